@@ -1,0 +1,173 @@
+/* What a codec is given, what it returns, and how it reads a block's fields.
+ *
+ * A type's unpack function takes a block and the number of a group in it, and returns that group:
+ * 16 consecutive weights as signed 8-bit codes times a scale, less an offset. */
+#ifndef GK_CODEC_BLOCK_H
+#define GK_CODEC_BLOCK_H
+
+#include "codec/codes.h"
+#include "codec/floats.h"
+
+#define GK_GROUP_WEIGHTS 16
+
+struct gk_block {
+    const uint8_t *header; /* of the block's row */
+    const uint8_t *bytes;
+    unsigned alignment; /* of both, on the GPU; a constant once inlined, so it picks the loads for free */
+};
+
+struct gk_group {
+    struct gk_codes codes;
+    float scale;
+    float offset;
+    uint32_t minus_zeros; /* bit n: if code n is zero, it is -0. Only decoding cares. */
+};
+
+GK_CODEC struct gk_group gk_shifted_group(struct gk_codes codes, float scale, float offset)
+{
+    struct gk_group out = { codes, scale, offset, 0 };
+    return out;
+}
+
+GK_CODEC struct gk_group gk_scaled_group(struct gk_codes codes, float scale)
+{
+    return gk_shifted_group(codes, scale, 0.0f);
+}
+
+GK_CODEC float gk_group_weight(struct gk_group group, int n)
+{
+    int code = gk_code_at(group.codes, n);
+    float weight = group.scale * (float)code - group.offset;
+
+    return code == 0 && (group.minus_zeros >> n & 1) ? -weight : weight;
+}
+
+/* The largest power of two, up to 16, that divides everything ORed into SIZES. */
+GK_CODEC unsigned gk_alignment(unsigned sizes)
+{
+    return (sizes | 16) & (0u - (sizes | 16));
+}
+
+/* The GPU faults on a misaligned load, so there the widest legal one is chosen. Below 4 it reads the
+ * aligned words around the field: device buffers are therefore whole words long. */
+GK_CODEC void gk_load_words(uint32_t *out, int count, const uint8_t *from, unsigned alignment)
+{
+#ifdef __CUDACC__
+    if (alignment == 16 && count == 4) {
+        uint4 all = *(const uint4 *)from;
+        out[0] = all.x, out[1] = all.y, out[2] = all.z, out[3] = all.w;
+    } else if (alignment >= 8 && count >= 2) {
+        GK_UNROLL
+        for (int w = 0; w < count; w += 2) {
+            uint2 pair = ((const uint2 *)from)[w / 2];
+            out[w] = pair.x, out[w + 1] = pair.y;
+        }
+    } else if (alignment >= 4) {
+        GK_UNROLL
+        for (int w = 0; w < count; w++)
+            out[w] = ((const uint32_t *)from)[w];
+    } else {
+        unsigned skew = (unsigned)(uintptr_t)from & 3;
+        const uint32_t *words = (const uint32_t *)(from - skew);
+        GK_UNROLL
+        for (int w = 0; w < count; w++)
+            out[w] = __funnelshift_r(words[w], w + 1 < count || skew ? words[w + 1] : 0, 8 * skew);
+    }
+#else
+    (void)alignment;
+    memcpy(out, from, 4 * (size_t)count);
+#endif
+}
+
+/* Every type with 16-bit fields keeps them at even addresses. */
+GK_CODEC uint32_t gk_load_u16(const uint8_t *from)
+{
+#ifdef __CUDACC__
+    return *(const uint16_t *)from;
+#else
+    uint16_t value;
+    memcpy(&value, from, sizeof value);
+    return value;
+#endif
+}
+
+/* In what follows, AT is a byte offset in the block, and N counts items of the size read from there. */
+
+GK_CODEC uint32_t gk_u8(struct gk_block block, unsigned at, unsigned n)
+{
+    return block.bytes[at + n];
+}
+
+GK_CODEC uint32_t gk_u16(struct gk_block block, unsigned at, unsigned n)
+{
+    return gk_load_u16(block.bytes + (at + 2 * n));
+}
+
+GK_CODEC uint32_t gk_u32(struct gk_block block, unsigned at, unsigned n)
+{
+    uint32_t word;
+    gk_load_words(&word, 1, block.bytes + (at + 4 * n), gk_alignment(block.alignment | at | 4));
+    return word;
+}
+
+GK_CODEC uint64_t gk_u64(struct gk_block block, unsigned at, unsigned n)
+{
+    uint32_t words[2];
+    gk_load_words(words, 2, block.bytes + (at + 8 * n), gk_alignment(block.alignment | at | 8));
+    return words[0] | (uint64_t)words[1] << 32;
+}
+
+GK_CODEC struct gk_codes gk_u128(struct gk_block block, unsigned at, unsigned n)
+{
+    struct gk_codes out;
+    gk_load_words(out.word, 4, block.bytes + (at + 16 * n), gk_alignment(block.alignment | at));
+    return out;
+}
+
+GK_CODEC float gk_f16(struct gk_block block, unsigned at)
+{
+    return gk_from_f16(gk_u16(block, at, 0));
+}
+
+GK_CODEC float gk_row_f16(struct gk_block block)
+{
+    return gk_from_f16(gk_load_u16(block.header));
+}
+
+GK_CODEC float gk_row_f32(struct gk_block block)
+{
+    uint32_t bits;
+    gk_load_words(&bits, 1, block.header, block.alignment);
+    return gk_bits_float(bits);
+}
+
+/* Packed fields: field N of WIDTH (1, 2 or 4) bits, lowest bits first. */
+GK_CODEC uint32_t gk_packed(struct gk_block block, unsigned at, unsigned width, unsigned n)
+{
+    return gk_u8(block, at, n * width / 8) >> (n * width % 8) & ((1u << width) - 1);
+}
+
+/* Planar fields: RUN bytes hold RUN fields in their lowest WIDTH bits, the next RUN fields in the bits
+ * above, and so on until the bytes are full; then the next run starts. */
+GK_CODEC uint32_t gk_planar(struct gk_block block, unsigned at, unsigned width, unsigned run, unsigned n)
+{
+    unsigned plane = n / run, planes = 8 / width;
+    return gk_u8(block, at, plane / planes * run + n % run) >> (plane % planes * width) & ((1u << width) - 1);
+}
+
+/* The 16 planar fields of GROUP. RUN is a multiple of 16. */
+GK_CODEC struct gk_codes gk_planar_codes(struct gk_block block, unsigned at, unsigned width, unsigned run,
+                                         unsigned group)
+{
+    unsigned groups = run / GK_GROUP_WEIGHTS, plane = group / groups, planes = 8 / width;
+    return gk_codes_field(gk_u128(block, at, plane / planes * groups + group % groups),
+                          plane % planes * width, width);
+}
+
+/* A sub-scale stored with a bias. */
+GK_CODEC float gk_unbias(uint32_t stored, int bias)
+{
+    return (float)((int)stored - bias);
+}
+
+#endif

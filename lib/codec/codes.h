@@ -1,0 +1,142 @@
+/* Arithmetic on sixteen byte-sized codes at once, four to a 32-bit word. */
+#ifndef GK_CODEC_CODES_H
+#define GK_CODEC_CODES_H
+
+#include "codec/portable.h"
+
+#if defined(__SSSE3__) && !defined(__CUDACC__)
+#include <immintrin.h>
+#endif
+
+#define GK_EACH_BYTE 0x01010101u
+#define GK_BYTE_SIGNS 0x80808080u
+
+/* Code n is byte n % 4, from the low end, of word n / 4. */
+struct gk_codes {
+    uint32_t word[4];
+};
+
+GK_CODEC struct gk_codes gk_codes_of(uint32_t first, uint32_t second, uint32_t third, uint32_t fourth)
+{
+    struct gk_codes out = { { first, second, third, fourth } };
+    return out;
+}
+
+GK_CODEC struct gk_codes gk_codes_of_halves(uint64_t low, uint64_t high)
+{
+    return gk_codes_of((uint32_t)low, (uint32_t)(low >> 32), (uint32_t)high, (uint32_t)(high >> 32));
+}
+
+GK_CODEC int gk_code_at(struct gk_codes codes, int n)
+{
+    return (int8_t)(codes.word[n / 4] >> 8 * (n % 4));
+}
+
+/* The WIDTH bits at SHIFT of each byte. */
+GK_CODEC struct gk_codes gk_codes_field(struct gk_codes codes, unsigned shift, unsigned width)
+{
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        codes.word[w] = codes.word[w] >> shift & ((1u << width) - 1) * GK_EACH_BYTE;
+    return codes;
+}
+
+/* LOW with HIGH placed above its WIDTH bits. */
+GK_CODEC struct gk_codes gk_codes_join(struct gk_codes low, unsigned width, struct gk_codes high)
+{
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        low.word[w] |= high.word[w] << width;
+    return low;
+}
+
+/* Unsigned codes less BIAS, as signed ones. Biasing by 128 first keeps borrows inside their bytes. */
+GK_CODEC struct gk_codes gk_codes_less(struct gk_codes codes, uint32_t bias)
+{
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        codes.word[w] = (codes.word[w] + (128 - bias) * GK_EACH_BYTE) ^ GK_BYTE_SIGNS;
+    return codes;
+}
+
+/* Signed codes plus STEP. No sum may pass 127. */
+GK_CODEC struct gk_codes gk_codes_plus(struct gk_codes codes, uint32_t step)
+{
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        codes.word[w] = ((codes.word[w] ^ GK_BYTE_SIGNS) + step * GK_EACH_BYTE) ^ GK_BYTE_SIGNS;
+    return codes;
+}
+
+/* Bit n of BITS as code n. */
+GK_CODEC struct gk_codes gk_codes_from_bits(uint32_t bits)
+{
+    struct gk_codes out;
+
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        out.word[w] = (bits >> 4 * w & 15) * 0x00204081u & GK_EACH_BYTE;
+    return out;
+}
+
+/* Negates code n where bit n of SIGNS is set. A zero code would carry into its neighbour. */
+GK_CODEC struct gk_codes gk_codes_negate(struct gk_codes codes, uint32_t signs)
+{
+    struct gk_codes minus = gk_codes_from_bits(signs);
+
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        codes.word[w] = (codes.word[w] ^ minus.word[w] * 255) + minus.word[w];
+    return codes;
+}
+
+GK_CODEC uint32_t gk_table_word(const int8_t *four)
+{
+    return (uint32_t)(uint8_t)four[0] | (uint32_t)(uint8_t)four[1] << 8 | (uint32_t)(uint8_t)four[2] << 16 |
+           (uint32_t)(uint8_t)four[3] << 24;
+}
+
+GK_CODEC uint32_t gk_lookup_word(uint32_t indices, const int8_t *table, int entries)
+{
+#ifdef __CUDACC__
+    /* A table this small fits in registers, where one permute picks four of eight bytes. */
+    if (entries <= 16) {
+        uint32_t nibbles = __byte_perm(indices | indices >> 4, 0, 0x4420);
+        uint32_t low = __byte_perm(gk_table_word(table), entries > 4 ? gk_table_word(table + 4) : 0, nibbles);
+        if (entries <= 8)
+            return low;
+        uint32_t high = __byte_perm(gk_table_word(table + 8), gk_table_word(table + 12), nibbles);
+        return __byte_perm(low, high, 0x3210 | (nibbles & 0x8888) >> 1);
+    }
+#endif
+    int8_t values[4];
+
+    (void)entries;
+    GK_UNROLL
+    for (int n = 0; n < 4; n++)
+        values[n] = table[indices >> 8 * n & 255];
+    return gk_table_word(values);
+}
+
+/* TABLE[code], for each code. */
+GK_CODEC struct gk_codes gk_codes_lookup(struct gk_codes codes, const int8_t *table, int entries)
+{
+#if defined(__SSSE3__) && !defined(__CUDACC__)
+    if (entries <= 16) {
+        __m128i values = _mm_setzero_si128();
+        __m128i indices;
+
+        memcpy(&values, table, (size_t)entries);
+        memcpy(&indices, &codes, sizeof codes);
+        values = _mm_shuffle_epi8(values, indices);
+        memcpy(&codes, &values, sizeof codes);
+        return codes;
+    }
+#endif
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+        codes.word[w] = gk_lookup_word(codes.word[w], table, entries);
+    return codes;
+}
+
+#endif

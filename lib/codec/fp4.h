@@ -1,0 +1,43 @@
+/* The 4-bit float types: weight = scale * E2M1 value. The table is doubled, so the scales are halved. */
+#ifndef GK_CODEC_FP4_H
+#define GK_CODEC_FP4_H
+
+#include "codec/block.h"
+#include "codec/tables/values.h"
+
+/* 2^(exponent - 128). The first two are f32 subnormals, and 255 is E8M0's NaN. */
+GK_CODEC float gk_mxfp4_scale(uint32_t exponent)
+{
+    if (exponent == 255)
+        return gk_bits_float(0x7fc00000);
+    return gk_bits_float(exponent < 2 ? 0x00200000u << exponent : (exponent - 1) << 23);
+}
+
+/* MXFP4: 32 weights in 17 bytes.
+ *   0  u8 exponent    1  nibbles, as in Q4_0 */
+GK_CODEC struct gk_group gk_mxfp4_unpack(struct gk_block block, unsigned group)
+{
+    return gk_scaled_group(gk_codes_lookup(gk_planar_codes(block, 1, 4, 16, group), gk_fp4_values, 16),
+                           gk_mxfp4_scale(gk_u8(block, 0, 0)));
+}
+
+/* Half an unsigned E4M3 number, as ggml's CPU decoder reads it: bit 7 is ignored and 0x7f is zero.
+ * E4M3 is the top of an f16 whose exponent has one bit less, subnormals included. */
+GK_CODEC float gk_nvfp4_scale(uint32_t byte)
+{
+    return byte == 127 ? 0.0f : gk_from_f16((byte & 127) << 7) * 128.0f;
+}
+
+/* NVFP4: 64 weights in 36 bytes.
+ *   0  u8[4]   a scale for each group
+ *   4  u8[32]  eight bytes a group: weights 0-7 in the low nibbles, 8-15 in the high ones */
+GK_CODEC struct gk_group gk_nvfp4_unpack(struct gk_block block, unsigned group)
+{
+    uint64_t bytes = gk_u64(block, 4, group);
+    struct gk_codes nibbles = gk_codes_field(gk_codes_of_halves(bytes, bytes >> 4), 0, 4);
+
+    return gk_scaled_group(gk_codes_lookup(nibbles, gk_fp4_values, 16),
+                           gk_nvfp4_scale(gk_u8(block, 0, group)));
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* The mainline types whose nibbles index a table of unevenly spaced values. */
+#ifndef GK_CODEC_IQ4_H
+#define GK_CODEC_IQ4_H
+
+#include "codec/block.h"
+#include "codec/tables/values.h"
+
+/* Nibbles at AT, in runs of 16. */
+GK_CODEC struct gk_codes gk_iq4_codes(struct gk_block block, unsigned at, unsigned group)
+{
+    return gk_codes_lookup(gk_planar_codes(block, at, 4, 16, group), gk_iq4_values, 16);
+}
+
+/* IQ4_NL: 32 weights in 18 bytes.  weight = scale * value
+ *   0  f16 scale    2  nibbles */
+GK_CODEC struct gk_group gk_iq4_nl_unpack(struct gk_block block, unsigned group)
+{
+    return gk_scaled_group(gk_iq4_codes(block, 2, group), gk_f16(block, 0));
+}
+
+/* IQ4_XS: 256 weights in 136 bytes.  weight = scale * (sub-scale - 32) * value, a sub-scale for each 32
+ *   0  f16 scale    2  sub-scales' top two bits    4  their nibbles    8  nibbles */
+GK_CODEC struct gk_group gk_iq4_xs_unpack(struct gk_block block, unsigned group)
+{
+    uint64_t head = gk_u64(block, 0, 0);
+    uint32_t sub_scale =
+        ((uint32_t)(head >> 32) >> group / 2 * 4 & 15) | ((uint32_t)head >> (16 + group / 2 * 2) & 3) << 4;
+
+    return gk_scaled_group(gk_iq4_codes(block, 8, group),
+                           gk_from_f16((uint32_t)head) * gk_unbias(sub_scale, 32));
+}
+
+#endif

@@ -1,0 +1,35 @@
+/* What lets one codec source compile as C11 for the CPU and as CUDA for the GPU. */
+#ifndef GK_CODEC_PORTABLE_H
+#define GK_CODEC_PORTABLE_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __CUDACC__
+#define GK_CODEC static __device__ __forceinline__
+#define GK_TABLE static __device__ const
+#define GK_UNROLL _Pragma("unroll")
+#else
+#define GK_CODEC static inline __attribute__((always_inline, unused))
+#define GK_TABLE static const __attribute__((unused))
+#define GK_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+GK_CODEC uint32_t gk_float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+GK_CODEC float gk_bits_float(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+#endif

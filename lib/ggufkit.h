@@ -1,0 +1,248 @@
+/* libggufkit: read, check and convert GGUF models, on a GPU or on the CPU.
+ *
+ * A function that can fail returns 0 or a gk_status, and explains itself in its gk_error.
+ * The library never prints, exits or aborts. Structures that it returns by pointer belong to the
+ * object they came from, and may gain fields at their end. Every close and free takes NULL. */
+#ifndef GGUFKIT_H
+#define GGUFKIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+const char *gk_version(void);
+
+/* Errors and text */
+
+enum gk_status {
+    GK_OK,
+    GK_EUSAGE,       /* the request makes no sense */
+    GK_ESYSTEM,      /* the operating system refused */
+    GK_ENOMEM,       /* out of memory, on the host or the device */
+    GK_EFORMAT,      /* not a GGUF file, or a damaged one */
+    GK_ETRUNCATED,   /* the file ends too soon */
+    GK_ELIMIT,       /* past a stated limit */
+    GK_EUNSUPPORTED, /* sound, but beyond this version */
+    GK_EVALUE,       /* a weight is not finite, or does not fit the target type */
+    GK_EDEVICE,      /* the GPU is missing, or failed */
+    GK_ECANCELLED    /* the progress callback asked to stop */
+};
+
+struct gk_error {
+    enum gk_status status;
+    char message[4096]; /* one line, safe to print on a terminal */
+};
+
+/* Bytes from a file: any encoding, NULs included, and not always terminated. */
+struct gk_text {
+    const char *bytes;
+    size_t size;
+};
+
+enum gk_escape {
+    GK_ESCAPE_INVALID,    /* only what is not UTF-8, for formats that quote the rest themselves */
+    GK_ESCAPE_UNPRINTABLE /* control characters too, for terminals and logs */
+};
+
+/* Writes TEXT as terminated UTF-8, with \xNN for each escaped byte, and returns the length written.
+ * It stops at a whole character when OUT is full; 4 * text.size + 1 bytes always suffice. */
+size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape what);
+
+/* Tensor types */
+
+enum gk_kind {
+    GK_KIND_FLOAT,
+    GK_KIND_INTEGER,
+    GK_KIND_MAINLINE, /* quantized, from ggml */
+    GK_KIND_IK        /* quantized, from ik_llama.cpp */
+};
+
+struct gk_type {
+    const char *name;
+    enum gk_kind kind;
+    uint32_t id;
+    uint32_t block_weights;
+    uint32_t block_bytes;
+    uint32_t header_bytes; /* at the start of each row */
+};
+
+/* These return NULL when there is no such type. Names ignore case. */
+const struct gk_type *gk_type_at(size_t index);
+const struct gk_type *gk_type_by_id(uint32_t id);
+const struct gk_type *gk_type_by_name(const char *name);
+
+uint64_t gk_row_bytes(const struct gk_type *type, uint64_t cols);
+
+/* Metadata */
+
+enum gk_value_type {
+    GK_VALUE_U8,
+    GK_VALUE_I8,
+    GK_VALUE_U16,
+    GK_VALUE_I16,
+    GK_VALUE_U32,
+    GK_VALUE_I32,
+    GK_VALUE_F32,
+    GK_VALUE_BOOL,
+    GK_VALUE_STRING,
+    GK_VALUE_ARRAY,
+    GK_VALUE_U64,
+    GK_VALUE_I64,
+    GK_VALUE_F64
+};
+
+/* A value as a little-endian version 3 file holds it, whatever file it came from. */
+struct gk_value {
+    enum gk_value_type type;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* The elements of an array that are still to be read. */
+struct gk_array {
+    enum gk_value_type type;
+    uint64_t count;
+    const uint8_t *next;
+};
+
+struct gk_key {
+    struct gk_text name; /* terminated */
+    struct gk_value value;
+};
+
+const char *gk_value_type_name(enum gk_value_type type);
+
+/* Each returns false if the value is of another kind, or does not fit. A bool reads as 0 or 1. */
+bool gk_value_unsigned(struct gk_value value, uint64_t *out);
+bool gk_value_signed(struct gk_value value, int64_t *out);
+bool gk_value_real(struct gk_value value, double *out);
+bool gk_value_text(struct gk_value value, struct gk_text *out);
+bool gk_value_array(struct gk_value value, struct gk_array *out);
+bool gk_array_next(struct gk_array *array, struct gk_value *element);
+
+/* Models */
+
+#define GK_MAX_RANK 8
+
+struct gk_model;
+
+struct gk_file {
+    const char *path;
+    uint64_t bytes;
+    uint32_t version;
+    uint32_t alignment;
+    bool big_endian;
+};
+
+struct gk_tensor {
+    struct gk_text name;        /* terminated */
+    const struct gk_type *type; /* NULL if unknown, and then the size is unknown too */
+    uint32_t type_id;
+    uint32_t rank;
+    uint64_t shape[GK_MAX_RANK]; /* row length first; 1 beyond the rank */
+    uint64_t rows;
+    uint64_t weights;
+    uint64_t bytes;
+    uint64_t offset; /* from the start of its file */
+    size_t file;
+};
+
+/* Reads and checks the headers of one file, or of a set of shards named by any or all of its members. */
+int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
+void gk_model_close(struct gk_model *model);
+
+/* These return NULL past the last one. Keys are the first file's. */
+const struct gk_file *gk_model_file(const struct gk_model *model, size_t index);
+const struct gk_key *gk_model_key(const struct gk_model *model, size_t index);
+const struct gk_tensor *gk_model_tensor(const struct gk_model *model, size_t index);
+
+const struct gk_key *gk_model_find_key(const struct gk_model *model, const char *name);
+const struct gk_tensor *gk_model_find_tensor(const struct gk_model *model, const char *name);
+
+/* Whether PATH is one of the model's files, under any name. */
+bool gk_model_has_file(const struct gk_model *model, const char *path);
+
+/* Plans: every output tensor's type, size and place, fixed before any is converted */
+
+struct gk_recipe;
+struct gk_plan;
+
+struct gk_planned_file {
+    const char *path;
+    uint64_t bytes;
+    size_t first_tensor;
+    size_t tensor_count;
+};
+
+struct gk_planned_tensor {
+    struct gk_text name; /* terminated */
+    const struct gk_tensor *source;
+    const struct gk_type *type;
+    uint64_t bytes;
+    uint64_t offset; /* from the start of its file */
+    size_t file;
+};
+
+/* The names that gk_recipe_create takes, in any case; NULL past the last one. */
+const char *gk_preset_name(size_t index);
+
+int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error *err);
+void gk_recipe_free(struct gk_recipe *recipe);
+const char *gk_recipe_preset(const struct gk_recipe *recipe);
+
+/* Writes nothing. MODEL and RECIPE must outlive the plan. */
+int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
+                   struct gk_plan **out, struct gk_error *err);
+void gk_plan_free(struct gk_plan *plan);
+
+/* These return NULL past the last one. */
+const struct gk_planned_file *gk_plan_file(const struct gk_plan *plan, size_t index);
+const struct gk_planned_tensor *gk_plan_tensor(const struct gk_plan *plan, size_t index);
+const char *gk_plan_warning(const struct gk_plan *plan, size_t index);
+
+/* Devices */
+
+struct gk_device;
+
+/* NAME is auto, cpu[:portable|avx2|avx512] or cuda[:N]. THREADS 0 means one a core.
+ * A device runs one job at a time. */
+int gk_device_open(const char *name, unsigned threads, struct gk_device **out, struct gk_error *err);
+void gk_device_close(struct gk_device *device);
+
+/* "cpu" or "cuda:N"; and a line that says what it is and, after auto, why it was chosen. */
+const char *gk_device_name(const struct gk_device *device);
+const char *gk_device_description(const struct gk_device *device);
+
+/* Called on the thread that started a job, several times a second and at its end, with counts of
+ * weights. Returning false cancels the job. */
+typedef bool gk_progress_fn(void *context, uint64_t done, uint64_t total);
+void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, void *context);
+
+/* Makes chunks smaller than the device would, down to one row. Results never depend on it. */
+void gk_device_limit_chunks(struct gk_device *device, uint32_t weights);
+
+/* Jobs */
+
+enum gk_convert_flags {
+    GK_CONVERT_SYNC = 1 /* the output is on stable storage when the call returns */
+};
+
+/* The output appears under its name only when it is complete. */
+int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err);
+
+/* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite. */
+int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
