@@ -1,0 +1,78 @@
+#include "base/text.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "base/util.h"
+
+#define LAST_CODE_POINT 0x10ffff
+
+struct gk_text gk_text_of(const char *string)
+{
+    return (struct gk_text){ string, strlen(string) };
+}
+
+int gk_text_compare(struct gk_text a, struct gk_text b)
+{
+    int order = memcmp(a.bytes, b.bytes, GK_MIN(a.size, b.size));
+    return order ? order : GK_COMPARE(a.size, b.size);
+}
+
+bool gk_text_is(struct gk_text text, const char *string)
+{
+    return gk_text_compare(text, gk_text_of(string)) == 0;
+}
+
+bool gk_text_contains(struct gk_text text, const char *part)
+{
+    return memmem(text.bytes, text.size, part, strlen(part)) != NULL;
+}
+
+bool gk_text_ends_with(struct gk_text text, const char *end)
+{
+    size_t size = strlen(end);
+    return text.size >= size && memcmp(text.bytes + text.size - size, end, size) == 0;
+}
+
+/* GGUF text is UTF-8 whatever the user's locale is. */
+static locale_t utf8_locale;
+
+static void load_utf8_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape what)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    size_t used = 0;
+
+    if (!out_size)
+        return 0;
+    pthread_once(&once, load_utf8_locale);
+    locale_t users_locale = uselocale(utf8_locale);
+    for (size_t at = 0; at < text.size;) {
+        mbstate_t state = { 0 };
+        wchar_t character = 0;
+        size_t size = mbrtowc(&character, text.bytes + at, text.size - at, &state);
+        bool kept = size <= text.size - at && character <= LAST_CODE_POINT &&
+                    (what == GK_ESCAPE_INVALID || iswprint((wint_t)character));
+
+        size = kept && size ? size : 1;
+        if (used + (kept ? size : 4) >= out_size)
+            break;
+        if (kept)
+            memcpy(out + used, text.bytes + at, size);
+        else
+            snprintf(out + used, out_size - used, "\\x%02x", (unsigned char)text.bytes[at]);
+        used += kept ? size : 4;
+        at += size;
+    }
+    uselocale(users_locale);
+    out[used] = '\0';
+    return used;
+}

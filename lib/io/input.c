@@ -1,0 +1,96 @@
+#include "io/input.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err)
+{
+    struct stat file;
+
+    if (strcmp(path, "-") == 0)
+        return gk_fail(err, GK_EUNSUPPORTED, "standard input cannot be read; save it as a file first");
+    if (stat(path, &file))
+        return gk_fail_errno(err, "%s", path);
+    if (S_ISDIR(file.st_mode))
+        return gk_fail(err, GK_EUSAGE, "%s: is a directory; name a file in it", path);
+    if (!S_ISREG(file.st_mode))
+        return gk_fail(err, GK_EUNSUPPORTED, "%s: is not a regular file; save it as one first", path);
+    *input =
+        (struct gk_input){ strdup(path), (uint64_t)file.st_size, file.st_dev, file.st_ino, file.st_mtim };
+    return input->path ? 0 : gk_fail_memory(err);
+}
+
+void gk_input_free(struct gk_input *input)
+{
+    free(input->path);
+    input->path = NULL;
+}
+
+bool gk_input_is(const struct gk_input *input, const struct stat *file)
+{
+    return input->device == file->st_dev && input->inode == file->st_ino;
+}
+
+static int check_identity(const struct gk_input *input, const struct stat *file, struct gk_error *err)
+{
+    if (gk_input_is(input, file) && (uint64_t)file->st_size == input->bytes &&
+        file->st_mtim.tv_sec == input->modified.tv_sec && file->st_mtim.tv_nsec == input->modified.tv_nsec)
+        return 0;
+    return gk_fail(err, GK_ESYSTEM, "%s: changed while it was being read; run again once it is complete",
+                   input->path);
+}
+
+int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err)
+{
+    struct stat file;
+
+    if (stat(input->path, &file))
+        return gk_fail_errno(err, "%s", input->path);
+    return check_identity(input, &file, err);
+}
+
+static int open_input(struct gk_reader *reader, const struct gk_input *input, struct gk_error *err)
+{
+    struct stat file;
+
+    gk_reader_close(reader);
+    int fd = open(input->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return gk_fail_errno(err, "%s", input->path);
+
+    int status = fstat(fd, &file) ? gk_fail_errno(err, "%s", input->path) : check_identity(input, &file, err);
+    if (status)
+        close(fd);
+    else
+        *reader = (struct gk_reader){ input, fd };
+    return status;
+}
+
+int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
+            struct gk_error *err)
+{
+    if (reader->input != input)
+        GK_TRY(open_input(reader, input, err));
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(reader->fd, (char *)out + done, size - done, (off_t)(offset + done)));
+
+        if (got < 0)
+            return gk_fail_errno(err, "%s: cannot read", input->path);
+        if (got == 0)
+            return gk_fail(err, GK_ETRUNCATED, "%s: was truncated while it was being read", input->path);
+        done += (size_t)got;
+    }
+    return 0;
+}
+
+void gk_reader_close(struct gk_reader *reader)
+{
+    if (reader->input)
+        close(reader->fd);
+    reader->input = NULL;
+}

@@ -1,0 +1,34 @@
+/* Input files. A model can have more of them than may be open at once, so a file is remembered by its
+ * path and identity, opened when needed, and refused if it has changed in between. */
+#ifndef GK_IO_INPUT_H
+#define GK_IO_INPUT_H
+
+#include <sys/stat.h>
+
+#include "ggufkit.h"
+
+struct gk_input {
+    char *path;
+    uint64_t bytes;
+    dev_t device;
+    ino_t inode;
+    struct timespec modified;
+};
+
+/* Holds the last input read open. One for each thread. Zeroed, it holds none. */
+struct gk_reader {
+    const struct gk_input *input;
+    int fd;
+};
+
+int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err);
+void gk_input_free(struct gk_input *input);
+bool gk_input_is(const struct gk_input *input, const struct stat *file);
+int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err);
+
+/* Reads exactly SIZE bytes. */
+int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
+            struct gk_error *err);
+void gk_reader_close(struct gk_reader *reader);
+
+#endif

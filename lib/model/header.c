@@ -1,0 +1,184 @@
+/* Checking that a parsed header makes sense, and that its tensors lie in the file. */
+#include "model/header.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "codec/types.h"
+#include "model/bounds.h"
+
+#define fail_tensor(err, status, header, tensor, format, ...) \
+    gk_fail(err, status, "%s: tensor %s: " format, (header)->file.path, (tensor)->name.bytes, __VA_ARGS__)
+
+static int by_text(const void *a, const void *b)
+{
+    return gk_text_compare(*(const struct gk_text *)a, *(const struct gk_text *)b);
+}
+
+static int check_keys_differ(const struct gk_header *header, struct gk_error *err)
+{
+    size_t count = gk_metadata_count(&header->metadata);
+    struct gk_text *names = calloc(count + 1, sizeof *names);
+    int status = 0;
+
+    if (!names)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        names[i] = gk_metadata_key(&header->metadata, i)->name;
+    qsort(names, count, sizeof *names, by_text);
+    for (size_t i = 1; i < count && !status; i++)
+        if (gk_text_compare(names[i - 1], names[i]) == 0)
+            status = gk_fail(err, GK_EFORMAT, "%s: key %s: appears more than once; the file is damaged",
+                             header->file.path, names[i].bytes);
+    free(names);
+    return status;
+}
+
+static int read_alignment(struct gk_header *header, struct gk_error *err)
+{
+    const struct gk_key *key = gk_metadata_find(&header->metadata, GK_KEY_ALIGNMENT);
+    uint64_t alignment = GK_DEFAULT_ALIGNMENT;
+
+    if (key && (!gk_value_unsigned(key->value, &alignment) || !alignment || alignment > UINT32_MAX))
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: key %s: an alignment must be a positive 32-bit integer; the file is damaged",
+                       header->file.path, key->name.bytes);
+    header->file.alignment = (uint32_t)alignment;
+    return 0;
+}
+
+static int measure(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
+{
+    uint64_t span = 1;
+
+    /* Zeros count as ones here, so that no later product of some of the dimensions can wrap. */
+    tensor->rows = 1;
+    for (uint32_t d = 0; d < tensor->rank; d++) {
+        if (__builtin_mul_overflow(span, GK_MAX(tensor->shape[d], 1), &span) || span > GK_MAX_WEIGHTS)
+            return fail_tensor(err, GK_EFORMAT, header, tensor, "%s",
+                               "its shape is too large; the file is damaged");
+        tensor->rows *= d ? tensor->shape[d] : 1;
+    }
+    tensor->weights = tensor->rows * tensor->shape[0];
+    if (!tensor->type)
+        return 0;
+    if (tensor->shape[0] % tensor->type->block_weights)
+        return fail_tensor(err, GK_EFORMAT, header, tensor,
+                           "rows of %" PRIu64 " are not a multiple of %s's block size, %" PRIu32
+                           "; the file is damaged",
+                           tensor->shape[0], tensor->type->name, tensor->type->block_weights);
+    tensor->bytes = tensor->rows * gk_row_bytes(tensor->type, tensor->shape[0]);
+    return 0;
+}
+
+static int locate(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
+{
+    const struct gk_file *file = &header->file;
+    uint64_t data_start = gk_round_up(header->table_end, file->alignment);
+    uint64_t data_bytes = file->bytes - GK_MIN(data_start, file->bytes);
+    uint64_t least = tensor->type ? tensor->bytes : tensor->weights > 0;
+
+    /* Both numbers come from the file, so their sum could wrap. An empty tensor may lie in missing padding.
+     */
+    if (least ? tensor->offset > data_bytes || least > data_bytes - tensor->offset
+              : tensor->offset > gk_round_up(data_bytes, file->alignment))
+        return fail_tensor(err, GK_ETRUNCATED, header, tensor,
+                           "the file is truncated: it needs %" PRIu64 " bytes at %" PRIu64
+                           " but the data ends at %" PRIu64 "; download it again",
+                           least, tensor->offset, data_bytes);
+    if (tensor->offset % file->alignment)
+        return fail_tensor(err, GK_EFORMAT, header, tensor,
+                           "offset %" PRIu64 " is not a multiple of the alignment, %" PRIu32
+                           "; the file is damaged",
+                           tensor->offset, file->alignment);
+    tensor->offset += data_start;
+    return 0;
+}
+
+/* Forks and older versions give these ids larger blocks or row headers. */
+static bool has_contested_id(const struct gk_tensor *tensor)
+{
+    return tensor->type_id == GK_TYPE_Q8_K || tensor->type_id == GK_TYPE_Q1_0 ||
+           tensor->type_id == GK_TYPE_Q2_0 || tensor->type_id == GK_TYPE_IQ4_KT;
+}
+
+/* Sizes are not stored, so the next tensor's offset is the only sign that an id means something else here.
+ * Gaps are legal, but not gaps that follow contested types alone. */
+static int check_neighbours(const struct gk_header *header, const struct gk_tensor *const *stored,
+                            size_t count, struct gk_error *err)
+{
+    const struct gk_tensor *suspect = NULL;
+    bool ordinary_gaps = false;
+
+    for (size_t i = 1; i < count; i++) {
+        const struct gk_tensor *tensor = stored[i - 1];
+        uint64_t room = stored[i]->offset - tensor->offset;
+
+        if (room < GK_MAX(tensor->bytes, 1))
+            return fail_tensor(
+                err, GK_EFORMAT, header, tensor,
+                "its data overlaps that of %s; the file is damaged, or its type id means another layout",
+                stored[i]->name.bytes);
+        if (tensor->type && room > gk_round_up(tensor->bytes, header->file.alignment)) {
+            if (!has_contested_id(tensor))
+                ordinary_gaps = true;
+            else if (!suspect)
+                suspect = tensor;
+        }
+    }
+    if (!suspect || ordinary_gaps)
+        return 0;
+    return fail_tensor(err, GK_EUNSUPPORTED, header, suspect,
+                       "has more data than %s takes, so type id %" PRIu32
+                       " means another layout here; use the program that wrote the file",
+                       suspect->type->name, suspect->type_id);
+}
+
+static int by_offset(const void *a, const void *b)
+{
+    const struct gk_tensor *first = *(const struct gk_tensor *const *)a,
+                           *second = *(const struct gk_tensor *const *)b;
+
+    return first->offset != second->offset ? GK_COMPARE(first->offset, second->offset)
+                                           : GK_COMPARE(first, second);
+}
+
+static int check_storage(const struct gk_header *header, struct gk_error *err)
+{
+    const struct gk_tensor **stored = calloc(header->tensor_count + 1, sizeof(void *));
+    size_t count = 0;
+
+    if (!stored)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < header->tensor_count; i++)
+        if (header->tensors[i].weights)
+            stored[count++] = &header->tensors[i];
+    qsort(stored, count, sizeof(void *), by_offset);
+
+    int status = check_neighbours(header, stored, count, err);
+    free(stored);
+    return status;
+}
+
+int gk_header_read(const struct gk_input *input, struct gk_header *header, struct gk_error *err)
+{
+    GK_TRY(gk_header_parse(input, header, err));
+    GK_TRY(check_keys_differ(header, err));
+    GK_TRY(read_alignment(header, err));
+    for (size_t i = 0; i < header->tensor_count; i++) {
+        GK_TRY(measure(header, &header->tensors[i], err));
+        GK_TRY(locate(header, &header->tensors[i], err));
+    }
+    return check_storage(header, err);
+}
+
+void gk_header_free(struct gk_header *header)
+{
+    for (size_t i = 0; i < header->tensor_count; i++)
+        free((void *)header->tensors[i].name.bytes);
+    free(header->tensors);
+    gk_metadata_free(&header->metadata);
+    *header = (struct gk_header){ 0 };
+}

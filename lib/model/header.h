@@ -1,0 +1,35 @@
+/* The header of one GGUF file: everything before its tensor data. */
+#ifndef GK_MODEL_HEADER_H
+#define GK_MODEL_HEADER_H
+
+#include "io/input.h"
+#include "model/metadata.h"
+
+#define GK_MAGIC "GGUF"
+#define GK_NEWEST_VERSION 3
+#define GK_DEFAULT_ALIGNMENT 32
+
+struct gk_header {
+    struct gk_file file;
+    struct gk_metadata metadata;
+    struct gk_tensor *tensors; /* each owns its name */
+    size_t tensor_count;
+    uint64_t table_end; /* before padding */
+};
+
+/* Parses and checks INPUT's header. On failure HEADER still needs freeing. */
+int gk_header_read(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
+void gk_header_free(struct gk_header *header);
+
+/* The first step of that. It leaves offsets as they are stored, and tensors without sizes. */
+int gk_header_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
+
+/* Fails with what a file that starts with these bytes is, since it is not GGUF. */
+int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err);
+
+/* Appends a little-endian version 3 header to OUT, unpadded, for tensors stored in this order with no gaps.
+ * Sets their offsets, and returns the size of the whole file, or 0 if it is past what a file can have. */
+uint64_t gk_header_write(struct gk_buffer *out, const struct gk_metadata *metadata,
+                         struct gk_planned_tensor *tensors, size_t count);
+
+#endif

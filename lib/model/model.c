@@ -1,0 +1,156 @@
+#include "model/model.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/byteorder.h"
+
+static int by_name(const void *a, const void *b)
+{
+    return gk_text_compare((*(const struct gk_tensor *const *)a)->name,
+                           (*(const struct gk_tensor *const *)b)->name);
+}
+
+static int index_tensors(struct gk_model *model, struct gk_error *err)
+{
+    size_t next = 0;
+
+    model->tensors = calloc(model->tensor_count + 1, sizeof(void *));
+    model->by_name = calloc(model->tensor_count + 1, sizeof(void *));
+    if (!model->tensors || !model->by_name)
+        return gk_fail_memory(err);
+    for (size_t file = 0; file < model->shard_count; file++) {
+        struct gk_header *header = &model->shards[file].header;
+
+        for (size_t i = 0; i < header->tensor_count; i++, next++) {
+            header->tensors[i].file = file;
+            model->tensors[next] = model->by_name[next] = &header->tensors[i];
+        }
+    }
+    qsort(model->by_name, next, sizeof(void *), by_name);
+    for (size_t i = 1; i < next; i++)
+        if (by_name(&model->by_name[i - 1], &model->by_name[i]) == 0)
+            return gk_fail(err, GK_EFORMAT,
+                           "%s: tensor %s: appears more than once in the model; it is damaged",
+                           gk_tensor_path(model, model->by_name[i]), model->by_name[i]->name.bytes);
+    return 0;
+}
+
+int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+{
+    if (!count)
+        return gk_fail(err, GK_EUSAGE, "no input file");
+
+    struct gk_model *model = calloc(1, sizeof *model);
+    if (!model)
+        return gk_fail_memory(err);
+
+    int status = gk_shards_open(model, paths, count, err);
+    if (!status)
+        status = index_tensors(model, err);
+    if (status)
+        gk_model_close(model);
+    else
+        *out = model;
+    return status;
+}
+
+void gk_model_close(struct gk_model *model)
+{
+    if (!model)
+        return;
+    for (size_t i = 0; i < model->shard_count; i++) {
+        gk_header_free(&model->shards[i].header);
+        gk_input_free(&model->shards[i].input);
+    }
+    free(model->shards);
+    free(model->tensors);
+    free(model->by_name);
+    free(model);
+}
+
+const struct gk_file *gk_model_file(const struct gk_model *model, size_t index)
+{
+    return index < model->shard_count ? &model->shards[index].header.file : NULL;
+}
+
+const struct gk_key *gk_model_key(const struct gk_model *model, size_t index)
+{
+    return gk_metadata_key(gk_model_metadata(model), index);
+}
+
+const struct gk_tensor *gk_model_tensor(const struct gk_model *model, size_t index)
+{
+    return index < model->tensor_count ? model->tensors[index] : NULL;
+}
+
+const struct gk_key *gk_model_find_key(const struct gk_model *model, const char *name)
+{
+    return gk_metadata_find(gk_model_metadata(model), name);
+}
+
+const struct gk_tensor *gk_model_find_tensor(const struct gk_model *model, const char *name)
+{
+    const struct gk_tensor *wanted = &(struct gk_tensor){ .name = gk_text_of(name) };
+    const struct gk_tensor **found =
+        bsearch(&wanted, model->by_name, model->tensor_count, sizeof(void *), by_name);
+
+    return found ? *found : NULL;
+}
+
+bool gk_model_has_file(const struct gk_model *model, const char *path)
+{
+    struct stat file;
+
+    if (stat(path, &file))
+        return false;
+    for (size_t i = 0; i < model->shard_count; i++)
+        if (gk_input_is(&model->shards[i].input, &file))
+            return true;
+    return false;
+}
+
+int gk_model_check_unchanged(const struct gk_model *model, struct gk_error *err)
+{
+    for (size_t i = 0; i < model->shard_count; i++)
+        GK_TRY(gk_input_check_unchanged(&model->shards[i].input, err));
+    return 0;
+}
+
+int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
+                             struct gk_error *err)
+{
+    const struct gk_file *file = gk_model_file(model, tensor->file);
+
+    if (!tensor->type)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: tensor %s: unknown type id %" PRIu32 "; gguf-types(7) lists the known ones",
+                       file->path, tensor->name.bytes, tensor->type_id);
+    if (file->big_endian && !gk_can_swap(tensor->type))
+        return gk_fail(
+            err, GK_EUNSUPPORTED,
+            "%s: tensor %s: %s has no agreed big-endian layout; use a little-endian copy of the model",
+            file->path, tensor->name.bytes, tensor->type->name);
+    return 0;
+}
+
+int gk_tensor_read(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
+                   struct gk_reader *reader, uint8_t *out, struct gk_error *err)
+{
+    const struct gk_shard *shard = &model->shards[tensor->file];
+    const struct gk_type *type = tensor->type;
+    uint64_t row_start = tensor->offset + window.row * gk_row_bytes(type, tensor->shape[0]);
+    size_t size = window.rows * gk_row_bytes(type, window.cols);
+
+    if (window.col) {
+        GK_TRY(gk_read(reader, &shard->input, row_start, out, type->header_bytes, err));
+        GK_TRY(gk_read(reader, &shard->input, row_start + gk_row_bytes(type, window.col),
+                       out + type->header_bytes, size - type->header_bytes, err));
+    } else {
+        GK_TRY(gk_read(reader, &shard->input, row_start, out, size, err));
+    }
+    if (shard->header.file.big_endian)
+        gk_swap_blocks(type, out, size);
+    return 0;
+}

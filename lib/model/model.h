@@ -1,0 +1,55 @@
+/* A model: one GGUF file, or a set of shards read as one. */
+#ifndef GK_MODEL_MODEL_H
+#define GK_MODEL_MODEL_H
+
+#include "model/header.h"
+
+struct gk_shard {
+    struct gk_input input;
+    struct gk_header header; /* only the first shard keeps its metadata */
+};
+
+struct gk_model {
+    struct gk_shard *shards;
+    size_t shard_count;
+    const struct gk_tensor **tensors; /* in table order, shard after shard */
+    const struct gk_tensor **by_name;
+    size_t tensor_count;
+};
+
+/* A part of a tensor: whole rows, or whole blocks of one row. */
+struct gk_window {
+    uint64_t row, col;
+    uint32_t rows, cols;
+};
+
+static inline const struct gk_metadata *gk_model_metadata(const struct gk_model *model)
+{
+    return &model->shards[0].header.metadata;
+}
+
+static inline const char *gk_tensor_path(const struct gk_model *model, const struct gk_tensor *tensor)
+{
+    return model->shards[tensor->file].input.path;
+}
+
+/* Rows in each matrix of a stack, such as one expert's. */
+static inline uint64_t gk_slice_rows(const struct gk_tensor *tensor)
+{
+    return tensor->shape[1];
+}
+
+/* Fills in the model's shards. On failure it still needs closing. */
+int gk_shards_open(struct gk_model *model, const char *const *paths, size_t count, struct gk_error *err);
+
+/* Refuses a tensor whose bytes cannot be interpreted. */
+int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
+                             struct gk_error *err);
+
+/* Reads a window of a readable tensor as little-endian rows of window.cols weights, each with its header. */
+int gk_tensor_read(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
+                   struct gk_reader *reader, uint8_t *out, struct gk_error *err);
+
+int gk_model_check_unchanged(const struct gk_model *model, struct gk_error *err);
+
+#endif

@@ -1,0 +1,173 @@
+/* Finding all the shards of a model from any of them, and checking that they belong together. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "model/bounds.h"
+#include "model/model.h"
+
+#define DIGITS 5
+#define NUMBERS_SIZE (sizeof "00001-of-00002" - 1)
+
+/* What a file says of its place in a set. A whole model is shard 0 of 1. */
+struct place {
+    uint64_t index, count, tensors;
+    bool has_tensors;
+};
+
+struct set {
+    struct gk_model *model;
+    struct place named_place; /* of the first path given */
+    const char *named_path;
+};
+
+static int read_place(const struct gk_header *header, struct place *place, struct gk_error *err)
+{
+    const struct gk_metadata *metadata = &header->metadata;
+
+    *place = (struct place){ .count = 1 };
+    if (gk_metadata_find(metadata, GK_KEY_SPLIT_COUNT) &&
+        !gk_metadata_unsigned(metadata, GK_KEY_SPLIT_COUNT, &place->count))
+        return gk_fail(err, GK_EFORMAT, "%s: key " GK_KEY_SPLIT_COUNT ": is not a count; the file is damaged",
+                       header->file.path);
+    if (place->count <= 1) {
+        place->count = 1;
+        return 0;
+    }
+    if (place->count > GK_MAX_SHARDS)
+        return gk_fail(err, GK_ELIMIT, "%s: %" PRIu64 " shards exceeds the limit of %" PRIu64,
+                       header->file.path, place->count, GK_MAX_SHARDS);
+    if (!gk_metadata_unsigned(metadata, GK_KEY_SPLIT_NO, &place->index) || place->index >= place->count)
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: key " GK_KEY_SPLIT_NO ": is not a number below %" PRIu64 "; the file is damaged",
+                       header->file.path, place->count);
+    place->has_tensors = gk_metadata_unsigned(metadata, GK_KEY_SPLIT_TENSORS, &place->tensors);
+    return 0;
+}
+
+static int start_set(struct set *set, const char *path, struct place place, struct gk_error *err)
+{
+    set->named_path = path;
+    set->named_place = place;
+    set->model->shards = calloc(place.count, sizeof *set->model->shards);
+    if (!set->model->shards)
+        return gk_fail_memory(err);
+    set->model->shard_count = place.count;
+    return 0;
+}
+
+static int check_member(const struct set *set, const char *path, struct place place, struct gk_error *err)
+{
+    const struct place *named = &set->named_place;
+
+    if (place.count == 1 && named->count == 1)
+        return gk_fail(err, GK_EUSAGE, "%s and %s are whole models, not shards of one; name a single model",
+                       set->named_path, path);
+    if (place.count != named->count || place.tensors != named->tensors)
+        return gk_fail(err, GK_EFORMAT, "%s: is from another model: its %s does not match that of %s", path,
+                       place.count != named->count ? GK_KEY_SPLIT_COUNT : GK_KEY_SPLIT_TENSORS,
+                       set->named_path);
+
+    const char *holder = set->model->shards[place.index].input.path;
+    if (holder)
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: is shard %" PRIu64 " of %" PRIu64 ", and so is %s; one does not belong", path,
+                       place.index + 1, place.count, holder);
+    return 0;
+}
+
+static int admit(struct set *set, const char *path, struct gk_shard *shard, struct gk_error *err)
+{
+    struct gk_model *model = set->model;
+    struct place place;
+
+    GK_TRY(gk_input_init(&shard->input, path, err));
+    GK_TRY(gk_header_read(&shard->input, &shard->header, err));
+    GK_TRY(read_place(&shard->header, &place, err));
+    GK_TRY(model->shards ? check_member(set, path, place, err) : start_set(set, path, place, err));
+    model->tensor_count += shard->header.tensor_count;
+    if (model->tensor_count > GK_MAX_TENSORS)
+        return gk_fail(err, GK_ELIMIT,
+                       "%s: with this shard the model exceeds the limit of %" PRIu64 " tensors", path,
+                       GK_MAX_TENSORS);
+    if (place.index)
+        gk_metadata_free(&shard->header.metadata);
+    model->shards[place.index] = *shard;
+    return 0;
+}
+
+static int add_shard(struct set *set, const char *path, struct gk_error *err)
+{
+    struct gk_shard shard = { 0 };
+    int status = admit(set, path, &shard, err);
+
+    if (status) {
+        gk_header_free(&shard.header);
+        gk_input_free(&shard.input);
+    }
+    return status;
+}
+
+/* Where the file's name last has "NNNNN-of-NNNNN" for a set of COUNT, or NULL. */
+static char *find_numbers(char *path, uint64_t count)
+{
+    char *slash = strrchr(path, '/'), *found = NULL;
+    char tail[32];
+
+    snprintf(tail, sizeof tail, "-of-%05" PRIu64, count);
+    for (char *at = slash ? slash + 1 : path; *at; at++)
+        if (strspn(at, "0123456789") == DIGITS && strncasecmp(at + DIGITS, tail, NUMBERS_SIZE - DIGITS) == 0)
+            found = at;
+    return found;
+}
+
+static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_error *err)
+{
+    uint64_t count = set->named_place.count;
+    char *numbers = find_numbers(path, count);
+    char number[32];
+
+    if (!numbers)
+        return gk_fail(err, GK_EUSAGE,
+                       "%s: shard %" PRIu64 " of %" PRIu64
+                       " is missing, and this name does not lead to it; name every shard",
+                       set->named_path, index + 1, count);
+    snprintf(number, sizeof number, "%05" PRIu64, index + 1);
+    memcpy(numbers, number, DIGITS);
+    if (access(path, F_OK) && errno == ENOENT)
+        return gk_fail(err, GK_ESYSTEM,
+                       "%s: shard %" PRIu64 " of %" PRIu64 " is missing; put it beside the others", path,
+                       index + 1, count);
+    GK_TRY(add_shard(set, path, err));
+    if (!set->model->shards[index].input.path)
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: its " GK_KEY_SPLIT_NO " does not match its name; the shards are mixed up", path);
+    return 0;
+}
+
+int gk_shards_open(struct gk_model *model, const char *const *paths, size_t count, struct gk_error *err)
+{
+    struct set set = { .model = model };
+    int status = 0;
+
+    for (size_t i = 0; i < count; i++)
+        GK_TRY(add_shard(&set, paths[i], err));
+
+    char *sibling = strdup(paths[0]);
+    if (!sibling)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < model->shard_count && !status; i++)
+        if (!model->shards[i].input.path)
+            status = add_sibling(&set, sibling, i, err);
+    free(sibling);
+
+    if (!status && set.named_place.has_tensors && set.named_place.tensors != model->tensor_count)
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: the shards hold %zu tensors, which does not match " GK_KEY_SPLIT_TENSORS
+                       ", %" PRIu64 "; one is from another model",
+                       paths[0], model->tensor_count, set.named_place.tensors);
+    return status;
+}
