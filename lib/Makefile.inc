@@ -1,0 +1,102 @@
+# The library's insides are an archive of their own, so that tests can reach what is not exported.
+libggufkit_la_SOURCES =
+libggufkit_la_LIBADD = libcore.la
+libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^gk_'
+
+noinst_LTLIBRARIES = libcore.la libportable.la
+libcore_la_LIBADD = libportable.la -lm -lpthread
+libcore_la_SOURCES = lib/backend.h
+
+libcore_la_SOURCES += \
+	lib/base/buffer.c \
+	lib/base/buffer.h \
+	lib/base/error.c \
+	lib/base/error.h \
+	lib/base/text.c \
+	lib/base/text.h \
+	lib/base/util.h \
+	lib/base/version.c
+
+libcore_la_SOURCES += \
+	lib/io/input.c \
+	lib/io/input.h \
+	lib/io/output.c \
+	lib/io/output.h \
+	lib/io/scanner.c \
+	lib/io/scanner.h
+
+libcore_la_SOURCES += \
+	lib/model/bounds.h \
+	lib/model/byteorder.c \
+	lib/model/byteorder.h \
+	lib/model/foreign.c \
+	lib/model/header.c \
+	lib/model/header.h \
+	lib/model/header_parse.c \
+	lib/model/header_write.c \
+	lib/model/metadata.c \
+	lib/model/metadata.h \
+	lib/model/model.c \
+	lib/model/model.h \
+	lib/model/shards.c \
+	lib/model/value.c \
+	lib/model/value.h
+
+libcore_la_SOURCES += \
+	lib/codec/block.h \
+	lib/codec/codes.h \
+	lib/codec/floats.h \
+	lib/codec/fp4.h \
+	lib/codec/ik_tables.h \
+	lib/codec/iq4.h \
+	lib/codec/kquants.h \
+	lib/codec/lattice.h \
+	lib/codec/legacy.h \
+	lib/codec/portable.h \
+	lib/codec/tables/iq1_grid.h \
+	lib/codec/tables/iq2_grids.h \
+	lib/codec/tables/iq3_grids.h \
+	lib/codec/tables/values.h \
+	lib/codec/ternary.h \
+	lib/codec/trellis.h \
+	lib/codec/types.c \
+	lib/codec/types.h \
+	lib/codec/unpack.h
+
+libcore_la_SOURCES += \
+	lib/plan/choose.c \
+	lib/plan/companions.c \
+	lib/plan/files.c \
+	lib/plan/loadable.c \
+	lib/plan/order.c \
+	lib/plan/plan.c \
+	lib/plan/plan.h \
+	lib/plan/recipe.c \
+	lib/plan/recipe.h
+
+libcore_la_SOURCES += \
+	lib/run/check.c \
+	lib/run/chunk.c \
+	lib/run/chunk.h \
+	lib/run/convert.c \
+	lib/run/device.c \
+	lib/run/device.h \
+	lib/run/pipeline.c \
+	lib/run/pipeline.h
+
+libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/kernels.h
+
+# The CPU's inner loops, once for each instruction set.
+ISA_FILES = lib/cpu/decode.c
+
+libportable_la_SOURCES = $(ISA_FILES)
+libportable_la_CFLAGS = $(AM_CFLAGS) -DGK_ISA=portable
+
+if X86_64
+noinst_LTLIBRARIES += libavx2.la libavx512.la
+libcore_la_LIBADD += libavx2.la libavx512.la
+libavx2_la_SOURCES = $(ISA_FILES)
+libavx2_la_CFLAGS = $(AM_CFLAGS) -DGK_ISA=avx2 -mavx2 -mfma -mf16c
+libavx512_la_SOURCES = $(ISA_FILES)
+libavx512_la_CFLAGS = $(AM_CFLAGS) -DGK_ISA=avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
+endif

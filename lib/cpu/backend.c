@@ -1,0 +1,126 @@
+/* The CPU back end: each slot's thread does its own arithmetic. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "cpu/kernels.h"
+
+/* A slot this small stays in the second-level cache between reading, converting and writing. */
+#define SLOT_BYTES ((size_t)1 << 20)
+#define ALL_SLOTS_BYTES ((size_t)160 << 20)
+#define CACHE_LINE 64
+
+struct isa {
+    const char *name;
+    bool (*present)(void);
+    gk_decode_fn *decode;
+};
+
+struct cpu_backend {
+    struct gk_backend base;
+    const struct isa *isa;
+};
+
+struct cpu_slot {
+    struct gk_slot base;
+    const struct isa *isa;
+};
+
+static bool always(void)
+{
+    return true;
+}
+
+#ifdef __x86_64__
+/* Every CPU with these two has F16C as well. */
+static bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void)
+{
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+#endif
+
+/* Best first. */
+static const struct isa isas[] = {
+#ifdef __x86_64__
+    { "avx512", has_avx512, gk_decode_avx512 },
+    { "avx2", has_avx2, gk_decode_avx2 },
+#endif
+    { "portable", always, gk_decode_portable },
+};
+
+static void close_slot(struct gk_slot *slot)
+{
+    free(slot->input);
+    free(slot->output);
+    free(slot);
+}
+
+static int open_slot(struct gk_backend *backend, struct gk_slot **out, struct gk_error *err)
+{
+    struct cpu_slot *slot = calloc(1, sizeof *slot);
+
+    if (!slot)
+        return gk_fail_memory(err);
+    slot->isa = ((struct cpu_backend *)backend)->isa;
+    slot->base.input = aligned_alloc(CACHE_LINE, backend->slot_bytes);
+    slot->base.output = aligned_alloc(CACHE_LINE, backend->slot_bytes);
+    if (!slot->base.input || !slot->base.output) {
+        close_slot(&slot->base);
+        return gk_fail_memory(err);
+    }
+    *out = &slot->base;
+    return 0;
+}
+
+static int convert(struct gk_slot *slot, const struct gk_task *task, struct gk_outcome *outcome,
+                   struct gk_error *err)
+{
+    (void)err;
+    *outcome =
+        (struct gk_outcome){ .refused =
+                                 !((struct cpu_slot *)slot)->isa->decode(task, slot->input, slot->output) };
+    return 0;
+}
+
+static const struct isa *find_isa(const char *name)
+{
+    for (size_t i = 0; i < GK_COUNT(isas); i++)
+        if ((!name || strcasecmp(name, isas[i].name) == 0) && isas[i].present())
+            return &isas[i];
+    return NULL;
+}
+
+int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out, struct gk_error *err)
+{
+    const struct isa *isa = find_isa(isa_name);
+
+    if (!isa)
+        return gk_fail(err, GK_EDEVICE, "this CPU has no instruction set '%s'; its best is %s", isa_name,
+                       find_isa(NULL)->name);
+
+    struct cpu_backend *cpu = malloc(sizeof *cpu);
+    if (!cpu)
+        return gk_fail_memory(err);
+
+    size_t slot_bytes = threads * SLOT_BYTES * 2 <= ALL_SLOTS_BYTES ? SLOT_BYTES : GK_MIN_SLOT_BYTES;
+    unsigned slots = (unsigned)GK_MIN(threads, ALL_SLOTS_BYTES / (2 * slot_bytes));
+    *cpu = (struct cpu_backend){ .base = { .name = "cpu",
+                                           .slots = slots,
+                                           .slot_bytes = slot_bytes,
+                                           .open_slot = open_slot,
+                                           .close_slot = close_slot,
+                                           .convert = convert },
+                                 .isa = isa };
+    snprintf(cpu->base.description, sizeof cpu->base.description, "%u thread%s, %s", slots,
+             slots == 1 ? "" : "s", isa->name);
+    *out = &cpu->base;
+    return 0;
+}

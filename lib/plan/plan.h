@@ -1,0 +1,41 @@
+/* What a conversion will write. Planning looks at headers only. */
+#ifndef GK_PLAN_PLAN_H
+#define GK_PLAN_PLAN_H
+
+#include "model/model.h"
+#include "plan/recipe.h"
+
+/* What a job needs to know of a tensor, beyond what its gk_planned_tensor says. */
+struct gk_tensor_work {
+    const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
+};
+
+struct gk_plan {
+    const struct gk_model *model;
+    const struct gk_recipe *recipe;
+
+    /* In output order, and in step with each other. */
+    struct gk_planned_tensor *tensors;
+    struct gk_tensor_work *work;
+    size_t tensor_count;
+
+    struct gk_planned_file *files;
+    struct gk_buffer *headers;
+    size_t file_count;
+
+    struct gk_buffer warnings; /* char * */
+};
+
+int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The steps of planning, in their order. */
+int gk_plan_order(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err);
+
+/* Warns of what llama.cpp could not load in a file with this METADATA, if llama.cpp is its reader. */
+int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err);
+
+#endif

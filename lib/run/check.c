@@ -1,0 +1,30 @@
+/* The job of reading a whole model, to find what only its data can show. */
+#include "base/error.h"
+#include "run/chunk.h"
+
+static struct gk_item describe(void *context, size_t item)
+{
+    const struct gk_tensor *tensor = gk_model_tensor(context, item);
+
+    return (struct gk_item){ .tensor = tensor->type ? tensor : NULL };
+}
+
+static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                   struct gk_error *err)
+{
+    struct gk_chunk chunk = gk_chunk_of(context, gk_model_tensor(context, item), window);
+    struct gk_outcome outcome;
+
+    return gk_chunk_run(&chunk, worker, &outcome, err);
+}
+
+int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err)
+{
+    struct gk_job job = { model->tensor_count, (void *)model, describe, process };
+
+    for (size_t i = 0; i < model->tensor_count; i++)
+        if (model->tensors[i]->type)
+            GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
+    GK_TRY(gk_pipeline_run(device, &job, err));
+    return gk_model_check_unchanged(model, err);
+}

@@ -1,0 +1,232 @@
+#include "run/pipeline.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+#define PROGRESS_NANOSECONDS 100000000
+#define NANOSECONDS 1000000000
+
+struct chunk {
+    uint64_t number;
+    size_t item;
+    struct gk_window window;
+};
+
+struct pipeline {
+    struct gk_device *device;
+    const struct gk_job *job;
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t idle;
+    unsigned running;
+    struct chunk next;
+    uint64_t done;
+    uint64_t failed_chunk;
+    int status;
+    struct gk_error *err;
+};
+
+struct thread {
+    struct pipeline *pipeline;
+    unsigned index;
+    pthread_t id;
+    struct gk_error slot_error;
+};
+
+static uint64_t rows_that_fit(const struct gk_device *device, struct gk_item item, uint64_t cols)
+{
+    uint64_t row_bytes = gk_row_bytes(item.tensor->type, cols);
+
+    if (item.also)
+        row_bytes = GK_MAX(row_bytes, gk_row_bytes(item.also, cols));
+
+    /* Counting a weight as two bytes at least bounds the work in a chunk too. */
+    row_bytes = GK_MAX(row_bytes, 2 * cols);
+    return GK_MAX(1, GK_MIN(device->backend->slot_bytes / row_bytes, device->chunk_weights / cols));
+}
+
+/* Cuts the next chunk, if there is one. */
+static bool cut_chunk(const struct gk_device *device, const struct gk_job *job, struct chunk *next,
+                      struct chunk *out)
+{
+    struct gk_item item;
+
+    for (;; next->item++, next->window.row = 0) {
+        if (next->item == job->items)
+            return false;
+        item = job->describe(job->context, next->item);
+        if (item.tensor && item.tensor->weights && next->window.row < item.tensor->rows)
+            break;
+    }
+
+    uint64_t cols = item.tensor->shape[0];
+    uint64_t span = item.by_slice ? gk_slice_rows(item.tensor) : item.tensor->rows;
+    uint64_t rows = cols > GK_ROW_PIECE ? 1 : rows_that_fit(device, item, cols);
+
+    *out = *next;
+    out->window.rows = (uint32_t)GK_MIN(rows, span - out->window.row % span);
+    out->window.cols = (uint32_t)GK_MIN(GK_ROW_PIECE, cols - out->window.col);
+    next->number++;
+    next->window.col = (out->window.col + out->window.cols) % cols;
+    if (!next->window.col)
+        next->window.row += out->window.rows;
+    return true;
+}
+
+/* Call with the lock held. */
+static void record_failure(struct pipeline *pipeline, uint64_t chunk, const struct gk_error *err)
+{
+    if (!pipeline->status || chunk < pipeline->failed_chunk) {
+        pipeline->status = (int)err->status;
+        pipeline->failed_chunk = chunk;
+        *pipeline->err = *err;
+    }
+}
+
+static void process_chunks(struct pipeline *pipeline, struct gk_worker *worker)
+{
+    const struct gk_job *job = pipeline->job;
+    struct gk_error err;
+    struct chunk chunk;
+
+    pthread_mutex_lock(&pipeline->lock);
+    while (!pipeline->status && cut_chunk(pipeline->device, job, &pipeline->next, &chunk)) {
+        pthread_mutex_unlock(&pipeline->lock);
+        int status = job->process(job->context, chunk.item, chunk.window, worker, &err);
+        pthread_mutex_lock(&pipeline->lock);
+
+        if (status)
+            record_failure(pipeline, chunk.number, &err);
+        pipeline->done += (uint64_t)chunk.window.rows * chunk.window.cols;
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+/* A worker that gets no slot leaves the work to the others: a GPU short of memory is only slower. */
+static void *work(void *argument)
+{
+    struct thread *thread = argument;
+    struct pipeline *pipeline = thread->pipeline;
+    struct gk_backend *backend = pipeline->device->backend;
+    struct gk_slot **slot = &pipeline->device->slots[thread->index];
+
+    if (*slot || backend->open_slot(backend, slot, &thread->slot_error) == 0) {
+        struct gk_worker worker = { .backend = backend, .slot = *slot };
+
+        process_chunks(pipeline, &worker);
+        gk_reader_close(&worker.reader);
+    }
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->running--;
+    pthread_cond_signal(&pipeline->idle);
+    pthread_mutex_unlock(&pipeline->lock);
+    return NULL;
+}
+
+/* Workers take no signals, which leaves those to the caller's thread. Call with the lock held. */
+static unsigned start_workers(struct pipeline *pipeline, struct thread *threads, unsigned wanted)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    while (pipeline->running < wanted) {
+        struct thread *thread = &threads[pipeline->running];
+
+        thread->pipeline = pipeline;
+        thread->index = pipeline->running;
+        int errnum = pthread_create(&thread->id, NULL, work, thread);
+        if (errnum) {
+            gk_set_error(&thread->slot_error, GK_ESYSTEM, errnum, "cannot start a thread");
+            break;
+        }
+        pipeline->running++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pipeline->running;
+}
+
+/* Call with the lock held. */
+static void report_progress(struct pipeline *pipeline, uint64_t total)
+{
+    const struct gk_device *device = pipeline->device;
+    uint64_t done = pipeline->done;
+    struct gk_error cancelled;
+
+    if (!device->progress || pipeline->status)
+        return;
+    pthread_mutex_unlock(&pipeline->lock);
+    bool go_on = device->progress(device->progress_context, done, total);
+    pthread_mutex_lock(&pipeline->lock);
+    if (!go_on) {
+        gk_set_error(&cancelled, GK_ECANCELLED, 0, "stopped before the end");
+        record_failure(pipeline, UINT64_MAX, &cancelled);
+    }
+}
+
+/* Call with the lock held. */
+static void watch(struct pipeline *pipeline, uint64_t total)
+{
+    while (pipeline->running) {
+        struct timespec until;
+
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += (until.tv_nsec + PROGRESS_NANOSECONDS) / NANOSECONDS;
+        until.tv_nsec = (until.tv_nsec + PROGRESS_NANOSECONDS) % NANOSECONDS;
+        if (pthread_cond_clockwait(&pipeline->idle, &pipeline->lock, CLOCK_MONOTONIC, &until) == ETIMEDOUT)
+            report_progress(pipeline, total);
+    }
+}
+
+static uint64_t total_weights(const struct gk_job *job)
+{
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < job->items; i++) {
+        const struct gk_tensor *tensor = job->describe(job->context, i).tensor;
+        total += tensor ? tensor->weights : 0;
+    }
+    return total;
+}
+
+/* Opening a slot can take longer than a small job. */
+static unsigned useful_workers(const struct gk_device *device, const struct gk_job *job)
+{
+    struct chunk next = { 0 }, chunk;
+
+    while (next.number < device->backend->slots && cut_chunk(device, job, &next, &chunk))
+        continue;
+    return (unsigned)next.number;
+}
+
+int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct gk_error *err)
+{
+    struct pipeline pipeline = { .device = device,
+                                 .job = job,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .idle = PTHREAD_COND_INITIALIZER,
+                                 .err = err };
+    uint64_t total = total_weights(job);
+    struct thread *threads = calloc(device->backend->slots, sizeof *threads);
+
+    if (!threads)
+        return gk_fail_memory(err);
+    pthread_mutex_lock(&pipeline.lock);
+    unsigned started = start_workers(&pipeline, threads, useful_workers(device, job));
+    watch(&pipeline, total);
+    if (!pipeline.status && pipeline.done < total)
+        record_failure(&pipeline, 0, &threads[0].slot_error);
+    report_progress(&pipeline, total);
+    pthread_mutex_unlock(&pipeline.lock);
+
+    for (unsigned i = 0; i < started; i++)
+        pthread_join(threads[i].id, NULL);
+    free(threads);
+    pthread_cond_destroy(&pipeline.idle);
+    pthread_mutex_destroy(&pipeline.lock);
+    return pipeline.status;
+}

@@ -1,0 +1,37 @@
+/* Streams a job's tensors through a device, a chunk at a time.
+ *
+ * Each worker thread owns one slot, and takes it through all stages: read, convert, write. The stages overlap
+ * because the workers are in different ones. Memory is the slots' alone, whatever the model. */
+#ifndef GK_RUN_PIPELINE_H
+#define GK_RUN_PIPELINE_H
+
+#include "model/model.h"
+#include "run/device.h"
+
+struct gk_worker {
+    struct gk_backend *backend;
+    struct gk_slot *slot;
+    struct gk_reader reader;
+};
+
+/* A tensor to stream, and the other type its chunks must fit a slot in, if any. */
+struct gk_item {
+    const struct gk_tensor *tensor; /* NULL to pass over */
+    const struct gk_type *also;
+    bool by_slice; /* no chunk may span two matrices of a stack */
+};
+
+struct gk_job {
+    size_t items;
+    void *context;
+    struct gk_item (*describe)(void *context, size_t item);
+
+    /* Called on many threads at once. */
+    int (*process)(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                   struct gk_error *err);
+};
+
+/* If several chunks fail, the error is that of the first in the job's order, so it repeats. */
+int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct gk_error *err);
+
+#endif
