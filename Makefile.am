@@ -1,0 +1,23 @@
+ACLOCAL_AMFLAGS = -I build-aux
+
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow
+if WERROR
+WARNINGS += -Werror
+NVCC_WARNINGS = -Werror all-warnings
+endif
+
+# No contraction into fused multiply-adds, here or in nvcc: both back ends must round alike.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden $(WARNINGS)
+
+lib_LTLIBRARIES = libggufkit.la
+include_HEADERS = lib/ggufkit.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = ggufkit.pc
+dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-types.7
+EXTRA_DIST = LICENSE README.md bootstrap docs
+
+include lib/Makefile.inc
+include cuda/Makefile.inc
+include bin/Makefile.inc
+include tests/Makefile.inc

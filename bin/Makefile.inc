@@ -1,0 +1,17 @@
+bin_PROGRAMS = gguf-convert gguf-info
+
+noinst_LTLIBRARIES += libtools.la
+libtools_la_SOURCES = \
+	bin/format.c bin/format.h \
+	bin/json.c bin/json.h \
+	bin/progress.c bin/progress.h \
+	bin/tool.c bin/tool.h
+
+AM_CPPFLAGS += $(JANSSON_CFLAGS)
+TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS)
+
+gguf_convert_SOURCES = bin/gguf-convert.c bin/plan_report.c bin/plan_report.h
+gguf_convert_LDADD = $(TOOL_LIBS)
+
+gguf_info_SOURCES = bin/gguf-info.c
+gguf_info_LDADD = $(TOOL_LIBS)

@@ -1,0 +1,108 @@
+#include "progress.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "format.h"
+#include "tool.h"
+
+#define LOG_SECONDS 5.0
+#define BAR_CELLS 30
+#define TEXT_COLUMNS 48
+
+static const int stopping_signals[] = {
+    SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2
+};
+static volatile sig_atomic_t caught;
+
+static void catch_signal(int number)
+{
+    caught = number;
+}
+
+/* A signal that was ignored, as under nohup, stays so. */
+static void set_handlers(void (*handler)(int))
+{
+    for (size_t i = 0; i < sizeof stopping_signals / sizeof *stopping_signals; i++) {
+        struct sigaction action;
+
+        if (sigaction(stopping_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(stopping_signals[i],
+                      &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART }, NULL);
+    }
+}
+
+static double now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* A line that wraps cannot be redrawn, so a narrow terminal gets a shorter bar. */
+static void draw_bar(const char *verb, double share, const char *text)
+{
+    struct winsize window;
+    int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
+    int cells = columns - TEXT_COLUMNS < BAR_CELLS ? columns - TEXT_COLUMNS : BAR_CELLS;
+    char bar[BAR_CELLS + 1] = "", line[512];
+
+    for (int i = 0; i < cells; i++)
+        bar[i] = i < (int)(share * cells) ? '#' : '-';
+    snprintf(line, sizeof line, "%s [%s] %s", verb, bar, text);
+    fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
+}
+
+static bool show(void *context, uint64_t done, uint64_t total)
+{
+    struct progress *progress = context;
+    double elapsed = now() - progress->started;
+    char text[256];
+
+    if (tool.quiet || !done || (!progress->terminal && elapsed - progress->shown < LOG_SECONDS))
+        return !caught;
+
+    double share = (double)done / (double)total;
+    unsigned long left = (unsigned long)(elapsed * (1 - share) / share + 0.5);
+    snprintf(text, sizeof text, "%3d%%, %s/s, %lu:%02lu left", (int)(100 * share),
+             format_bytes((uint64_t)(share * (double)progress->bytes / elapsed)).text, left / 60, left % 60);
+    if (progress->terminal)
+        draw_bar(progress->verb, share, text);
+    else
+        note("%s %s", progress->verb, text);
+    progress->drawn = progress->terminal;
+    progress->shown = elapsed;
+    return !caught;
+}
+
+void progress_begin(struct progress *progress, struct gk_device *device, const char *verb, uint64_t bytes)
+{
+    const char *terminal_type = getenv("TERM");
+
+    *progress = (struct progress){ .verb = verb, .bytes = bytes, .started = now() };
+    progress->terminal = isatty(STDERR_FILENO) && !(terminal_type && strcmp(terminal_type, "dumb") == 0);
+    gk_device_on_progress(device, show, progress);
+    set_handlers(catch_signal);
+    /* A file size limit then fails the write, which has a message. */
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+double progress_end(struct progress *progress)
+{
+    set_handlers(SIG_DFL);
+    if (progress->drawn)
+        fputs("\r\033[K", stderr);
+    return now() - progress->started;
+}
+
+void die_if_signalled(void)
+{
+    if (caught)
+        raise(caught);
+}

@@ -1,0 +1,23 @@
+/* Showing how far a job is, and stopping it cleanly on a signal. */
+#ifndef PROGRESS_H
+#define PROGRESS_H
+
+#include <ggufkit.h>
+
+struct progress {
+    const char *verb;
+    uint64_t bytes; /* that the whole job moves, for the rate */
+    double started, shown;
+    bool terminal, drawn;
+};
+
+/* From here to progress_end, a signal that would kill the tool cancels the job on DEVICE instead. */
+void progress_begin(struct progress *progress, struct gk_device *device, const char *verb, uint64_t bytes);
+
+/* Clears the bar, and returns the seconds taken. */
+double progress_end(struct progress *progress);
+
+/* If a signal came during a job, dies of it, as the shell expects. */
+void die_if_signalled(void);
+
+#endif

@@ -1,0 +1,139 @@
+#include "tool.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_THREADS 4096
+
+static void say(const char *format, va_list arguments, const char *advice)
+{
+    char raw[8192], escaped[sizeof raw];
+
+    vsnprintf(raw, sizeof raw, format, arguments);
+    gk_escape(escaped, sizeof escaped, (struct gk_text){ raw, strlen(raw) }, GK_ESCAPE_UNPRINTABLE);
+    fprintf(stderr, "%s: %s%s\n", tool.name, escaped, advice);
+}
+
+void note(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (!tool.quiet)
+        say(format, arguments, "");
+    va_end(arguments);
+}
+
+void complain(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say(format, arguments, "");
+    va_end(arguments);
+}
+
+void usage_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say(format, arguments, "; see --help");
+    va_end(arguments);
+    exit(EXIT_TROUBLE);
+}
+
+void *allocated(void *pointer)
+{
+    if (!pointer) {
+        complain("out of memory");
+        exit(EXIT_TROUBLE);
+    }
+    return pointer;
+}
+
+bool parse_integer(const char *text, long *out)
+{
+    char *end;
+
+    errno = 0;
+    *out = strtol(text, &end, 10);
+    return end != text && !*end && !errno && !isspace((unsigned char)*text);
+}
+
+void print_common_help(void)
+{
+    fputs("      --device DEVICE  auto (the default), cpu, cuda or cuda:N\n"
+          "      --threads N      threads to use; one a core by default\n"
+          "      --json           print the result as JSON\n"
+          "  -q, --quiet          print no progress or notes\n"
+          "  -h, --help           print this help\n"
+          "      --version        print the version\n",
+          stdout);
+}
+
+static unsigned parse_threads(const char *text)
+{
+    long threads;
+
+    if (!parse_integer(text, &threads) || threads < 0 || threads > MOST_THREADS)
+        usage_error("--threads takes a number from 0 to %d, not '%s'", MOST_THREADS, text);
+    return (unsigned)threads;
+}
+
+int next_option(int argc, char **argv)
+{
+    for (;;) {
+        int option = getopt_long(argc, argv, tool.short_options, tool.long_options, NULL);
+
+        switch (option) {
+        case OPTION_DEVICE:
+            tool.device = optarg;
+            break;
+        case OPTION_THREADS:
+            tool.threads = parse_threads(optarg);
+            break;
+        case OPTION_JSON:
+            tool.json = true;
+            break;
+        case 'q':
+            tool.quiet = true;
+            break;
+        case 'h':
+            tool.print_help();
+            exit(finish(EXIT_FINE));
+        case OPTION_VERSION:
+            printf("%s (ggufkit) %s\n", tool.name, gk_version());
+            exit(finish(EXIT_FINE));
+        case ':':
+            usage_error("option '%s' needs a value", argv[optind - 1]);
+        case '?':
+            if (optopt > 0 && optopt < OPTION_DEVICE && !strchr(tool.short_options, optopt))
+                usage_error("unknown option '-%c'", optopt);
+            usage_error("unknown or ambiguous option '%s'", argv[optind - 1]);
+        default:
+            return option;
+        }
+    }
+}
+
+int open_device(struct gk_device **out, struct gk_error *err)
+{
+    int status = gk_device_open(tool.device ? tool.device : "auto", tool.threads, out, err);
+
+    if (!status)
+        note("device %s (%s)", gk_device_name(*out), gk_device_description(*out));
+    return status;
+}
+
+int finish(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    complain("cannot write to standard output: %s", strerror(errno));
+    return EXIT_TROUBLE;
+}

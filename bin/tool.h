@@ -1,0 +1,69 @@
+/* What every tool shares: its common options, its messages and its exit status. */
+#ifndef TOOL_H
+#define TOOL_H
+
+#include <getopt.h>
+#include <ggufkit.h>
+
+/* As cmp(1) has them. */
+enum {
+    EXIT_FINE,
+    EXIT_CHECK_FAILED,
+    EXIT_TROUBLE
+};
+
+/* A tool numbers its own long options from OPTION_OWN. */
+enum {
+    OPTION_DEVICE = 256,
+    OPTION_THREADS,
+    OPTION_JSON,
+    OPTION_VERSION,
+    OPTION_OWN
+};
+
+/* clang-format off */
+#define COMMON_OPTIONS \
+    { "device", required_argument, NULL, OPTION_DEVICE }, \
+    { "threads", required_argument, NULL, OPTION_THREADS }, \
+    { "json", no_argument, NULL, OPTION_JSON }, \
+    { "quiet", no_argument, NULL, 'q' }, \
+    { "help", no_argument, NULL, 'h' }, \
+    { "version", no_argument, NULL, OPTION_VERSION }
+/* clang-format on */
+
+struct tool {
+    const char *name;
+    const char *short_options; /* starting with ":hq" */
+    const struct option *long_options;
+    void (*print_help)(void);
+
+    const char *device;
+    unsigned threads;
+    bool json, quiet;
+};
+
+/* Each tool defines this. */
+extern struct tool tool;
+
+/* Handles the common options, and returns the next of the tool's own, or -1 after the last. */
+int next_option(int argc, char **argv);
+void print_common_help(void);
+
+/* Whether TEXT is a whole number, with or without a sign. */
+bool parse_integer(const char *text, long *out);
+
+/* One line on standard error, with anything unprintable escaped. A note is left out under --quiet. */
+void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Exits if POINTER is NULL. */
+void *allocated(void *pointer) __attribute__((returns_nonnull));
+
+/* Opens the device that the options ask for, and says which it is. */
+int open_device(struct gk_device **out, struct gk_error *err);
+
+/* What main returns: STATUS, or trouble if the results could not be written. */
+int finish(int status);
+
+#endif
