@@ -104,6 +104,18 @@ static bool has_contested_id(const struct gk_tensor *tensor)
            tensor->type_id == GK_TYPE_Q2_0 || tensor->type_id == GK_TYPE_IQ4_KT;
 }
 
+/* Stray bytes may end a file, so they count against the last tensor only if no other has shown its layout. */
+static bool ends_in_doubt(const struct gk_header *header, const struct gk_tensor *const *stored, size_t count)
+{
+    const struct gk_tensor *last = stored[count - 1];
+
+    for (size_t i = 0; i + 1 < count; i++)
+        if (stored[i]->type_id == last->type_id)
+            return false;
+    return has_contested_id(last) &&
+           header->file.bytes - last->offset > gk_round_up(last->bytes, header->file.alignment);
+}
+
 /* Sizes are not stored, so the next tensor's offset is the only sign that an id means something else here.
  * Gaps are legal, but not gaps that follow contested types alone. */
 static int check_neighbours(const struct gk_header *header, const struct gk_tensor *const *stored,
@@ -128,6 +140,8 @@ static int check_neighbours(const struct gk_header *header, const struct gk_tens
                 suspect = tensor;
         }
     }
+    if (!suspect && count && ends_in_doubt(header, stored, count))
+        suspect = stored[count - 1];
     if (!suspect || ordinary_gaps)
         return 0;
     return fail_tensor(err, GK_EUNSUPPORTED, header, suspect,

@@ -16,6 +16,9 @@ static const struct gk_tensor *find_companion(const struct gk_model *model, cons
 {
     char name[GK_MAX_NAME_BYTES + sizeof "input_scale"];
 
+    /* Cut at a NUL, the name would lead to another tensor's companion. */
+    if (strlen(weight->name.bytes) != weight->name.size)
+        return NULL;
     snprintf(name, sizeof name, "%.*s%s", (int)(weight->name.size - strlen("weight")), weight->name.bytes,
              suffix);
     return gk_model_find_tensor(model, name);
