@@ -10,9 +10,29 @@ LDADD = libtesting.la libcore.la
 C_TESTS = tests/decode
 check_PROGRAMS = $(C_TESTS) tests/support/make-model
 
-TESTS = $(C_TESTS)
+# Libtool would not build this under --disable-shared.
+check_DATA = tests/support/faults.so
+CLEANFILES += $(check_DATA)
+tests/support/faults.so: tests/support/faults.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
+
+SHELL_TESTS = \
+	tests/command-line.sh \
+	tests/corpus.sh \
+	tests/fidelity.sh \
+	tests/huge.sh \
+	tests/info.sh \
+	tests/limits.sh \
+	tests/manual.sh \
+	tests/output.sh \
+	tests/shards.sh \
+	tests/values.sh
+
+TESTS = $(C_TESTS) $(SHELL_TESTS)
+AM_TESTS_ENVIRONMENT = builddir='$(abs_builddir)'; export builddir;
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 
-EXTRA_DIST += tests/data tests/support/llama-skeleton
+EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/faults.c \
+	tests/support/llama-skeleton tests/support/read-output
 
 include tests/bench/Makefile.inc

@@ -12,7 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "base/util.h"
 #include "model/header.h"
 #include "model/value.h"
@@ -83,12 +82,13 @@ static void add_key(const char *name, char *type_name, char *text)
 
 static void add_tensor(const char *name, const char *type_name, char *shape, const char *data)
 {
-    struct entry entry = {
-        { .name = gk_text_of(need(strdup(name))), .type = gk_type_by_name(type_name), .rows = 1 },
-        data ? need(strdup(data)) : NULL
-    };
-    struct gk_tensor *tensor = &entry.tensor;
+    struct entry *entry = need(gk_buffer_extend(&entries, sizeof *entry));
+    struct gk_tensor *tensor = &entry->tensor;
 
+    *tensor = (struct gk_tensor){ .type = gk_type_by_name(type_name), .rows = 1 };
+    tensor->name.bytes = need(strdup(name));
+    tensor->name.size = strlen(name);
+    entry->data = data ? need(strdup(data)) : NULL;
     for (; shape && tensor->rank < GK_MAX_RANK; tensor->rank++) {
         tensor->shape[tensor->rank] = strtoull(strsep(&shape, ","), NULL, 10);
         tensor->rows *= tensor->rank ? tensor->shape[tensor->rank] : 1;
@@ -96,7 +96,6 @@ static void add_tensor(const char *name, const char *type_name, char *shape, con
     if (!tensor->type || shape || tensor->shape[0] % tensor->type->block_weights)
         errx(2, "tensor %s: bad type or shape", name);
     tensor->bytes = tensor->rows * gk_row_bytes(tensor->type, tensor->shape[0]);
-    gk_buffer_append(&entries, &entry, sizeof entry);
 }
 
 static void read_skeleton(void)
@@ -165,8 +164,7 @@ static void write_model(const char *path, bool sparse, uint64_t seed)
         if (placed[i].bytes && (!sparse || entry[i].data) &&
             fseeko(out, (off_t)placed[i].offset, SEEK_SET) == 0)
             write_tensor(out, &entry[i], synth_next(&seed));
-    if (header.failed || entries.failed || fflush(out) || ferror(out) ||
-        ftruncate(fileno(out), (off_t)bytes) || fclose(out))
+    if (header.failed || fflush(out) || ferror(out) || ftruncate(fileno(out), (off_t)bytes) || fclose(out))
         err(2, "%s", path);
     gk_buffer_free(&header);
     free(placed);

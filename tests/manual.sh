@@ -1,0 +1,19 @@
+#!/bin/sh
+# The manual agrees with the code.
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+type_table | awk '{
+    engine = $1 == "IK" ? "ik_llama.cpp" : "ggml"
+    printf "%s %s %s %s %s %g %s\n", $2, $3, $4, $5, $6, 8 * $5 / $4, engine
+}' | sort >code
+sed -n 's/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir/man/gguf-types.7" | sort >manual
+same_file code manual 'gguf-types(7) has the table of types'
+
+for name in gguf-convert gguf-info; do
+    "$name" --help | sed -n 's/^ .* --\([a-z-]*\).*/\1/p' | sort >code
+    sed -n 's/^\.It .*Fl -\([a-z-]*\).*/\1/p' "$srcdir/man/$name.1" | sort >manual
+    same_file code manual "$name(1) has the options of --help"
+done
+
+done_testing

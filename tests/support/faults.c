@@ -1,0 +1,105 @@
+/* Preloaded into a tool, this makes the system misbehave in the ways that $FAULTS lists:
+ *
+ *     no-tmpfile   the file system has no O_TMPFILE
+ *     no-space     it reports one free block
+ *     fills-up     it reports room, but writes fail
+ *     term, kill   that signal arrives on reading past the input's first MiB
+ *     bad-read     such a read fails
+ *     bad-sync     fsync fails
+ *     trace        each fsync and rename is named on standard error
+ *     fast-clock   ten seconds pass between looks at the clock */
+#undef _FORTIFY_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MIDWAY (1 << 20)
+#define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+/* Libtool's wrapper scripts run other programs first, which are left alone. */
+static bool has_fault(const char *name)
+{
+    const char *faults = getenv("FAULTS");
+
+    return faults && strstr(faults, name) && strstr(program_invocation_short_name, "gguf-");
+}
+
+static int fail_with(int errnum)
+{
+    errno = errnum;
+    return -1;
+}
+
+int open(const char *path, int flags, ...)
+{
+    bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+    va_list arguments;
+
+    va_start(arguments, flags);
+    mode_t mode = unnamed || flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
+    va_end(arguments);
+    return unnamed && has_fault("no-tmpfile") ? fail_with(EOPNOTSUPP) : REAL(open)(path, flags, mode);
+}
+
+int fstatfs(int fd, struct statfs *system)
+{
+    int result = REAL(fstatfs)(fd, system);
+
+    if (has_fault("no-space"))
+        system->f_blocks = system->f_bavail = 1;
+    /* A file system of no known kind is written with pwrite. */
+    if (has_fault("fills-up"))
+        system->f_type = 0;
+    return result;
+}
+
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+{
+    return offset > MIDWAY && has_fault("fills-up") ? fail_with(ENOSPC)
+                                                    : REAL(pwrite)(fd, bytes, size, offset);
+}
+
+ssize_t pread(int fd, void *bytes, size_t size, off_t offset)
+{
+    if (offset > MIDWAY && has_fault("term"))
+        kill(getpid(), SIGTERM);
+    if (offset > MIDWAY && has_fault("kill"))
+        kill(getpid(), SIGKILL);
+    return offset > MIDWAY && has_fault("bad-read") ? fail_with(EIO) : REAL(pread)(fd, bytes, size, offset);
+}
+
+int fsync(int fd)
+{
+    struct stat file;
+
+    if (has_fault("trace") && fstat(fd, &file) == 0)
+        fputs(S_ISDIR(file.st_mode) ? "sync-folder " : "sync-file ", stderr);
+    return has_fault("bad-sync") ? fail_with(EIO) : REAL(fsync)(fd);
+}
+
+int rename(const char *from, const char *to)
+{
+    if (has_fault("trace"))
+        fputs("rename ", stderr);
+    return REAL(rename)(from, to);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    static _Atomic time_t looks;
+    int result = REAL(clock_gettime)(clock, time);
+
+    if (has_fault("fast-clock"))
+        time->tv_sec += 10 * looks++;
+    return result;
+}

@@ -1,0 +1,121 @@
+#!/bin/sh
+# What the shell tests share. Sourcing it puts the tools on PATH and moves to a scratch directory.
+# srcdir and builddir name the two trees.
+case $0 in */tap.sh) echo '1..0 # SKIP the other tests source this' && exit ;; esac
+set -u
+
+srcdir=$(cd "${srcdir:-.}" && pwd) && builddir=$(cd "${builddir:-.}" && pwd) || exit 2
+PATH=$builddir:$builddir/tests/support:$srcdir/tests/support:$PATH
+LC_ALL=C
+corpus=$srcdir/tests/data/corpus
+export PATH LC_ALL corpus
+
+scratch=$(mktemp -d) || exit 2
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 2' HUP INT TERM
+mkdir "$scratch/files" && cd "$scratch/files" || exit 2
+checks=0 failures=0
+
+bail_out() {
+    echo "Bail out! $1"
+    exit 2
+}
+
+for program in gguf-convert gguf-info make-model jq perl; do
+    command -v "$program" >/dev/null || bail_out "$program was not found"
+done
+
+# verdict STATUS PROMISE [DIAGNOSIS]...
+verdict() {
+    checks=$((checks + 1))
+    if [ "$1" -eq 0 ]; then
+        printf 'ok %d - %s\n' "$checks" "$2"
+    else
+        failures=$((failures + 1))
+        printf 'not ok %d - %s\n' "$checks" "$2"
+        shift 2
+        printf '%s\n' "$@" | head -n 40 | sed 's/^/# /'
+    fi
+}
+
+skip() {
+    checks=$((checks + 1))
+    printf 'ok %d # SKIP %s\n' "$checks" "$1"
+}
+
+done_testing() {
+    echo "1..$checks"
+    [ "$failures" -eq 0 ]
+}
+
+matches() { printf '%s\n' "$1" | grep -Eq -e "$2"; }
+
+# is GOT WANTED PROMISE, like GOT PATTERN PROMISE, unlike GOT PATTERN PROMISE
+is() {
+    test "$1" = "$2"
+    verdict $? "$3" "got:    $1" "wanted: $2"
+}
+
+like() {
+    matches "$1" "$2"
+    verdict $? "$3" "got: $1" "wanted a match of: $2"
+}
+
+unlike() {
+    test -n "$1" && ! matches "$1" "$2"
+    verdict $? "$3" "got: $1" "wanted text with no match of: $2"
+}
+
+# same_file A B PROMISE: neither may be empty, so two failures do not make a pass.
+same_file() {
+    test -s "$1" && cmp -s "$1" "$2"
+    verdict $? "$3" "$(cmp "$1" "$2" 2>&1)" "${stderr-}"
+}
+
+# Sets status, stdout and stderr.
+run() {
+    "$@" </dev/null >"$scratch/stdout" 2>"$scratch/stderr"
+    status=$? stdout=$(cat "$scratch/stdout") stderr=$(cat "$scratch/stderr")
+}
+
+# Both judge the last run: succeeded PROMISE, refused PATTERN PROMISE
+succeeded() { verdict "$status" "$1" "status $status" "$stderr"; }
+
+refused() {
+    test "$status" -eq 2 && matches "$stderr" "$1"
+    verdict $? "$2" "status $status" "$stderr" "wanted status 2 and a match of: $1"
+}
+
+# Queries what the last run printed.
+json() { printf '%s\n' "$stdout" | jq -cr "$1"; }
+
+# convert TYPE OUTPUT ARGUMENT...: a failure never leaves an older OUTPUT to be judged.
+convert() {
+    rm -f "$2"
+    convert_type=$1 convert_output=$2
+    shift 2
+    run gguf-convert -q -t "$convert_type" -o "$convert_output" "$@"
+}
+
+# model ARGUMENT... <SKELETON: make-model, with spaces between the cells.
+model() { tr ' ' '\t' | make-model "$@" || bail_out "make-model $* failed"; }
+
+llama_model() { llama-skeleton Q4_K_M 2 512 1024 | make-model "$1" || bail_out 'make-model failed'; }
+
+# packed TEMPLATE VALUE...: the bytes that Perl's pack makes.
+packed() { perl -e '$template = shift; print pack $template, @ARGV' "$@"; }
+
+# with_faults LIST COMMAND...: tests/support/faults.c has the list.
+with_faults() {
+    fault_list=$1
+    shift
+    run env FAULTS="$fault_list" LD_PRELOAD="$builddir/tests/support/faults.so" "$@"
+}
+
+has_gpu() { gguf-info -q --check --device cuda "$corpus/ok/small.gguf" >/dev/null 2>&1; }
+
+# Rows of lib/codec/types.h, as: family name id weights bytes header
+type_table() {
+    tr '(),' '   ' <"$srcdir/lib/codec/types.h" |
+        awk '$1 == "#define" { split($2, words, "_") } $1 == "X" { print words[2], $2, $4, $5, $6, $7 }'
+}
