@@ -5,7 +5,7 @@ endif
 
 # Without exceptions or guarded statics, the objects link from C and need no libstdc++.
 NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false $(CUDA_ARCH_FLAGS) $(NVCC_WARNINGS) \
-	-I$(srcdir)/lib -I$(srcdir)/cuda \
+	-I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \
 	-Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra \
 	$(NVCCFLAGS)
 

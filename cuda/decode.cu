@@ -130,7 +130,9 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int n = 0; n < GK_GROUP_WEIGHTS; n++)
         values[n] = gk_group_weight(group, n);
-    scale_and_check(to, values);
+    /* Nearly always the scale alone shows that no code can leave the range. */
+    if (to.factor != 1.0f || !(fabsf(group.scale) * 128 + fabsf(group.offset) < GK_F16_MAX))
+        scale_and_check(to, values);
     store_groups(to, values, first, min(WARP, groups - first));
 }
 

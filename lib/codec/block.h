@@ -20,7 +20,7 @@ struct gk_group {
     struct gk_codes codes;
     float scale;
     float offset;
-    uint32_t minus_zeros; /* bit n: if code n is zero, it is -0. Only decoding cares. */
+    uint32_t minus_zeros; /* bit n: code n is negative, or -0. Only decoding tells the zeros apart. */
 };
 
 GK_CODEC struct gk_group gk_shifted_group(struct gk_codes codes, float scale, float offset)
@@ -36,10 +36,9 @@ GK_CODEC struct gk_group gk_scaled_group(struct gk_codes codes, float scale)
 
 GK_CODEC float gk_group_weight(struct gk_group group, int n)
 {
-    int code = gk_code_at(group.codes, n);
-    float weight = group.scale * (float)code - group.offset;
+    uint32_t code = gk_float_bits((float)gk_code_at(group.codes, n)) | group.minus_zeros >> n << 31;
 
-    return code == 0 && (group.minus_zeros >> n & 1) ? -weight : weight;
+    return group.scale * gk_bits_float(code) - group.offset;
 }
 
 /* The largest power of two, up to 16, that divides everything ORed into SIZES. */
@@ -79,16 +78,14 @@ GK_CODEC void gk_load_words(uint32_t *out, int count, const uint8_t *from, unsig
 #endif
 }
 
-/* Every type with 16-bit fields keeps them at even addresses. */
-GK_CODEC uint32_t gk_load_u16(const uint8_t *from)
+GK_CODEC uint32_t gk_load_u16(const uint8_t *from, unsigned alignment)
 {
 #ifdef __CUDACC__
-    return *(const uint16_t *)from;
-#else
-    uint16_t value;
-    memcpy(&value, from, sizeof value);
-    return value;
+    if (alignment >= 2)
+        return *(const uint16_t *)from;
 #endif
+    (void)alignment;
+    return from[0] | (uint32_t)from[1] << 8;
 }
 
 /* In what follows, AT is a byte offset in the block, and N counts items of the size read from there. */
@@ -100,7 +97,7 @@ GK_CODEC uint32_t gk_u8(struct gk_block block, unsigned at, unsigned n)
 
 GK_CODEC uint32_t gk_u16(struct gk_block block, unsigned at, unsigned n)
 {
-    return gk_load_u16(block.bytes + (at + 2 * n));
+    return gk_load_u16(block.bytes + (at + 2 * n), gk_alignment(block.alignment | at));
 }
 
 GK_CODEC uint32_t gk_u32(struct gk_block block, unsigned at, unsigned n)
@@ -131,7 +128,7 @@ GK_CODEC float gk_f16(struct gk_block block, unsigned at)
 
 GK_CODEC float gk_row_f16(struct gk_block block)
 {
-    return gk_from_f16(gk_load_u16(block.header));
+    return gk_from_f16(gk_load_u16(block.header, block.alignment));
 }
 
 GK_CODEC float gk_row_f32(struct gk_block block)

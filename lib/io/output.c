@@ -25,7 +25,8 @@ struct gk_output {
     char *folder;    /* of the target */
     char *temporary; /* the file's name, while it has one that is not the target */
     int fd;
-    bool mapped;
+    uint8_t *map; /* of the whole file, if it is in memory */
+    uint64_t bytes;
     pthread_mutex_t writing;
 };
 
@@ -125,12 +126,16 @@ static int reserve(struct gk_output *output, uint64_t bytes, struct gk_error *er
     if (ftruncate(output->fd, (off_t)bytes))
         return gk_fail_errno(err, "%s: cannot hold %" PRIu64 " bytes", output->path, bytes);
 
-    /* Reserving memory costs as much as filling it; reserving disk is quick, and keeps others from taking it.
+    /* Reserving memory costs as much as filling it. Reserving disk is quick, and keeps others from taking it.
      */
-    output->mapped = system.f_type == TMPFS_MAGIC;
-    if (!output->mapped && TEMP_FAILURE_RETRY(fallocate(output->fd, 0, 0, (off_t)bytes)) &&
-        (errno == ENOSPC || errno == EDQUOT))
+    output->bytes = bytes;
+    if (system.f_type == TMPFS_MAGIC) {
+        void *map = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, output->fd, 0);
+        output->map = map == MAP_FAILED ? NULL : map;
+    } else if (TEMP_FAILURE_RETRY(fallocate(output->fd, 0, 0, (off_t)bytes)) &&
+               (errno == ENOSPC || errno == EDQUOT)) {
         return gk_fail_errno(err, "%s: cannot reserve %" PRIu64 " bytes", output->path, bytes);
+    }
     return 0;
 }
 
@@ -164,21 +169,18 @@ int gk_output_create(const char *path, uint64_t bytes, struct gk_output **out, s
 }
 
 /* write() holds a lock on the whole file, where page faults do not, so threads fill a tmpfs file faster
- * through mappings. Populating first turns a full file system into a result instead of SIGBUS. */
+ * through a mapping. Populating first turns a full file system into a result instead of SIGBUS, and letting
+ * go afterwards keeps the pages out of this process's resident memory. */
 static bool write_mapped(const struct gk_output *output, uint64_t offset, const void *bytes, size_t size)
 {
     size_t skew = offset % (size_t)getpagesize();
-    uint8_t *map =
-        mmap(NULL, skew + size, PROT_READ | PROT_WRITE, MAP_SHARED, output->fd, (off_t)(offset - skew));
+    uint8_t *pages = output->map + offset - skew;
 
-    if (map == MAP_FAILED)
+    if (madvise(pages, skew + size, MADV_POPULATE_WRITE))
         return false;
-
-    bool populated = madvise(map, skew + size, MADV_POPULATE_WRITE) == 0;
-    if (populated)
-        memcpy(map + skew, bytes, size);
-    munmap(map, skew + size);
-    return populated;
+    memcpy(pages + skew, bytes, size);
+    madvise(pages, skew + size, MADV_DONTNEED);
+    return true;
 }
 
 static int write_all(const struct gk_output *output, uint64_t offset, const uint8_t *bytes, size_t size,
@@ -200,7 +202,7 @@ static int write_all(const struct gk_output *output, uint64_t offset, const uint
 int gk_output_write(struct gk_output *output, uint64_t offset, const void *bytes, size_t size,
                     struct gk_error *err)
 {
-    if (output->mapped && write_mapped(output, offset, bytes, size))
+    if (output->map && write_mapped(output, offset, bytes, size))
         return 0;
 
     /* The kernel takes one writer at a time anyway, and the others would spin there. */
@@ -266,6 +268,8 @@ void gk_output_close(struct gk_output *output)
 {
     if (!output)
         return;
+    if (output->map)
+        munmap(output->map, output->bytes);
     if (output->fd >= 0)
         close(output->fd);
     if (output->temporary)
