@@ -53,7 +53,7 @@ static void append_scalar(struct gk_buffer *out, enum gk_value_type type, const 
     } else if (type == GK_VALUE_F64) {
         gk_buffer_append(out, &(double){ strtod(text, NULL) }, sizeof(double));
     } else {
-        uint64_t number = type == GK_VALUE_BOOL ? strcmp(text, "true") == 0 : strtoull(text, NULL, 10);
+        uint64_t number = type == GK_VALUE_BOOL ? (uint64_t)!strcmp(text, "true") : strtoull(text, NULL, 10);
         gk_buffer_append(out, &number, gk_value_width(type));
     }
 }
