@@ -15,7 +15,7 @@ include_HEADERS = lib/ggufkit.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-types.7
-EXTRA_DIST = LICENSE README.md bootstrap docs scripts
+EXTRA_DIST = LICENSE README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 
 include lib/Makefile.inc
 include cuda/Makefile.inc
