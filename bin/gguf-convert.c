@@ -120,7 +120,6 @@ int main(int argc, char **argv)
     gk_plan_free(job.plan);
     gk_model_close(job.model);
     gk_recipe_free(job.recipe);
-    if (!done)
-        die_if_signalled();
+    die_if_signalled();
     return finish(done ? EXIT_FINE : EXIT_TROUBLE);
 }

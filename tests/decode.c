@@ -133,7 +133,7 @@ static bool rounds_at_every_tie(struct rig *rig, const struct format *format)
     enum {
         COUNT = 0x8000
     };
-    static uint16_t bits[COUNT];
+    uint16_t *bits = calloc(COUNT, sizeof *bits);
     static float floats[COUNT];
     static double exact[COUNT];
     uint32_t finite = format->id == GK_TYPE_F16 ? 0x7c00 : 0x7f80;
@@ -157,6 +157,7 @@ static bool rounds_at_every_tie(struct rig *rig, const struct format *format)
             exact[i] = floats[i];
         right &= converts_right(rig, task_of(GK_TYPE_F32, format->id, 1, finite - 1), floats, exact, format);
     }
+    free(bits);
     return right;
 }
 
