@@ -2,7 +2,7 @@
 #ifndef GK_CODEC_FP4_H
 #define GK_CODEC_FP4_H
 
-#include "codec/block.h"
+#include "codec/fit.h"
 #include "codec/tables/values.h"
 
 /* 2^(exponent - 128). The first two are f32 subnormals, and 255 is E8M0's NaN. */
@@ -19,6 +19,13 @@ GK_CODEC struct gk_group gk_mxfp4_unpack(struct gk_block block, unsigned group)
 {
     return gk_scaled_group(gk_codes_lookup(gk_planar_codes(block, 1, 4, 16, group), gk_fp4_values, 16),
                            gk_mxfp4_scale(gk_u8(block, 0, 0)));
+}
+
+GK_CODEC uint32_t gk_mxfp4_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 1)
+        return fit.groups->scale > 0 ? (gk_float_bits(fit.groups->scale) >> 23) + 1 : 0;
+    return gk_pack_indices(fit, gk_fp4_values, 16, n - 1);
 }
 
 /* Half an unsigned E4M3 number, as ggml's CPU decoder reads it: bit 7 is ignored and 0x7f is zero.
@@ -38,6 +45,13 @@ GK_CODEC struct gk_group gk_nvfp4_unpack(struct gk_block block, unsigned group)
 
     return gk_scaled_group(gk_codes_lookup(nibbles, gk_fp4_values, 16),
                            gk_nvfp4_scale(gk_u8(block, 0, group)));
+}
+
+GK_CODEC uint32_t gk_nvfp4_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 4)
+        return (uint32_t)gk_to_f16(fit.groups[n].scale / 128) >> 7;
+    return gk_pack_indices(fit, gk_fp4_values, 8, n - 4);
 }
 
 #endif

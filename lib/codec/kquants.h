@@ -2,7 +2,7 @@
 #ifndef GK_CODEC_KQUANTS_H
 #define GK_CODEC_KQUANTS_H
 
-#include "codec/block.h"
+#include "codec/fit.h"
 
 /* Q2_K, 84 bytes.  weight = scale * sub-scale * code - minimum scale * minimum
  *   0  u8[16]  for each group, a sub-scale (low nibble) and a minimum
@@ -16,6 +16,15 @@ GK_CODEC struct gk_group gk_q2_k_unpack(struct gk_block block, unsigned group)
                             gk_f16(block, 82) * (float)(pair >> 4));
 }
 
+GK_CODEC uint32_t gk_q2_k_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 16)
+        return (uint32_t)(fit.groups[n].sub_scale | fit.groups[n].sub_min << 4);
+    if (n < 80)
+        return gk_pack_planar(gk_fit_codes(fit, 0), 0, 2, 32, n - 16);
+    return gk_pack_scales(fit, n - 80);
+}
+
 /* Q3_K, 110 bytes.  weight = scale * (sub-scale - 32) * (code - 4)
  *   0  third bits    32  low two bits, both in runs of 32
  *  96  sub-scale nibbles, a run of 8    104  their top two bits, a run of 4
@@ -27,6 +36,19 @@ GK_CODEC struct gk_group gk_q3_k_unpack(struct gk_block block, unsigned group)
         gk_codes_join(gk_planar_codes(block, 32, 2, 32, group), 2, gk_planar_codes(block, 0, 1, 32, group));
 
     return gk_scaled_group(gk_codes_less(codes, 4), gk_f16(block, 108) * gk_unbias(sub_scale, 32));
+}
+
+GK_CODEC uint32_t gk_q3_k_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 32)
+        return gk_pack_planar(gk_fit_codes(fit, 4), 2, 1, 32, n);
+    if (n < 96)
+        return gk_pack_planar(gk_fit_codes(fit, 4), 0, 2, 32, n - 32);
+    if (n < 104)
+        return gk_pack_planar(gk_fit_sub_scales(fit, 1, 32), 0, 4, 8, n - 96);
+    if (n < 108)
+        return gk_pack_planar(gk_fit_sub_scales(fit, 1, 32), 4, 2, 4, n - 104);
+    return gk_pack_f16(fit.groups->scale, n);
 }
 
 /* The 16 bytes that open Q4_K and Q5_K.  weight = scale * sub-scale * code - minimum scale * minimum
@@ -54,6 +76,26 @@ GK_CODEC struct gk_group gk_q4_k_unpack(struct gk_block block, unsigned group)
     return gk_q4_k_group(block, group, gk_planar_codes(block, 16, 4, 32, group));
 }
 
+GK_CODEC uint32_t gk_pack_q4_k_head(struct gk_fit fit, unsigned n)
+{
+    const struct gk_group_fit *early = fit.groups + n % 4 * 2, *late = early + 8;
+
+    if (n < 4)
+        return gk_pack_scales(fit, n);
+    if (n < 8)
+        return (uint32_t)(early->sub_scale | late->sub_scale >> 4 << 6);
+    if (n < 12)
+        return (uint32_t)(early->sub_min | late->sub_min >> 4 << 6);
+    return (uint32_t)((late->sub_scale & 15) | late->sub_min << 4);
+}
+
+GK_CODEC uint32_t gk_q4_k_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 16)
+        return gk_pack_q4_k_head(fit, n);
+    return gk_pack_planar(gk_fit_codes(fit, 0), 0, 4, 32, n - 16);
+}
+
 /* Q5_K, 176 bytes.   16  fifth bits    48  nibbles, both in runs of 32 */
 GK_CODEC struct gk_group gk_q5_k_unpack(struct gk_block block, unsigned group)
 {
@@ -61,6 +103,15 @@ GK_CODEC struct gk_group gk_q5_k_unpack(struct gk_block block, unsigned group)
         gk_codes_join(gk_planar_codes(block, 48, 4, 32, group), 4, gk_planar_codes(block, 16, 1, 32, group));
 
     return gk_q4_k_group(block, group, codes);
+}
+
+GK_CODEC uint32_t gk_q5_k_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 16)
+        return gk_pack_q4_k_head(fit, n);
+    if (n < 48)
+        return gk_pack_planar(gk_fit_codes(fit, 0), 4, 1, 32, n - 16);
+    return gk_pack_planar(gk_fit_codes(fit, 0), 0, 4, 32, n - 48);
 }
 
 /* Q6_K, 210 bytes.  weight = scale * sub-scale * (code - 32)
@@ -73,6 +124,17 @@ GK_CODEC struct gk_group gk_q6_k_unpack(struct gk_block block, unsigned group)
 
     return gk_scaled_group(gk_codes_less(codes, 32),
                            gk_f16(block, 208) * (float)(int8_t)gk_u8(block, 192, group));
+}
+
+GK_CODEC uint32_t gk_q6_k_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 128)
+        return gk_pack_planar(gk_fit_codes(fit, 32), 0, 4, 64, n);
+    if (n < 192)
+        return gk_pack_planar(gk_fit_codes(fit, 32), 4, 2, 32, n - 128);
+    if (n < 208)
+        return (uint8_t)fit.groups[n - 192].sub_scale;
+    return gk_pack_f16(fit.groups->scale, n);
 }
 
 #endif

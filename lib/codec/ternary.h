@@ -2,7 +2,7 @@
 #ifndef GK_CODEC_TERNARY_H
 #define GK_CODEC_TERNARY_H
 
-#include "codec/block.h"
+#include "codec/fit.h"
 
 /* Q1_0: 128 weights in 18 bytes.  level = +1 where the bit is set, else -1
  *   0  f16 scale    2  bits */
@@ -12,6 +12,13 @@ GK_CODEC struct gk_group gk_q1_0_unpack(struct gk_block block, unsigned group)
         gk_codes_join(gk_codes_of(0, 0, 0, 0), 1, gk_codes_from_bits(gk_u16(block, 2, group)));
 
     return gk_scaled_group(gk_codes_less(twice, 1), gk_f16(block, 0));
+}
+
+GK_CODEC uint32_t gk_q1_0_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 2)
+        return gk_pack_f16(fit.groups->scale, n);
+    return ~gk_pack_signs(fit, n - 2);
 }
 
 /* Q2_0: 64 weights in 18 bytes.  level = code - 1
@@ -29,11 +36,25 @@ GK_CODEC struct gk_group gk_q2_0_unpack(struct gk_block block, unsigned group)
     return gk_scaled_group(gk_codes_less(codes, 1), gk_f16(block, 0));
 }
 
+GK_CODEC uint32_t gk_q2_0_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 2)
+        return gk_pack_f16(fit.groups->scale, n);
+    return gk_pack_planar(gk_fit_codes(fit, 1), 0, 2, 1, n - 2);
+}
+
 /* TQ2_0: 256 weights in 66 bytes.  level = code - 1
  *   0  2-bit codes, in runs of 32    64  f16 scale */
 GK_CODEC struct gk_group gk_tq2_0_unpack(struct gk_block block, unsigned group)
 {
     return gk_scaled_group(gk_codes_less(gk_planar_codes(block, 0, 2, 32, group), 1), gk_f16(block, 64));
+}
+
+GK_CODEC uint32_t gk_tq2_0_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 64)
+        return gk_pack_planar(gk_fit_codes(fit, 1), 0, 2, 32, n);
+    return gk_pack_f16(fit.groups->scale, n);
 }
 
 /* IQ2_BN: 64 weights in 16 bytes of 2-bit codes, one run.  level = code - 1; the row header is an f32 scale.
@@ -75,6 +96,28 @@ GK_CODEC struct gk_group gk_tq1_0_unpack(struct gk_block block, unsigned group)
                         gk_leading_trits((bytes >> 8 & 0x00ff00ff) * power) << 8;
     }
     return gk_scaled_group(gk_codes_less(codes, 1), gk_f16(block, 52));
+}
+
+/* COUNT levels, STRIDE apart, as a fraction of 256. Rounding up keeps the last digit from falling short. */
+GK_CODEC uint32_t gk_pack_trits(const int8_t *levels, unsigned stride, unsigned count)
+{
+    uint32_t number = 0;
+
+    GK_UNROLL
+    for (unsigned digit = 0; digit < 5; digit++)
+        number = 3 * number + (digit < count ? (uint32_t)(levels[digit * stride] + 1) : 0);
+    return (256 * number + 242) / 243;
+}
+
+GK_CODEC uint32_t gk_tq1_0_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 32)
+        return gk_pack_trits(fit.codes + n, 32, 5);
+    if (n < 48)
+        return gk_pack_trits(fit.codes + 160 + (n - 32), 16, 5);
+    if (n < 52)
+        return gk_pack_trits(fit.codes + 240 + (n - 48), 4, 4);
+    return gk_pack_f16(fit.groups->scale, n);
 }
 
 /* IQ1_BN: 64 weights in 13 bytes.  level = trit - 1; the row header is an f16 scale.

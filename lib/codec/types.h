@@ -2,7 +2,7 @@
  *
  * X(name, codec, id in a GGUF file, weights a block, bytes a block, bytes of header a row)
  *
- * A quantized type's codec is its function gk_<codec>_unpack. */
+ * A quantized type's codec is its function gk_<codec>_unpack, and for a mainline type gk_<codec>_pack too. */
 #ifndef GK_CODEC_TYPES_H
 #define GK_CODEC_TYPES_H
 

@@ -1,0 +1,119 @@
+/* How each type is encoded: which search, over which ranges, and how hard. */
+#ifndef GK_CODEC_ENCODE_ENCODING_H
+#define GK_CODEC_ENCODE_ENCODING_H
+
+#include "codec/types.h"
+#include "ggufkit.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The values that a weight's code can stand for. */
+enum gk_levels {
+    GK_LEVELS_EVEN,   /* the integers from low to high */
+    GK_LEVELS_OFFSET, /* 0 to high, less an offset */
+    GK_LEVELS_SIGN,
+    GK_LEVELS_FP4,
+    GK_LEVELS_IQ4,
+
+    /* Codebooks: weights are chosen eight at a time. */
+    GK_LEVELS_IQ1_S,
+    GK_LEVELS_IQ1_M,
+    GK_LEVELS_IQ2_XXS,
+    GK_LEVELS_IQ2_XS,
+    GK_LEVELS_IQ2_S,
+    GK_LEVELS_IQ3_XXS,
+    GK_LEVELS_IQ3_S
+};
+
+/* The searches that are compiled. Types of one shape share one.
+ *
+ * X(name, levels, weights a part, parts a sub-block, parts a block)
+ *
+ * A sub-block shares a scale. A block of several has one stored scale, and a small integer for each. */
+/* clang-format off */
+#define GK_SCALAR_SEARCHES(X) \
+    X(EVEN_32,      EVEN,    32, 1,  1) \
+    X(EVEN_64,      EVEN,    32, 2,  2) \
+    X(EVEN_256,     EVEN,    32, 8,  8) \
+    X(EVEN_16X16,   EVEN,    16, 1, 16) \
+    X(OFFSET_32,    OFFSET,  32, 1,  1) \
+    X(OFFSET_16X16, OFFSET,  16, 1, 16) \
+    X(OFFSET_8X32,  OFFSET,  32, 1,  8) \
+    X(SIGN_128,     SIGN,    32, 4,  4) \
+    X(FP4_16,       FP4,     16, 1,  1) \
+    X(FP4_32,       FP4,     32, 1,  1) \
+    X(IQ4_32,       IQ4,     32, 1,  1) \
+    X(IQ4_8X32,     IQ4,     32, 1,  8)
+
+#define GK_CODEBOOK_SEARCHES(X) \
+    X(IQ1_S,        IQ1_S,    8, 4, 32) \
+    X(IQ1_M,        IQ1_M,    8, 2, 32) \
+    X(IQ2_XXS,      IQ2_XXS,  8, 4, 32) \
+    X(IQ2_XS,       IQ2_XS,   8, 2, 32) \
+    X(IQ2_S,        IQ2_S,    8, 2, 32) \
+    X(IQ3_XXS,      IQ3_XXS,  8, 4, 32) \
+    X(IQ3_S,        IQ3_S,    8, 4, 32)
+/* clang-format on */
+
+#define GK_SEARCHES(X) GK_SCALAR_SEARCHES(X) GK_CODEBOOK_SEARCHES(X)
+
+enum gk_search {
+#define GK_SEARCH_ID(name, ...) GK_SEARCH_##name,
+    GK_SEARCHES(GK_SEARCH_ID)
+#undef GK_SEARCH_ID
+};
+
+enum gk_scale_format {
+    GK_SCALE_F16,
+    GK_SCALE_F32,
+    GK_SCALE_E4M3, /* halved, as are the next, to match the doubled FP4 levels */
+    GK_SCALE_E8M0
+};
+
+/* An error counts importance * (spread * m + x^2)^(power / 2), where m is the mean of x^2 nearby. */
+struct gk_weighting {
+    int power;
+    float spread;
+    bool over_row; /* m is the row's, not the block's */
+};
+
+struct gk_effort_spent {
+    int scan;   /* scales tried for each sub-block, each then fitted by least squares */
+    int refine; /* times that the best is tried again */
+    int supers; /* block scales tried, judged by how near their multiples come to the sub-blocks' own */
+    int reach;  /* neighbours tried on either side of each sub-scale */
+    int rounds; /* of trying neighbours, then fitting the block scale again */
+};
+
+struct gk_encoding {
+    enum gk_search search;
+    float low, high; /* the outermost levels */
+
+    /* A sub-scale n, from sub_low to sub_high, stands for n, or if odd for 2n + 1. */
+    float sub_low, sub_high;
+    bool odd;
+
+    enum gk_scale_format scale_format;
+    float unit;          /* the stored scale, over what multiplies the levels */
+    float largest_scale; /* as stored */
+    float limit;         /* weights of this magnitude or more are refused */
+
+    /* The scan puts a sub-block's extreme weight between these multiples of the outermost level. With an
+     * offset, it moves either end of the range by these shares of it. */
+    float scan_from, scan_to;
+    int grid_tops; /* weights already on a grid whose largest level is up to this are found exactly */
+
+    struct gk_weighting with_importance, without;
+    struct gk_effort_spent spent;
+};
+
+/* For a mainline quantized type. */
+struct gk_encoding gk_encoding_of(enum gk_type_id type, enum gk_effort effort);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

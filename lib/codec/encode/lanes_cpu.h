@@ -1,0 +1,152 @@
+/* A lane as an element of a vector, as wide as the instruction set being compiled for. */
+#ifndef GK_CODEC_ENCODE_LANES_CPU_H
+#define GK_CODEC_ENCODE_LANES_CPU_H
+
+#define GK_HELD(parts) (parts)
+#define GK_HELD_WEIGHTS GK_MOST_BLOCK_WEIGHTS
+#define GK_UNROLL_WEIGHTS _Pragma("GCC unroll 4")
+#define GK_NO_UNROLL _Pragma("GCC unroll 1")
+#define GK_OUTLINED static __attribute__((noinline, unused))
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define GK_LANES 16
+#define GK_SIMD(operation) _mm512_##operation
+#elif defined(__AVX2__) && defined(__FMA__)
+#include <immintrin.h>
+#define GK_LANES 8
+#define GK_SIMD(operation) _mm256_##operation
+#else
+#define GK_LANES 4
+#endif
+
+typedef float gk_lane __attribute__((vector_size(4 * GK_LANES)));
+typedef int32_t gk_lane_int __attribute__((vector_size(4 * GK_LANES)));
+
+#if GK_LANES == 16
+typedef __mmask16 gk_mask;
+#else
+typedef gk_lane_int gk_mask;
+#endif
+
+struct gk_table {
+    gk_lane values[16 / GK_LANES];
+};
+
+GK_CODEC gk_lane gk_all(float value)
+{
+    return value - (gk_lane){ 0 };
+}
+
+GK_CODEC gk_lane_int gk_lane_bits(gk_lane value)
+{
+    return (gk_lane_int)value;
+}
+
+GK_CODEC gk_lane gk_lane_of_bits(gk_lane_int bits)
+{
+    return (gk_lane)bits;
+}
+
+GK_CODEC gk_mask gk_less(gk_lane a, gk_lane b)
+{
+#if GK_LANES == 16
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+#else
+    return a < b;
+#endif
+}
+
+GK_CODEC bool gk_any(gk_mask mask)
+{
+    const gk_mask none = { 0 };
+
+    return memcmp(&mask, &none, sizeof mask) != 0;
+}
+
+GK_CODEC gk_lane gk_select(gk_mask mask, gk_lane yes, gk_lane no)
+{
+#if GK_LANES == 16
+    return _mm512_mask_blend_ps(mask, no, yes);
+#else
+    return (gk_lane)((mask & (gk_lane_int)yes) | (~mask & (gk_lane_int)no));
+#endif
+}
+
+GK_CODEC gk_lane gk_min(gk_lane a, gk_lane b)
+{
+#ifdef GK_SIMD
+    return GK_SIMD(min_ps)(a, b);
+#else
+    return gk_select(a < b, a, b);
+#endif
+}
+
+GK_CODEC gk_lane gk_max(gk_lane a, gk_lane b)
+{
+#ifdef GK_SIMD
+    return GK_SIMD(max_ps)(a, b);
+#else
+    return gk_select(a > b, a, b);
+#endif
+}
+
+/* For the bits of finite floats that are not negative, which are ordered as the floats are. */
+GK_CODEC gk_lane_int gk_min_int(gk_lane_int a, gk_lane_int b)
+{
+    return (gk_lane_int)gk_min((gk_lane)a, (gk_lane)b);
+}
+
+GK_CODEC gk_lane gk_fma(gk_lane a, gk_lane b, gk_lane c)
+{
+#ifdef GK_SIMD
+    return GK_SIMD(fmadd_ps)(a, b, c);
+#else
+    return (gk_lane){ fmaf(a[0], b[0], c[0]), fmaf(a[1], b[1], c[1]), fmaf(a[2], b[2], c[2]), fmaf(a[3], b[3], c[3]) };
+#endif
+}
+
+/* A * B + C, clamped to [0, 1]. */
+GK_CODEC gk_lane gk_fma_unit(gk_lane a, gk_lane b, gk_lane c)
+{
+    return gk_min(gk_max(gk_fma(a, b, c), gk_all(0)), gk_all(1));
+}
+
+GK_CODEC gk_lane gk_sqrt(gk_lane value)
+{
+#ifdef GK_SIMD
+    return GK_SIMD(sqrt_ps)(value);
+#else
+    return (gk_lane){ sqrtf(value[0]), sqrtf(value[1]), sqrtf(value[2]), sqrtf(value[3]) };
+#endif
+}
+
+GK_CODEC struct gk_table gk_table_of(const int8_t *values, unsigned count)
+{
+    struct gk_table table = { 0 };
+
+    GK_UNROLL
+    for (unsigned i = 0; i < 16; i++)
+        table.values[i / GK_LANES][i % GK_LANES] = values[i % count];
+    return table;
+}
+
+/* Uses the lowest four bits of INDEX. */
+GK_CODEC gk_lane gk_table_at(struct gk_table table, gk_lane_int index)
+{
+#if GK_LANES == 16
+    return _mm512_permutexvar_ps((__m512i)index, table.values[0]);
+#elif GK_LANES == 8
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(table.values[0], (__m256i)index),
+                            _mm256_permutevar8x32_ps(table.values[1], (__m256i)index),
+                            (gk_lane)_mm256_slli_epi32((__m256i)index, 28));
+#else
+    gk_lane out = { 0 };
+
+    for (int lane = 0; lane < GK_LANES; lane++)
+        out[lane] = table.values[index[lane] >> 2 & 3][index[lane] & 3];
+    return out;
+#endif
+}
+
+#endif

@@ -1,0 +1,94 @@
+/* A lane as a GPU thread. All threads of a warp run every search to its end, so shuffles are always safe. */
+#ifndef GK_CODEC_ENCODE_LANES_GPU_H
+#define GK_CODEC_ENCODE_LANES_GPU_H
+
+#define GK_HELD(parts) 1
+#define GK_HELD_WEIGHTS GK_MOST_PART_WEIGHTS
+#define GK_UNROLL_WEIGHTS _Pragma("unroll") /* so that they stay in registers */
+#define GK_NO_UNROLL _Pragma("unroll 1")
+#define GK_WHOLE_WARP 0xffffffffu
+#define GK_OUTLINED static __device__ __noinline__
+
+typedef float gk_lane;
+typedef int32_t gk_lane_int;
+typedef bool gk_mask;
+
+/* Sixteen floats, one in each thread of a half warp. */
+struct gk_table {
+    float mine;
+};
+
+GK_CODEC gk_lane gk_all(float value)
+{
+    return value;
+}
+
+GK_CODEC gk_lane_int gk_lane_bits(gk_lane value)
+{
+    return __float_as_int(value);
+}
+
+GK_CODEC gk_lane gk_lane_of_bits(gk_lane_int bits)
+{
+    return __int_as_float(bits);
+}
+
+GK_CODEC gk_mask gk_less(gk_lane a, gk_lane b)
+{
+    return a < b;
+}
+
+/* For skipping work that no lane needs. That work may not include shuffles. */
+GK_CODEC bool gk_any(gk_mask mask)
+{
+    return mask;
+}
+
+GK_CODEC gk_lane gk_select(gk_mask mask, gk_lane yes, gk_lane no)
+{
+    return mask ? yes : no;
+}
+
+GK_CODEC gk_lane gk_min(gk_lane a, gk_lane b)
+{
+    return fminf(a, b);
+}
+
+GK_CODEC gk_lane gk_max(gk_lane a, gk_lane b)
+{
+    return fmaxf(a, b);
+}
+
+GK_CODEC gk_lane_int gk_min_int(gk_lane_int a, gk_lane_int b)
+{
+    return min(a, b);
+}
+
+GK_CODEC gk_lane gk_fma(gk_lane a, gk_lane b, gk_lane c)
+{
+    return fmaf(a, b, c);
+}
+
+/* A * B + C, clamped to [0, 1], in one instruction. */
+GK_CODEC gk_lane gk_fma_unit(gk_lane a, gk_lane b, gk_lane c)
+{
+    return __saturatef(fmaf(a, b, c));
+}
+
+GK_CODEC gk_lane gk_sqrt(gk_lane value)
+{
+    return sqrtf(value);
+}
+
+GK_CODEC struct gk_table gk_table_of(const int8_t *values, unsigned count)
+{
+    return { (float)values[threadIdx.x % 16 % count] };
+}
+
+/* Uses the lowest four bits of INDEX. */
+GK_CODEC gk_lane gk_table_at(struct gk_table table, gk_lane_int index)
+{
+    return __shfl_sync(GK_WHOLE_WARP, table.mine, index, 16);
+}
+
+#endif

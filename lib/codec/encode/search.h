@@ -1,0 +1,76 @@
+/* From a block's weights and importances to its codes and scales. */
+#ifndef GK_CODEC_ENCODE_SEARCH_H
+#define GK_CODEC_ENCODE_SEARCH_H
+
+#include "codec/encode/offset_search.h"
+#include "codec/encode/scale_search.h"
+
+/* No weight counts for less than this share of the block's most important one, so that none is left to chance,
+ * and f32 sums still see them all. */
+#define GK_LEAST_IMPORTANCE 0x1p-20f
+
+/* A row's mean of x^2 is the sum of this many interleaved partial sums, neighbours first. */
+#define GK_ROW_PARTIALS 32
+
+GK_CODEC gk_lane gk_emphasis(struct gk_weighting weighting, gk_lane x, gk_lane mean)
+{
+    gk_lane square = gk_fma(x, x, gk_fma(mean, gk_all(weighting.spread), gk_all(0x1p-60f)));
+
+    return weighting.power == 0 ? gk_all(1) : weighting.power == 1 ? gk_sqrt(square) : square;
+}
+
+/* Turns importances into how much each error counts. A block with none is weighted as without a matrix. */
+GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding, struct gk_search_block *block)
+{
+    gk_lane squares[GK_HELD(GK_MOST_PARTS)], largest[GK_HELD(GK_MOST_PARTS)];
+
+    for (int p = 0; p < GK_HELD(shape.parts); p++) {
+        squares[p] = largest[p] = gk_all(0);
+        GK_UNROLL_WEIGHTS
+        for (int n = 0; n < shape.weights; n++) {
+            int i = p * shape.weights + n;
+
+            squares[p] = gk_fma(block->x[i], block->x[i], squares[p]);
+            largest[p] = gk_max(largest[p], block->w[i]);
+        }
+    }
+
+    gk_lane mean = gk_team_sum(squares, shape.parts) * (1.0f / (float)(shape.parts * shape.weights));
+    gk_lane most = gk_team_max(largest, shape.parts), inverse = 1.0f / gk_max(most, gk_all(0x1p-126f));
+    gk_mask informed = gk_less(gk_all(0), most);
+
+    if (gk_any(informed)) {
+        gk_lane nearby = encoding->with_importance.over_row ? block->row_mean : mean;
+
+        GK_UNROLL_WEIGHTS
+        for (int i = 0; i < GK_HELD(shape.parts) * shape.weights; i++)
+            block->w[i] = gk_max(block->w[i] * inverse, gk_all(GK_LEAST_IMPORTANCE)) *
+                          gk_emphasis(encoding->with_importance, block->x[i], nearby);
+    }
+    if (gk_any(gk_less(most, gk_all(0x1p-149f)))) {
+        GK_UNROLL_WEIGHTS
+        for (int i = 0; i < GK_HELD(shape.parts) * shape.weights; i++)
+            block->w[i] = gk_select(informed, block->w[i], gk_emphasis(encoding->without, block->x[i], mean));
+    }
+}
+
+/* SEARCH is a constant. Weights must be finite and below the encoding's limit, and importances finite. */
+GK_CODEC void gk_search(enum gk_search search, const struct gk_encoding *encoding, struct gk_search_block *block)
+{
+    const struct gk_shape shape = gk_shape_of(search);
+
+    block->min_scale = gk_all(0);
+    for (int s = 0; s < gk_held_sub_blocks(shape); s++)
+        block->sub_scale[s] = block->sub_min[s] = gk_all(0);
+    gk_weigh(shape, encoding, block);
+    if (shape.levels == GK_LEVELS_OFFSET && gk_is_nested(shape))
+        gk_search_sub_lines(shape, encoding, block);
+    else if (shape.levels == GK_LEVELS_OFFSET)
+        gk_search_one_line(shape, encoding, block);
+    else if (gk_is_nested(shape))
+        gk_search_sub_scales(shape, encoding, block);
+    else
+        gk_search_one_scale(shape, encoding, block);
+}
+
+#endif
