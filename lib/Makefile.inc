@@ -34,6 +34,9 @@ libcore_la_SOURCES += \
 	lib/model/header.h \
 	lib/model/header_parse.c \
 	lib/model/header_write.c \
+	lib/model/imatrix.c \
+	lib/model/imatrix.h \
+	lib/model/imatrix_table.c \
 	lib/model/metadata.c \
 	lib/model/metadata.h \
 	lib/model/model.c \

@@ -187,6 +187,22 @@ struct gk_planned_tensor {
     uint64_t bytes;
     uint64_t offset; /* from the start of its file */
     size_t file;
+    const struct gk_type *wanted; /* the type that it fell back from, or NULL */
+    bool has_importance;          /* is encoded under an imatrix entry */
+
+    /* What a finished gk_convert measured, with x the source's weights and y the output's. */
+    bool measured;                      /* encoded to a quantized type */
+    double relative_rmse;               /* sqrt(sum (x-y)^2 / sum x^2) */
+    double weighted_rmse;               /* the same under the imatrix's column weights, if it has an entry */
+    double squared_error, squared_norm; /* the two unweighted sums */
+    uint64_t unweighted_blocks;         /* had an imatrix entry, but no importance: fitted as without one */
+};
+
+/* How long the encoders search. */
+enum gk_effort {
+    GK_EFFORT_FAST,
+    GK_EFFORT_DEFAULT,
+    GK_EFFORT_MAX
 };
 
 /* The names that gk_recipe_create takes, in any case; NULL past the last one. */

@@ -2,17 +2,21 @@
 #ifndef GK_PLAN_PLAN_H
 #define GK_PLAN_PLAN_H
 
+#include "model/imatrix.h"
 #include "model/model.h"
 #include "plan/recipe.h"
 
 /* What a job needs to know of a tensor, beyond what its gk_planned_tensor says. */
 struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
+    const struct gk_imatrix_entry
+        *importance; /* NULL unless it has one, and is encoded to a quantized type */
 };
 
 struct gk_plan {
     const struct gk_model *model;
     const struct gk_recipe *recipe;
+    const struct gk_imatrix *imatrix; /* NULL without one */
 
     /* In output order, and in step with each other. */
     struct gk_planned_tensor *tensors;

@@ -25,7 +25,7 @@ int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error
             *out = malloc(sizeof **out);
             if (!*out)
                 return gk_fail_memory(err);
-            **out = (struct gk_recipe){ .preset = &presets[i] };
+            **out = (struct gk_recipe){ .preset = &presets[i], .effort = GK_EFFORT_DEFAULT };
             return 0;
         }
     }

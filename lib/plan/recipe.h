@@ -15,6 +15,7 @@ struct gk_preset {
 
 struct gk_recipe {
     const struct gk_preset *preset;
+    enum gk_effort effort;
 };
 
 #endif
