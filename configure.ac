@@ -18,6 +18,13 @@ AC_COMPILE_IFELSE(
     [], [AC_MSG_ERROR([ggufkit reads files of either byte order, but needs a 64-bit little-endian host])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
+dnl GCC's pointer analysis takes a minute over the unrolled codebook searches, and gains nothing there.
+users_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Werror -fno-tree-pta -fno-var-tracking-assignments"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int x;]])], [ISA_CFLAGS="-fno-tree-pta -fno-var-tracking-assignments"])
+CFLAGS=$users_cflags
+AC_SUBST([ISA_CFLAGS])
+
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])

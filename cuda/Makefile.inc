@@ -1,5 +1,13 @@
 if CUDA
-libcore_la_SOURCES += cuda/backend.cu cuda/decode.cu cuda/launch.cuh
+libcore_la_SOURCES += \
+	cuda/backend.cu \
+	cuda/compare.cu \
+	cuda/decode.cu \
+	cuda/encode.cu \
+	cuda/launch.cuh \
+	cuda/search.cuh \
+	cuda/search_codebook.cu \
+	cuda/search_scalar.cu
 libcore_la_LIBADD += $(CUDA_LIBS)
 endif
 

@@ -22,13 +22,30 @@ struct cuda_backend {
     int ordinal;
 };
 
+constexpr size_t SLOT_WEIGHTS = SLOT_BYTES / 2;
+
+/* Kernels write their few results here directly, which saves copying them. */
+struct host_buffers {
+    uint8_t input[SLOT_BYTES], output[SLOT_BYTES];
+    float importance[GK_ROW_PIECE];
+    gk_distance distances[GK_DISTANCE_PARTS];
+    uint32_t refused;
+};
+
+/* An encoder's scratch follows. */
+struct device_buffers {
+    uint8_t input[SLOT_BYTES], output[SLOT_BYTES];
+    float importance[GK_ROW_PIECE];
+    float weights[SLOT_WEIGHTS], decoded[SLOT_WEIGHTS];
+};
+
 struct cuda_slot {
     gk_slot base;
     int ordinal;
     cudaStream_t stream;
     cudaEvent_t finished;
-    uint8_t *input, *output; /* on the device */
-    uint32_t *refused;       /* on the host, where kernels write it directly */
+    host_buffers *host;
+    device_buffers *device;
 };
 
 int check(cudaError_t result, const char *doing, gk_error *err)
@@ -50,8 +67,8 @@ void close_slot(gk_slot *base)
         cudaEventDestroy(slot->finished);
     if (slot->stream)
         cudaStreamDestroy(slot->stream);
-    cudaFree(slot->input);
-    cudaFreeHost(slot->base.input);
+    cudaFree(slot->device);
+    cudaFreeHost(slot->host);
     free(slot);
 }
 
@@ -62,12 +79,10 @@ int fill_slot(cuda_slot *slot, gk_error *err)
     /* Sleeping on it, not spinning, leaves the cores to the threads that read and write. */
     CUDA_TRY(cudaEventCreateWithFlags(&slot->finished, cudaEventBlockingSync | cudaEventDisableTiming),
              "create an event");
-    CUDA_TRY(cudaMalloc(&slot->input, 2 * SLOT_BYTES), "allocate memory");
-    CUDA_TRY(cudaHostAlloc(&slot->base.input, 2 * SLOT_BYTES + sizeof *slot->refused, cudaHostAllocMapped),
-             "pin host memory");
-    slot->output = slot->input + SLOT_BYTES;
-    slot->base.output = slot->base.input + SLOT_BYTES;
-    slot->refused = (uint32_t *)(slot->base.output + SLOT_BYTES);
+    CUDA_TRY(cudaMalloc(&slot->device, sizeof *slot->device + gk_encode_scratch_bytes(SLOT_WEIGHTS)),
+             "allocate memory");
+    CUDA_TRY(cudaHostAlloc(&slot->host, sizeof *slot->host, cudaHostAllocMapped), "pin host memory");
+    slot->base = { slot->host->input, slot->host->output, slot->host->importance };
     return 0;
 }
 
@@ -87,23 +102,56 @@ int open_slot(gk_backend *backend, gk_slot **out, gk_error *err)
     return status;
 }
 
+/* Decodes what it has just written too, so the error is that of the file's own bytes. */
+int queue_encoding(cuda_slot *slot, const gk_task &task, gk_error *err)
+{
+    device_buffers *device = slot->device;
+    const float *importance = task.has_importance ? device->importance : nullptr;
+
+    if (importance)
+        CUDA_TRY(cudaMemcpyAsync(device->importance, slot->host->importance, task.cols * sizeof(float),
+                                 cudaMemcpyHostToDevice, slot->stream),
+                 "take a chunk");
+    CUDA_TRY(gk_launch_encode(task, { device->weights, importance, (uint8_t *)(device + 1), device->output },
+                              slot->stream),
+             "encode");
+    CUDA_TRY(gk_launch_decode(gk_task_back(&task), device->output, (uint8_t *)device->decoded,
+                              &slot->host->refused, slot->stream),
+             "decode");
+    CUDA_TRY(gk_launch_compare(task, device->weights, device->decoded, importance, slot->host->distances,
+                               slot->stream),
+             "compare");
+    return 0;
+}
+
 int convert(gk_slot *base, const gk_task *task, gk_outcome *outcome, gk_error *err)
 {
     cuda_slot *slot = (cuda_slot *)base;
+    host_buffers *host = slot->host;
+    device_buffers *device = slot->device;
 
-    *slot->refused = 0;
+    host->refused = 0;
     CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
-    CUDA_TRY(cudaMemcpyAsync(slot->input, base->input, task->rows * gk_row_bytes(task->from, task->cols),
+    CUDA_TRY(cudaMemcpyAsync(device->input, host->input, task->rows * gk_row_bytes(task->from, task->cols),
                              cudaMemcpyHostToDevice, slot->stream),
              "take a chunk");
-    CUDA_TRY(gk_launch_decode(*task, slot->input, slot->output, slot->refused, slot->stream), "decode");
+    CUDA_TRY(gk_launch_decode(*task, device->input,
+                              task->encoding ? (uint8_t *)device->weights : device->output, &host->refused,
+                              slot->stream),
+             "decode");
+    if (task->encoding)
+        GK_TRY(queue_encoding(slot, *task, err));
     if (task->to)
-        CUDA_TRY(cudaMemcpyAsync(base->output, slot->output, task->rows * gk_row_bytes(task->to, task->cols),
-                                 cudaMemcpyDeviceToHost, slot->stream),
+        CUDA_TRY(cudaMemcpyAsync(host->output, device->output,
+                                 task->rows * gk_row_bytes(task->to, task->cols), cudaMemcpyDeviceToHost,
+                                 slot->stream),
                  "return a chunk");
     CUDA_TRY(cudaEventRecord(slot->finished, slot->stream), "convert");
     CUDA_TRY(cudaEventSynchronize(slot->finished), "convert");
-    outcome->refused = *slot->refused;
+
+    *outcome = { host->refused != 0, {} };
+    for (unsigned part = 0; task->encoding && part < GK_DISTANCE_PARTS; part++)
+        gk_add_distance(&outcome->distance, host->distances[part]);
     return 0;
 }
 

@@ -17,7 +17,7 @@ struct target {
     uint8_t *out;
     uint32_t *refused;
     gk_type_id type;
-    float factor;
+    float factor, limit;
 };
 
 __device__ __forceinline__ uint32_t pack_pair(gk_type_id type, float first, float second)
@@ -36,13 +36,13 @@ __device__ __forceinline__ uint32_t pack_pair(gk_type_id type, float first, floa
 
 template <int COUNT> __device__ __forceinline__ void scale_and_check(const target &to, float (&values)[COUNT])
 {
-    float threshold = gk_overflow_threshold(to.type);
+
     bool fits = true;
 
 #pragma unroll
     for (int n = 0; n < COUNT; n++) {
         values[n] *= to.factor;
-        fits &= fabsf(values[n]) < threshold;
+        fits &= fabsf(values[n]) < to.limit;
     }
     if (!fits)
         *to.refused = 1;
@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(THREADS)
     for (int n = 0; n < GK_GROUP_WEIGHTS; n++)
         values[n] = gk_group_weight(group, n);
     /* Nearly always the scale alone shows that no code can leave the range. */
-    if (to.factor != 1.0f || !(fabsf(group.scale) * 128 + fabsf(group.offset) < GK_F16_MAX))
+    if (to.factor != 1.0f || !(fabsf(group.scale) * 128 + fabsf(group.offset) < to.limit))
         scale_and_check(to, values);
     store_groups(to, values, first, min(WARP, groups - first));
 }
@@ -222,7 +222,7 @@ cudaError_t gk_launch_decode(const gk_task &task, const uint8_t *in, uint8_t *ou
 {
     size_t weights = (size_t)task.rows * task.cols;
     unsigned blocks = (unsigned)((weights + THREADS * GK_GROUP_WEIGHTS - 1) / (THREADS * GK_GROUP_WEIGHTS));
-    target to = { out, refused, gk_id_of(task.to), task.factor };
+    target to = { out, refused, gk_decode_target(&task), task.factor, gk_task_limit(&task) };
 
     switch (gk_id_of(task.from)) {
 #define PLAIN(name, ...)                                                                \

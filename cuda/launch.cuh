@@ -7,9 +7,24 @@
 
 #include "backend.h"
 
-/* Converts up to 2^35 weights to a float type. Sets *REFUSED to 1 if one does not fit it. */
+/* Converts up to 2^35 weights to the task's gk_decode_target. Sets *REFUSED to 1 if one is out of range. */
 cudaError_t gk_launch_decode(const gk_task &task, const uint8_t *in, uint8_t *out, uint32_t *refused,
                              cudaStream_t stream);
+
+/* Rows of f32 to encode, fewer than 2^31 weights in all, and gk_encode_scratch_bytes to do it in. */
+struct gk_encode_buffers {
+    const float *weights;
+    const float *importance; /* for each column, or null */
+    uint8_t *scratch, *out;
+};
+
+size_t gk_encode_scratch_bytes(size_t weights);
+cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffers, cudaStream_t stream);
+
+/* Writes GK_DISTANCE_PARTS distances, which add up to that between two runs of the task's shape. */
+constexpr unsigned GK_DISTANCE_PARTS = 256;
+cudaError_t gk_launch_compare(const gk_task &task, const float *reference, const float *decoded,
+                              const float *importance, gk_distance *parts, cudaStream_t stream);
 
 /* Succeeds if this build has code that the current device can run. */
 cudaError_t gk_probe_kernels();

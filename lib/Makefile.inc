@@ -48,6 +48,18 @@ libcore_la_SOURCES += \
 libcore_la_SOURCES += \
 	lib/codec/block.h \
 	lib/codec/codes.h \
+	lib/codec/encode/block.h \
+	lib/codec/encode/codebook.h \
+	lib/codec/encode/encoding.c \
+	lib/codec/encode/encoding.h \
+	lib/codec/encode/lanes.h \
+	lib/codec/encode/lanes_cpu.h \
+	lib/codec/encode/lanes_gpu.h \
+	lib/codec/encode/levels.h \
+	lib/codec/encode/offset_search.h \
+	lib/codec/encode/scale_search.h \
+	lib/codec/encode/search.h \
+	lib/codec/fit.h \
 	lib/codec/floats.h \
 	lib/codec/fp4.h \
 	lib/codec/ik_tables.h \
@@ -55,6 +67,7 @@ libcore_la_SOURCES += \
 	lib/codec/kquants.h \
 	lib/codec/lattice.h \
 	lib/codec/legacy.h \
+	lib/codec/pack.h \
 	lib/codec/portable.h \
 	lib/codec/tables/iq1_grid.h \
 	lib/codec/tables/iq2_grids.h \
@@ -90,16 +103,16 @@ libcore_la_SOURCES += \
 libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/kernels.h
 
 # The CPU's inner loops, once for each instruction set.
-ISA_FILES = lib/cpu/decode.c
+ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c
 
 libportable_la_SOURCES = $(ISA_FILES)
-libportable_la_CFLAGS = $(AM_CFLAGS) -DGK_ISA=portable
+libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable
 
 if X86_64
 noinst_LTLIBRARIES += libavx2.la libavx512.la
 libcore_la_LIBADD += libavx2.la libavx512.la
 libavx2_la_SOURCES = $(ISA_FILES)
-libavx2_la_CFLAGS = $(AM_CFLAGS) -DGK_ISA=avx2 -mavx2 -mfma -mf16c
+libavx2_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=avx2 -mavx2 -mfma -mf16c
 libavx512_la_SOURCES = $(ISA_FILES)
-libavx512_la_CFLAGS = $(AM_CFLAGS) -DGK_ISA=avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
+libavx512_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
 endif

@@ -2,7 +2,8 @@
 #ifndef GK_BACKEND_H
 #define GK_BACKEND_H
 
-#include "codec/types.h"
+#include "codec/encode/encoding.h"
+#include "codec/floats.h"
 #include "ggufkit.h"
 
 #ifdef __cplusplus
@@ -15,22 +16,32 @@ struct gk_task {
     const struct gk_type *to; /* NULL only checks that the weights are finite */
     uint32_t rows, cols;
     float factor; /* every weight is multiplied by it */
+
+    const struct gk_encoding *encoding; /* if the target is a quantized type */
+    bool has_importance;                /* the slot holds one for each column */
+};
+
+/* Sums of squares: of the errors and of the weights, and of both times their column's importance. */
+struct gk_distance {
+    double error, norm, weighted_error, weighted_norm;
 };
 
 struct gk_outcome {
     bool refused; /* some weight is not finite, or not within the target's range; the output is then void */
+    struct gk_distance distance; /* after encoding: from the input, to the output's bytes decoded again */
 };
 
 /* Buffers for one chunk in flight. Only one thread uses a slot at a time. */
 struct gk_slot {
     uint8_t *input, *output;
+    float *importance; /* GK_ROW_PIECE of them */
 };
 
 struct gk_backend {
     char name[32];
     char description[512];
     unsigned slots;    /* how many are worth using at once */
-    size_t slot_bytes; /* of a slot's input, and of its output */
+    size_t slot_bytes; /* of a slot's input, and of its output; a chunk has at most half as many weights */
 
     int (*open_slot)(struct gk_backend *backend, struct gk_slot **out, struct gk_error *err);
     void (*close_slot)(struct gk_slot *slot);
@@ -49,6 +60,37 @@ int gk_cuda_open(int ordinal, unsigned threads, struct gk_backend **out, struct 
 static inline enum gk_type_id gk_id_of(const struct gk_type *type)
 {
     return type ? (enum gk_type_id)type->id : GK_TYPE_NONE;
+}
+
+static inline void gk_add_distance(struct gk_distance *sum, struct gk_distance part)
+{
+    sum->error += part.error;
+    sum->norm += part.norm;
+    sum->weighted_error += part.weighted_error;
+    sum->weighted_norm += part.weighted_norm;
+}
+
+/* Encoders take f32, so decoding for one gives that. */
+static inline enum gk_type_id gk_decode_target(const struct gk_task *task)
+{
+    return task->encoding ? GK_TYPE_F32 : gk_id_of(task->to);
+}
+
+/* The least magnitude that the task refuses. */
+static inline float gk_task_limit(const struct gk_task *task)
+{
+    enum gk_type_id target = gk_id_of(task->to);
+
+    if (task->encoding)
+        return task->encoding->limit;
+    return target == GK_TYPE_F16 ? GK_F16_OVERFLOW : target == GK_TYPE_BF16 ? GK_BF16_OVERFLOW : INFINITY;
+}
+
+/* The task of decoding what TASK encodes. */
+static inline struct gk_task gk_task_back(const struct gk_task *task)
+{
+    struct gk_task back = { task->to, gk_type_by_id(GK_TYPE_F32), task->rows, task->cols, 1.0f, NULL, false };
+    return back;
 }
 
 #ifdef __cplusplus

@@ -2,12 +2,13 @@ AM_CPPFLAGS += -I$(srcdir)/tests/support
 
 check_LTLIBRARIES = libtesting.la
 libtesting_la_SOURCES = \
+	tests/support/objective.c tests/support/objective.h \
 	tests/support/rig.c tests/support/rig.h \
 	tests/support/synth.c tests/support/synth.h \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
-C_TESTS = tests/decode
+C_TESTS = tests/decode tests/encode
 check_PROGRAMS = $(C_TESTS) tests/support/make-model
 
 # Libtool would not build this under --disable-shared.

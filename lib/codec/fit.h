@@ -41,13 +41,16 @@ GK_CODEC struct gk_fields gk_fit_sub_scales(struct gk_fit fit, unsigned groups, 
 }
 
 /* Byte N of planar fields that hold WIDTH bits of each value, from bit FROM up. A RUN of 1 packs them. */
-GK_CODEC uint32_t gk_pack_planar(struct gk_fields fields, unsigned from, unsigned width, unsigned run, unsigned n)
+GK_CODEC uint32_t gk_pack_planar(struct gk_fields fields, unsigned from, unsigned width, unsigned run,
+                                 unsigned n)
 {
     uint32_t byte = 0;
 
     GK_UNROLL
     for (unsigned plane = 0; plane < 8 / width; plane++) {
-        uint32_t value = (uint32_t)(fields.first[((n / run * (8 / width) + plane) * run + n % run) * fields.stride] + fields.bias);
+        uint32_t value =
+            (uint32_t)(fields.first[((n / run * (8 / width) + plane) * run + n % run) * fields.stride] +
+                       fields.bias);
         byte |= (value >> from & ((1u << width) - 1)) << plane * width;
     }
     return byte;

@@ -13,6 +13,10 @@
 
 #define GK_F16_MAX 65504.0f
 
+/* The least magnitudes that round to infinity. */
+#define GK_F16_OVERFLOW 65520.0f
+#define GK_BF16_OVERFLOW 0x1.ffp127f
+
 GK_CODEC float gk_from_f16(uint32_t bits)
 {
 #if defined(__CUDACC__)
@@ -41,7 +45,7 @@ GK_CODEC uint16_t gk_to_f16(float value)
     uint32_t sign = gk_float_bits(value) >> 16 & 0x8000;
     uint32_t magnitude = gk_float_bits(fabsf(value));
 
-    if (fabsf(value) >= 65520.0f)
+    if (fabsf(value) >= GK_F16_OVERFLOW)
         return (uint16_t)(sign | 0x7c00);
     /* Beside 0.5, an f32's last place is an f16 subnormal's, so the addition does the rounding. */
     if (fabsf(value) < 0x1p-14f)
@@ -71,14 +75,6 @@ GK_CODEC float gk_from_f64(double value, enum gk_type_id target)
     if (target == GK_TYPE_F32 || (double)nearest == value || nearest != nearest)
         return nearest;
     return gk_bits_float((gk_float_bits(nearest) - (fabs((double)nearest) > fabs(value))) | 1);
-}
-
-/* The least magnitude that rounds to infinity in TARGET. */
-GK_CODEC float gk_overflow_threshold(enum gk_type_id target)
-{
-    if (target == GK_TYPE_F16)
-        return 65520.0f;
-    return gk_bits_float(target == GK_TYPE_BF16 ? 0x7f7f8000 : 0x7f800000);
 }
 
 #endif

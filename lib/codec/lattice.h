@@ -39,13 +39,15 @@ GK_CODEC uint32_t gk_row_index(const void *grid, uint32_t rows, unsigned width, 
     uint32_t index = 0;
 
     for (uint32_t step = rows / 2; step; step /= 2)
-        if ((width == 8 ? ((const uint64_t *)grid)[index + step] : ((const uint32_t *)grid)[index + step]) <= row)
+        if ((width == 8 ? ((const uint64_t *)grid)[index + step] : ((const uint32_t *)grid)[index + step]) <=
+            row)
             index += step;
     return index;
 }
 
 /* The index for the Nth WIDTH codes of an IQ2 or IQ3 block. */
-GK_CODEC uint32_t gk_magnitudes_index(struct gk_fit fit, const void *grid, uint32_t rows, unsigned width, unsigned n)
+GK_CODEC uint32_t gk_magnitudes_index(struct gk_fit fit, const void *grid, uint32_t rows, unsigned width,
+                                      unsigned n)
 {
     uint64_t row = 0;
 
@@ -57,12 +59,14 @@ GK_CODEC uint32_t gk_magnitudes_index(struct gk_fit fit, const void *grid, uint3
 }
 
 /* Byte N of the bits above the lowest eight of those indices, packed TOP_BITS each. */
-GK_CODEC uint32_t gk_pack_index_tops(struct gk_fit fit, const void *grid, unsigned top_bits, unsigned width, unsigned n)
+GK_CODEC uint32_t gk_pack_index_tops(struct gk_fit fit, const void *grid, unsigned top_bits, unsigned width,
+                                     unsigned n)
 {
     uint32_t byte = 0;
 
     for (unsigned k = 0; k < 8 / top_bits; k++)
-        byte |= gk_magnitudes_index(fit, grid, 256u << top_bits, width, n * (8 / top_bits) + k) >> 8 << k * top_bits;
+        byte |= gk_magnitudes_index(fit, grid, 256u << top_bits, width, n * (8 / top_bits) + k) >>
+                8 << k * top_bits;
     return byte;
 }
 
@@ -92,7 +96,8 @@ GK_CODEC uint32_t gk_iq2_xxs_pack(struct gk_fit fit, unsigned n)
         return gk_pack_f16(fit.groups->scale, n);
 
     unsigned quarter = (n - 2) / 8 * 4 + (n - 2) % 4;
-    return (n - 2) % 8 < 4 ? gk_magnitudes_index(fit, gk_iq2_xxs_grid, 256, 8, quarter) : gk_pack_xxs_word(fit, quarter);
+    return (n - 2) % 8 < 4 ? gk_magnitudes_index(fit, gk_iq2_xxs_grid, 256, 8, quarter)
+                           : gk_pack_xxs_word(fit, quarter);
 }
 
 /* IQ2_XS, 74 bytes.  weight = scale * sub-scale / 8 * row
@@ -111,7 +116,9 @@ GK_CODEC uint32_t gk_iq2_xs_pack(struct gk_fit fit, unsigned n)
     if (n < 2)
         return gk_pack_f16(fit.groups->scale, n);
     if (n < 66)
-        return (gk_magnitudes_index(fit, gk_iq2_xs_grid, 512, 8, n / 2 - 1) | gk_pack_signs(fit, n / 2 - 1) << 9) >> 8 * (n % 2);
+        return (gk_magnitudes_index(fit, gk_iq2_xs_grid, 512, 8, n / 2 - 1) | gk_pack_signs(fit, n / 2 - 1)
+                                                                                  << 9) >>
+               8 * (n % 2);
     return gk_pack_planar(gk_fit_sub_scales(fit, 1, 0), 0, 4, 1, n - 66);
 }
 

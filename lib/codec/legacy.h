@@ -129,7 +129,8 @@ GK_CODEC uint32_t gk_q8_k_pack(struct gk_fit fit, unsigned n)
         return gk_float_bits(fit.groups->scale) >> 8 * n;
     if (n < 260)
         return (uint8_t)fit.codes[n - 4];
-    return (uint32_t)gk_sum_codes(fit.codes + (n - 260) / 2 * GK_GROUP_WEIGHTS, GK_GROUP_WEIGHTS) >> 8 * (n % 2);
+    return (uint32_t)gk_sum_codes(fit.codes + (n - 260) / 2 * GK_GROUP_WEIGHTS, GK_GROUP_WEIGHTS) >>
+           8 * (n % 2);
 }
 
 /* Q8_KV: 32 weights in 32 bytes, i8[32]. The row header is an f32 scale and the i32 sum of the codes. */

@@ -12,7 +12,7 @@ GK_CODEC uint8_t gk_pack(enum gk_type_id type, struct gk_fit all, size_t block, 
 
     switch (type) {
 #define GK_PACK(name, codec, ...) \
-    case GK_TYPE_##name: \
+    case GK_TYPE_##name:          \
         return (uint8_t)gk_##codec##_pack(fit, n);
         GK_MAINLINE_TYPES(GK_PACK)
 #undef GK_PACK

@@ -9,13 +9,16 @@
 
 /* A slot this small stays in the second-level cache between reading, converting and writing. */
 #define SLOT_BYTES ((size_t)1 << 20)
-#define ALL_SLOTS_BYTES ((size_t)160 << 20)
+#define ALL_SLOTS_BYTES ((size_t)208 << 20)
 #define CACHE_LINE 64
+#define COMPARED_AT_ONCE 2048u
 
 struct isa {
     const char *name;
     bool (*present)(void);
     gk_decode_fn *decode;
+    gk_encode_fn *encode;
+    gk_compare_fn *compare;
 };
 
 struct cpu_backend {
@@ -26,6 +29,12 @@ struct cpu_backend {
 struct cpu_slot {
     struct gk_slot base;
     const struct isa *isa;
+    float importance[GK_ROW_PIECE];
+
+    /* Encoding takes as many rows at a time as fit here. */
+    float weights[GK_ROW_PIECE], row_means[GK_ROW_PIECE / GK_GROUP_WEIGHTS], decoded[COMPARED_AT_ONCE];
+    int8_t codes[GK_ROW_PIECE];
+    struct gk_group_fit groups[GK_ROW_PIECE / GK_GROUP_WEIGHTS];
 };
 
 static bool always(void)
@@ -50,10 +59,10 @@ static bool has_avx512(void)
 /* Best first. */
 static const struct isa isas[] = {
 #ifdef __x86_64__
-    { "avx512", has_avx512, gk_decode_avx512 },
-    { "avx2", has_avx2, gk_decode_avx2 },
+    { "avx512", has_avx512, gk_decode_avx512, gk_encode_avx512, gk_compare_avx512 },
+    { "avx2", has_avx2, gk_decode_avx2, gk_encode_avx2, gk_compare_avx2 },
 #endif
-    { "portable", always, gk_decode_portable },
+    { "portable", always, gk_decode_portable, gk_encode_portable, gk_compare_portable },
 };
 
 static void close_slot(struct gk_slot *slot)
@@ -70,6 +79,7 @@ static int open_slot(struct gk_backend *backend, struct gk_slot **out, struct gk
     if (!slot)
         return gk_fail_memory(err);
     slot->isa = ((struct cpu_backend *)backend)->isa;
+    slot->base.importance = slot->importance;
     slot->base.input = aligned_alloc(CACHE_LINE, backend->slot_bytes);
     slot->base.output = aligned_alloc(CACHE_LINE, backend->slot_bytes);
     if (!slot->base.input || !slot->base.output) {
@@ -80,13 +90,58 @@ static int open_slot(struct gk_backend *backend, struct gk_slot **out, struct gk
     return 0;
 }
 
-static int convert(struct gk_slot *slot, const struct gk_task *task, struct gk_outcome *outcome,
+/* Decodes what was just written, so the error is that of the file's own bytes. */
+static bool measure(struct cpu_slot *slot, const struct gk_task *task, const uint8_t *encoded,
+                    struct gk_distance *distance)
+{
+    struct gk_task back = gk_task_back(task);
+
+    back.rows = 1;
+    for (uint32_t at = 0; at < task->rows * task->cols; at += back.cols) {
+        back.cols = GK_MIN(COMPARED_AT_ONCE, task->cols - at % task->cols);
+        if (!slot->isa->decode(&back, encoded + gk_row_bytes(task->to, at), (uint8_t *)slot->decoded))
+            return false;
+        slot->isa->compare(slot->weights + at, slot->decoded,
+                           task->has_importance ? slot->importance + at % task->cols : NULL, back.cols,
+                           distance);
+    }
+    return true;
+}
+
+static bool encode(struct cpu_slot *slot, const struct gk_task *task, struct gk_distance *distance)
+{
+    struct gk_encode_batch batch = { 0,
+                                     task->cols,
+                                     slot->weights,
+                                     task->has_importance ? slot->importance : NULL,
+                                     slot->row_means,
+                                     slot->codes,
+                                     slot->groups };
+    struct gk_task some = *task;
+
+    for (uint32_t row = 0; row < task->rows; row += some.rows) {
+        uint8_t *out = slot->base.output + row * gk_row_bytes(task->to, task->cols);
+
+        batch.rows = some.rows = GK_MIN(GK_ROW_PIECE / task->cols, task->rows - row);
+        if (!slot->isa->decode(&some, slot->base.input + row * gk_row_bytes(task->from, task->cols),
+                               (uint8_t *)slot->weights))
+            return false;
+        slot->isa->encode(&some, &batch, out);
+        if (!measure(slot, &some, out, distance))
+            return false;
+    }
+    return true;
+}
+
+static int convert(struct gk_slot *base, const struct gk_task *task, struct gk_outcome *outcome,
                    struct gk_error *err)
 {
+    struct cpu_slot *slot = (struct cpu_slot *)base;
+
     (void)err;
-    *outcome =
-        (struct gk_outcome){ .refused =
-                                 !((struct cpu_slot *)slot)->isa->decode(task, slot->input, slot->output) };
+    *outcome = (struct gk_outcome){ 0 };
+    outcome->refused = task->encoding ? !encode(slot, task, &outcome->distance)
+                                      : !slot->isa->decode(task, base->input, base->output);
     return 0;
 }
 
@@ -110,8 +165,10 @@ int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out,
     if (!cpu)
         return gk_fail_memory(err);
 
-    size_t slot_bytes = threads * SLOT_BYTES * 2 <= ALL_SLOTS_BYTES ? SLOT_BYTES : GK_MIN_SLOT_BYTES;
-    unsigned slots = (unsigned)GK_MIN(threads, ALL_SLOTS_BYTES / (2 * slot_bytes));
+    size_t slot_bytes = threads * (2 * SLOT_BYTES + sizeof(struct cpu_slot)) <= ALL_SLOTS_BYTES
+                            ? SLOT_BYTES
+                            : GK_MIN_SLOT_BYTES;
+    unsigned slots = (unsigned)GK_MIN(threads, ALL_SLOTS_BYTES / (2 * slot_bytes + sizeof(struct cpu_slot)));
     *cpu = (struct cpu_backend){ .base = { .name = "cpu",
                                            .slots = slots,
                                            .slot_bytes = slot_bytes,

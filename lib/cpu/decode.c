@@ -128,8 +128,8 @@ static uint32_t multiply(float *values, unsigned count, float factor)
 
 bool GK_FOR_THIS_ISA(gk_decode)(const struct gk_task *task, const uint8_t *in, uint8_t *out)
 {
-    enum gk_type_id target = gk_id_of(task->to);
-    uint32_t threshold = gk_float_bits(gk_overflow_threshold(target));
+    enum gk_type_id target = gk_decode_target(task);
+    uint32_t threshold = gk_float_bits(gk_task_limit(task));
     load_fn *load = loader_of(gk_id_of(task->from));
     _Alignas(64) float values[BATCH];
 

@@ -3,11 +3,29 @@
 #define GK_CPU_KERNELS_H
 
 #include "backend.h"
+#include "codec/fit.h"
 
-/* Converts to a float type, and returns whether every weight fits it. */
+/* Converts to the task's gk_decode_target, and returns whether every weight is in range. */
 typedef bool gk_decode_fn(const struct gk_task *task, const uint8_t *in, uint8_t *out);
 
+/* Rows to encode, and room to do it in. */
+struct gk_encode_batch {
+    uint32_t rows, cols;
+    const float *weights, *importance;
+    float *row_means;
+    int8_t *codes;
+    struct gk_group_fit *groups;
+};
+
+typedef void gk_encode_fn(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out);
+
+/* Adds to DISTANCE. COUNT is a multiple of 8, and IMPORTANCE may be NULL. */
+typedef void gk_compare_fn(const float *reference, const float *decoded, const float *importance,
+                           uint32_t count, struct gk_distance *distance);
+
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
+gk_encode_fn gk_encode_portable, gk_encode_avx2, gk_encode_avx512;
+gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
 
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)

@@ -33,9 +33,14 @@ static double weight_at(const struct gk_task *task, const uint8_t *row, uint32_t
     }
 }
 
-static bool fits(double weight, enum gk_type_id target)
+static bool fits(double weight, const struct gk_task *task)
 {
-    return fabsf(gk_from_f64(weight, target)) < gk_overflow_threshold(target);
+    return fabsf(gk_from_f64(weight, gk_decode_target(task))) < gk_task_limit(task);
+}
+
+static bool fits_type(double weight, enum gk_type_id type)
+{
+    return fits(weight, &(struct gk_task){ .to = gk_type_by_id((uint32_t)type) });
 }
 
 static int refuse(const struct gk_chunk *chunk, uint32_t row, uint32_t col, double weight,
@@ -49,9 +54,9 @@ static int refuse(const struct gk_chunk *chunk, uint32_t row, uint32_t col, doub
         return gk_fail(err, GK_EVALUE, WHERE "the weight is not finite (%s); the model is damaged", PLACE,
                        isnan(weight) ? "NaN" : "infinity");
 
-    const char *holder = fits(weight, GK_TYPE_BF16)  ? "BF16 or F32"
-                         : fits(weight, GK_TYPE_F32) ? "F32"
-                                                     : "F64";
+    const char *holder = fits_type(weight, GK_TYPE_BF16)  ? "BF16 or F32"
+                         : fits_type(weight, GK_TYPE_F32) ? "F32"
+                                                          : "F64";
     return gk_fail(err, GK_EVALUE, WHERE "the weight %g is beyond the range of %s; use %s", PLACE, weight,
                    chunk->task.to->name, holder);
 }
@@ -64,7 +69,7 @@ static int explain_refusal(const struct gk_chunk *chunk, const uint8_t *rows, st
     for (uint32_t row = 0; row < task->rows; row++, rows += gk_row_bytes(task->from, task->cols)) {
         for (uint32_t col = 0; col < task->cols; col++) {
             double weight = weight_at(task, rows, col);
-            if (!fits(weight, gk_id_of(task->to)))
+            if (!fits(weight, task))
                 return refuse(chunk, row, col, weight, err);
         }
     }

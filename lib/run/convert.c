@@ -1,5 +1,6 @@
 /* The job of carrying out a plan. */
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -9,7 +10,9 @@
 
 struct conversion {
     struct gk_plan *plan;
-    struct gk_output **outputs; /* one for each of the plan's files */
+    struct gk_output **outputs;    /* one for each of the plan's files */
+    pthread_mutex_t lock;          /* guards the next, and the tensors' counts of unweighted blocks */
+    struct gk_distance *distances; /* one for each tensor */
 };
 
 static struct gk_item describe(void *context, size_t item)
@@ -17,7 +20,7 @@ static struct gk_item describe(void *context, size_t item)
     const struct gk_plan *plan = ((struct conversion *)context)->plan;
 
     return (struct gk_item){ plan->tensors[item].source, plan->tensors[item].type,
-                             plan->work[item].factors != NULL };
+                             plan->work[item].factors || plan->work[item].importance };
 }
 
 static int read_factor(struct gk_chunk *chunk, const struct gk_tensor *factors, struct gk_worker *worker,
@@ -32,6 +35,56 @@ static int read_factor(struct gk_chunk *chunk, const struct gk_tensor *factors, 
     return gk_fail(err, GK_EVALUE,
                    "%s: tensor %s: row 0, column %" PRIu64 ": the scale is not finite; the model is damaged",
                    gk_tensor_path(chunk->model, factors), factors->name.bytes, one.col);
+}
+
+static int read_importance(const struct gk_plan *plan, size_t item, struct gk_chunk *chunk,
+                           struct gk_worker *worker, struct gk_error *err)
+{
+    const uint64_t *shape = chunk->tensor->shape;
+    uint64_t slice = chunk->window.row / gk_slice_rows(chunk->tensor) % shape[2];
+
+    chunk->task.has_importance = true;
+    return gk_imatrix_read(plan->imatrix, plan->work[item].importance, slice * shape[0] + chunk->window.col,
+                           chunk->window.cols, &worker->side_reader, worker->slot->importance, err);
+}
+
+static uint64_t count_unweighted_blocks(const struct gk_task *task, const float *importance)
+{
+    uint64_t in_a_row = 0;
+
+    for (uint32_t first = 0; task->has_importance && first < task->cols; first += task->to->block_weights) {
+        uint32_t zeros = 0;
+
+        while (zeros < task->to->block_weights && importance[first + zeros] == 0)
+            zeros++;
+        in_a_row += zeros == task->to->block_weights;
+    }
+    return in_a_row * task->rows;
+}
+
+static void record_encoding(struct conversion *conversion, size_t item, struct gk_distance distance,
+                            uint64_t unweighted)
+{
+    pthread_mutex_lock(&conversion->lock);
+    gk_add_distance(&conversion->distances[item], distance);
+    conversion->plan->tensors[item].unweighted_blocks += unweighted;
+    pthread_mutex_unlock(&conversion->lock);
+}
+
+static bool is_encoded(const struct gk_planned_tensor *tensor)
+{
+    return tensor->type != tensor->source->type && tensor->type->kind == GK_KIND_MAINLINE;
+}
+
+static void report_error(struct gk_planned_tensor *tensor, struct gk_distance distance)
+{
+    tensor->measured = is_encoded(tensor);
+    tensor->squared_error = distance.error;
+    tensor->squared_norm = distance.norm;
+    tensor->relative_rmse = distance.norm > 0 ? sqrt(distance.error / distance.norm) : 0;
+    tensor->weighted_rmse = distance.weighted_norm > 0
+                                ? sqrt(distance.weighted_error / distance.weighted_norm)
+                                : tensor->relative_rmse;
 }
 
 static int write_window(struct gk_output *output, const struct gk_planned_tensor *tensor,
@@ -50,18 +103,28 @@ static int write_window(struct gk_output *output, const struct gk_planned_tensor
 static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
                    struct gk_error *err)
 {
-    const struct conversion *conversion = context;
+    struct conversion *conversion = context;
     const struct gk_plan *plan = conversion->plan;
     const struct gk_planned_tensor *tensor = &plan->tensors[item];
     struct gk_chunk chunk = gk_chunk_of(plan->model, tensor->source, window);
     bool copied = tensor->type == tensor->source->type;
+    struct gk_encoding encoding;
     struct gk_outcome outcome;
 
     if (!copied)
         chunk.task.to = tensor->type;
+    if (is_encoded(tensor)) {
+        encoding = gk_encoding_of(gk_id_of(tensor->type), plan->recipe->effort);
+        chunk.task.encoding = &encoding;
+    }
+    if (plan->work[item].importance)
+        GK_TRY(read_importance(plan, item, &chunk, worker, err));
     if (plan->work[item].factors)
         GK_TRY(read_factor(&chunk, plan->work[item].factors, worker, err));
     GK_TRY(gk_chunk_run(&chunk, worker, &outcome, err));
+    if (is_encoded(tensor))
+        record_encoding(conversion, item, outcome.distance,
+                        count_unweighted_blocks(&chunk.task, worker->slot->importance));
     return write_window(conversion->outputs[tensor->file], tensor, window,
                         copied ? worker->slot->input : worker->slot->output, err);
 }
@@ -73,8 +136,14 @@ static int run(struct conversion *conversion, struct gk_device *device, unsigned
 
     for (size_t i = 0; i < plan->file_count; i++)
         GK_TRY(gk_output_create(plan->files[i].path, plan->files[i].bytes, &conversion->outputs[i], err));
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        plan->tensors[i].unweighted_blocks = 0;
     GK_TRY(gk_pipeline_run(device, &job, err));
     GK_TRY(gk_model_check_unchanged(plan->model, err));
+    if (plan->imatrix)
+        GK_TRY(gk_imatrix_check_unchanged(plan->imatrix, err));
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        report_error(&plan->tensors[i], conversion->distances[i]);
 
     /* Headers go last, so that what a kill leaves under a hidden name is never taken for a model. */
     for (size_t i = 0; i < plan->file_count; i++)
@@ -85,14 +154,16 @@ static int run(struct conversion *conversion, struct gk_device *device, unsigned
 
 int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err)
 {
-    struct conversion conversion = { plan, calloc(plan->file_count, sizeof(void *)) };
+    struct conversion conversion = { plan, calloc(plan->file_count, sizeof(void *)),
+                                     PTHREAD_MUTEX_INITIALIZER,
+                                     calloc(plan->tensor_count + 1, sizeof *conversion.distances) };
+    int status = conversion.outputs && conversion.distances ? run(&conversion, device, flags, err)
+                                                            : gk_fail_memory(err);
 
-    if (!conversion.outputs)
-        return gk_fail_memory(err);
-
-    int status = run(&conversion, device, flags, err);
-    for (size_t i = 0; i < plan->file_count; i++)
+    for (size_t i = 0; conversion.outputs && i < plan->file_count; i++)
         gk_output_close(conversion.outputs[i]);
     free(conversion.outputs);
+    free(conversion.distances);
+    pthread_mutex_destroy(&conversion.lock);
     return status;
 }

@@ -119,6 +119,7 @@ static void *work(void *argument)
 
         process_chunks(pipeline, &worker);
         gk_reader_close(&worker.reader);
+        gk_reader_close(&worker.side_reader);
     }
     pthread_mutex_lock(&pipeline->lock);
     pipeline->running--;

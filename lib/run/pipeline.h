@@ -11,7 +11,7 @@
 struct gk_worker {
     struct gk_backend *backend;
     struct gk_slot *slot;
-    struct gk_reader reader;
+    struct gk_reader reader, side_reader; /* of the model, and of whatever else the job reads */
 };
 
 /* A tensor to stream, and the other type its chunks must fit a slot in, if any. */

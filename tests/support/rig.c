@@ -82,3 +82,15 @@ struct gk_outcome rig_run(struct rig *rig, struct gk_task task, const void *inpu
     memcpy(rig->slot->input, input, task.rows * gk_row_bytes(task.from, task.cols));
     return run_once(rig, task);
 }
+
+struct gk_outcome rig_encode(struct rig *rig, const struct gk_type *type, const struct gk_encoding *encoding,
+                             const float *weights, const float *importance, uint32_t rows, uint32_t cols)
+{
+    struct gk_task task = task_of(GK_TYPE_F32, gk_id_of(type), rows, cols);
+
+    task.encoding = encoding;
+    task.has_importance = importance;
+    if (importance)
+        memcpy(rig->slot->importance, importance, cols * sizeof *importance);
+    return rig_run(rig, task, weights);
+}

@@ -27,9 +27,9 @@ GK_CODEC struct gk_shape gk_shape_of(enum gk_search search)
     struct gk_shape shape = { GK_LEVELS_EVEN, 1, 1, 1 };
 
 #define GK_SHAPE(name, kind, part_weights, sub_block_parts, block_parts) \
-    if (search == GK_SEARCH_##name) \
-        shape.levels = GK_LEVELS_##kind, shape.weights = (part_weights), shape.sub_parts = (sub_block_parts), \
-        shape.parts = (block_parts);
+    if (search == GK_SEARCH_##name)                                      \
+        shape.levels = GK_LEVELS_##kind, shape.weights = (part_weights), \
+        shape.sub_parts = (sub_block_parts), shape.parts = (block_parts);
     GK_SEARCHES(GK_SHAPE)
 #undef GK_SHAPE
     return shape;

@@ -85,14 +85,15 @@ GK_CODEC gk_lane gk_half_cost(enum gk_levels levels, const gk_lane *costs, int d
 {
     if (gk_row_width(levels) == 4)
         return costs[digits & 15] + costs[8 + (digits >> 4)];
-    return (costs[digits & 3] + costs[8 + (digits >> 2 & 3)]) + (costs[16 + (digits >> 4 & 3)] + costs[24 + (digits >> 6)]);
+    return (costs[digits & 3] + costs[8 + (digits >> 2 & 3)]) +
+           (costs[16 + (digits >> 4 & 3)] + costs[24 + (digits >> 6)]);
 }
 
 /* The nearest row's digits, the first lowest. */
 GK_CODEC gk_lane_int gk_search_rows(enum gk_levels levels, const struct gk_query *query)
 {
     const struct gk_codebook book = gk_codebook_of(levels);
-    const int width = gk_row_width(levels);
+    const int width = gk_row_width(levels), digits = width == 4 ? 8 : 3;
     const gk_lane worst = gk_all(0x1p127f);
     gk_lane costs[64], best = worst, best_digits = gk_all(0);
     gk_lane_int run_best = gk_lane_bits(worst);
@@ -100,7 +101,7 @@ GK_CODEC gk_lane_int gk_search_rows(enum gk_levels levels, const struct gk_query
     GK_UNROLL
     for (int i = 0; i < width; i++) {
         GK_UNROLL
-        for (int digit = 0; digit < (width == 4 ? 8 : 3); digit++) {
+        for (int digit = 0; digit < digits; digit++) {
             gk_lane miss = gk_fma(query->scale, gk_all(-(float)book.levels[digit]), query->x[i]);
             costs[8 * i + digit] = query->w[i] * miss * miss;
         }
@@ -113,7 +114,8 @@ GK_CODEC gk_lane_int gk_search_rows(enum gk_levels levels, const struct gk_query
         if (row + 1 == book.rows || gk_half_digits(levels, row + 1, 1) != second) {
             gk_lane cost = gk_lane_of_bits(run_best) + gk_half_cost(levels, costs + 4 * width, second);
 
-            best_digits = gk_select(gk_less(cost, best), gk_lane_of_bits((run_best & 255) | second << 8), best_digits);
+            best_digits =
+                gk_select(gk_less(cost, best), gk_lane_of_bits((run_best & 255) | second << 8), best_digits);
             best = gk_min(best, cost);
             run_best = gk_lane_bits(worst);
         }
@@ -124,20 +126,21 @@ GK_CODEC gk_lane_int gk_search_rows(enum gk_levels levels, const struct gk_query
 /* One copy of each unrolled search, however many places call it. IQ1_M has IQ1_S's codebook. */
 #define GK_CODEBOOKS(X) X(IQ1_S) X(IQ2_XXS) X(IQ2_XS) X(IQ2_S) X(IQ3_XXS) X(IQ3_S)
 
-#define GK_DEFINE_SEARCH(name) \
+#define GK_DEFINE_SEARCH(name)                                      \
     GK_OUTLINED gk_lane_int gk_search_##name(struct gk_query query) \
-    { \
-        return gk_search_rows(GK_LEVELS_##name, &query); \
+    {                                                               \
+        return gk_search_rows(GK_LEVELS_##name, &query);            \
     }
 GK_CODEBOOKS(GK_DEFINE_SEARCH)
 #undef GK_DEFINE_SEARCH
 
 /* Writes the levels of the row nearest to the query's first gk_row_width weights. */
-GK_CODEC void gk_nearest_row(enum gk_levels levels, struct gk_table table, struct gk_query query, gk_lane *out)
+GK_CODEC void gk_nearest_row(enum gk_levels levels, struct gk_table table, struct gk_query query,
+                             gk_lane *out)
 {
     gk_lane_int digits = gk_lane_bits(gk_all(0));
 
-#define GK_CALL_SEARCH(name) \
+#define GK_CALL_SEARCH(name)                                                        \
     if ((levels == GK_LEVELS_IQ1_M ? GK_LEVELS_IQ1_S : levels) == GK_LEVELS_##name) \
         digits = gk_search_##name(query);
     GK_CODEBOOKS(GK_CALL_SEARCH)
@@ -175,8 +178,8 @@ GK_CODEC void gk_make_signs_even(const gk_lane *x, const gk_lane *w, gk_lane low
 }
 
 /* IQ2 and IQ3: rows of magnitudes, and signs. */
-GK_CODEC void gk_signed_rows(enum gk_levels levels, struct gk_table table, const gk_lane *x, const gk_lane *w, gk_lane scale,
-                             gk_lane *codes)
+GK_CODEC void gk_signed_rows(enum gk_levels levels, struct gk_table table, const gk_lane *x, const gk_lane *w,
+                             gk_lane scale, gk_lane *codes)
 {
     const int width = gk_row_width(levels);
     gk_lane signs[8];
@@ -204,8 +207,8 @@ GK_CODEC void gk_signed_rows(enum gk_levels levels, struct gk_table table, const
 }
 
 /* IQ1: the nearest row when it is moved by SHIFT eighths. Returns its error. */
-GK_CODEC gk_lane gk_shifted_row(struct gk_table table, const gk_lane *x, const gk_lane *w, gk_lane scale, float shift,
-                                gk_lane *codes)
+GK_CODEC gk_lane gk_shifted_row(struct gk_table table, const gk_lane *x, const gk_lane *w, gk_lane scale,
+                                float shift, gk_lane *codes)
 {
     struct gk_query query;
     gk_lane error = gk_all(0);
@@ -228,8 +231,8 @@ GK_CODEC gk_lane gk_shifted_row(struct gk_table table, const gk_lane *x, const g
 }
 
 /* IQ1: rows for PARTS parts that share a shift. */
-GK_CODEC void gk_shifted_rows(int parts, struct gk_table table, const gk_lane *x, const gk_lane *w, gk_lane scale,
-                              gk_lane *codes)
+GK_CODEC void gk_shifted_rows(int parts, struct gk_table table, const gk_lane *x, const gk_lane *w,
+                              gk_lane scale, gk_lane *codes)
 {
     gk_lane lowered[GK_HELD(4) * 8], gains[GK_HELD(4)];
 
@@ -245,8 +248,8 @@ GK_CODEC void gk_shifted_rows(int parts, struct gk_table table, const gk_lane *x
 }
 
 /* The codes of a sub-block. */
-GK_CODEC void gk_codebook_codes(struct gk_shape shape, struct gk_table table, const gk_lane *x, const gk_lane *w,
-                                gk_lane scale, gk_lane *codes)
+GK_CODEC void gk_codebook_codes(struct gk_shape shape, struct gk_table table, const gk_lane *x,
+                                const gk_lane *w, gk_lane scale, gk_lane *codes)
 {
     if (shape.levels == GK_LEVELS_IQ1_S) {
         gk_shifted_rows(shape.sub_parts, table, x, w, scale, codes);

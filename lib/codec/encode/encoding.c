@@ -5,11 +5,22 @@
 #include "codec/floats.h"
 
 /* With an importance matrix these are ggml's objectives, so that both tools aim at the same thing. */
-#define PLAIN { 0, 0, false }
-#define ROW_ROOT { 1, 1, true }
-#define ROOT { 1, 1, false }
-#define WIDE_ROOT { 1, 2, false }
-#define SQUARE { 2, 0.5f, false }
+#define PLAIN       \
+    {               \
+        0, 0, false \
+    }
+#define ROW_ROOT   \
+    {              \
+        1, 1, true \
+    }
+#define ROOT        \
+    {               \
+        1, 1, false \
+    }
+#define WIDE_ROOT   \
+    {               \
+        1, 2, false \
+    }
 
 struct row {
     enum gk_type_id type;
@@ -20,25 +31,28 @@ struct row {
     struct gk_effort_spent spent[3]; /* by effort */
 };
 
-#define ROW(type, search, ...) { GK_TYPE_##type, GK_SEARCH_##search, __VA_ARGS__ }
+#define ROW(type, search, ...)                          \
+    {                                                   \
+        GK_TYPE_##type, GK_SEARCH_##search, __VA_ARGS__ \
+    }
 
 /* clang-format off */
 static const struct row rows[] = {
     /*  type     search        levels     sub-scales scan           weighting             fast, default, max */
-    ROW(Q4_0,    EVEN_32,        -8,   7,    0,   0,  0.80f, 1.25f, ROW_ROOT,  ROOT, { { 8, 1 }, { 32, 1 }, { 128, 2 } }),
-    ROW(Q5_0,    EVEN_32,       -16,  15,    0,   0,  0.80f, 1.12f, ROW_ROOT,  ROOT, { { 8, 1 }, { 40, 1 }, { 160, 2 } }),
-    ROW(Q8_0,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { { 0, 0 }, { 8, 0 }, { 64, 1 } }),
-    ROW(Q8_1,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { { 0, 0 }, { 8, 0 }, { 64, 1 } }),
-    ROW(Q8_K,    EVEN_256,     -127, 127,    0,   0,  0.97f, 1.00f, PLAIN,     PLAIN, { { 0, 0 }, { 8, 0 }, { 64, 1 } }),
-    ROW(Q2_0,    EVEN_64,        -1,   2,    0,   0,  0.90f, 2.40f, ROOT,      ROOT, { { 6, 1 }, { 16, 2 }, { 64, 3 } }),
-    ROW(TQ1_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT, { { 4, 1 }, { 12, 2 }, { 48, 3 } }),
-    ROW(TQ2_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT, { { 4, 1 }, { 12, 2 }, { 48, 3 } }),
-    ROW(Q1_0,    SIGN_128,       -1,   1,    0,   0,  1.00f, 1.00f, ROOT,      ROOT, { { 0, 0 }, { 0, 0 }, { 0, 0 } }),
-    ROW(MXFP4,   FP4_32,        -12,  12,    0,   0,  0.35f, 2.00f, ROOT,      ROOT, { { 2, 0 }, { 4, 0 }, { 8, 0 } }),
-    ROW(NVFP4,   FP4_16,        -12,  12,    0,   0,  0.55f, 1.25f, ROOT,      ROOT, { { 6, 0 }, { 20, 0 }, { 40, 0 } }),
-    ROW(IQ4_NL,  IQ4_32,       -127, 113,    0,   0,  0.65f, 1.20f, WIDE_ROOT, ROOT, { { 8, 1 }, { 40, 1 }, { 160, 2 } }),
-    ROW(Q4_1,    OFFSET_32,       0,  15,    0,   0, -0.08f, 0.08f, ROW_ROOT,  ROOT, { { 16, 1 }, { 64, 1 }, { 256, 2 } }),
-    ROW(Q5_1,    OFFSET_32,       0,  31,    0,   0, -0.06f, 0.04f, ROW_ROOT,  ROOT, { { 16, 1 }, { 64, 1 }, { 256, 2 } }),
+    ROW(Q4_0,    EVEN_32,        -8,   7,    0,   0,  0.80f, 1.25f, ROW_ROOT,  ROOT, { { 8, 1, 0, 0, 0 }, { 32, 1, 0, 0, 0 }, { 128, 2, 0, 0, 0 } }),
+    ROW(Q5_0,    EVEN_32,       -16,  15,    0,   0,  0.80f, 1.12f, ROW_ROOT,  ROOT, { { 8, 1, 0, 0, 0 }, { 40, 1, 0, 0, 0 }, { 160, 2, 0, 0, 0 } }),
+    ROW(Q8_0,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 }, { 64, 1, 0, 0, 0 } }),
+    ROW(Q8_1,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 }, { 64, 1, 0, 0, 0 } }),
+    ROW(Q8_K,    EVEN_256,     -127, 127,    0,   0,  0.97f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 }, { 64, 1, 0, 0, 0 } }),
+    ROW(Q2_0,    EVEN_64,        -1,   2,    0,   0,  0.90f, 2.40f, ROOT,      ROOT, { { 6, 1, 0, 0, 0 }, { 16, 2, 0, 0, 0 }, { 64, 3, 0, 0, 0 } }),
+    ROW(TQ1_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT, { { 4, 1, 0, 0, 0 }, { 12, 2, 0, 0, 0 }, { 48, 3, 0, 0, 0 } }),
+    ROW(TQ2_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT, { { 4, 1, 0, 0, 0 }, { 12, 2, 0, 0, 0 }, { 48, 3, 0, 0, 0 } }),
+    ROW(Q1_0,    SIGN_128,       -1,   1,    0,   0,  1.00f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 0, 0, 0, 0, 0 }, { 0, 0, 0, 0, 0 } }),
+    ROW(MXFP4,   FP4_32,        -12,  12,    0,   0,  0.35f, 2.00f, ROOT,      ROOT, { { 2, 0, 0, 0, 0 }, { 4, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 } }),
+    ROW(NVFP4,   FP4_16,        -12,  12,    0,   0,  0.55f, 1.25f, ROOT,      ROOT, { { 6, 0, 0, 0, 0 }, { 20, 0, 0, 0, 0 }, { 40, 0, 0, 0, 0 } }),
+    ROW(IQ4_NL,  IQ4_32,       -127, 113,    0,   0,  0.65f, 1.20f, WIDE_ROOT, ROOT, { { 8, 1, 0, 0, 0 }, { 40, 1, 0, 0, 0 }, { 160, 2, 0, 0, 0 } }),
+    ROW(Q4_1,    OFFSET_32,       0,  15,    0,   0, -0.08f, 0.08f, ROW_ROOT,  ROOT, { { 16, 1, 0, 0, 0 }, { 64, 1, 0, 0, 0 }, { 256, 2, 0, 0, 0 } }),
+    ROW(Q5_1,    OFFSET_32,       0,  31,    0,   0, -0.06f, 0.04f, ROW_ROOT,  ROOT, { { 16, 1, 0, 0, 0 }, { 64, 1, 0, 0, 0 }, { 256, 2, 0, 0, 0 } }),
     ROW(Q2_K,    OFFSET_16X16,    0,   3,    0,  15, -0.10f, 0.30f, ROOT,      ROOT, { { 8, 1, 8, 0, 1 }, { 32, 1, 16, 1, 2 }, { 128, 2, 64, 2, 3 } }),
     ROW(Q4_K,    OFFSET_8X32,     0,  15,    0,  63, -0.08f, 0.08f, WIDE_ROOT, ROOT, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
     ROW(Q5_K,    OFFSET_8X32,     0,  31,    0,  63, -0.06f, 0.04f, WIDE_ROOT, ROOT, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
@@ -84,7 +98,7 @@ static void add_particulars(enum gk_type_id type, struct gk_encoding *encoding)
         break;
     case GK_TYPE_Q4_1:
     case GK_TYPE_Q5_1:
-        encoding->limit = gk_overflow_threshold(GK_TYPE_F16);
+        encoding->limit = GK_F16_OVERFLOW;
         break;
     case GK_TYPE_Q2_K:
     case GK_TYPE_Q4_K:
@@ -92,7 +106,7 @@ static void add_particulars(enum gk_type_id type, struct gk_encoding *encoding)
     case GK_TYPE_IQ1_S:
         /* ggml's CUDA kernels hold a scale times its sub-scale in an f16: 15 or 63 times this fits. */
         encoding->largest_scale = type == GK_TYPE_Q2_K || type == GK_TYPE_IQ1_S ? 4364 : 1039;
-        encoding->limit = gk_overflow_threshold(GK_TYPE_F16);
+        encoding->limit = GK_F16_OVERFLOW;
         break;
     default:
         break;
@@ -101,7 +115,7 @@ static void add_particulars(enum gk_type_id type, struct gk_encoding *encoding)
 
 static float unit_of(enum gk_search search)
 {
-    if (search < GK_SEARCH_IQ1_S || search == GK_SEARCH_IQ3_S)
+    if (!gk_searches_codebook(search) || search == GK_SEARCH_IQ3_S)
         return 1;
     return search == GK_SEARCH_IQ3_XXS ? 4 : 8;
 }
@@ -119,11 +133,11 @@ struct gk_encoding gk_encoding_of(enum gk_type_id type, enum gk_effort effort)
         .high = row->high,
         .sub_low = row->sub_low,
         .sub_high = row->sub_high,
-        .odd = row->search >= GK_SEARCH_IQ1_S,
+        .odd = gk_searches_codebook(row->search),
         .scale_format = GK_SCALE_F16,
         .unit = unit_of(row->search),
         .largest_scale = GK_F16_MAX,
-        .limit = gk_overflow_threshold(GK_TYPE_F16) * fminf(row->high, -(float)row->low),
+        .limit = GK_F16_OVERFLOW * fminf(row->high, -(float)row->low),
         .scan_from = row->scan_from,
         .scan_to = row->scan_to,
         .with_importance = row->with_importance,

@@ -65,6 +65,11 @@ enum gk_search {
 #undef GK_SEARCH_ID
 };
 
+static inline bool gk_searches_codebook(enum gk_search search)
+{
+    return search >= GK_SEARCH_IQ1_S;
+}
+
 enum gk_scale_format {
     GK_SCALE_F16,
     GK_SCALE_F32,

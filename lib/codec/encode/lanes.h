@@ -1,10 +1,11 @@
 /* The searches are written for a lane: a thread on the GPU, an element of a vector on the CPU.
  *
  * Every operation here rounds alike on both, provided no NaN reaches gk_min or gk_max and nothing depends on
- * the sign of a zero that came out of them. So the searches never divide by zero, and test signs by comparing.
+ * the sign of a zero that came out of them. So the searches never divide by zero, and test signs by
+ * comparing.
  *
- * A block of weights is divided into parts. On the GPU each part has a thread, and the threads of a block form
- * a team. On the CPU one lane holds all the parts of its block. GK_HELD says how many a lane has. */
+ * A block of weights is divided into parts. On the GPU each part has a thread, and the threads of a block
+ * form a team. On the CPU one lane holds all the parts of its block. GK_HELD says how many a lane has. */
 #ifndef GK_CODEC_ENCODE_LANES_H
 #define GK_CODEC_ENCODE_LANES_H
 

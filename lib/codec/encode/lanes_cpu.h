@@ -102,7 +102,8 @@ GK_CODEC gk_lane gk_fma(gk_lane a, gk_lane b, gk_lane c)
 #ifdef GK_SIMD
     return GK_SIMD(fmadd_ps)(a, b, c);
 #else
-    return (gk_lane){ fmaf(a[0], b[0], c[0]), fmaf(a[1], b[1], c[1]), fmaf(a[2], b[2], c[2]), fmaf(a[3], b[3], c[3]) };
+    return (gk_lane){ fmaf(a[0], b[0], c[0]), fmaf(a[1], b[1], c[1]), fmaf(a[2], b[2], c[2]),
+                      fmaf(a[3], b[3], c[3]) };
 #endif
 }
 

@@ -30,8 +30,10 @@ GK_CODEC struct gk_sub_block gk_sub_block_of(struct gk_shape shape, const struct
                                              struct gk_search_block *block, int sub)
 {
     struct gk_sub_block out = { shape, encoding,
-                                gk_has_codebook(shape) ? gk_codebook_table(shape.levels) : gk_table_of(gk_iq4_values, 16),
-                                block->x + gk_sub_block_start(shape, sub), block->w + gk_sub_block_start(shape, sub) };
+                                gk_has_codebook(shape) ? gk_codebook_table(shape.levels)
+                                                       : gk_table_of(gk_iq4_values, 16),
+                                block->x + gk_sub_block_start(shape, sub),
+                                block->w + gk_sub_block_start(shape, sub) };
     return out;
 }
 
@@ -59,7 +61,8 @@ GK_CODEC gk_lane gk_iq4_level(gk_lane scaled)
     return level;
 }
 
-/* The level nearest to X * INVERSE. For even levels, LOW + SPAN * position is that, with a position in [0, 1]. */
+/* The level nearest to X * INVERSE. For even levels, LOW + SPAN * position is that, with a position in [0,
+ * 1]. */
 GK_CODEC gk_lane gk_level(const struct gk_sub_block *sub, gk_lane x, gk_lane inverse, bool exactly)
 {
     const float low = sub->encoding->low, span = sub->encoding->high - low;

@@ -24,11 +24,10 @@ struct gk_moments {
     gk_lane mean, qq, qx;
 };
 
-GK_CODEC struct gk_centred gk_centre(struct gk_shape shape, struct gk_search_block *block,
-                                     int s)
+GK_CODEC struct gk_centred gk_centre(struct gk_shape shape, struct gk_search_block *block, int s)
 {
-    struct gk_centred sub = { block->x + s * shape.weights, block->w + s * shape.weights,
-                              gk_all(0), gk_all(0) };
+    struct gk_centred sub = { block->x + s * shape.weights, block->w + s * shape.weights, gk_all(0),
+                              gk_all(0) };
 
     GK_UNROLL_WEIGHTS
     for (int i = 0; i < shape.weights; i++) {
@@ -43,10 +42,12 @@ GK_CODEC struct gk_centred gk_centre(struct gk_shape shape, struct gk_search_blo
 }
 
 /* Rounds the sub-block to LINE. If FINALLY, its weights are replaced by their codes. */
-GK_CODEC struct gk_moments gk_round_to_line(struct gk_shape shape, const struct gk_encoding *encoding, const struct gk_centred *sub, struct gk_line line, bool finally)
+GK_CODEC struct gk_moments gk_round_to_line(struct gk_shape shape, const struct gk_encoding *encoding,
+                                            const struct gk_centred *sub, struct gk_line line, bool finally)
 {
     const float high = encoding->high, middle = (high + 1) / 2;
-    gk_lane per_weight = gk_divide(gk_all(1), line.slope * high, gk_all(0)), at_mean = (sub->mean + line.minimum) * per_weight;
+    gk_lane per_weight = gk_divide(gk_all(1), line.slope * high, gk_all(0)),
+            at_mean = (sub->mean + line.minimum) * per_weight;
     gk_lane q = gk_all(0), qq = gk_all(0), qx = gk_all(0);
 
     GK_UNROLL_WEIGHTS
@@ -83,15 +84,18 @@ GK_CODEC gk_lane gk_line_score(const struct gk_centred *sub, struct gk_moments m
 
 /* Least squares, held near the slope that gave the codes: when one weight counts for nearly everything, the
  * slope is mostly rounding noise. Under a block's minimum scale, no minimum can be negative. */
-GK_CODEC struct gk_line gk_fit_line(struct gk_shape shape, const struct gk_centred *sub, struct gk_moments moments, gk_lane tried)
+GK_CODEC struct gk_line gk_fit_line(struct gk_shape shape, const struct gk_centred *sub,
+                                    struct gk_moments moments, gk_lane tried)
 {
     struct gk_line line = { gk_divide(moments.qx, moments.qq, tried), gk_all(0) };
 
     if (gk_is_nested(shape)) {
         gk_lane pull = sub->total * moments.mean;
-        gk_lane through_zero = gk_divide(gk_fma(pull, sub->mean, moments.qx), gk_fma(pull, moments.mean, moments.qq), tried);
+        gk_lane through_zero =
+            gk_divide(gk_fma(pull, sub->mean, moments.qx), gk_fma(pull, moments.mean, moments.qq), tried);
 
-        line.slope = gk_select(gk_less(gk_ideal_minimum(sub, moments, line.slope), gk_all(0)), through_zero, line.slope);
+        line.slope = gk_select(gk_less(gk_ideal_minimum(sub, moments, line.slope), gk_all(0)), through_zero,
+                               line.slope);
     }
     line.slope = gk_min(gk_max(line.slope, 0.5f * tried), 1.5f * tried);
     line.minimum = gk_ideal_minimum(sub, moments, line.slope);
@@ -117,9 +121,11 @@ GK_CODEC float gk_scan_inset(const struct gk_encoding *encoding, int n, uint32_t
 }
 
 /* The line that the sub-block would like, and the moments of its codes there. */
-GK_CODEC struct gk_line gk_scan_lines(struct gk_shape shape, const struct gk_encoding *encoding, const struct gk_centred *sub, struct gk_moments *best_moments)
+GK_CODEC struct gk_line gk_scan_lines(struct gk_shape shape, const struct gk_encoding *encoding,
+                                      const struct gk_centred *sub, struct gk_moments *best_moments)
 {
-    gk_lane lowest = gk_is_nested(shape) ? -sub->mean : sub->x[0], highest = sub->x[0], best = gk_all(0x1p127f);
+    gk_lane lowest = gk_is_nested(shape) ? -sub->mean : sub->x[0], highest = sub->x[0],
+            best = gk_all(0x1p127f);
     struct gk_line best_line = { gk_all(0), gk_all(0) };
 
     GK_UNROLL_WEIGHTS
@@ -133,7 +139,8 @@ GK_CODEC struct gk_line gk_scan_lines(struct gk_shape shape, const struct gk_enc
     GK_NO_UNROLL
     for (int n = -1; n < encoding->spent.scan + encoding->spent.refine; n++) {
         float below = gk_scan_inset(encoding, n, 0xc13fa9), above = gk_scan_inset(encoding, n, 0x91e10d);
-        struct gk_line line = { range * ((1 - below - above) * (1 / encoding->high)), -(sub->mean + lowest + range * below) };
+        struct gk_line line = { range * ((1 - below - above) * (1 / encoding->high)),
+                                -(sub->mean + lowest + range * below) };
 
         if (n >= encoding->spent.scan)
             line = best_line;
@@ -157,14 +164,16 @@ GK_CODEC gk_lane gk_storable_or_zero(const struct gk_encoding *encoding, gk_lane
     return gk_select(gk_less(gk_abs(value), gk_all(0x1p-25f)), gk_all(0), gk_storable(encoding, value));
 }
 
-GK_CODEC void gk_search_one_line(struct gk_shape shape, const struct gk_encoding *encoding, struct gk_search_block *block)
+GK_CODEC void gk_search_one_line(struct gk_shape shape, const struct gk_encoding *encoding,
+                                 struct gk_search_block *block)
 {
     struct gk_centred sub = gk_centre(shape, block, 0);
     struct gk_moments moments;
     struct gk_line line = gk_scan_lines(shape, encoding, &sub, &moments);
 
     line.slope = block->scale = gk_storable_or_zero(encoding, line.slope);
-    line.minimum = block->min_scale = gk_storable_or_zero(encoding, gk_ideal_minimum(&sub, moments, line.slope));
+    line.minimum = block->min_scale =
+        gk_storable_or_zero(encoding, gk_ideal_minimum(&sub, moments, line.slope));
     gk_round_to_line(shape, encoding, &sub, line, true);
 }
 
@@ -175,7 +184,8 @@ GK_CODEC struct gk_line gk_line_of(const struct gk_search_block *block, gk_lane 
 }
 
 /* Moves sub-block S to the best of its neighbouring sub-scales and minimums, and updates MOMENTS. */
-GK_CODEC void gk_try_neighbour_lines(struct gk_shape shape, const struct gk_encoding *encoding, const struct gk_centred *sub, struct gk_search_block *block, int s,
+GK_CODEC void gk_try_neighbour_lines(struct gk_shape shape, const struct gk_encoding *encoding,
+                                     const struct gk_centred *sub, struct gk_search_block *block, int s,
                                      struct gk_moments *best_moments)
 {
     const struct gk_moments before = *best_moments;
@@ -204,13 +214,16 @@ GK_CODEC void gk_try_neighbour_lines(struct gk_shape shape, const struct gk_enco
 }
 
 /* Least squares for the block's two scales. Rounding the first is made up for in the second. */
-GK_CODEC void gk_fit_block_scales(struct gk_shape shape, const struct gk_encoding *encoding, const struct gk_centred *subs, const struct gk_moments *moments, struct gk_search_block *block)
+GK_CODEC void gk_fit_block_scales(struct gk_shape shape, const struct gk_encoding *encoding,
+                                  const struct gk_centred *subs, const struct gk_moments *moments,
+                                  struct gk_search_block *block)
 {
     gk_lane aa[GK_HELD(16)], ab[GK_HELD(16)], bb[GK_HELD(16)], ax[GK_HELD(16)], bx[GK_HELD(16)];
 
     /* a is sub-scale * code, and b the sub-minimum. */
     for (int s = 0; s < gk_held_sub_blocks(shape); s++) {
-        gk_lane n = block->sub_scale[s], a = n * moments[s].mean, b = block->sub_min[s], total = subs[s].total;
+        gk_lane n = block->sub_scale[s], a = n * moments[s].mean, b = block->sub_min[s],
+                total = subs[s].total;
 
         aa[s] = n * n * moments[s].qq + total * a * a;
         ab[s] = total * a * b;
@@ -219,7 +232,8 @@ GK_CODEC void gk_fit_block_scales(struct gk_shape shape, const struct gk_encodin
         bx[s] = total * b * subs[s].mean;
     }
 
-    gk_lane sum_aa = gk_block_sum(shape, aa), sum_ab = gk_block_sum(shape, ab), sum_bb = gk_block_sum(shape, bb);
+    gk_lane sum_aa = gk_block_sum(shape, aa), sum_ab = gk_block_sum(shape, ab),
+            sum_bb = gk_block_sum(shape, bb);
     gk_lane sum_ax = gk_block_sum(shape, ax), sum_bx = gk_block_sum(shape, bx);
     gk_lane lean = gk_divide(sum_ab, sum_bb, gk_all(0)), free_aa = sum_aa - lean * sum_ab;
     gk_lane scale = gk_divide(sum_ax - lean * sum_bx, free_aa, block->scale);
@@ -227,11 +241,12 @@ GK_CODEC void gk_fit_block_scales(struct gk_shape shape, const struct gk_encodin
     /* Where a and b nearly move together, the solution is noise. */
     scale = gk_select(gk_less(sum_aa * 0x1p-10f, free_aa), scale, block->scale);
     block->scale = gk_storable(encoding, gk_max(scale, gk_all(0)));
-    block->min_scale = gk_storable(encoding,
-                                   gk_max(gk_divide(block->scale * sum_ab - sum_bx, sum_bb, block->min_scale), gk_all(0)));
+    block->min_scale = gk_storable(
+        encoding, gk_max(gk_divide(block->scale * sum_ab - sum_bx, sum_bb, block->min_scale), gk_all(0)));
 }
 
-GK_CODEC void gk_search_sub_lines(struct gk_shape shape, const struct gk_encoding *encoding, struct gk_search_block *block)
+GK_CODEC void gk_search_sub_lines(struct gk_shape shape, const struct gk_encoding *encoding,
+                                  struct gk_search_block *block)
 {
     struct gk_centred subs[GK_HELD(16)];
     struct gk_moments moments[GK_HELD(16)];
@@ -248,7 +263,8 @@ GK_CODEC void gk_search_sub_lines(struct gk_shape shape, const struct gk_encodin
 
     for (int s = 0; s < held; s++) {
         block->sub_scale[s] = gk_nearest_sub_scale(encoding, wanted[s] / block->scale);
-        wanted[s] = gk_max(gk_ideal_minimum(&subs[s], moments[s], block->scale * block->sub_scale[s]), gk_all(0));
+        wanted[s] =
+            gk_max(gk_ideal_minimum(&subs[s], moments[s], block->scale * block->sub_scale[s]), gk_all(0));
         curvature[s] = subs[s].total;
     }
     block->min_scale = gk_choose_block_scale(shape, encoding, wanted, curvature);
@@ -264,7 +280,8 @@ GK_CODEC void gk_search_sub_lines(struct gk_shape shape, const struct gk_encodin
     }
     GK_NO_UNROLL
     for (int s = 0; s < held; s++)
-        gk_round_to_line(shape, encoding, &subs[s], gk_line_of(block, block->sub_scale[s], block->sub_min[s]), true);
+        gk_round_to_line(shape, encoding, &subs[s], gk_line_of(block, block->sub_scale[s], block->sub_min[s]),
+                         true);
 }
 
 #endif

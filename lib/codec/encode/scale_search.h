@@ -43,7 +43,8 @@ GK_CODEC gk_lane gk_extreme_weight(const struct gk_sub_block *sub)
         }
     }
 
-    gk_lane extreme = gk_extreme_of(gk_team_max(highest, shape.sub_parts), gk_team_max(minus_lowest, shape.sub_parts));
+    gk_lane extreme =
+        gk_extreme_of(gk_team_max(highest, shape.sub_parts), gk_team_max(minus_lowest, shape.sub_parts));
     return gk_is_lopsided(sub->encoding) ? extreme : gk_abs(extreme);
 }
 
@@ -51,9 +52,11 @@ GK_CODEC gk_lane gk_extreme_weight(const struct gk_sub_block *sub)
 GK_CODEC float gk_scan_top(const struct gk_encoding *encoding, int n)
 {
     float long_side = gk_long_side(encoding->low, encoding->high);
-    float side = gk_is_lopsided(encoding) && n % 2 == 1 ? encoding->low + encoding->high - long_side : long_side;
+    float side =
+        gk_is_lopsided(encoding) && n % 2 == 1 ? encoding->low + encoding->high - long_side : long_side;
 
-    return n < 0 ? long_side : side * gk_spread(encoding->scan_from, encoding->scan_to, n, encoding->spent.scan);
+    return n < 0 ? long_side
+                 : side * gk_spread(encoding->scan_from, encoding->scan_to, n, encoding->spent.scan);
 }
 
 /* The scale that the sub-block would like. CURVATURE says how fast its error grows away from there. */
@@ -93,7 +96,8 @@ GK_CODEC gk_lane gk_stored_scale(const struct gk_encoding *encoding, gk_lane sca
     return gk_select(gk_less(score, gk_all(0)), scale * encoding->unit, gk_all(0));
 }
 
-GK_CODEC void gk_search_one_scale(struct gk_shape shape, const struct gk_encoding *encoding, struct gk_search_block *block)
+GK_CODEC void gk_search_one_scale(struct gk_shape shape, const struct gk_encoding *encoding,
+                                  struct gk_search_block *block)
 {
     struct gk_sub_block sub = gk_sub_block_of(shape, encoding, block, 0);
     gk_lane extreme = gk_extreme_weight(&sub), curvature;
@@ -101,7 +105,8 @@ GK_CODEC void gk_search_one_scale(struct gk_shape shape, const struct gk_encodin
 
     GK_NO_UNROLL
     for (int top = shape.levels == GK_LEVELS_EVEN ? encoding->grid_tops : 0; top > 0; top--) {
-        gk_lane step = gk_storable(encoding, extreme / (float)(gk_long_side(encoding->low, encoding->high) < 0 ? -top : top));
+        gk_lane step = gk_storable(
+            encoding, extreme / (float)(gk_long_side(encoding->low, encoding->high) < 0 ? -top : top));
         scale = gk_select(gk_is_on_grid(&sub, step), step, scale);
     }
     block->scale = gk_stored_scale(encoding, scale, gk_score(gk_round_sub_block(&sub, scale, true), scale));
@@ -114,12 +119,13 @@ GK_CODEC gk_lane gk_multiplier(const struct gk_encoding *encoding, gk_lane sub_s
 
 GK_CODEC gk_lane gk_nearest_sub_scale(const struct gk_encoding *encoding, gk_lane multiplier)
 {
-    return gk_round(gk_clamp(encoding->odd ? 0.5f * multiplier - 0.5f : multiplier, encoding->sub_low, encoding->sub_high));
+    return gk_round(gk_clamp(encoding->odd ? 0.5f * multiplier - 0.5f : multiplier, encoding->sub_low,
+                             encoding->sub_high));
 }
 
 /* The block scale whose multiples come nearest to the WANTED scales, each counting by its CURVATURE. */
-GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_encoding *encoding, const gk_lane *wanted,
-                                       const gk_lane *curvature)
+GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_encoding *encoding,
+                                       const gk_lane *wanted, const gk_lane *curvature)
 {
     gk_lane values[GK_HELD(GK_MOST_PARTS)], negated[GK_HELD(GK_MOST_PARTS)];
     gk_lane best = gk_all(0x1p127f), best_scale = gk_all(0);
@@ -137,7 +143,9 @@ GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_en
         gk_lane scale = gk_storable(encoding, nominal * (1 / share)), inverse = 1.0f / scale;
 
         for (int s = 0; s < gk_held_sub_blocks(shape); s++) {
-            gk_lane miss = scale * gk_multiplier(encoding, gk_nearest_sub_scale(encoding, wanted[s] * inverse)) - wanted[s];
+            gk_lane miss =
+                scale * gk_multiplier(encoding, gk_nearest_sub_scale(encoding, wanted[s] * inverse)) -
+                wanted[s];
             values[s] = curvature[s] * miss * miss;
         }
 
@@ -149,7 +157,8 @@ GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_en
 }
 
 /* Moves *SUB_SCALE to the best of its neighbours, and returns the sums there. */
-GK_CODEC struct gk_sums gk_try_neighbours(const struct gk_sub_block *sub, gk_lane block_scale, gk_lane *sub_scale)
+GK_CODEC struct gk_sums gk_try_neighbours(const struct gk_sub_block *sub, gk_lane block_scale,
+                                          gk_lane *sub_scale)
 {
     const struct gk_encoding *encoding = sub->encoding;
     struct gk_sums best_sums = { gk_all(0), gk_all(0) };
@@ -171,7 +180,8 @@ GK_CODEC struct gk_sums gk_try_neighbours(const struct gk_sub_block *sub, gk_lan
     return best_sums;
 }
 
-GK_CODEC void gk_search_sub_scales(struct gk_shape shape, const struct gk_encoding *encoding, struct gk_search_block *block)
+GK_CODEC void gk_search_sub_scales(struct gk_shape shape, const struct gk_encoding *encoding,
+                                   struct gk_search_block *block)
 {
     gk_lane wanted[GK_HELD(GK_MOST_PARTS)], qx[GK_HELD(GK_MOST_PARTS)], qq[GK_HELD(GK_MOST_PARTS)];
     const int held = gk_held_sub_blocks(shape);

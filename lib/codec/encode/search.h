@@ -5,8 +5,8 @@
 #include "codec/encode/offset_search.h"
 #include "codec/encode/scale_search.h"
 
-/* No weight counts for less than this share of the block's most important one, so that none is left to chance,
- * and f32 sums still see them all. */
+/* No weight counts for less than this share of the block's most important one, so that none is left to
+ * chance, and f32 sums still see them all. */
 #define GK_LEAST_IMPORTANCE 0x1p-20f
 
 /* A row's mean of x^2 is the sum of this many interleaved partial sums, neighbours first. */
@@ -20,7 +20,8 @@ GK_CODEC gk_lane gk_emphasis(struct gk_weighting weighting, gk_lane x, gk_lane m
 }
 
 /* Turns importances into how much each error counts. A block with none is weighted as without a matrix. */
-GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding, struct gk_search_block *block)
+GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding,
+                       struct gk_search_block *block)
 {
     gk_lane squares[GK_HELD(GK_MOST_PARTS)], largest[GK_HELD(GK_MOST_PARTS)];
 
@@ -55,7 +56,8 @@ GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding
 }
 
 /* SEARCH is a constant. Weights must be finite and below the encoding's limit, and importances finite. */
-GK_CODEC void gk_search(enum gk_search search, const struct gk_encoding *encoding, struct gk_search_block *block)
+GK_CODEC void gk_run_search(enum gk_search search, const struct gk_encoding *encoding,
+                            struct gk_search_block *block)
 {
     const struct gk_shape shape = gk_shape_of(search);
 

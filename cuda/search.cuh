@@ -1,0 +1,78 @@
+/* The search kernels: a thread holds one part of a block in registers. They are compiled in two files, the
+ * codebook ones apart, because those are slow to compile. */
+#ifndef GK_CUDA_SEARCH_CUH
+#define GK_CUDA_SEARCH_CUH
+
+#include "launch.cuh"
+
+#include "codec/encode/search.h"
+#include "codec/fit.h"
+
+struct gk_search_buffers {
+    uint32_t rows, cols;
+    const float *weights, *importance, *row_means; /* the last two may be null */
+    int8_t *codes;
+    gk_group_fit *groups;
+};
+
+cudaError_t gk_launch_scalar_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
+                                    cudaStream_t stream);
+cudaError_t gk_launch_codebook_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
+                                      cudaStream_t stream);
+
+constexpr unsigned GK_SEARCH_THREADS = 128;
+
+template <int COUNT> __device__ __forceinline__ void gk_load_part(const float *from, float *to)
+{
+#pragma unroll
+    for (int i = 0; i < COUNT; i += 4) {
+        float4 four = from ? *(const float4 *)(from + i) : float4{};
+        to[i] = four.x, to[i + 1] = four.y, to[i + 2] = four.z, to[i + 3] = four.w;
+    }
+}
+
+template <int COUNT> __device__ __forceinline__ void gk_store_codes(const float *codes, int8_t *to)
+{
+#pragma unroll
+    for (int first = 0; first < COUNT; first += 8) {
+        uint64_t eight = 0;
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            eight |= (uint64_t)(gk_float_bits(codes[first + i] + GK_ROUNDER) & 255) << 8 * i;
+        *(uint64_t *)(to + first) = eight;
+    }
+}
+
+/* Teams past the end search the last block again, so that every warp stays whole. */
+template <enum gk_search SEARCH, int WEIGHTS, int PARTS>
+__global__ void __launch_bounds__(GK_SEARCH_THREADS)
+    gk_search_kernel(gk_encoding encoding, gk_search_buffers buffers)
+{
+    uint32_t part = blockIdx.x * GK_SEARCH_THREADS + threadIdx.x,
+             parts = buffers.rows * buffers.cols / WEIGHTS;
+    uint32_t first = (part < parts ? part : parts - PARTS + part % PARTS) * WEIGHTS;
+    gk_search_block block;
+
+    gk_load_part<WEIGHTS>(buffers.weights + first, block.x);
+    gk_load_part<WEIGHTS>(buffers.importance ? buffers.importance + first % buffers.cols : nullptr, block.w);
+    block.row_mean = buffers.row_means ? buffers.row_means[first / buffers.cols] : 0;
+    gk_run_search(SEARCH, &encoding, &block);
+    if (part >= parts)
+        return;
+    gk_store_codes<WEIGHTS>(block.x, buffers.codes + first);
+#pragma unroll
+    for (int at = 0; at < WEIGHTS; at += GK_GROUP_WEIGHTS)
+        if (first % GK_GROUP_WEIGHTS == 0)
+            buffers.groups[(first + at) / GK_GROUP_WEIGHTS] = { block.scale, block.min_scale,
+                                                                (int8_t)block.sub_scale[0],
+                                                                (int8_t)block.sub_min[0] };
+}
+
+#define GK_LAUNCH_SEARCH(name, levels, weights, sub_parts, parts)                                     \
+    case GK_SEARCH_##name:                                                                            \
+        gk_search_kernel<GK_SEARCH_##name, weights, parts>                                            \
+            <<<(buffers.rows * buffers.cols / (weights) + GK_SEARCH_THREADS - 1) / GK_SEARCH_THREADS, \
+               GK_SEARCH_THREADS, 0, stream>>>(encoding, buffers);                                    \
+        return cudaGetLastError();
+
+#endif

@@ -1,0 +1,11 @@
+#include "search.cuh"
+
+cudaError_t gk_launch_scalar_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
+                                    cudaStream_t stream)
+{
+    switch (encoding.search) {
+        GK_SCALAR_SEARCHES(GK_LAUNCH_SEARCH)
+    default:
+        return cudaErrorInvalidValue;
+    }
+}
