@@ -250,7 +250,7 @@ static double relative_error(const struct gk_type *type, const uint8_t *bytes, c
 /* The fewest bits cannot say that most weights are zero, NVFP4 has no small scales, and no type has tiny ones. */
 static double tolerated_error(const struct gk_type *type, enum row_kind kind)
 {
-    double bits = 8.0 * type->block_bytes / type->block_weights;
+    double bits = fmin(8.0 * type->block_bytes / type->block_weights, 7.5);
 
     if (kind == FADING || (kind == SMALL && type->id == GK_TYPE_NVFP4))
         return 1;
