@@ -7,7 +7,7 @@ NVCC_WARNINGS = -Werror all-warnings
 endif
 
 # No contraction into fused multiply-adds, here or in nvcc: both back ends must round alike.
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib $(PCRE2_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden $(WARNINGS)
 
 lib_LTLIBRARIES = libggufkit.la

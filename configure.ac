@@ -19,6 +19,7 @@ AC_COMPILE_IFELSE(
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])

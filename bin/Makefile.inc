@@ -10,8 +10,12 @@ libtools_la_SOURCES = \
 AM_CPPFLAGS += $(JANSSON_CFLAGS)
 TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS)
 
-gguf_convert_SOURCES = bin/gguf-convert.c bin/plan_report.c bin/plan_report.h
-gguf_convert_LDADD = $(TOOL_LIBS)
+gguf_convert_SOURCES = \
+	bin/convert_request.c bin/convert_request.h \
+	bin/error_report.c bin/error_report.h \
+	bin/gguf-convert.c \
+	bin/plan_report.c bin/plan_report.h
+gguf_convert_LDADD = $(TOOL_LIBS) -lm
 
 gguf_info_SOURCES = bin/gguf-info.c
 gguf_info_LDADD = $(TOOL_LIBS)

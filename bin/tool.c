@@ -76,7 +76,7 @@ void print_common_help(void)
           stdout);
 }
 
-static unsigned parse_threads(const char *text)
+unsigned parse_threads(const char *text)
 {
     long threads;
 

@@ -52,6 +52,9 @@ void print_common_help(void);
 /* Whether TEXT is a whole number, with or without a sign. */
 bool parse_integer(const char *text, long *out);
 
+/* Exits unless TEXT is a count of threads. */
+unsigned parse_threads(const char *text);
+
 /* One line on standard error, with anything unprintable escaped. A note is left out under --quiet. */
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -4,7 +4,7 @@ libggufkit_la_LIBADD = libcore.la
 libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^gk_'
 
 noinst_LTLIBRARIES = libcore.la libportable.la
-libcore_la_LIBADD = libportable.la -lm -lpthread
+libcore_la_LIBADD = libportable.la $(PCRE2_LIBS) -lm -lpthread
 libcore_la_SOURCES = lib/backend.h
 
 libcore_la_SOURCES += \
@@ -69,13 +69,27 @@ libcore_la_SOURCES += \
 libcore_la_SOURCES += \
 	lib/plan/choose.c \
 	lib/plan/companions.c \
+	lib/plan/facts.c \
+	lib/plan/facts.h \
 	lib/plan/files.c \
+	lib/plan/importance.c \
+	lib/plan/kept.c \
+	lib/plan/keys.c \
 	lib/plan/loadable.c \
+	lib/plan/mix.c \
+	lib/plan/mix.h \
+	lib/plan/mix_rules.c \
 	lib/plan/order.c \
+	lib/plan/overrides.c \
 	lib/plan/plan.c \
 	lib/plan/plan.h \
+	lib/plan/preset.c \
+	lib/plan/preset.h \
+	lib/plan/prune.c \
 	lib/plan/recipe.c \
-	lib/plan/recipe.h
+	lib/plan/recipe.h \
+	lib/plan/rules.c \
+	lib/plan/rules.h
 
 libcore_la_SOURCES += \
 	lib/run/check.c \

@@ -205,12 +205,40 @@ enum gk_effort {
     GK_EFFORT_MAX
 };
 
-/* The names that gk_recipe_create takes, in any case; NULL past the last one. */
+/* The presets' full names; NULL past the last one. */
 const char *gk_preset_name(size_t index);
 
+/* The shortest name of the preset that NAME stands for, such as Q4_K for "15"; NULL if there is none. */
+const char *gk_preset_short_name(const char *name);
+
+/* PRESET is a name or an alias, in any case, or a value of general.file_type. */
 int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error *err);
 void gk_recipe_free(struct gk_recipe *recipe);
 const char *gk_recipe_preset(const struct gk_recipe *recipe);
+
+enum gk_recipe_flags {
+    GK_RECIPE_PURE = 1,              /* the preset's base type throughout */
+    GK_RECIPE_LEAVE_OUTPUT = 2,      /* copy output.weight */
+    GK_RECIPE_KEEP_SPLIT = 4,        /* an output shard for each input shard */
+    GK_RECIPE_ALLOW_REQUANTIZE = 8,  /* do not warn of it */
+    GK_RECIPE_ALLOW_NO_IMATRIX = 16, /* fit even the smallest types unweighted */
+    GK_RECIPE_PREVIEW = 32,          /* only to be looked at, so the want of an imatrix is a warning */
+    GK_RECIPE_STRICT = 64            /* every warning is an error */
+};
+
+void gk_recipe_set_flags(struct gk_recipe *recipe, unsigned flags);
+void gk_recipe_set_effort(struct gk_recipe *recipe, enum gk_effort effort);
+
+/* These take the values of gguf-convert(1)'s options, and their errors name those options. */
+int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
+int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
+int gk_recipe_add_rule(struct gk_recipe *recipe, const char *rule, struct gk_error *err);
+int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
+int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
+int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err);
+int gk_recipe_override_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err);
 
 /* Writes nothing. MODEL and RECIPE must outlive the plan. */
 int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,

@@ -9,6 +9,12 @@
 #define GK_NEWEST_VERSION 3
 #define GK_DEFAULT_ALIGNMENT 32
 
+/* llama.cpp takes only a power of two, and needs at least the default. */
+static inline bool gk_is_loadable_alignment(uint64_t alignment)
+{
+    return alignment >= GK_DEFAULT_ALIGNMENT && !(alignment & (alignment - 1));
+}
+
 struct gk_header {
     struct gk_file file;
     struct gk_metadata metadata;

@@ -61,7 +61,7 @@ static int bind_slice(const struct gk_imatrix *imatrix, struct gk_imatrix_entry 
     bool all_ones = true;
 
     GK_TRY(find_divisor(imatrix, entry, slice, reader, err));
-    for (uint64_t col = 0; col < entry->cols; col += CHECKED_AT_ONCE) {
+    for (uint64_t col = 0; col < entry->cols && entry->divisors[slice] > 0; col += CHECKED_AT_ONCE) {
         uint32_t count = (uint32_t)GK_MIN(entry->cols - col, CHECKED_AT_ONCE);
 
         GK_TRY(gk_imatrix_read(imatrix, entry, slice * entry->cols + col, count, reader, piece, err));

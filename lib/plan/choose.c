@@ -1,72 +1,242 @@
-/* Which type each tensor gets. */
+/* Which type each tensor gets: the user's choice, else the preset's, and then one that fits its rows. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/plan.h"
+#include "plan/mix.h"
+#include "plan/rules.h"
 
-/* llama.cpp's operations want these as they are: norms, routers, position tables, short convolutions. */
-static const char *const kept_names[] = { "position_embd.weight", "token_types.weight" };
-static const char *const kept_parts[] = {
-    "_norm.weight",
-    "ffn_gate_inp.weight",
-    "attn_rel_b.weight",
-    "ssm_conv1d",
-    "shortconv.conv.weight",
-    "altup",
-    "laurel",
-    "per_layer_model_proj",
-    "time_mix_first.weight",
-    "time_mix_lerp_fused.weight",
-    "time_mix_decay_w1.weight",
-    "time_mix_decay_w2.weight",
-    "time_mix_g1.weight",
-    "time_mix_g2.weight",
-    "time_mix_a0.weight",
-    "time_mix_a1.weight",
-    "time_mix_a2.weight",
-    "time_mix_v0.weight",
-    "time_mix_v1.weight",
-    "time_mix_v2.weight",
-    "time_mix_w0.weight",
-    "time_mix_w1.weight",
-    "time_mix_w2.weight",
-    ".patch_embd",
-    ".patch_merger",
-    ".position_embd",
-    ".rel_pos",
-    "sam.neck.",
-    "sam.net_",
-    "sam.pos_embd",
-    "ffn_gate_tid2eid.weight",
-    "indexer.k_proj.weight",
-    "indexer.q_proj.weight",
-    "a.rvq.codebook",
-    "mm.a.code_embd",
+/* For rows that a type's blocks do not divide. After these comes F16. */
+static const struct {
+    enum gk_type_id from, to;
+} fallbacks[] = {
+    { GK_TYPE_Q8_K, GK_TYPE_Q8_0 },      { GK_TYPE_Q6_K, GK_TYPE_Q8_0 },
+    { GK_TYPE_Q5_K, GK_TYPE_Q5_1 },      { GK_TYPE_Q4_K, GK_TYPE_Q5_0 },
+    { GK_TYPE_Q3_K, GK_TYPE_Q4_0 },      { GK_TYPE_Q2_K, GK_TYPE_Q4_0 },
+    { GK_TYPE_TQ2_0, GK_TYPE_Q4_0 },     { GK_TYPE_TQ1_0, GK_TYPE_Q4_0 },
+    { GK_TYPE_Q2_0, GK_TYPE_Q4_0 },      { GK_TYPE_Q1_0, GK_TYPE_Q4_0 },
+    { GK_TYPE_NVFP4, GK_TYPE_Q4_0 },     { GK_TYPE_IQ4_XS, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ3_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ3_XXS, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ2_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_XS, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ2_XXS, GK_TYPE_IQ4_NL }, { GK_TYPE_IQ1_M, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ1_S, GK_TYPE_IQ4_NL },
 };
 
-static bool is_kept(const struct gk_tensor *tensor)
+struct chooser {
+    struct gk_plan *plan;
+    struct gk_mix mix;
+    pcre2_match_data *scratch;
+    bool *rule_used;
+    bool output_type_used, embedding_type_used;
+
+    /* Tensors whose rows do not fit the type that the user gave them. */
+    const struct gk_planned_tensor *first_misfit;
+    size_t misfits;
+};
+
+static const struct gk_type *fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols)
 {
-    if (tensor->rows == 1 || !gk_text_ends_with(tensor->name, "weight"))
-        return true;
-    for (size_t i = 0; i < GK_COUNT(kept_names); i++)
-        if (gk_text_is(tensor->name, kept_names[i]))
-            return true;
-    for (size_t i = 0; i < GK_COUNT(kept_parts); i++)
-        if (gk_text_contains(tensor->name, kept_parts[i]))
-            return true;
-    return false;
+    if (cols % type->block_weights == 0)
+        return type;
+    for (size_t i = 0; i < GK_COUNT(fallbacks) && !facts->diffusion; i++)
+        if ((uint32_t)fallbacks[i].from == type->id)
+            return fit_rows(facts, gk_type_by_id((uint32_t)fallbacks[i].to), cols);
+    return gk_type_by_id(GK_TYPE_F16);
+}
+
+static bool mixes_types(const struct gk_recipe *recipe)
+{
+    const struct gk_type *base = gk_preset_base(recipe->preset);
+
+    return base && base->kind != GK_KIND_FLOAT && !(recipe->flags & GK_RECIPE_PURE);
+}
+
+/* A broad pattern such as "ffn" must not catch routers and norms, so a kept tensor has to be spelt out. */
+static int find_rule(struct chooser *chooser, struct gk_text name, bool kept, const struct gk_type **out,
+                     struct gk_error *err)
+{
+    const struct gk_rule *rule;
+
+    for (size_t i = 0; !*out && (rule = gk_rule_at(&chooser->plan->recipe->rules, i)); i++) {
+        bool matches = false;
+
+        if (!kept || gk_rule_spells_out(rule, name))
+            GK_TRY(gk_rule_matches(rule, name, chooser->scratch, &matches, err));
+        if (matches) {
+            chooser->rule_used[i] = true;
+            *out = rule->type;
+        }
+    }
+    return 0;
+}
+
+/* Leaves OUT alone if the user has not chosen. */
+static int find_users_type(struct chooser *chooser, struct gk_text name, enum gk_role role, bool kept,
+                           const struct gk_type **out, struct gk_error *err)
+{
+    const struct gk_recipe *recipe = chooser->plan->recipe;
+
+    if (role == EMBEDDING && recipe->embedding_type) {
+        chooser->embedding_type_used = true;
+        *out = recipe->embedding_type;
+        return 0;
+    }
+    if (role != HEAD || !recipe->output_type)
+        GK_TRY(find_rule(chooser, name, kept, out, err));
+
+    bool is_head = role == HEAD || (role == EMBEDDING && chooser->plan->facts.tied && mixes_types(recipe));
+    if (!*out && is_head && recipe->output_type) {
+        chooser->output_type_used = true;
+        *out = recipe->output_type;
+    }
+    return 0;
+}
+
+static const struct gk_type *presets_type(struct chooser *chooser, const struct gk_planned_tensor *tensor,
+                                          enum gk_role role, bool kept)
+{
+    const struct gk_plan *plan = chooser->plan;
+    const struct gk_type *base = gk_preset_base(plan->recipe->preset), *source = tensor->source->type;
+
+    if (!base)
+        return source;
+    /* Dequantizing leaves nothing quantized. */
+    if (base->kind == GK_KIND_FLOAT)
+        return kept && source->kind == GK_KIND_FLOAT ? source : base;
+    if (kept || !tensor->source->weights)
+        return source;
+    if (!mixes_types(plan->recipe))
+        return base;
+    return gk_mix_next(&chooser->mix, tensor, role == EMBEDDING && plan->facts.tied ? HEAD : role);
+}
+
+static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, struct gk_error *err)
+{
+    const struct gk_plan *plan = chooser->plan;
+    const struct gk_tensor *source = tensor->source;
+    enum gk_role role = gk_role_of(&plan->facts, tensor->name);
+    bool kept = gk_is_kept(&plan->facts, source);
+    const struct gk_type *asked = NULL;
+
+    tensor->type = source->type;
+    if (source->type->kind == GK_KIND_INTEGER ||
+        (role == HEAD && plan->recipe->flags & GK_RECIPE_LEAVE_OUTPUT))
+        return 0;
+    GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
+
+    const struct gk_type *wanted = asked ? asked : presets_type(chooser, tensor, role, kept);
+    tensor->type = fit_rows(&plan->facts, wanted, source->shape[0]);
+    if (tensor->type->id == GK_TYPE_NVFP4 && tensor->type != source->type && role == EMBEDDING &&
+        plan->facts.tied) {
+        if (asked)
+            return gk_fail(
+                err, GK_EUSAGE,
+                "%s: tensor %s: doubles as the output matrix, which llama.cpp cannot run in NVFP4; "
+                "give it another type with --token-embedding-type",
+                gk_tensor_path(plan->model, source), source->name.bytes);
+        tensor->type = gk_type_by_id(GK_TYPE_Q8_0);
+    }
+    if (tensor->type != wanted)
+        tensor->wanted = wanted;
+    if (asked && tensor->wanted && !chooser->misfits++)
+        chooser->first_misfit = tensor;
+    return 0;
+}
+
+/* A rule that settled nothing is in order only if what it matches has its type anyway. */
+static int warn_of_unused_rule(struct chooser *chooser, const struct gk_rule *rule, struct gk_error *err)
+{
+    struct gk_plan *plan = chooser->plan;
+    bool matches_any = false, matches;
+
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        const struct gk_planned_tensor *tensor = &plan->tensors[i];
+
+        GK_TRY(gk_rule_matches(rule, tensor->name, chooser->scratch, &matches, err));
+        if (matches && tensor->type != rule->type)
+            return gk_plan_warn(plan, err, "rule '%s=%s' changes nothing: what it matches, such as %s, is %s",
+                                rule->pattern, rule->type->name, tensor->name.bytes,
+                                gk_is_kept(&plan->facts, tensor->source)
+                                    ? "kept unless a rule spells out its whole name"
+                                    : "settled by another option or an earlier rule");
+        matches_any |= matches;
+    }
+    return matches_any
+               ? 0
+               : gk_plan_warn(plan, err, "rule '%s=%s' matches no tensor; --dry-run lists their names",
+                              rule->pattern, rule->type->name);
+}
+
+static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
+{
+    struct gk_plan *plan = chooser->plan;
+    const struct gk_planned_tensor *misfit = chooser->first_misfit;
+    const struct gk_rule *rule;
+
+    for (size_t i = 0; (rule = gk_rule_at(&plan->recipe->rules, i)); i++)
+        if (!chooser->rule_used[i])
+            GK_TRY(warn_of_unused_rule(chooser, rule, err));
+    if (plan->recipe->output_type && !chooser->output_type_used)
+        GK_TRY(gk_plan_warn(plan, err, "--output-tensor-type changes nothing: %s",
+                            plan->facts.tied ? "there is no output.weight; see --token-embedding-type"
+                                             : "output.weight is left as it is"));
+    if (plan->recipe->embedding_type && !chooser->embedding_type_used)
+        GK_TRY(
+            gk_plan_warn(plan, err, "--token-embedding-type changes nothing: there is no token_embd.weight"));
+    if (!misfit)
+        return 0;
+    return gk_plan_warn(plan, err,
+                        "tensor %s: rows of %" PRIu64
+                        " do not fit the %s asked for, so it is %s (%zu such in all)",
+                        misfit->name.bytes, misfit->source->shape[0], misfit->wanted->name,
+                        misfit->type->name, chooser->misfits);
+}
+
+static int warn_of_requantizing(struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_tensor *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (gk_is_encoded(&plan->tensors[i]) && plan->tensors[i].source->type->kind != GK_KIND_FLOAT &&
+            !count++)
+            first = plan->tensors[i].source;
+    if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_REQUANTIZE)
+        return 0;
+    return gk_plan_warn(
+        plan, err,
+        "requantizing adds error to error: tensor %s is already %s (%zu such in all); start from "
+        "a float model, or accept this with --allow-requantize",
+        first->name.bytes, first->type->name, count);
+}
+
+static int choose_all(struct chooser *chooser, struct gk_error *err)
+{
+    struct gk_plan *plan = chooser->plan;
+    const char *preset = plan->recipe->preset->name;
+
+    if (plan->facts.diffusion && strncmp(preset, "IQ", 2) == 0 && strcmp(preset, "IQ3_XS") != 0)
+        return gk_fail(err, GK_EUSAGE, "%s: %s is not a preset for diffusion models; use one such as Q4_K_M",
+                       gk_model_file(plan->model, 0)->path, preset);
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        GK_TRY(choose(chooser, &plan->tensors[i], err));
+    GK_TRY(warn_of_unmet_wishes(chooser, err));
+    return warn_of_requantizing(plan, err);
 }
 
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err)
 {
-    const struct gk_type *base = gk_type_by_id((uint32_t)plan->recipe->preset->base);
+    struct chooser chooser = {
+        .plan = plan,
+        .mix = gk_mix_start(plan),
+        .scratch = pcre2_match_data_create(1, NULL),
+        .rule_used = calloc(plan->recipe->rules.size / sizeof(struct gk_rule) + 1, sizeof(bool)),
+    };
+    int status = chooser.scratch && chooser.rule_used ? choose_all(&chooser, err) : gk_fail_memory(err);
 
-    (void)err;
-    for (size_t i = 0; i < plan->tensor_count; i++) {
-        const struct gk_tensor *source = plan->tensors[i].source;
-        enum gk_kind kind = source->type->kind;
-
-        plan->tensors[i].type =
-            kind == GK_KIND_INTEGER || (kind == GK_KIND_FLOAT && is_kept(source)) ? source->type : base;
-    }
-    return 0;
+    pcre2_match_data_free(chooser.scratch);
+    free(chooser.rule_used);
+    return status;
 }

@@ -1,38 +1,61 @@
-/* The files of an output: their names, metadata and layout. */
+/* The files of an output: their names and layout. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "plan/plan.h"
 
-#define QUANTIZATION_VERSION 2
+#define SUFFIX ".gguf"
 
-/* llama.cpp takes only a u32 that is a power of two, and needs at least the default. */
-static int repair_alignment(struct gk_metadata *metadata, struct gk_error *err)
+static bool is_input(const struct gk_plan *plan, const char *path)
 {
-    const struct gk_key *key = gk_metadata_find(metadata, GK_KEY_ALIGNMENT);
-    uint64_t alignment;
+    const struct stat *rule_files = (const struct stat *)plan->recipe->rule_files.bytes;
+    struct stat file;
 
-    if (!key || (key->value.type == GK_VALUE_U32 && gk_value_unsigned(key->value, &alignment) &&
-                 alignment >= GK_DEFAULT_ALIGNMENT && !(alignment & (alignment - 1))))
-        return 0;
-    return gk_metadata_set_u32(metadata, GK_KEY_ALIGNMENT, GK_DEFAULT_ALIGNMENT, err);
+    if (stat(path, &file))
+        return false;
+    for (size_t i = 0; i < plan->recipe->rule_files.size / sizeof file; i++)
+        if (rule_files[i].st_dev == file.st_dev && rule_files[i].st_ino == file.st_ino)
+            return true;
+    return gk_model_has_file(plan->model, path) ||
+           (plan->imatrix_file && gk_input_is(&plan->imatrix_file->input, &file));
 }
 
-static int make_metadata(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+static char *name_file(const struct gk_plan *plan, const char *output, size_t index)
 {
-    int file_type = plan->recipe->preset->file_type;
+    size_t stem = strlen(output) - (gk_text_ends_with(gk_text_of(output), SUFFIX) ? strlen(SUFFIX) : 0);
+    char *path;
 
-    GK_TRY(gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err));
-    gk_metadata_remove(metadata, GK_KEY_SPLIT_NO);
-    gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
-    gk_metadata_remove(metadata, GK_KEY_SPLIT_TENSORS);
-    GK_TRY(repair_alignment(metadata, err));
-    GK_TRY(gk_metadata_set_u32(metadata, "general.quantization_version", QUANTIZATION_VERSION, err));
-    gk_metadata_remove(metadata, "general.file_type");
-    return file_type == GK_NO_FILE_TYPE
-               ? 0
-               : gk_metadata_set_u32(metadata, "general.file_type", (uint32_t)file_type, err);
+    if (!(plan->recipe->flags & GK_RECIPE_KEEP_SPLIT))
+        return strdup(output);
+    if (asprintf(&path, "%.*s-%05zu-of-%05zu" SUFFIX, (int)stem, output, index + 1, plan->file_count) < 0)
+        return NULL;
+    return path;
+}
+
+static int add_split_keys(const struct gk_plan *plan, size_t index, struct gk_metadata *metadata,
+                          struct gk_error *err)
+{
+    uint16_t number = (uint16_t)index, count = (uint16_t)plan->file_count;
+    int32_t tensors = (int32_t)plan->tensor_count;
+
+    GK_TRY(gk_metadata_set(metadata, GK_KEY_SPLIT_NO, GK_VALUE_U16, &number, sizeof number, err));
+    GK_TRY(gk_metadata_set(metadata, GK_KEY_SPLIT_COUNT, GK_VALUE_U16, &count, sizeof count, err));
+    return gk_metadata_set(metadata, GK_KEY_SPLIT_TENSORS, GK_VALUE_I32, &tensors, sizeof tensors, err);
+}
+
+/* We do not write what we would refuse to read. */
+static int check_limit(const char *path, uint64_t count, uint64_t limit, const char *what,
+                       struct gk_error *err)
+{
+    if (count <= limit)
+        return 0;
+    return gk_fail(err, GK_ELIMIT,
+                   "%s: would have %" PRIu64 " %s, which exceeds the limit of %" PRIu64
+                   "; remove some metadata from the input",
+                   path, count, what, limit);
 }
 
 static int lay_out(struct gk_plan *plan, size_t index, const struct gk_metadata *metadata,
@@ -41,35 +64,60 @@ static int lay_out(struct gk_plan *plan, size_t index, const struct gk_metadata 
     struct gk_planned_file *file = &plan->files[index];
     struct gk_planned_tensor *tensors = plan->tensors + file->first_tensor;
 
-    if (gk_model_has_file(plan->model, file->path))
-        return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
-                       file->path);
     for (size_t i = 0; i < file->tensor_count; i++)
         tensors[i].bytes =
             tensors[i].source->rows * gk_row_bytes(tensors[i].type, tensors[i].source->shape[0]);
+    GK_TRY(check_limit(file->path, gk_metadata_count(metadata), GK_MAX_KEYS, "keys", err));
     file->bytes = gk_header_write(&plan->headers[index], metadata, tensors, file->tensor_count);
     if (plan->headers[index].failed)
         return gk_fail_memory(err);
-    return file->bytes ? 0
-                       : gk_fail(err, GK_ELIMIT, "%s: would be too large for any file system", file->path);
+    if (!file->bytes)
+        return gk_fail(err, GK_ELIMIT, "%s: would be too large for any file system", file->path);
+    return check_limit(file->path, plan->headers[index].size, GK_MAX_HEADER_BYTES, "bytes of header", err);
+}
+
+/* Only the first file has the model's keys. */
+static int plan_file(struct gk_plan *plan, const char *output, size_t index, struct gk_metadata *metadata,
+                     struct gk_error *err)
+{
+    struct gk_planned_file *file = &plan->files[index];
+
+    file->first_tensor = index ? file[-1].first_tensor + file[-1].tensor_count : 0;
+    file->path = name_file(plan, output, index);
+    if (!file->path)
+        return gk_fail_memory(err);
+    if (is_input(plan, file->path))
+        return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
+                       file->path);
+    if (!index) {
+        GK_TRY(gk_plan_keys(plan, metadata, err));
+        GK_TRY(gk_plan_warn_unloadable(plan, metadata, err));
+    }
+    if (plan->file_count > 1)
+        GK_TRY(add_split_keys(plan, index, metadata, err));
+    return lay_out(plan, index, metadata, err);
 }
 
 int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err)
 {
-    struct gk_metadata metadata = { 0 };
+    bool split = plan->recipe->flags & GK_RECIPE_KEEP_SPLIT;
+    size_t count = split ? plan->model->shard_count : 1;
+    int status = 0;
 
-    plan->files = calloc(1, sizeof *plan->files);
-    plan->headers = calloc(1, sizeof *plan->headers);
+    plan->files = calloc(count, sizeof *plan->files);
+    plan->headers = calloc(count, sizeof *plan->headers);
     if (!plan->files || !plan->headers)
         return gk_fail_memory(err);
-    plan->file_count = 1;
-    plan->files[0] = (struct gk_planned_file){ .path = strdup(output), .tensor_count = plan->tensor_count };
+    plan->file_count = count;
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        plan->tensors[i].file = split ? plan->tensors[i].source->file : 0;
+        plan->files[plan->tensors[i].file].tensor_count++;
+    }
+    for (size_t i = 0; i < count && !status; i++) {
+        struct gk_metadata metadata = { 0 };
 
-    int status = plan->files[0].path ? make_metadata(plan, &metadata, err) : gk_fail_memory(err);
-    if (!status)
-        status = lay_out(plan, 0, &metadata, err);
-    if (!status)
-        status = gk_plan_warn_unloadable(plan, &metadata, err);
-    gk_metadata_free(&metadata);
+        status = plan_file(plan, output, i, &metadata, err);
+        gk_metadata_free(&metadata);
+    }
     return status;
 }

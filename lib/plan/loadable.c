@@ -1,16 +1,11 @@
 /* What GGUF allows but llama.cpp refuses. It is kept exactly, so the user is told. */
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/util.h"
 #include "plan/plan.h"
 
 #define LLAMA_MAX_NAME_BYTES 63
 #define LLAMA_MAX_RANK 4
-
-/* These go to ComfyUI and stable-diffusion.cpp, which take long names and five dimensions. */
-static const char *const diffusion_architectures[] = { "flux", "hyvid", "sd3",     "sd1",    "sdxl",   "wan",
-                                                       "ltxv", "aura",  "hidream", "cosmos", "lumina2" };
 
 static bool has_long_name(const struct gk_planned_tensor *tensor)
 {
@@ -67,16 +62,27 @@ static int warn_of_keys(struct gk_plan *plan, const struct gk_metadata *metadata
     return 0;
 }
 
+/* ggml has these for activations, and no product that takes them as weights. */
+static int warn_of_activation_types(struct gk_plan *plan, struct gk_error *err)
+{
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        const struct gk_planned_tensor *tensor = &plan->tensors[i];
+
+        if (gk_is_encoded(tensor) && (tensor->type->id == GK_TYPE_Q8_1 || tensor->type->id == GK_TYPE_Q8_K))
+            return gk_plan_warn(plan, err,
+                                "llama.cpp cannot run weights in %s, such as tensor %s; Q8_0 is as precise",
+                                tensor->type->name, tensor->name.bytes);
+    }
+    return 0;
+}
+
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
 {
-    struct gk_text architecture = gk_metadata_text(metadata, GK_KEY_ARCHITECTURE);
+    GK_TRY(warn_of_activation_types(plan, err));
 
-    /* Without an architecture it is not llama.cpp's file either. */
-    if (!architecture.size)
+    /* Without an architecture it is not llama.cpp's file. ComfyUI takes long names and five dimensions. */
+    if (!plan->facts.architecture.size || plan->facts.diffusion)
         return 0;
-    for (size_t i = 0; i < GK_COUNT(diffusion_architectures); i++)
-        if (gk_text_is(architecture, diffusion_architectures[i]))
-            return 0;
     for (size_t fault = 0; fault < GK_COUNT(tensor_faults); fault++)
         GK_TRY(warn_of_tensors(plan, fault, err));
     return warn_of_keys(plan, metadata, err);

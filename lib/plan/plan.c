@@ -18,9 +18,13 @@ static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *
         return gk_fail_memory(err);
     for (size_t i = 0; i < model->tensor_count; i++)
         GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
-    GK_TRY(gk_plan_order(plan, err));
+    plan->facts = gk_facts_of(model, &plan->recipe->overrides);
+    gk_plan_order(plan);
+    GK_TRY(gk_plan_prune(plan, err));
+    GK_TRY(gk_plan_open_imatrix(plan, err));
     GK_TRY(gk_plan_types(plan, err));
     GK_TRY(gk_plan_fold_companions(plan, err));
+    GK_TRY(gk_plan_importance(plan, err));
     return gk_plan_files(plan, output, err);
 }
 
@@ -41,13 +45,31 @@ int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe,
     return status;
 }
 
+int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err)
+{
+    if (string)
+        gk_buffer_append(strings, &string, sizeof string);
+    if (string && !strings->failed)
+        return 0;
+    free(string);
+    return gk_fail_memory(err);
+}
+
+static void free_strings(struct gk_buffer *strings)
+{
+    for (size_t i = 0; i < strings->size / sizeof(char *); i++)
+        free(((char **)strings->bytes)[i]);
+    gk_buffer_free(strings);
+}
+
 void gk_plan_free(struct gk_plan *plan)
 {
     if (!plan)
         return;
-    for (size_t i = 0; gk_plan_warning(plan, i); i++)
-        free((void *)gk_plan_warning(plan, i));
-    gk_buffer_free(&plan->warnings);
+    free_strings(&plan->warnings);
+    free_strings(&plan->new_names);
+    gk_buffer_free(&plan->dropped_layers);
+    gk_imatrix_close(plan->imatrix_file);
     for (size_t i = 0; i < plan->file_count; i++) {
         free((void *)plan->files[i].path);
         gk_buffer_free(&plan->headers[i]);
@@ -82,13 +104,8 @@ int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format,
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
+    if (plan->recipe->flags & GK_RECIPE_STRICT)
+        return gk_fail(err, GK_EUSAGE, "%s (an error under --strict)", raw);
     gk_escape(escaped, sizeof escaped, gk_text_of(raw), GK_ESCAPE_UNPRINTABLE);
-
-    char *warning = strdup(escaped);
-    if (warning)
-        gk_buffer_append(&plan->warnings, &warning, sizeof warning);
-    if (warning && !plan->warnings.failed)
-        return 0;
-    free(warning);
-    return gk_fail_memory(err);
+    return gk_keep_string(&plan->warnings, strdup(escaped), err);
 }

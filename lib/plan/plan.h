@@ -1,9 +1,10 @@
-/* What a conversion will write. Planning looks at headers only. */
+/* What a conversion will write. Planning reads no weights. */
 #ifndef GK_PLAN_PLAN_H
 #define GK_PLAN_PLAN_H
 
 #include "model/imatrix.h"
 #include "model/model.h"
+#include "plan/facts.h"
 #include "plan/recipe.h"
 
 /* What a job needs to know of a tensor, beyond what its gk_planned_tensor says. */
@@ -17,6 +18,7 @@ struct gk_plan {
     const struct gk_model *model;
     const struct gk_recipe *recipe;
     const struct gk_imatrix *imatrix; /* NULL without one */
+    struct gk_facts facts;
 
     /* In output order, and in step with each other. */
     struct gk_planned_tensor *tensors;
@@ -28,16 +30,38 @@ struct gk_plan {
     size_t file_count;
 
     struct gk_buffer warnings; /* char * */
+
+    struct gk_imatrix *imatrix_file; /* even if the filters leave nothing of it */
+    size_t admitted_entries;
+    struct gk_buffer dropped_layers; /* long */
+    struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered */
 };
 
+/* Whether an encoder has to search for the tensor's codes. */
+static inline bool gk_is_encoded(const struct gk_planned_tensor *tensor)
+{
+    return tensor->type != tensor->source->type && tensor->type->kind != GK_KIND_FLOAT;
+}
+
+/* Appends STRING to a list that the plan frees, or frees it and fails. NULL counts as out of memory. */
+int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err);
+
+/* Fails if the recipe is strict. */
 int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* The steps of planning, in their order. */
-int gk_plan_order(struct gk_plan *plan, struct gk_error *err);
+void gk_plan_order(struct gk_plan *plan);
+int gk_plan_prune(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err);
+
+/* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */
+int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
+int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
 
 /* Warns of what llama.cpp could not load in a file with this METADATA, if llama.cpp is its reader. */
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err);

@@ -1,43 +1,135 @@
 #include "plan/recipe.h"
 
+#include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 
 #include "base/error.h"
-#include "base/util.h"
-
-static const struct gk_preset presets[] = {
-    { "F32", 0, GK_TYPE_F32 },
-    { "F16", 1, GK_TYPE_F16 },
-    { "BF16", 32, GK_TYPE_BF16 },
-    { "F64", GK_NO_FILE_TYPE, GK_TYPE_F64 },
-};
-
-const char *gk_preset_name(size_t index)
-{
-    return index < GK_COUNT(presets) ? presets[index].name : NULL;
-}
+#include "base/text.h"
+#include "plan/rules.h"
 
 int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error *err)
 {
-    for (size_t i = 0; i < GK_COUNT(presets); i++) {
-        if (strcasecmp(presets[i].name, preset) == 0) {
-            *out = malloc(sizeof **out);
-            if (!*out)
-                return gk_fail_memory(err);
-            **out = (struct gk_recipe){ .preset = &presets[i], .effort = GK_EFFORT_DEFAULT };
-            return 0;
-        }
-    }
-    return gk_fail(err, GK_EUSAGE, "'%s' is not a type that can be written; --help lists them", preset);
+    const struct gk_preset *found = gk_preset_find(preset);
+    const struct gk_type *type = gk_type_by_name(preset);
+
+    if (!found && type && type->kind == GK_KIND_MAINLINE)
+        return gk_fail(err, GK_EUSAGE, "%s has no preset of its own; name another, with --tensor-type .=%s",
+                       type->name, type->name);
+    if (!found)
+        return gk_fail(err, GK_EUSAGE, "'%s' is not a type that can be written; --help lists them", preset);
+    *out = malloc(sizeof **out);
+    if (!*out)
+        return gk_fail_memory(err);
+    **out = (struct gk_recipe){ .preset = found, .effort = GK_EFFORT_DEFAULT };
+    return 0;
 }
 
 void gk_recipe_free(struct gk_recipe *recipe)
 {
+    if (!recipe)
+        return;
+    gk_rules_free(&recipe->rules);
+    gk_buffer_free(&recipe->rule_files);
+    gk_buffer_free(&recipe->pruned);
+    gk_metadata_free(&recipe->overrides);
+    gk_buffer_free(&recipe->filters);
+    free(recipe->imatrix_path);
     free(recipe);
 }
 
 const char *gk_recipe_preset(const struct gk_recipe *recipe)
 {
     return recipe->preset->name;
+}
+
+void gk_recipe_set_flags(struct gk_recipe *recipe, unsigned flags)
+{
+    recipe->flags = flags;
+}
+
+void gk_recipe_set_effort(struct gk_recipe *recipe, enum gk_effort effort)
+{
+    recipe->effort = effort;
+}
+
+int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err)
+{
+    const struct gk_type *type = gk_type_by_name(name);
+
+    if (!type)
+        return gk_fail(err, GK_EUSAGE, "%s: '%s' is %s tensor type; gguf-types(7) lists them", context, name,
+                       gk_preset_find(name) ? "a preset, not a" : "not a");
+    if (type->kind != GK_KIND_FLOAT && type->kind != GK_KIND_MAINLINE)
+        return gk_fail(
+            err, GK_EUNSUPPORTED,
+            "%s: %s can be read but not encoded; choose a float type or one of ggml's quantized types",
+            context, type->name);
+    *out = type;
+    return 0;
+}
+
+int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct gk_error *err)
+{
+    return gk_find_target(type, "--output-tensor-type", &recipe->output_type, err);
+}
+
+int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, struct gk_error *err)
+{
+    return gk_find_target(type, "--token-embedding-type", &recipe->embedding_type, err);
+}
+
+int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err)
+{
+    for (const char *at = list;;) {
+        char *end;
+
+        at += strspn(at, " ");
+
+        long layer = strtol(at, &end, 10);
+        if (!isdigit((unsigned char)*at) || (*end && *end != ','))
+            return gk_fail(err, GK_EUSAGE, "--prune-layers takes layer numbers such as 0,5,6, not '%s'",
+                           list);
+        gk_buffer_append(&recipe->pruned, &layer, sizeof layer);
+        if (!*end)
+            return recipe->pruned.failed ? gk_fail_memory(err) : 0;
+        at = end + 1;
+    }
+}
+
+int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
+{
+    free(recipe->imatrix_path);
+    recipe->imatrix_path = strdup(path);
+    return recipe->imatrix_path ? 0 : gk_fail_memory(err);
+}
+
+static int add_filter(struct gk_recipe *recipe, const char *part, bool include, struct gk_error *err)
+{
+    if (recipe->filters.size && recipe->filters_include != include)
+        return gk_fail(err, GK_EUSAGE,
+                       "--include-weights and --exclude-weights cannot be mixed; use one kind");
+    recipe->filters_include = include;
+    gk_buffer_append(&recipe->filters, part, strlen(part) + 1);
+    return recipe->filters.failed ? gk_fail_memory(err) : 0;
+}
+
+int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err)
+{
+    return add_filter(recipe, part, true, err);
+}
+
+int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err)
+{
+    return add_filter(recipe, part, false, err);
+}
+
+bool gk_recipe_admits_entry(const struct gk_recipe *recipe, struct gk_text name)
+{
+    const char *parts = (const char *)recipe->filters.bytes;
+
+    for (size_t at = 0; at < recipe->filters.size; at += strlen(parts + at) + 1)
+        if (gk_text_contains(name, parts + at))
+            return recipe->filters_include;
+    return !recipe->filters_include;
 }

@@ -2,20 +2,28 @@
 #ifndef GK_PLAN_RECIPE_H
 #define GK_PLAN_RECIPE_H
 
-#include "codec/types.h"
-#include "ggufkit.h"
-
-#define GK_NO_FILE_TYPE (-1)
-
-struct gk_preset {
-    const char *name;
-    int file_type; /* the value of general.file_type */
-    enum gk_type_id base;
-};
+#include "model/metadata.h"
+#include "plan/preset.h"
 
 struct gk_recipe {
     const struct gk_preset *preset;
     enum gk_effort effort;
+    unsigned flags;
+    const struct gk_type *output_type, *embedding_type; /* NULL unless given */
+    struct gk_buffer rules;                             /* struct gk_rule */
+    struct gk_buffer rule_files;                        /* struct stat: never to be written over */
+    struct gk_buffer pruned;                            /* long: layers */
+    struct gk_metadata overrides;
+
+    char *imatrix_path;
+    struct gk_buffer filters; /* terminated strings, end to end */
+    bool filters_include;
 };
+
+/* Finds a type that can be written. A failure's message starts with CONTEXT. */
+int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err);
+
+/* Whether the filters let the imatrix entry NAME through. */
+bool gk_recipe_admits_entry(const struct gk_recipe *recipe, struct gk_text name);
 
 #endif

@@ -1,0 +1,241 @@
+#include "convert_request.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "tool.h"
+
+#define HELP_WIDTH 100
+
+/* X(option, setter) for the options that go to the recipe as text, and X(option, flag) for its switches. */
+/* clang-format off */
+#define SETTERS(X) \
+    X("imatrix", gk_recipe_set_imatrix) \
+    X("include-weights", gk_recipe_include_weights) \
+    X("exclude-weights", gk_recipe_exclude_weights) \
+    X("output-tensor-type", gk_recipe_set_output_type) \
+    X("token-embedding-type", gk_recipe_set_embedding_type) \
+    X("tensor-type", gk_recipe_add_rule) \
+    X("tensor-type-file", gk_recipe_add_rule_file) \
+    X("prune-layers", gk_recipe_prune_layers) \
+    X("override-kv", gk_recipe_override_key)
+
+#define SWITCHES(X) \
+    X("pure", GK_RECIPE_PURE) \
+    X("leave-output-tensor", GK_RECIPE_LEAVE_OUTPUT) \
+    X("keep-split", GK_RECIPE_KEEP_SPLIT) \
+    X("allow-requantize", GK_RECIPE_ALLOW_REQUANTIZE) \
+    X("allow-no-imatrix", GK_RECIPE_ALLOW_NO_IMATRIX) \
+    X("strict", GK_RECIPE_STRICT)
+
+#define SETTER_ID(name, setter) OPTION_##setter,
+#define SETTER_OPTION(name, setter) { name, required_argument, NULL, OPTION_##setter },
+#define SETTER_FUNCTION(name, setter) setter,
+#define SWITCH_OPTION(name, flag) { name, no_argument, NULL, OPTION_SWITCH + (flag) },
+
+enum {
+    OPTION_SYNC = OPTION_OWN,
+    OPTION_EFFORT,
+    SETTERS(SETTER_ID)
+    OPTION_SWITCH
+};
+
+static const struct option long_options[] = {
+    { "type", required_argument, NULL, 't' },
+    { "output", required_argument, NULL, 'o' },
+    { "dry-run", no_argument, NULL, 'n' },
+    { "sync", no_argument, NULL, OPTION_SYNC },
+    { "effort", required_argument, NULL, OPTION_EFFORT },
+    SETTERS(SETTER_OPTION)
+    SWITCHES(SWITCH_OPTION)
+    COMMON_OPTIONS,
+    { 0 }
+};
+/* clang-format on */
+
+typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_error *err);
+
+static setter_fn *const setters[] = { SETTERS(SETTER_FUNCTION) };
+
+struct setting {
+    setter_fn *set;
+    const char *value;
+};
+
+static void print_help(void)
+{
+    fputs("Usage: gguf-convert [OPTION]... -t TYPE -o OUTPUT INPUT...\n"
+          "  or:  gguf-convert [OPTION]... INPUT... [OUTPUT] TYPE [THREADS]\n"
+          "Quantize or dequantize a GGUF model. INPUT is one file, or any or all of a set of shards.\n"
+          "\n"
+          "  -t, --type TYPE      the preset to write\n"
+          "  -o, --output FILE    where to write it\n"
+          "  -n, --dry-run        print the plan, and write nothing\n"
+          "      --effort LEVEL   how long to search: fast, default or max\n"
+          "      --strict         make every warning an error\n"
+          "      --sync           have the output on stable storage before exiting\n",
+          stdout);
+    print_common_help();
+    fputs("\n"
+          "      --imatrix FILE                weigh errors by this importance matrix\n"
+          "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
+          "      --exclude-weights TEXT        use only the others\n"
+          "      --allow-no-imatrix            encode even the smallest types without one\n"
+          "      --allow-requantize            do not warn of a source that is already quantized\n"
+          "      --pure                        use the preset's base type throughout\n"
+          "      --leave-output-tensor         copy output.weight\n"
+          "      --output-tensor-type TYPE     the type of output.weight\n"
+          "      --token-embedding-type TYPE   the type of token_embd.weight\n"
+          "      --tensor-type PATTERN=TYPE    the type of tensors that match a regular expression\n"
+          "      --tensor-type-file FILE       read such rules from a file\n"
+          "      --prune-layers N,...          drop these layers\n"
+          "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
+          "      --keep-split                  write a shard for each shard of the input\n"
+          "\n",
+          stdout);
+
+    int column = printf("Presets, in any case:");
+    for (size_t i = 0; gk_preset_name(i); i++) {
+        if (column + (int)strlen(gk_preset_name(i)) >= HELP_WIDTH)
+            column = printf("\n ") - 1;
+        column += printf(" %s", gk_preset_name(i));
+    }
+    fputs("\n\nExit status: 0 fine, 2 trouble.\n", stdout);
+}
+
+struct tool tool = {
+    .name = "gguf-convert",
+    .short_options = ":hqt:o:n",
+    .long_options = long_options,
+    .print_help = print_help,
+};
+
+static enum gk_effort parse_effort(const char *text)
+{
+    static const char *const names[] = {
+        [GK_EFFORT_FAST] = "fast", [GK_EFFORT_DEFAULT] = "default", [GK_EFFORT_MAX] = "max"
+    };
+
+    for (enum gk_effort effort = GK_EFFORT_FAST; effort <= GK_EFFORT_MAX; effort++)
+        if (strcasecmp(text, names[effort]) == 0)
+            return effort;
+    usage_error("--effort takes fast, default or max, not '%s'", text);
+}
+
+static void take_option(struct request *request, int option)
+{
+    if (option == 't')
+        request->type = optarg;
+    else if (option == 'o')
+        request->output = optarg;
+    else if (option == 'n')
+        request->dry_run = true;
+    else if (option == OPTION_SYNC)
+        request->convert_flags |= GK_CONVERT_SYNC;
+    else if (option == OPTION_EFFORT)
+        request->effort = parse_effort(optarg);
+    else if (option > OPTION_SWITCH)
+        request->recipe_flags |= (unsigned)(option - OPTION_SWITCH);
+    else
+        request->settings[request->setting_count++] =
+            (struct setting){ setters[option - OPTION_EFFORT - 1], optarg };
+}
+
+/* TYPE [THREADS] are read from the end, since a glob may have put any number of files before them. */
+static void take_type_and_threads(struct request *request)
+{
+    const char *const *last = request->files + request->file_count - 1;
+    long number;
+
+    if (request->file_count > 2 && parse_integer(*last, &number) &&
+        (gk_preset_short_name(last[-1]) || !gk_preset_short_name(*last))) {
+        tool.threads = parse_threads(*last--);
+        request->file_count--;
+    }
+    if (request->file_count == 1 || (!gk_preset_short_name(*last) && strpbrk(*last, "./")))
+        usage_error("name the type to write, with -t or after the files");
+    request->positional = true;
+    request->type = *last;
+    request->file_count--;
+}
+
+struct request parse_request(int argc, char **argv)
+{
+    struct request request = { .effort = GK_EFFORT_DEFAULT };
+    long number;
+
+    /* llama-quantize takes a negative THREADS for every core. Here it would pass for an option. */
+    if (argc > 3 && parse_integer(argv[argc - 1], &number) && number < 0 &&
+        gk_preset_short_name(argv[argc - 2]))
+        argc--;
+    request.settings = allocated(calloc((size_t)argc + 1, sizeof *request.settings));
+    for (int option; (option = next_option(argc, argv)) != -1;)
+        take_option(&request, option);
+    if (optind == argc)
+        usage_error("name an input file");
+    request.files = (const char *const *)argv + optind;
+    request.file_count = (size_t)(argc - optind);
+    if (!request.type)
+        take_type_and_threads(&request);
+    else if (!request.output && !request.dry_run)
+        usage_error("name the output file, with -o");
+    return request;
+}
+
+void free_request(struct request *request)
+{
+    free(request->settings);
+    free(request->default_output);
+}
+
+int make_recipe(const struct request *request, struct gk_recipe **out, struct gk_error *err)
+{
+    int status = gk_recipe_create(request->type, out, err);
+
+    if (status)
+        return status;
+    gk_recipe_set_flags(*out, request->recipe_flags | (request->dry_run ? GK_RECIPE_PREVIEW : 0));
+    gk_recipe_set_effort(*out, request->effort);
+    for (size_t i = 0; i < request->setting_count && !status; i++)
+        status = request->settings[i].set(*out, request->settings[i].value, err);
+    return status;
+}
+
+/* ggml-model-TYPE.gguf, beside the input. */
+static char *name_default_output(const struct request *request)
+{
+    const char *input = request->files[0], *slash = strrchr(input, '/');
+    char *type = allocated(
+        strdup(isdigit((unsigned char)*request->type) ? gk_preset_short_name(request->type) : request->type));
+    char *path;
+
+    for (char *c = type; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+
+    int size = asprintf(&path, "%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input, type);
+    free(type);
+    return allocated(size < 0 ? NULL : path);
+}
+
+int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
+{
+    const char *last = request->files[request->file_count - 1];
+    bool last_may_be_output = request->positional && !request->output && request->file_count > 1;
+
+    /* It is an input only if it is another shard of the same model, as a shell's glob gives them. */
+    if (!last_may_be_output || access(last, F_OK) == 0) {
+        int status = gk_model_open(request->files, request->file_count, out, err);
+
+        if (!status && !request->output)
+            request->output =
+                request->positional ? request->default_output = name_default_output(request) : "-";
+        if (!status || !last_may_be_output)
+            return status;
+    }
+    request->output = last;
+    return gk_model_open(request->files, request->file_count - 1, out, err);
+}

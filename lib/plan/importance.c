@@ -1,0 +1,234 @@
+/* Giving tensors their imatrix entries, and refusing what cannot do without one. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "plan/mix.h"
+
+/* Two lists share one error message. */
+#define MOST_LIST_BYTES 1800
+
+int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_recipe *recipe = plan->recipe;
+
+    if (!recipe->imatrix_path)
+        return recipe->filters.size
+                   ? gk_plan_warn(plan, err,
+                                  "--include-weights and --exclude-weights do nothing without --imatrix")
+                   : 0;
+    GK_TRY(gk_imatrix_open(recipe->imatrix_path, &plan->imatrix_file, err));
+    for (size_t i = 0; i < plan->imatrix_file->entry_count; i++)
+        plan->admitted_entries += gk_recipe_admits_entry(recipe, plan->imatrix_file->entries[i].name);
+    if (!plan->admitted_entries)
+        return gk_plan_warn(plan, err, "%s: the filters leave none of its entries, so it is not used",
+                            recipe->imatrix_path);
+    plan->imatrix = plan->imatrix_file;
+    return 0;
+}
+
+/* Calibration does not usually measure these. */
+static bool is_head_or_embedding(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
+{
+    return gk_role_of(&plan->facts, tensor->name) & (HEAD | EMBEDDING);
+}
+
+/* At so few bits, a model that is fitted blind is not worth having. */
+static bool lacks_needed_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
+{
+    static const enum gk_type_id needy[] = { GK_TYPE_IQ1_S,  GK_TYPE_IQ1_M, GK_TYPE_IQ2_XXS,
+                                             GK_TYPE_IQ2_XS, GK_TYPE_IQ2_S, GK_TYPE_IQ3_XXS };
+
+    if (!gk_is_encoded(tensor) || tensor->has_importance || is_head_or_embedding(plan, tensor))
+        return false;
+    for (size_t i = 0; i < GK_COUNT(needy); i++)
+        if (tensor->type->id == (uint32_t)needy[i])
+            return true;
+    return tensor->type->id == GK_TYPE_Q2_K && gk_preset_in(plan->recipe->preset, "Q2_K_S");
+}
+
+static int attach_entry(struct gk_plan *plan, size_t index, struct gk_error *err)
+{
+    struct gk_planned_tensor *tensor = &plan->tensors[index];
+    const struct gk_tensor *source = tensor->source;
+    struct gk_imatrix_entry *entry = gk_imatrix_find(plan->imatrix, source->name);
+
+    if (!entry || !gk_is_encoded(tensor) || !gk_recipe_admits_entry(plan->recipe, source->name))
+        return 0;
+    if (entry->values != source->shape[0] * source->shape[2]) {
+        if (gk_role_of(&plan->facts, tensor->name) == EMBEDDING)
+            return 0;
+        return gk_fail(err, GK_EUSAGE,
+                       "%s: tensor %s: has %" PRIu64 " importances, but the model needs %" PRIu64
+                       "; use this model's own imatrix",
+                       plan->imatrix->input.path, source->name.bytes, entry->values,
+                       source->shape[0] * source->shape[2]);
+    }
+    plan->work[index].importance = entry;
+    tensor->has_importance = true;
+    return gk_imatrix_bind(plan->imatrix, entry, source->shape[0], err);
+}
+
+/* A bad value anywhere means that the calibration went wrong. */
+static int check_spare_entries(const struct gk_plan *plan, struct gk_error *err)
+{
+    for (size_t i = 0; i < plan->imatrix->entry_count; i++) {
+        struct gk_imatrix_entry *entry = &plan->imatrix->entries[i];
+
+        if (!entry->divisors && gk_recipe_admits_entry(plan->recipe, entry->name))
+            GK_TRY(gk_imatrix_bind(plan->imatrix, entry, entry->values / GK_MAX(entry->counts, 1), err));
+    }
+    return 0;
+}
+
+static void append(struct gk_buffer *out, const char *string)
+{
+    gk_buffer_append(out, string, strlen(string));
+}
+
+/* As a regular expression that is safe between a shell's single quotes. */
+static void append_literal(struct gk_buffer *out, const char *string)
+{
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        char piece[8];
+
+        snprintf(piece, sizeof piece, isalnum(*c) || *c == '_' ? "%c" : *c == '.' ? "\\%c" : "\\x%02x", *c);
+        append(out, piece);
+    }
+}
+
+/* What follows "blk.N", or NULL. */
+static const char *name_in_layer(struct gk_text name)
+{
+    return gk_layer_of(name) < 0 ? NULL : strchr(name.bytes + strlen("blk."), '.');
+}
+
+/* Appends a pattern for NAMES[0] and its namesakes in other layers, and returns how many other names remain.
+ */
+static size_t take_namesakes(struct gk_buffer *out, struct gk_text *names, size_t count)
+{
+    const char *tail = name_in_layer(names[0]);
+    size_t left = 0;
+
+    if (!tail) {
+        append_literal(out, names[0].bytes);
+        memmove(names, names + 1, (count - 1) * sizeof *names);
+        return count - 1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *other = name_in_layer(names[i]), *number = names[i].bytes + strlen("blk.");
+
+        if (other && strcmp(other, tail) == 0) {
+            append(out, i ? "|" : "blk\\.(");
+            gk_buffer_append(out, number, (size_t)(other - number));
+        } else {
+            names[left++] = names[i];
+        }
+    }
+    append(out, ")");
+    append_literal(out, tail);
+    return left;
+}
+
+/* Lists the tensors by name as far as there is room; the pattern, being denser, covers them all. */
+static int refuse_uncovered(const struct gk_plan *plan, size_t count, struct gk_error *err)
+{
+    struct gk_text *names = calloc(count, sizeof *names);
+    struct gk_buffer list = { 0 }, pattern = { 0 };
+    size_t left = 0, listed = 0;
+
+    if (!names)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        const struct gk_planned_tensor *tensor = &plan->tensors[i];
+
+        if (!lacks_needed_entry(plan, tensor))
+            continue;
+        names[left++] = tensor->name;
+        if (list.size + tensor->source->name.size < MOST_LIST_BYTES) {
+            append(&list, listed++ ? ", " : "");
+            append(&list, tensor->source->name.bytes);
+        }
+    }
+    append(&list, listed < count ? " and more" : "");
+    while (left && pattern.size < MOST_LIST_BYTES) {
+        append(&pattern, pattern.size ? "|" : "^(");
+        left = take_namesakes(&pattern, names, left);
+    }
+    append(&pattern, ")$");
+    if (pattern.size > MOST_LIST_BYTES) {
+        pattern.size = 0;
+        append(&pattern, "PATTERN");
+    }
+
+    int status =
+        list.failed || pattern.failed
+            ? gk_fail_memory(err)
+            : gk_fail(err, GK_EUSAGE,
+                      "%s: has no entry for %zu of the tensors whose type needs one: %.*s; use a complete "
+                      "imatrix, or give them a safe type with --tensor-type '%.*s=q4_k'",
+                      plan->imatrix->input.path, count, (int)list.size, list.bytes, (int)pattern.size,
+                      pattern.bytes);
+    gk_buffer_free(&list);
+    gk_buffer_free(&pattern);
+    free(names);
+    return status;
+}
+
+static int check_needs(struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_planned_tensor *first = NULL;
+    char message[sizeof err->message];
+    size_t count = 0;
+
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (lacks_needed_entry(plan, &plan->tensors[i]) && !count++)
+            first = &plan->tensors[i];
+    if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
+        return 0;
+    if (plan->imatrix)
+        return refuse_uncovered(plan, count, err);
+    snprintf(
+        message, sizeof message,
+        "%s: tensor %s: %s needs an imatrix (%zu such in all); give one with --imatrix, or accept a much "
+        "worse model with --allow-no-imatrix",
+        gk_tensor_path(plan->model, first->source), first->source->name.bytes, first->type->name, count);
+    return plan->recipe->flags & GK_RECIPE_PREVIEW ? gk_plan_warn(plan, err, "%s", message)
+                                                   : gk_fail(err, GK_EUSAGE, "%s", message);
+}
+
+static int warn_of_missing_entries(struct gk_plan *plan, struct gk_error *err)
+{
+    const char *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        const struct gk_planned_tensor *tensor = &plan->tensors[i];
+
+        if (gk_is_encoded(tensor) && !tensor->has_importance && !is_head_or_embedding(plan, tensor) &&
+            gk_recipe_admits_entry(plan->recipe, tensor->source->name) && !count++)
+            first = tensor->source->name.bytes;
+    }
+    if (!count)
+        return 0;
+    return gk_plan_warn(
+        plan, err,
+        "%s: has no entry for %zu of the tensors, starting with %s, so they are fitted unweighted; "
+        "check that it is this model's imatrix",
+        plan->imatrix->input.path, count, first);
+}
+
+int gk_plan_importance(struct gk_plan *plan, struct gk_error *err)
+{
+    if (!plan->imatrix)
+        return check_needs(plan, err);
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        GK_TRY(attach_entry(plan, i, err));
+    GK_TRY(check_spare_entries(plan, err));
+    GK_TRY(check_needs(plan, err));
+    return warn_of_missing_entries(plan, err);
+}

@@ -1,0 +1,105 @@
+/* The output's metadata: the input's, and then what llama-quantize adds, in its order. */
+#include <string.h>
+
+#include "base/error.h"
+#include "plan/plan.h"
+
+#define QUANTIZATION_VERSION 2
+#define KEY_FILE_TYPE "general.file_type"
+#define KEY_IMATRIX "quantize.imatrix."
+#define FILE_TYPE_GUESSED 1024
+
+static int repair_alignment(struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_key *key = gk_metadata_find(metadata, GK_KEY_ALIGNMENT);
+    uint64_t alignment;
+
+    if (!key || (key->value.type == GK_VALUE_U32 && gk_value_unsigned(key->value, &alignment) &&
+                 gk_is_loadable_alignment(alignment)))
+        return 0;
+    return gk_metadata_set_u32(metadata, GK_KEY_ALIGNMENT, GK_DEFAULT_ALIGNMENT, err);
+}
+
+static int64_t guess_file_type(const struct gk_model *model)
+{
+    const struct gk_preset *preset = NULL;
+    const struct gk_type *type;
+    size_t most = 0;
+
+    for (size_t t = 0; (type = gk_type_at(t)); t++) {
+        size_t count = 0;
+
+        for (size_t i = 0; i < model->tensor_count; i++)
+            count += model->tensors[i]->type == type;
+        if (count > most) {
+            most = count;
+            preset = gk_preset_find(type->name);
+        }
+    }
+    return preset && preset->file_type != GK_NO_FILE_TYPE ? FILE_TYPE_GUESSED + preset->file_type
+                                                          : GK_NO_FILE_TYPE;
+}
+
+static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_preset *preset = plan->recipe->preset;
+    int64_t file_type = preset->file_type;
+    uint64_t stated;
+
+    if (!gk_preset_base(preset))
+        file_type = gk_metadata_unsigned(metadata, KEY_FILE_TYPE, &stated) && stated <= UINT32_MAX
+                        ? (int64_t)stated
+                        : guess_file_type(plan->model);
+    gk_metadata_remove(metadata, KEY_FILE_TYPE);
+    return file_type == GK_NO_FILE_TYPE
+               ? 0
+               : gk_metadata_set_u32(metadata, KEY_FILE_TYPE, (uint32_t)file_type, err);
+}
+
+/* Folders are left out, so that a published model does not tell of its maker's machine. */
+static int set_base_name(struct gk_metadata *metadata, const char *key, const char *path, size_t size,
+                         struct gk_error *err)
+{
+    size_t start = size;
+
+    while (start && path[start - 1] != '/' && path[start - 1] != '\\')
+        start--;
+    return gk_metadata_set(metadata, key, GK_VALUE_STRING, path + start, size - start, err);
+}
+
+static int describe_imatrix(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_imatrix *imatrix = plan->imatrix;
+
+    /* An earlier imatrix's must not pass for this one's. */
+    gk_metadata_remove(metadata, KEY_IMATRIX "dataset");
+    gk_metadata_remove(metadata, KEY_IMATRIX "chunks_count");
+    GK_TRY(
+        set_base_name(metadata, KEY_IMATRIX "file", imatrix->input.path, strlen(imatrix->input.path), err));
+    if (imatrix->dataset.size)
+        GK_TRY(set_base_name(metadata, KEY_IMATRIX "dataset", (const char *)imatrix->dataset.bytes,
+                             imatrix->dataset.size, err));
+    GK_TRY(gk_metadata_set_u32(metadata, KEY_IMATRIX "entries_count", (uint32_t)plan->admitted_entries, err));
+    return imatrix->chunks ? gk_metadata_set_u32(metadata, KEY_IMATRIX "chunks_count", imatrix->chunks, err)
+                           : 0;
+}
+
+int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_metadata *overrides = &plan->recipe->overrides;
+    const struct gk_key *key;
+
+    GK_TRY(gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err));
+    gk_metadata_remove(metadata, GK_KEY_SPLIT_NO);
+    gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
+    gk_metadata_remove(metadata, GK_KEY_SPLIT_TENSORS);
+    GK_TRY(repair_alignment(metadata, err));
+    GK_TRY(gk_metadata_set_u32(metadata, "general.quantization_version", QUANTIZATION_VERSION, err));
+    GK_TRY(set_file_type(plan, metadata, err));
+    for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++)
+        gk_metadata_remove(metadata, key->name.bytes);
+    GK_TRY(gk_metadata_borrow(metadata, overrides, err));
+    if (plan->imatrix)
+        GK_TRY(describe_imatrix(plan, metadata, err));
+    return gk_plan_prune_keys(plan, metadata, err);
+}

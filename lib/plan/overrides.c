@@ -1,0 +1,87 @@
+/* Reading KEY=KIND:VALUE, a key for the output. */
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "model/bounds.h"
+#include "model/header.h"
+#include "plan/recipe.h"
+
+/* What follows KIND in TEXT, or NULL if TEXT is of another kind. */
+static const char *value_of_kind(const char *text, const char *kind)
+{
+    return strncmp(text, kind, strlen(kind)) == 0 ? text + strlen(kind) : NULL;
+}
+
+static int refuse(const char *key, const char *text, const char *wanted, struct gk_error *err)
+{
+    return gk_fail(err, GK_EUSAGE, "--override-kv: key %s: '%s' is not %s", key, text, wanted);
+}
+
+static int set_integer(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+{
+    char *end;
+    unsigned long long number = strtoull(text, &end, 10);
+
+    if (!isdigit((unsigned char)*text) || *end || number > UINT32_MAX)
+        return refuse(key, text, "a whole number from 0 to 4294967295", err);
+    if (strcmp(key, GK_KEY_ALIGNMENT) == 0 && !gk_is_loadable_alignment(number))
+        return refuse(key, text, "a power of two from 32 up", err);
+    return gk_metadata_set_u32(keys, key, (uint32_t)number, err);
+}
+
+static int set_real(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+{
+    char *end;
+    float number = strtof(text, &end);
+
+    if (end == text || *end || !isfinite(number))
+        return refuse(key, text, "a finite number", err);
+    return gk_metadata_set(keys, key, GK_VALUE_F32, &number, sizeof number, err);
+}
+
+static int set_truth(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+{
+    uint8_t truth = strcmp(text, "true") == 0;
+
+    if (!truth && strcmp(text, "false") != 0)
+        return refuse(key, text, "true or false", err);
+    return gk_metadata_set(keys, key, GK_VALUE_BOOL, &truth, sizeof truth, err);
+}
+
+static int set_key(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+{
+    const char *value;
+
+    if (strcmp(key, GK_KEY_SPLIT_NO) == 0 || strcmp(key, GK_KEY_SPLIT_COUNT) == 0 ||
+        strcmp(key, GK_KEY_SPLIT_TENSORS) == 0)
+        return gk_fail(err, GK_EUSAGE,
+                       "--override-kv: key %s: follows from the output's shards; leave it out", key);
+    if ((value = value_of_kind(text, "int:")))
+        return set_integer(keys, key, value, err);
+    if (strcmp(key, GK_KEY_ALIGNMENT) == 0)
+        return refuse(key, text, "int:N", err);
+    if ((value = value_of_kind(text, "float:")))
+        return set_real(keys, key, value, err);
+    if ((value = value_of_kind(text, "bool:")))
+        return set_truth(keys, key, value, err);
+    if ((value = value_of_kind(text, "str:")))
+        return gk_metadata_set(keys, key, GK_VALUE_STRING, value, strlen(value), err);
+    return refuse(key, text, "int:N, float:X, bool:true, bool:false or str:TEXT", err);
+}
+
+int gk_recipe_override_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err)
+{
+    char key[GK_MAX_NAME_BYTES + 1] = "";
+    size_t size = strcspn(assignment, "=");
+
+    if (!size || !assignment[size])
+        return gk_fail(err, GK_EUSAGE, "--override-kv takes KEY=KIND:VALUE, not '%s'", assignment);
+    if (size > GK_MAX_NAME_BYTES)
+        return gk_fail(err, GK_ELIMIT, "--override-kv: a key of %zu bytes exceeds the limit of %" PRIu64,
+                       size, GK_MAX_NAME_BYTES);
+    memcpy(key, assignment, size);
+    return set_key(&recipe->overrides, key, assignment + size + 1, err);
+}

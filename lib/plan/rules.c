@@ -1,0 +1,159 @@
+#include "plan/rules.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "plan/recipe.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\v\f"
+#define MOST_FILE_BYTES (16 << 20)
+
+struct reason {
+    PCRE2_UCHAR text[256];
+};
+
+static struct reason explain(int code)
+{
+    struct reason reason;
+
+    pcre2_get_error_message(code, reason.text, sizeof reason.text);
+    return reason;
+}
+
+const struct gk_rule *gk_rule_at(const struct gk_buffer *rules, size_t index)
+{
+    return index < rules->size / sizeof(struct gk_rule) ? (const struct gk_rule *)rules->bytes + index : NULL;
+}
+
+static void free_rule(const struct gk_rule *rule)
+{
+    pcre2_code_free(rule->code);
+    free(rule->pattern);
+}
+
+void gk_rules_free(struct gk_buffer *rules)
+{
+    const struct gk_rule *rule;
+
+    for (size_t i = 0; (rule = gk_rule_at(rules, i)); i++)
+        free_rule(rule);
+    gk_buffer_free(rules);
+}
+
+int gk_rule_matches(const struct gk_rule *rule, struct gk_text name, pcre2_match_data *scratch, bool *out,
+                    struct gk_error *err)
+{
+    int result = pcre2_match(rule->code, (PCRE2_SPTR)name.bytes, name.size, 0, 0, scratch, NULL);
+
+    *out = result >= 0;
+    if (*out || result == PCRE2_ERROR_NOMATCH)
+        return 0;
+    return gk_fail(err, GK_EUSAGE, "tensor %s: pattern '%s': %s; simplify it", name.bytes, rule->pattern,
+                   explain(result).text);
+}
+
+bool gk_rule_spells_out(const struct gk_rule *rule, struct gk_text name)
+{
+    size_t at = 0;
+
+    for (const char *c = rule->pattern; *c; c++)
+        if (!strchr("^$\\", *c) &&
+            (at == name.size || tolower((unsigned char)*c) != tolower((unsigned char)name.bytes[at++])))
+            return false;
+    return at == name.size;
+}
+
+static int add_rule(struct gk_recipe *recipe, const char *text, const char *origin, struct gk_error *err)
+{
+    /* The last one, since a pattern may look ahead with (?=...). */
+    const char *equals = strrchr(text, '=');
+    struct gk_rule rule;
+    PCRE2_SIZE offset;
+    int code;
+
+    if (!equals || equals == text || !equals[1])
+        return gk_fail(err, GK_EUSAGE, "%s: '%s' is not a rule; write PATTERN=TYPE, with no spaces", origin,
+                       text);
+    GK_TRY(gk_find_target(equals + 1, origin, &rule.type, err));
+
+    size_t size = (size_t)(equals - text);
+    rule.code = pcre2_compile((PCRE2_SPTR)text, size, PCRE2_CASELESS, &code, &offset, NULL);
+    if (!rule.code)
+        return gk_fail(err, GK_EUSAGE, "%s: '%.*s' is not a regular expression: %s, at byte %zu", origin,
+                       (int)size, text, explain(code).text, offset);
+    rule.pattern = strndup(text, size);
+    if (rule.pattern)
+        gk_buffer_append(&recipe->rules, &rule, sizeof rule);
+    if (rule.pattern && !recipe->rules.failed)
+        return 0;
+    free_rule(&rule);
+    return gk_fail_memory(err);
+}
+
+int gk_recipe_add_rule(struct gk_recipe *recipe, const char *rule, struct gk_error *err)
+{
+    return add_rule(recipe, rule, "--tensor-type", err);
+}
+
+static int add_lines(struct gk_recipe *recipe, char *text, const char *path, struct gk_error *err)
+{
+    char origin[sizeof err->message], *rest;
+
+    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        text += strlen(BYTE_ORDER_MARK);
+    for (size_t number = 1; *text; number++) {
+        char *line = text, *end = line + strcspn(line, "\r\n");
+
+        text = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
+        *end = '\0';
+        snprintf(origin, sizeof origin, "%s: line %zu", path, number);
+        for (char *word = strtok_r(line, BLANKS, &rest); word && *word != '#';
+             word = strtok_r(NULL, BLANKS, &rest))
+            GK_TRY(add_rule(recipe, word, origin, err));
+    }
+    return 0;
+}
+
+/* Through stdio, so that the file may be a pipe. */
+static int read_rules(struct gk_recipe *recipe, FILE *file, const char *path, struct gk_buffer *text,
+                      struct gk_error *err)
+{
+    struct stat identity;
+    char piece[4096];
+
+    for (size_t got; (got = fread(piece, 1, sizeof piece, file));) {
+        if (memchr(piece, '\0', got))
+            return gk_fail(err, GK_EFORMAT, "%s: is UTF-16, or not text; save the rules as UTF-8", path);
+        if (text->size + got > MOST_FILE_BYTES)
+            return gk_fail(err, GK_ELIMIT, "%s: exceeds the limit of %d bytes of rules", path,
+                           MOST_FILE_BYTES);
+        gk_buffer_append(text, piece, got);
+    }
+    if (ferror(file) || fstat(fileno(file), &identity))
+        return gk_fail_errno(err, "%s", path);
+    gk_buffer_append(text, "", 1);
+    gk_buffer_append(&recipe->rule_files, &identity, sizeof identity);
+    if (text->failed || recipe->rule_files.failed)
+        return gk_fail_memory(err);
+    return add_lines(recipe, (char *)text->bytes, path, err);
+}
+
+int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err)
+{
+    struct gk_buffer text = { 0 };
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return gk_fail_errno(err, "%s", path);
+
+    int status = read_rules(recipe, file, path, &text, err);
+    gk_buffer_free(&text);
+    fclose(file);
+    return status;
+}
