@@ -17,4 +17,6 @@ EXTRA_DIST += \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
 	tests/bench/hf-to-gguf.py \
+	tests/bench/quality \
+	tests/bench/quantize \
 	tests/bench/real-model
