@@ -21,10 +21,17 @@ SHELL_TESTS = \
 	tests/corpus.sh \
 	tests/fidelity.sh \
 	tests/huge.sh \
+	tests/imatrix.sh \
 	tests/info.sh \
 	tests/limits.sh \
+	tests/llama-cpp.sh \
 	tests/manual.sh \
+	tests/options.sh \
 	tests/output.sh \
+	tests/plans.sh \
+	tests/positional.sh \
+	tests/presets.sh \
+	tests/quantize.sh \
 	tests/shards.sh \
 	tests/values.sh
 
@@ -33,6 +40,6 @@ AM_TESTS_ENVIRONMENT = builddir='$(abs_builddir)'; export builddir;
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 
 EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/faults.c \
-	tests/support/llama-skeleton tests/support/read-output
+	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output
 
 include tests/bench/Makefile.inc

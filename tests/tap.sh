@@ -102,6 +102,22 @@ model() { tr ' ' '\t' | make-model "$@" || bail_out "make-model $* failed"; }
 
 llama_model() { llama-skeleton Q4_K_M 2 512 1024 | make-model "$1" || bail_out 'make-model failed'; }
 
+# imatrix_skeleton <SKELETON: that of an imatrix with an entry for each matrix in the model's layers.
+imatrix_skeleton() {
+    printf 'kv imatrix.%s\n' 'datasets [str] /home/me/text.txt' 'chunk_count u32 7' 'chunk_size u32 512'
+    awk '$1 == "tensor" && $2 ~ /blk.*weight$/ && (rank = split($4, shape, ",")) > 1 {
+        slices = rank > 2 ? shape[3] : 1
+        print "tensor", $2 ".in_sum2", "F32", shape[1] "," slices, "importance"
+        print "tensor", $2 ".counts", "F32", "1," slices, "importance"
+    }'
+}
+
+# plan ARGUMENT...: a dry run, for json and types to query.
+plan() { run gguf-convert -q --device cpu --dry-run --json "$@"; }
+
+# types PATTERN: those of the matching tensors in the last run, in order.
+types() { json "[.outputs[].tensors[] | select(.name | test(\"$1\")).type] | join(\" \")"; }
+
 # packed TEMPLATE VALUE...: the bytes that Perl's pack makes.
 packed() { perl -e '$template = shift; print pack $template, @ARGV' "$@"; }
 

@@ -1,0 +1,64 @@
+#!/bin/sh
+# llama.cpp runs what every preset writes, and llama-quantize's own file differs only in its weights.
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+if ! command -v llama-quantize >/dev/null || ! command -v llama-perplexity >/dev/null; then
+    [ -z "${REQUIRE_LLAMA_CPP-}" ] || bail_out 'llama.cpp was not found'
+    echo '1..0 # SKIP llama.cpp is not on PATH'
+    exit
+fi
+
+tiny-llama 1 | model dense.gguf
+tiny-llama 1 | imatrix_skeleton | sed 's|/home/me/||' | model imatrix.gguf
+tiny-llama 2 4 | model experts.gguf
+tiny-llama 1 | grep -v ' output.weight' | model tied.gguf
+seq 200 >text
+
+# runs FILE PROMISE
+runs() {
+    run llama-perplexity -m "$1" -f text -c 32 -b 32 --chunks 1 -t 1 -ngl 0 --no-warmup
+    like "$stdout$stderr" 'Final estimate: PPL = [0-9]' "$2"
+}
+
+describe() {
+    wc -c <"$1" && read-output keys "$1" && gguf-info --json "$1" | jq -c '.tensors[] | [.name, .type, .shape]'
+}
+
+# like_theirs INPUT PRESET [OPTION]...
+like_theirs() {
+    input=$1 preset=$2
+    shift 2
+    rm -f ours.gguf theirs.gguf
+    run gguf-convert -q "$@" "$input" ours.gguf "$preset"
+    llama-quantize "$@" "$input" theirs.gguf "$preset" >/dev/null 2>&1
+    describe ours.gguf >ours && describe theirs.gguf >theirs
+    same_file ours theirs "$preset $*: the types, size and keys are llama-quantize's"
+    runs ours.gguf "$preset $*: llama.cpp runs it"
+}
+
+for name in $(gguf-convert --help | sed -n '/^Presets/,/^$/p' | sed 's/.*://'); do
+    case $name in
+    F64 | Q2_0 | NVFP4) ;; # not among b9222's presets
+    *) like_theirs dense.gguf "$name" --imatrix imatrix.gguf ;;
+    esac
+done
+like_theirs experts.gguf MXFP4_MOE
+like_theirs experts.gguf Q4_K_M --prune-layers 0 --override-kv general.name=str:pruned
+
+convert nvfp4 ours.gguf dense.gguf
+runs ours.gguf 'llama.cpp runs NVFP4'
+convert nvfp4 ours.gguf --pure tied.gguf
+runs ours.gguf 'and pure NVFP4 with a tied embedding'
+
+for alignment in 8 4096; do
+    { echo "kv general.alignment u32 $alignment" && tiny-llama 1; } | model aligned.gguf
+    convert q4_k_m ours.gguf aligned.gguf
+    runs ours.gguf "llama.cpp runs what was aligned to $alignment"
+done
+
+llama-gguf-split --split-max-tensors 5 dense.gguf in >/dev/null 2>&1
+run gguf-convert -q --keep-split in-*.gguf out.gguf q4_k_m
+runs out-00001-of-00003.gguf 'llama.cpp runs our shards'
+
+done_testing
