@@ -53,6 +53,7 @@ done <<END
 --tensor-type ffn=q8_0 --tensor-type ffn_up=q4_0|changes nothing.* an earlier rule
 --tensor-type ffn_up=q8_k|cannot run weights in Q8_K
 --leave-output-tensor --output-tensor-type q8_0|--output-tensor-type changes nothing
+--tensor-type-file /dev/null|the file has no rules
 --prune-layers 9|--prune-layers changes nothing
 --include-weights ffn|without --imatrix
 END
@@ -90,6 +91,7 @@ is "$(read-output keys pruned.gguf | sort)" "$(read-output keys out.gguf | sort)
 is "$(read-output data pruned.gguf blk.1.ffn_up.weight | cksum)" \
     "$(read-output data deep.gguf blk.2.ffn_up.weight | cksum)" 'and moves later layers down'
 
+# shellcheck disable=SC2016 # Perl's variable
 craft crowded.gguf 'start(0, 65535); key("k$_", 0, "C", 0) for 1 .. 65535; pad()'
 plan crowded.gguf f16
 refused '65537 keys, which exceeds the limit of 65536' 'an output that we could not read back is refused'

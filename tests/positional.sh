@@ -37,6 +37,7 @@ out.gguf iq4_k|'iq4_k' is not a type
 folder/in.gguf q4_0|the same file as an input
 END
 
+# shellcheck disable=SC2016 # Perl's variable
 craft s-00001-of-00003.gguf 'shard(0, 3); for (2, 3) { next_file("s-0000$_-of-00003.gguf"); shard($_ - 1, 3) }'
 before=$(cat s-*.gguf | cksum)
 run gguf-convert -q s-*.gguf f16

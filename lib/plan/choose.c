@@ -178,6 +178,8 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
     for (size_t i = 0; (rule = gk_rule_at(&plan->recipe->rules, i)); i++)
         if (!chooser->rule_used[i])
             GK_TRY(warn_of_unused_rule(chooser, rule, err));
+    if (plan->recipe->rule_files.size && !plan->recipe->rules.size)
+        GK_TRY(gk_plan_warn(plan, err, "--tensor-type-file changes nothing: the file has no rules"));
     if (plan->recipe->output_type && !chooser->output_type_used)
         GK_TRY(gk_plan_warn(plan, err, "--output-tensor-type changes nothing: %s",
                             plan->facts.tied ? "there is no output.weight; see --token-embedding-type"
