@@ -15,10 +15,13 @@ tiny-llama 2 4 | model experts.gguf
 tiny-llama 1 | grep -v ' output.weight' | model tied.gguf
 seq 200 >text
 
-# runs FILE PROMISE
+# runs FILE PROMISE: judged by the saved logits, since llama.cpp can exit before its log is written out.
+# After a header and 32 tokens, they start with a step and the least log-probability.
 runs() {
-    run llama-perplexity -m "$1" -f text -c 32 -b 32 --chunks 1 -t 1 -ngl 0 --no-warmup
-    like "$stdout$stderr" 'Final estimate: PPL = [0-9]' "$2"
+    rm -f logits
+    run llama-perplexity -m "$1" -f text -c 32 -b 32 --chunks 1 -t 1 -ngl 0 --no-warmup --save-all-logits logits
+    test "$status" -eq 0 && matches "$(od -An -t f4 -j 148 -N 8 logits)" '^ +[0-9.e-]+ +-[0-9.]+$'
+    verdict $? "$2" "status $status" "$stderr"
 }
 
 describe() {
