@@ -36,19 +36,21 @@ static double rounded(double value, const struct format *format)
     return ldexp(nearbyint(ldexp(value, -exponent)), exponent);
 }
 
-static double element(enum gk_type_id type, const void *array, size_t i)
+static double half_value(enum gk_type_id type, int bits)
 {
-    if (type == GK_TYPE_F64)
-        return ((const double *)array)[i];
-    if (type == GK_TYPE_F32)
-        return ((const float *)array)[i];
-
-    int bits = ((const uint16_t *)array)[i], fraction_bits = type == GK_TYPE_F16 ? 10 : 7;
+    int fraction_bits = type == GK_TYPE_F16 ? 10 : 7;
     int bias = type == GK_TYPE_F16 ? 15 : 127, exponent = (bits & 0x7fff) >> fraction_bits;
     int significand = (bits & ((1 << fraction_bits) - 1)) | (exponent ? 1 << fraction_bits : 0);
     double magnitude =
         exponent > 2 * bias ? NAN : ldexp(significand, GK_MAX(exponent, 1) - bias - fraction_bits);
     return bits >> 15 ? -magnitude : magnitude;
+}
+
+static double element(enum gk_type_id type, const void *array, size_t i)
+{
+    if (type == GK_TYPE_F64)
+        return ((const double *)array)[i];
+    return type == GK_TYPE_F32 ? ((const float *)array)[i] : half_value(type, ((const uint16_t *)array)[i]);
 }
 
 /* Either every value is EXACT's, rounded once, or one is out of range and the task is refused. */
@@ -140,14 +142,14 @@ static bool rounds_at_every_tie(struct rig *rig, const struct format *format)
 
     for (uint32_t i = 0; i < finite; i++) {
         bits[i] = (uint16_t)(i | (i / 2 % 2) << 15);
-        exact[i] = element(format->id, bits, i);
+        exact[i] = half_value(format->id, bits[i]);
     }
 
     bool right = converts_right(rig, task_of(format->id, GK_TYPE_F32, 1, finite), bits, exact, &formats[2]);
     for (int side = -1; side <= 1; side++) {
         for (uint32_t i = 0; i < finite - 1; i++) {
-            double below = element(format->id, bits, i);
-            double middle = (below + copysign(element(format->id, bits, i + 1), below)) / 2;
+            double below = half_value(format->id, bits[i]);
+            double middle = (below + copysign(half_value(format->id, bits[i + 1]), below)) / 2;
 
             exact[i] = middle * (1 + side * 0x1p-45);
             floats[i] = side ? nextafterf((float)middle, (float)side * INFINITY) : (float)middle;
