@@ -247,7 +247,8 @@ static double relative_error(const struct gk_type *type, const uint8_t *bytes, c
     return error > 0 ? sqrt(error / norm) : 0;
 }
 
-/* The fewest bits cannot say that most weights are zero, NVFP4 has no small scales, and no type has tiny ones. */
+/* The fewest bits cannot say that most weights are zero, NVFP4 has no small scales, and no type has tiny
+ * ones. */
 static double tolerated_error(const struct gk_type *type, enum row_kind kind)
 {
     double bits = fmin(8.0 * type->block_bytes / type->block_weights, 7.5);

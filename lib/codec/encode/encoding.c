@@ -4,7 +4,8 @@
 
 #include "codec/floats.h"
 
-/* With an importance matrix these are ggml's objectives, so that both tools aim at the same thing. */
+/* With an importance matrix a type has ggml's objective, if ggml has one. Without, it has whichever of
+ * these gave real models the lower KL divergence; see docs/performance.md. */
 #define PLAIN       \
     {               \
         0, 0, false \
@@ -53,11 +54,11 @@ static const struct row rows[] = {
     ROW(IQ4_NL,  IQ4_32,       -127, 113,    0,   0,  0.65f, 1.20f, WIDE_ROOT, ROOT, { { 8, 1, 0, 0, 0 }, { 40, 1, 0, 0, 0 }, { 160, 2, 0, 0, 0 } }),
     ROW(Q4_1,    OFFSET_32,       0,  15,    0,   0, -0.08f, 0.08f, ROW_ROOT,  ROOT, { { 16, 1, 0, 0, 0 }, { 64, 1, 0, 0, 0 }, { 256, 2, 0, 0, 0 } }),
     ROW(Q5_1,    OFFSET_32,       0,  31,    0,   0, -0.06f, 0.04f, ROW_ROOT,  ROOT, { { 16, 1, 0, 0, 0 }, { 64, 1, 0, 0, 0 }, { 256, 2, 0, 0, 0 } }),
-    ROW(Q2_K,    OFFSET_16X16,    0,   3,    0,  15, -0.10f, 0.30f, ROOT,      ROOT, { { 8, 1, 8, 0, 1 }, { 32, 1, 16, 1, 2 }, { 128, 2, 64, 2, 3 } }),
-    ROW(Q4_K,    OFFSET_8X32,     0,  15,    0,  63, -0.08f, 0.08f, WIDE_ROOT, ROOT, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
+    ROW(Q2_K,    OFFSET_16X16,    0,   3,    0,  15, -0.10f, 0.30f, ROOT,      PLAIN, { { 8, 1, 8, 0, 1 }, { 32, 1, 16, 1, 2 }, { 128, 2, 64, 2, 3 } }),
+    ROW(Q4_K,    OFFSET_8X32,     0,  15,    0,  63, -0.08f, 0.08f, WIDE_ROOT, PLAIN, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
     ROW(Q5_K,    OFFSET_8X32,     0,  31,    0,  63, -0.06f, 0.04f, WIDE_ROOT, ROOT, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
-    ROW(Q3_K,    EVEN_16X16,     -4,   3,  -32,  31,  0.75f, 1.50f, WIDE_ROOT, ROOT, { { 8, 1, 4, 0, 1 }, { 24, 1, 16, 1, 1 }, { 96, 2, 64, 2, 2 } }),
-    ROW(Q6_K,    EVEN_16X16,    -32,  31, -128, 127,  0.80f, 1.05f, PLAIN,     PLAIN, { { 12, 0, 4, 0, 1 }, { 40, 0, 16, 1, 1 }, { 160, 1, 64, 3, 2 } }),
+    ROW(Q3_K,    EVEN_16X16,     -4,   3,  -32,  31,  0.75f, 1.50f, WIDE_ROOT, PLAIN, { { 8, 1, 4, 0, 1 }, { 24, 1, 16, 1, 1 }, { 96, 2, 64, 2, 2 } }),
+    ROW(Q6_K,    EVEN_16X16,    -32,  31, -128, 127,  0.80f, 1.05f, PLAIN,     ROOT, { { 12, 0, 4, 0, 1 }, { 40, 0, 16, 1, 1 }, { 160, 1, 64, 3, 2 } }),
     ROW(IQ4_XS,  IQ4_8X32,     -127, 113,  -32,  31,  0.65f, 1.20f, WIDE_ROOT, ROOT, { { 8, 1, 8, 0, 1 }, { 40, 1, 32, 1, 1 }, { 160, 2, 96, 3, 2 } }),
     ROW(IQ3_S,   IQ3_S,         -15,  15,    0,  15,  0.70f, 1.30f, WIDE_ROOT, ROOT, { { 2, 0, 8, 0, 1 }, { 6, 0, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
     ROW(IQ3_XXS, IQ3_XXS,       -62,  62,    0,  15,  0.70f, 1.30f, WIDE_ROOT, ROOT, { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
