@@ -268,9 +268,6 @@ const char *gk_device_description(const struct gk_device *device);
 typedef bool gk_progress_fn(void *context, uint64_t done, uint64_t total);
 void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, void *context);
 
-/* Makes chunks smaller than the device would, down to one row. Results never depend on it. */
-void gk_device_limit_chunks(struct gk_device *device, uint32_t weights);
-
 /* Jobs */
 
 enum gk_convert_flags {

@@ -26,6 +26,7 @@ enum row_kind {
     SMALL,  /* where f16 scales are subnormal */
     LARGE,  /* up to the type's limit */
     ON_A_GRID,
+    TERNARY,
     ROWS
 };
 
@@ -54,6 +55,8 @@ static float awkward_weight(enum row_kind kind, uint32_t col, float limit, uint6
         return copysignf(nextafterf(limit, 0) * (col < 256 ? 1 : synth_uniform(seed)), usual);
     case ON_A_GRID:
         return (float)((int)(synth_next(seed) % (2 * (col / 32 % 7) + 3)) - (int)(col / 32 % 7) - 1) / 64;
+    case TERNARY:
+        return (float)((int)(synth_next(seed) % 3) - 1) * 0.03f;
     default:
         return usual;
     }
@@ -255,6 +258,9 @@ static double tolerated_error(const struct gk_type *type, enum row_kind kind)
 
     if (kind == FADING || (kind == SMALL && type->id == GK_TYPE_NVFP4))
         return 1;
+    if (kind == TERNARY &&
+        (type->id == GK_TYPE_TQ1_0 || type->id == GK_TYPE_TQ2_0 || strstr(type->name, "_K")))
+        return 0.01;
     if (kind == OUTLIERS || kind == SPARSE)
         return bits < 2.3 ? 1 : bits < 4 ? 0.75 : 0.15;
     return 2.4 * pow(2, -0.85 * bits) + (type->id == GK_TYPE_MXFP4 || type->id == GK_TYPE_NVFP4 ? 0.1 : 0);

@@ -55,6 +55,9 @@ done <<END
 --leave-output-tensor --output-tensor-type q8_0|--output-tensor-type changes nothing
 --tensor-type-file /dev/null|the file has no rules
 --prune-layers 9|--prune-layers changes nothing
+--imatrix=|--imatrix changes nothing
+--tensor-type attn_q=f64|cannot run weights in F64
+--tensor-type blk.0.attn_norm.weight=f16|needs norms and biases in F32
 --include-weights ffn|without --imatrix
 END
 
@@ -90,6 +93,8 @@ convert copy out.gguf shallow.gguf
 is "$(read-output keys pruned.gguf | sort)" "$(read-output keys out.gguf | sort)" 'pruning shortens per-layer keys'
 is "$(read-output data pruned.gguf blk.1.ffn_up.weight | cksum)" \
     "$(read-output data deep.gguf blk.2.ffn_up.weight | cksum)" 'and moves later layers down'
+convert copy pruned.gguf --prune-layers 1 --override-kv llama.block_count=int:2 deep.gguf
+is "$(read-output keys pruned.gguf | sort)" "$(read-output keys out.gguf | sort)" 'an overridden depth is not lowered again'
 
 # shellcheck disable=SC2016 # Perl's variable
 craft crowded.gguf 'start(0, 65535); key("k$_", 0, "C", 0) for 1 .. 65535; pad()'

@@ -71,4 +71,41 @@ for effort in fast max; do
 done >errors
 is "$(jq -s '.[1] < .[0]' errors)" true 'more effort gives less error'
 
+# With 200 threads the CPU's chunks are half as large, and a GPU's are four times as large.
+type_table | awk '$1 == "MAINLINE" { print "tensor blk.0." $2 ".weight F16 768,700" }' >skeleton
+printf 'tensor blk.0.%s\n' 'long.weight F16 66048,3' 'experts.weight F16 256,5,3' >>skeleton
+model every.gguf <skeleton
+imatrix_skeleton <skeleton | model every.imatrix
+{ type_table | awk '$1 == "MAINLINE" { print "0." $2 ".weight=" $2 }' && echo 'long=q4_0 experts=q4_k'; } >rules
+every_type() { convert copy "$@" --json --effort fast --imatrix every.imatrix --tensor-type-file rules every.gguf; }
+every_type one.gguf --device cpu --threads 1
+is "$(json '[.outputs[0].tensors[] | select(.imatrix) | .type] | unique | length')" 27 'all 27 types are encoded'
+every_type many.gguf --device cpu --threads 200
+same_file one.gguf many.gguf 'their bytes depend on neither threads nor chunks'
+if has_gpu; then
+    every_type gpu.gguf --device cuda
+    same_file one.gguf gpu.gguf 'and are the same from the GPU'
+else
+    skip "no GPU, to compare its encodings with the CPU's"
+fi
+
+# A slice with another's importances would still look like a sound file.
+# shellcheck disable=SC2016 # Perl's variable
+matrix second.gguf 256 2 'sin($_ * $_)'
+cat weights weights >stacked
+perl -e 'print pack "f<*", map { 1 + $_ % 7 } 0 .. 255' >first
+perl -e 'print pack "f<*", map { 2**($_ % 11) } 0 .. 255' >second
+cat first second >both
+packed 'f<*' 1 1 >counts
+echo 'tensor blk.0.w.weight F32 256,2,2 stacked' | model experts.gguf
+printf 'tensor blk.0.w.weight.%s\n' 'in_sum2 F32 256,2 both' 'counts F32 1,2 counts' | model both.gguf
+for slice in first second; do
+    printf 'tensor blk.0.w.weight.%s\n' "in_sum2 F32 256 $slice" 'counts F32 1 counts' | model alone.gguf
+    as_type q3_k --imatrix alone.gguf second.gguf
+    read-output data out.gguf blk.0.w.weight
+done >apart
+as_type q3_k --imatrix both.gguf experts.gguf
+read-output data out.gguf blk.0.w.weight >together
+same_file apart together 'each expert is fitted under its own importances'
+
 done_testing

@@ -180,6 +180,8 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
             GK_TRY(warn_of_unused_rule(chooser, rule, err));
     if (plan->recipe->rule_files.size && !plan->recipe->rules.size)
         GK_TRY(gk_plan_warn(plan, err, "--tensor-type-file changes nothing: the file has no rules"));
+    if (plan->recipe->imatrix_left_empty)
+        GK_TRY(gk_plan_warn(plan, err, "--imatrix changes nothing: the file name is empty"));
     if (plan->recipe->output_type && !chooser->output_type_used)
         GK_TRY(gk_plan_warn(plan, err, "--output-tensor-type changes nothing: %s",
                             plan->facts.tied ? "there is no output.weight; see --token-embedding-type"

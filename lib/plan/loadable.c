@@ -62,23 +62,34 @@ static int warn_of_keys(struct gk_plan *plan, const struct gk_metadata *metadata
     return 0;
 }
 
-/* ggml has these for activations, and no product that takes them as weights. */
-static int warn_of_activation_types(struct gk_plan *plan, struct gk_error *err)
+/* ggml has no product that takes these as weights. */
+static bool is_unrunnable(const struct gk_type *type)
+{
+    return type->id == GK_TYPE_Q8_1 || type->id == GK_TYPE_Q8_K || type->id == GK_TYPE_F64;
+}
+
+static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
 {
     for (size_t i = 0; i < plan->tensor_count; i++) {
         const struct gk_planned_tensor *tensor = &plan->tensors[i];
 
-        if (gk_is_encoded(tensor) && (tensor->type->id == GK_TYPE_Q8_1 || tensor->type->id == GK_TYPE_Q8_K))
+        if (tensor->type == tensor->source->type)
+            continue;
+        if (is_unrunnable(tensor->type))
+            return gk_plan_warn(plan, err, "llama.cpp cannot run weights in %s, such as tensor %s; %s",
+                                tensor->type->name, tensor->name.bytes,
+                                tensor->type->id == GK_TYPE_F64 ? "use F32" : "Q8_0 is as precise");
+        if (tensor->source->rows == 1 && tensor->source->type_id == GK_TYPE_F32 && !plan->facts.diffusion)
             return gk_plan_warn(plan, err,
-                                "llama.cpp cannot run weights in %s, such as tensor %s; Q8_0 is as precise",
-                                tensor->type->name, tensor->name.bytes);
+                                "llama.cpp needs norms and biases in F32, but a rule makes tensor %s %s",
+                                tensor->name.bytes, tensor->type->name);
     }
     return 0;
 }
 
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
 {
-    GK_TRY(warn_of_activation_types(plan, err));
+    GK_TRY(warn_of_new_types(plan, err));
 
     /* Without an architecture it is not llama.cpp's file. ComfyUI takes long names and five dimensions. */
     if (!plan->facts.architecture.size || plan->facts.diffusion)

@@ -70,12 +70,15 @@ int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
 }
 
 /* Rotary sections are the one list whose length can equal the depth by chance. */
-static bool is_per_layer(const struct gk_facts *facts, const struct gk_key *key, struct gk_array *array)
+static bool is_per_layer(const struct gk_plan *plan, const struct gk_key *key, struct gk_array *array)
 {
-    struct gk_key_name prefix = gk_architecture_key(facts, "");
+    struct gk_key_name prefix = gk_architecture_key(&plan->facts, "");
+    uint64_t layers;
 
-    return gk_value_array(key->value, array) && array->count == facts->layers &&
-           strncmp(key->name.bytes, prefix.text, strlen(prefix.text)) == 0 &&
+    return gk_value_array(key->value, array) &&
+           gk_metadata_unsigned(gk_model_metadata(plan->model),
+                                gk_architecture_key(&plan->facts, "block_count").text, &layers) &&
+           array->count == layers && strncmp(key->name.bytes, prefix.text, strlen(prefix.text)) == 0 &&
            !gk_text_ends_with(key->name, "_sections");
 }
 
@@ -98,14 +101,15 @@ static int shorten(const struct gk_plan *plan, struct gk_metadata *metadata, con
     return status;
 }
 
-/* For a key that counts layers from the first. */
+/* For a key that counts layers from the first. An override already speaks of the output. */
 static int recount(const struct gk_plan *plan, struct gk_metadata *metadata, const char *suffix,
                    struct gk_error *err)
 {
     struct gk_key_name name = gk_architecture_key(&plan->facts, suffix);
     uint64_t count;
 
-    if (!gk_metadata_unsigned(metadata, name.text, &count) || count > UINT32_MAX)
+    if (gk_metadata_find(&plan->recipe->overrides, name.text) ||
+        !gk_metadata_unsigned(metadata, name.text, &count) || count > UINT32_MAX)
         return 0;
     return gk_metadata_set_u32(metadata, name.text,
                                (uint32_t)((long)count - dropped_below(plan, (long)count)), err);
@@ -119,8 +123,7 @@ int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata,
     if (!plan->dropped_layers.size)
         return 0;
     for (size_t i = 0; (key = gk_model_key(plan->model, i)); i++)
-        if (is_per_layer(&plan->facts, key, &array) &&
-            !gk_metadata_find(&plan->recipe->overrides, key->name.bytes))
+        if (is_per_layer(plan, key, &array) && !gk_metadata_find(&plan->recipe->overrides, key->name.bytes))
             GK_TRY(shorten(plan, metadata, key->name.bytes, array, err));
     GK_TRY(recount(plan, metadata, "leading_dense_block_count", err));
     return recount(plan, metadata, "block_count", err);

@@ -100,8 +100,9 @@ int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
 {
     free(recipe->imatrix_path);
-    recipe->imatrix_path = strdup(path);
-    return recipe->imatrix_path ? 0 : gk_fail_memory(err);
+    recipe->imatrix_left_empty = !*path;
+    recipe->imatrix_path = *path ? strdup(path) : NULL;
+    return recipe->imatrix_path || !*path ? 0 : gk_fail_memory(err);
 }
 
 static int add_filter(struct gk_recipe *recipe, const char *part, bool include, struct gk_error *err)

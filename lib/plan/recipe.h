@@ -16,6 +16,7 @@ struct gk_recipe {
     struct gk_metadata overrides;
 
     char *imatrix_path;
+    bool imatrix_left_empty;  /* as by a script whose variable was not set */
     struct gk_buffer filters; /* terminated strings, end to end */
     bool filters_include;
 };

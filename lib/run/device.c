@@ -72,7 +72,6 @@ static int set_up(struct gk_device *device, const char *name, unsigned threads, 
         GK_TRY(open_named(device, name, threads, err));
         snprintf(device->description, sizeof device->description, "%s", device->backend->description);
     }
-    device->chunk_weights = UINT32_MAX;
     device->slots = calloc(device->backend->slots, sizeof(void *));
     return device->slots ? 0 : gk_fail_memory(err);
 }
@@ -118,9 +117,4 @@ void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, v
 {
     device->progress = progress;
     device->progress_context = context;
-}
-
-void gk_device_limit_chunks(struct gk_device *device, uint32_t weights)
-{
-    device->chunk_weights = weights;
 }

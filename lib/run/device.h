@@ -7,7 +7,6 @@
 struct gk_device {
     struct gk_backend *backend;
     struct gk_slot **slots; /* backend->slots of them; NULL until a job needs one */
-    uint32_t chunk_weights;
     gk_progress_fn *progress;
     void *progress_context;
     char description[1024];

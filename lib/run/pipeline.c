@@ -46,7 +46,7 @@ static uint64_t rows_that_fit(const struct gk_device *device, struct gk_item ite
 
     /* Counting a weight as two bytes at least bounds the work in a chunk too. */
     row_bytes = GK_MAX(row_bytes, 2 * cols);
-    return GK_MAX(1, GK_MIN(device->backend->slot_bytes / row_bytes, device->chunk_weights / cols));
+    return device->backend->slot_bytes / row_bytes;
 }
 
 /* Cuts the next chunk, if there is one. */

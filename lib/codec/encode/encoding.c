@@ -6,22 +6,12 @@
 
 /* With an importance matrix a type has ggml's objective, if ggml has one. Without, it has whichever of
  * these gave real models the lower KL divergence; see docs/performance.md. */
-#define PLAIN       \
-    {               \
-        0, 0, false \
-    }
-#define ROW_ROOT   \
-    {              \
-        1, 1, true \
-    }
-#define ROOT        \
-    {               \
-        1, 1, false \
-    }
-#define WIDE_ROOT   \
-    {               \
-        1, 2, false \
-    }
+/* clang-format off */
+#define PLAIN     { false, 0, false }
+#define ROOT      { true, 1, false }
+#define WIDE_ROOT { true, 2, false }
+#define ROW_ROOT  { true, 1, true }
+/* clang-format on */
 
 struct row {
     enum gk_type_id type;
@@ -32,41 +22,39 @@ struct row {
     struct gk_effort_spent spent[3]; /* by effort */
 };
 
-#define ROW(type, search, ...)                          \
-    {                                                   \
-        GK_TYPE_##type, GK_SEARCH_##search, __VA_ARGS__ \
-    }
-
 /* clang-format off */
+#define ROW(type, search, ...) { GK_TYPE_##type, GK_SEARCH_##search, __VA_ARGS__ }
+#define FLAT(scan, refine) { scan, refine, 0, 0, 0 }
+
 static const struct row rows[] = {
     /*  type     search        levels     sub-scales scan           weighting             fast, default, max */
-    ROW(Q4_0,    EVEN_32,        -8,   7,    0,   0,  0.80f, 1.25f, ROW_ROOT,  ROOT, { { 8, 1, 0, 0, 0 }, { 32, 1, 0, 0, 0 }, { 128, 2, 0, 0, 0 } }),
-    ROW(Q5_0,    EVEN_32,       -16,  15,    0,   0,  0.80f, 1.12f, ROW_ROOT,  ROOT, { { 8, 1, 0, 0, 0 }, { 40, 1, 0, 0, 0 }, { 160, 2, 0, 0, 0 } }),
-    ROW(Q8_0,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 }, { 64, 1, 0, 0, 0 } }),
-    ROW(Q8_1,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 }, { 64, 1, 0, 0, 0 } }),
-    ROW(Q8_K,    EVEN_256,     -127, 127,    0,   0,  0.97f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 }, { 64, 1, 0, 0, 0 } }),
-    ROW(Q2_0,    EVEN_64,        -1,   2,    0,   0,  0.90f, 2.40f, ROOT,      ROOT, { { 6, 1, 0, 0, 0 }, { 16, 2, 0, 0, 0 }, { 64, 3, 0, 0, 0 } }),
-    ROW(TQ1_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT, { { 4, 1, 0, 0, 0 }, { 12, 2, 0, 0, 0 }, { 48, 3, 0, 0, 0 } }),
-    ROW(TQ2_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT, { { 4, 1, 0, 0, 0 }, { 12, 2, 0, 0, 0 }, { 48, 3, 0, 0, 0 } }),
-    ROW(Q1_0,    SIGN_128,       -1,   1,    0,   0,  1.00f, 1.00f, PLAIN,     PLAIN, { { 0, 0, 0, 0, 0 }, { 0, 0, 0, 0, 0 }, { 0, 0, 0, 0, 0 } }),
-    ROW(MXFP4,   FP4_32,        -12,  12,    0,   0,  0.35f, 2.00f, ROOT,      ROOT, { { 2, 0, 0, 0, 0 }, { 4, 0, 0, 0, 0 }, { 8, 0, 0, 0, 0 } }),
-    ROW(NVFP4,   FP4_16,        -12,  12,    0,   0,  0.55f, 1.25f, ROOT,      ROOT, { { 6, 0, 0, 0, 0 }, { 20, 0, 0, 0, 0 }, { 40, 0, 0, 0, 0 } }),
-    ROW(IQ4_NL,  IQ4_32,       -127, 113,    0,   0,  0.65f, 1.20f, WIDE_ROOT, ROOT, { { 8, 1, 0, 0, 0 }, { 40, 1, 0, 0, 0 }, { 160, 2, 0, 0, 0 } }),
-    ROW(Q4_1,    OFFSET_32,       0,  15,    0,   0, -0.08f, 0.08f, ROW_ROOT,  ROOT, { { 16, 1, 0, 0, 0 }, { 64, 1, 0, 0, 0 }, { 256, 2, 0, 0, 0 } }),
-    ROW(Q5_1,    OFFSET_32,       0,  31,    0,   0, -0.06f, 0.04f, ROW_ROOT,  ROOT, { { 16, 1, 0, 0, 0 }, { 64, 1, 0, 0, 0 }, { 256, 2, 0, 0, 0 } }),
+    ROW(Q4_0,    EVEN_32,        -8,   7,    0,   0,  0.80f, 1.25f, ROW_ROOT,  ROOT,  { FLAT(8, 1), FLAT(32, 1), FLAT(128, 2) }),
+    ROW(Q5_0,    EVEN_32,       -16,  15,    0,   0,  0.80f, 1.12f, ROW_ROOT,  ROOT,  { FLAT(8, 1), FLAT(40, 1), FLAT(160, 2) }),
+    ROW(Q8_0,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { FLAT(0, 0), FLAT(8, 0), FLAT(64, 1) }),
+    ROW(Q8_1,    EVEN_32,      -127, 127,    0,   0,  0.93f, 1.00f, PLAIN,     PLAIN, { FLAT(0, 0), FLAT(8, 0), FLAT(64, 1) }),
+    ROW(Q8_K,    EVEN_256,     -127, 127,    0,   0,  0.97f, 1.00f, PLAIN,     PLAIN, { FLAT(0, 0), FLAT(8, 0), FLAT(64, 1) }),
+    ROW(Q2_0,    EVEN_64,        -1,   2,    0,   0,  0.90f, 2.40f, ROOT,      ROOT,  { FLAT(6, 1), FLAT(16, 2), FLAT(64, 3) }),
+    ROW(TQ1_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT,  { FLAT(4, 1), FLAT(12, 2), FLAT(48, 3) }),
+    ROW(TQ2_0,   EVEN_256,       -1,   1,    0,   0,  1.00f, 4.00f, ROOT,      ROOT,  { FLAT(4, 1), FLAT(12, 2), FLAT(48, 3) }),
+    ROW(Q1_0,    SIGN_128,       -1,   1,    0,   0,  1.00f, 1.00f, PLAIN,     PLAIN, { FLAT(0, 0), FLAT(0, 0), FLAT(0, 0) }),
+    ROW(MXFP4,   FP4_32,        -12,  12,    0,   0,  0.35f, 2.00f, ROOT,      ROOT,  { FLAT(2, 0), FLAT(4, 0), FLAT(8, 0) }),
+    ROW(NVFP4,   FP4_16,        -12,  12,    0,   0,  0.55f, 1.25f, ROOT,      ROOT,  { FLAT(6, 0), FLAT(20, 0), FLAT(40, 0) }),
+    ROW(IQ4_NL,  IQ4_32,       -127, 113,    0,   0,  0.65f, 1.20f, WIDE_ROOT, ROOT,  { FLAT(8, 1), FLAT(40, 1), FLAT(160, 2) }),
+    ROW(Q4_1,    OFFSET_32,       0,  15,    0,   0, -0.08f, 0.08f, ROW_ROOT,  ROOT,  { FLAT(16, 1), FLAT(64, 1), FLAT(256, 2) }),
+    ROW(Q5_1,    OFFSET_32,       0,  31,    0,   0, -0.06f, 0.04f, ROW_ROOT,  ROOT,  { FLAT(16, 1), FLAT(64, 1), FLAT(256, 2) }),
     ROW(Q2_K,    OFFSET_16X16,    0,   3,    0,  15, -0.10f, 0.30f, ROOT,      PLAIN, { { 8, 1, 8, 0, 1 }, { 32, 1, 16, 1, 2 }, { 128, 2, 64, 2, 3 } }),
     ROW(Q4_K,    OFFSET_8X32,     0,  15,    0,  63, -0.08f, 0.08f, WIDE_ROOT, PLAIN, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
-    ROW(Q5_K,    OFFSET_8X32,     0,  31,    0,  63, -0.06f, 0.04f, WIDE_ROOT, ROOT, { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
+    ROW(Q5_K,    OFFSET_8X32,     0,  31,    0,  63, -0.06f, 0.04f, WIDE_ROOT, ROOT,  { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }),
     ROW(Q3_K,    EVEN_16X16,     -4,   3,  -32,  31,  0.75f, 1.50f, WIDE_ROOT, PLAIN, { { 8, 1, 4, 0, 1 }, { 24, 1, 16, 1, 1 }, { 96, 2, 64, 2, 2 } }),
-    ROW(Q6_K,    EVEN_16X16,    -32,  31, -128, 127,  0.80f, 1.05f, PLAIN,     ROOT, { { 12, 0, 4, 0, 1 }, { 40, 0, 16, 1, 1 }, { 160, 1, 64, 3, 2 } }),
-    ROW(IQ4_XS,  IQ4_8X32,     -127, 113,  -32,  31,  0.65f, 1.20f, WIDE_ROOT, ROOT, { { 8, 1, 8, 0, 1 }, { 40, 1, 32, 1, 1 }, { 160, 2, 96, 3, 2 } }),
-    ROW(IQ3_S,   IQ3_S,         -15,  15,    0,  15,  0.70f, 1.30f, WIDE_ROOT, ROOT, { { 2, 0, 8, 0, 1 }, { 6, 0, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
-    ROW(IQ3_XXS, IQ3_XXS,       -62,  62,    0,  15,  0.70f, 1.30f, WIDE_ROOT, ROOT, { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
-    ROW(IQ2_S,   IQ2_S,         -43,  43,    0,  15,  0.60f, 1.50f, WIDE_ROOT, ROOT, { { 2, 0, 8, 0, 1 }, { 8, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
-    ROW(IQ2_XS,  IQ2_XS,        -43,  43,    0,  15,  0.60f, 1.50f, ROOT,      ROOT, { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
-    ROW(IQ2_XXS, IQ2_XXS,       -43,  43,    0,  15,  0.70f, 1.60f, ROOT,      ROOT, { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
-    ROW(IQ1_M,   IQ1_M,          -9,   9,    0,   7,  1.00f, 2.40f, WIDE_ROOT, ROOT, { { 1, 0, 8, 0, 1 }, { 3, 0, 16, 1, 1 }, { 12, 2, 64, 1, 2 } }),
-    ROW(IQ1_S,   IQ1_S,          -9,   9,    0,   7,  1.00f, 2.60f, WIDE_ROOT, ROOT, { { 1, 0, 8, 0, 1 }, { 3, 0, 16, 1, 1 }, { 12, 2, 64, 1, 2 } }),
+    ROW(Q6_K,    EVEN_16X16,    -32,  31, -128, 127,  0.80f, 1.05f, PLAIN,     ROOT,  { { 12, 0, 4, 0, 1 }, { 40, 0, 16, 1, 1 }, { 160, 1, 64, 3, 2 } }),
+    ROW(IQ4_XS,  IQ4_8X32,     -127, 113,  -32,  31,  0.65f, 1.20f, WIDE_ROOT, ROOT,  { { 8, 1, 8, 0, 1 }, { 40, 1, 32, 1, 1 }, { 160, 2, 96, 3, 2 } }),
+    ROW(IQ3_S,   IQ3_S,         -15,  15,    0,  15,  0.70f, 1.30f, WIDE_ROOT, ROOT,  { { 2, 0, 8, 0, 1 }, { 6, 0, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
+    ROW(IQ3_XXS, IQ3_XXS,       -62,  62,    0,  15,  0.70f, 1.30f, WIDE_ROOT, ROOT,  { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
+    ROW(IQ2_S,   IQ2_S,         -43,  43,    0,  15,  0.60f, 1.50f, WIDE_ROOT, ROOT,  { { 2, 0, 8, 0, 1 }, { 8, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
+    ROW(IQ2_XS,  IQ2_XS,        -43,  43,    0,  15,  0.60f, 1.50f, ROOT,      ROOT,  { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
+    ROW(IQ2_XXS, IQ2_XXS,       -43,  43,    0,  15,  0.70f, 1.60f, ROOT,      ROOT,  { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
+    ROW(IQ1_M,   IQ1_M,          -9,   9,    0,   7,  1.00f, 2.40f, WIDE_ROOT, ROOT,  { { 1, 0, 8, 0, 1 }, { 3, 0, 16, 1, 1 }, { 12, 2, 64, 1, 2 } }),
+    ROW(IQ1_S,   IQ1_S,          -9,   9,    0,   7,  1.00f, 2.60f, WIDE_ROOT, ROOT,  { { 1, 0, 8, 0, 1 }, { 3, 0, 16, 1, 1 }, { 12, 2, 64, 1, 2 } }),
 };
 /* clang-format on */
 

@@ -77,9 +77,10 @@ enum gk_scale_format {
     GK_SCALE_E8M0
 };
 
-/* An error counts importance * (spread * m + x^2)^(power / 2), where m is the mean of x^2 nearby. */
+/* An error counts its importance, if rooted times sqrt(spread * m + x^2), where m is the mean of x^2 nearby.
+ */
 struct gk_weighting {
-    int power;
+    bool rooted;
     float spread;
     bool over_row; /* m is the row's, not the block's */
 };

@@ -137,11 +137,14 @@ GK_CODEC struct gk_line gk_scan_lines(struct gk_shape shape, const struct gk_enc
     gk_lane range = highest - lowest;
     best_moments->mean = best_moments->qq = best_moments->qx = gk_all(0);
     GK_NO_UNROLL
-    for (int n = -1; n < encoding->spent.scan + encoding->spent.refine; n++) {
+    for (int n = -2; n < encoding->spent.scan + encoding->spent.refine; n++) {
         float below = gk_scan_inset(encoding, n, 0xc13fa9), above = gk_scan_inset(encoding, n, 0x91e10d);
         struct gk_line line = { range * ((1 - below - above) * (1 / encoding->high)),
                                 -(sub->mean + lowest + range * below) };
 
+        /* Only an odd number of levels has one in the middle, which ternary weights need. */
+        if (n == -2)
+            line.slope = range * (1 / (encoding->high - 1));
         if (n >= encoding->spent.scan)
             line = best_line;
 

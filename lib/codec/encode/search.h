@@ -16,7 +16,7 @@ GK_CODEC gk_lane gk_emphasis(struct gk_weighting weighting, gk_lane x, gk_lane m
 {
     gk_lane square = gk_fma(x, x, gk_fma(mean, gk_all(weighting.spread), gk_all(0x1p-60f)));
 
-    return weighting.power == 0 ? gk_all(1) : weighting.power == 1 ? gk_sqrt(square) : square;
+    return weighting.rooted ? gk_sqrt(square) : gk_all(1);
 }
 
 /* Turns importances into how much each error counts. A block with none is weighted as without a matrix. */
