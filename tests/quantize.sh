@@ -102,10 +102,10 @@ printf 'tensor blk.0.w.weight.%s\n' 'in_sum2 F32 256,2 both' 'counts F32 1,2 cou
 for slice in first second; do
     printf 'tensor blk.0.w.weight.%s\n' "in_sum2 F32 256 $slice" 'counts F32 1 counts' | model alone.gguf
     as_type q3_k --imatrix alone.gguf second.gguf
-    read-output data out.gguf blk.0.w.weight
+    weights_of out.gguf
 done >apart
 as_type q3_k --imatrix both.gguf experts.gguf
-read-output data out.gguf blk.0.w.weight >together
+weights_of out.gguf >together
 same_file apart together 'each expert is fitted under its own importances'
 
 done_testing
