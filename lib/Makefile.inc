@@ -5,7 +5,7 @@ libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex 
 
 noinst_LTLIBRARIES = libcore.la libportable.la
 libcore_la_LIBADD = libportable.la $(PCRE2_LIBS) -lm -lpthread
-libcore_la_SOURCES = lib/backend.h
+libcore_la_SOURCES = lib/backend.h lib/product.h
 
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
@@ -46,6 +46,7 @@ libcore_la_SOURCES += \
 	lib/model/value.h
 
 libcore_la_SOURCES += \
+	lib/codec/activations.h \
 	lib/codec/block.h \
 	lib/codec/codes.h \
 	lib/codec/encode/block.h \
@@ -117,7 +118,7 @@ libcore_la_SOURCES += \
 libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/kernels.h
 
 # The CPU's inner loops, once for each instruction set.
-ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c
+ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/multiply.c
 
 libportable_la_SOURCES = $(ISA_FILES)
 libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable

@@ -5,6 +5,7 @@
 #include "codec/encode/encoding.h"
 #include "codec/floats.h"
 #include "ggufkit.h"
+#include "product.h"
 
 #ifdef __cplusplus
 extern "C" {

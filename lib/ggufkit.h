@@ -268,6 +268,15 @@ const char *gk_device_description(const struct gk_device *device);
 typedef bool gk_progress_fn(void *context, uint64_t done, uint64_t total);
 void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, void *context);
 
+/* The families of matrix kernels that inference engines run on quantized weights. */
+enum gk_kernel {
+    GK_KERNEL_AUTO,    /* mmvq or mmq, by the number of vectors */
+    GK_KERNEL_DMMV,    /* float activations, a vector at a time */
+    GK_KERNEL_MMVQ,    /* Q8_1 activations, up to 8 vectors at a time */
+    GK_KERNEL_MMQ,     /* Q8_1 activations, in tiles, on tensor cores */
+    GK_KERNEL_MMQ_DP4A /* the same tiles without tensor cores */
+};
+
 /* Jobs */
 
 enum gk_convert_flags {

@@ -23,9 +23,17 @@ typedef void gk_encode_fn(const struct gk_task *task, const struct gk_encode_bat
 typedef void gk_compare_fn(const float *reference, const float *decoded, const float *importance,
                            uint32_t count, struct gk_distance *distance);
 
+typedef void gk_multiply_fn(const struct gk_product *product, const struct gk_product_buffers *buffers);
+
+static inline size_t gk_cpu_multiply_scratch_bytes(const struct gk_product *product)
+{
+    return (size_t)product->batch * product->cols * sizeof(float);
+}
+
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
 gk_encode_fn gk_encode_portable, gk_encode_avx2, gk_encode_avx512;
 gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
+gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512;
 
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)

@@ -1,0 +1,131 @@
+/* Products on the CPU. A GPU's kernels differ in how they share out the work, but they have only two kinds
+ * of arithmetic among them: with activations as they are, and with activations rounded as Q8_1 does. */
+#include "base/util.h"
+#include "codec/activations.h"
+#include "codec/unpack.h"
+#include "cpu/kernels.h"
+
+/* Groups of a row that are unpacked at a time, and then serve every vector. */
+#define GROUPS 64u
+
+typedef int8_t i8x16 __attribute__((vector_size(16)));
+typedef int16_t i16x16 __attribute__((vector_size(32)));
+typedef int32_t i32x16 __attribute__((vector_size(64)));
+typedef float f32x16 __attribute__((vector_size(64)));
+
+typedef void unpack_fn(const uint8_t *row, uint32_t first, uint32_t count, struct gk_group *out);
+
+#define UNPACK(name, codec, ...)                                                                         \
+    static void unpack_##codec(const uint8_t *row, uint32_t first, uint32_t count, struct gk_group *out) \
+    {                                                                                                    \
+        for (uint32_t n = 0; n < count; n++)                                                             \
+            out[n] = gk_unpack(GK_TYPE_##name, row, first + n);                                          \
+    }
+GK_QUANTIZED_TYPES(UNPACK)
+
+static unpack_fn *unpacker_of(enum gk_type_id type)
+{
+    switch (type) {
+#define CASE(name, codec, ...) \
+    case GK_TYPE_##name:       \
+        return unpack_##codec;
+        GK_QUANTIZED_TYPES(CASE)
+    default:
+        __builtin_unreachable();
+    }
+}
+
+static float activation_at(enum gk_type_id type, const uint8_t *activations, size_t at)
+{
+    if (type == GK_TYPE_F32)
+        return ((const float *)activations)[at];
+
+    uint16_t bits = ((const uint16_t *)activations)[at];
+    return type == GK_TYPE_F16 ? gk_from_f16(bits) : gk_from_bf16(bits);
+}
+
+static void round_run(float *run)
+{
+    float largest = 0;
+
+    for (int n = 0; n < GK_ACTIVATION_RUN; n++)
+        largest = GK_MAX(largest, fabsf(run[n]));
+
+    struct gk_activation_scale by = gk_activation_scale_of(largest);
+    for (int n = 0; n < GK_ACTIVATION_RUN; n++)
+        run[n] = by.scale * rintf(run[n] * by.inverse);
+}
+
+static void prepare(const struct gk_product *product, const uint8_t *activations, size_t first, float *out)
+{
+    size_t count = (size_t)product->batch * product->cols;
+
+    for (size_t at = 0; at < count; at++)
+        out[at] = activation_at(gk_id_of(product->activation_type), activations, first + at);
+    if (product->kernel != GK_KERNEL_DMMV)
+        for (size_t at = 0; at < count; at += GK_ACTIVATION_RUN)
+            round_run(out + at);
+}
+
+static void expand(const struct gk_group *groups, uint32_t count, f32x16 *out)
+{
+    for (uint32_t n = 0; n < count; n++) {
+        i8x16 codes;
+
+        memcpy(&codes, &groups[n].codes, sizeof codes);
+        i32x16 wide = __builtin_convertvector(__builtin_convertvector(codes, i16x16), i32x16);
+        out[n] = groups[n].scale * __builtin_convertvector(wide, f32x16) - groups[n].offset;
+    }
+}
+
+/* The lanes are added in one order, so every instruction set gives the same bits. */
+static float dot(const f32x16 *weights, const float *activations, uint32_t count)
+{
+    f32x16 sums = { 0 };
+    float sum = 0;
+
+    for (uint32_t n = 0; n < count; n++) {
+        f32x16 values;
+
+        memcpy(&values, activations + (size_t)n * GK_GROUP_WEIGHTS, sizeof values);
+        sums += weights[n] * values;
+    }
+    for (int lane = 0; lane < GK_GROUP_WEIGHTS; lane++)
+        sum += sums[lane];
+    return sum;
+}
+
+static void multiply_row(const struct gk_product *product, const uint8_t *row, const float *activations,
+                         float *out)
+{
+    unpack_fn *unpack = unpacker_of(gk_id_of(product->type));
+    uint32_t row_groups = product->cols / GK_GROUP_WEIGHTS;
+    struct gk_group groups[GROUPS];
+    f32x16 weights[GROUPS];
+
+    for (uint32_t first = 0; first < row_groups; first += GROUPS) {
+        uint32_t count = GK_MIN(GROUPS, row_groups - first);
+
+        unpack(row, first, count, groups);
+        expand(groups, count, weights);
+        for (size_t vector = 0; vector < product->batch; vector++) {
+            float *sum = out + vector * product->rows;
+            const float *piece = activations + vector * product->cols + (size_t)first * GK_GROUP_WEIGHTS;
+
+            *sum = (first ? *sum : 0) + dot(weights, piece, count);
+        }
+    }
+}
+
+void GK_FOR_THIS_ISA(gk_multiply)(const struct gk_product *product, const struct gk_product_buffers *buffers)
+{
+    size_t row_bytes = gk_row_bytes(product->type, product->cols);
+    float *activations = (float *)buffers->scratch;
+
+    for (size_t expert = 0; expert < product->experts; expert++) {
+        prepare(product, buffers->activations, expert * product->batch * product->cols, activations);
+        for (size_t row = 0; row < product->rows; row++)
+            multiply_row(product, buffers->weights + (expert * product->rows + row) * row_bytes, activations,
+                         buffers->out + expert * product->batch * product->rows + row);
+    }
+}

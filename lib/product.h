@@ -1,0 +1,34 @@
+/* A product of quantized weights and float activations, as both back ends compute it. */
+#ifndef GK_PRODUCT_H
+#define GK_PRODUCT_H
+
+#include "ggufkit.h"
+
+/* Each of EXPERTS matrices, ROWS by COLS, times its own BATCH vectors. No count is 0. */
+struct gk_product {
+    const struct gk_type *type;            /* quantized */
+    const struct gk_type *activation_type; /* F32, F16 or BF16 */
+    uint32_t rows, cols, batch, experts;
+    enum gk_kernel kernel;
+};
+
+/* Each starts on a multiple of 16 bytes, and is a multiple of 16 long. */
+struct gk_product_buffers {
+    const uint8_t *weights;     /* [experts][rows], as a file has them */
+    const uint8_t *activations; /* [experts][batch][cols], finite */
+    float *out;                 /* [experts][batch][rows] */
+    uint8_t *scratch;           /* as much as the back end asks for; it may hold anything */
+};
+
+/* Past this many vectors, reading the weights once for a tile of them wins. */
+#define GK_MOST_FOR_MMVQ 4
+
+/* What GK_KERNEL_AUTO stands for. */
+static inline enum gk_kernel gk_chosen_kernel(const struct gk_product *product)
+{
+    if (product->kernel != GK_KERNEL_AUTO)
+        return product->kernel;
+    return product->batch <= GK_MOST_FOR_MMVQ ? GK_KERNEL_MMVQ : GK_KERNEL_MMQ;
+}
+
+#endif
