@@ -39,6 +39,7 @@
 
 enum {
     OPTION_SYNC = OPTION_OWN,
+    OPTION_VERIFY,
     OPTION_EFFORT,
     SETTERS(SETTER_ID)
     OPTION_SWITCH
@@ -49,6 +50,7 @@ static const struct option long_options[] = {
     { "output", required_argument, NULL, 'o' },
     { "dry-run", no_argument, NULL, 'n' },
     { "sync", no_argument, NULL, OPTION_SYNC },
+    { "verify", no_argument, NULL, OPTION_VERIFY },
     { "effort", required_argument, NULL, OPTION_EFFORT },
     SETTERS(SETTER_OPTION)
     SWITCHES(SWITCH_OPTION)
@@ -77,6 +79,7 @@ static void print_help(void)
           "  -n, --dry-run        print the plan, and write nothing\n"
           "      --effort LEVEL   how long to search: fast, default or max\n"
           "      --strict         make every warning an error\n"
+          "      --verify         check the output as gguf-verify does, and keep it only if it passes\n"
           "      --sync           have the output on stable storage before exiting\n",
           stdout);
     print_common_help();
@@ -104,7 +107,7 @@ static void print_help(void)
             column = printf("\n ") - 1;
         column += printf(" %s", gk_preset_name(i));
     }
-    fputs("\n\nExit status: 0 fine, 2 trouble.\n", stdout);
+    fputs("\n\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
 }
 
 struct tool tool = {
@@ -136,6 +139,8 @@ static void take_option(struct request *request, int option)
         request->dry_run = true;
     else if (option == OPTION_SYNC)
         request->convert_flags |= GK_CONVERT_SYNC;
+    else if (option == OPTION_VERIFY)
+        request->verify = true;
     else if (option == OPTION_EFFORT)
         request->effort = parse_effort(optarg);
     else if (option > OPTION_SWITCH)

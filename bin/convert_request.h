@@ -9,7 +9,7 @@ struct request {
     const char *output; /* settled only by open_inputs */
     const char *const *files;
     size_t file_count;
-    bool positional, dry_run;
+    bool positional, dry_run, verify;
     unsigned recipe_flags, convert_flags;
     enum gk_effort effort;
 

@@ -7,6 +7,7 @@
 #include "format.h"
 #include "json.h"
 #include "tool.h"
+#include "verify_report.h"
 
 uint64_t plan_bytes(const struct gk_plan *plan)
 {
@@ -88,6 +89,8 @@ void print_plan_json(const struct plan_report *report)
         set_field(object, "relative_rmse", real_json(error.relative_rmse));
         set_field(object, "unweighted_blocks", count_json(error.unweighted_blocks));
     }
+    if (report->verified)
+        set_field(object, "verify", verdict_json(report->verified));
     set_field(object, "warnings", warnings);
     set_field(object, "outputs", outputs);
     print_json(object);
@@ -134,7 +137,7 @@ void print_plan_summary(const struct plan_report *report)
     if (report->dry_run)
         puts("not written");
     else
-        printf("written in %.1f s\n", report->seconds);
+        printf("written%s in %.1f s\n", report->verified ? " and verified" : "", report->seconds);
     tally_print(&totals.tally);
     print_errors(report->plan);
     tally_free(&totals.tally);

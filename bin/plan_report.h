@@ -9,6 +9,7 @@ struct plan_report {
     const char *type, *device;
     bool dry_run;
     double seconds;
+    const struct gk_report *verified; /* NULL without --verify */
 };
 
 uint64_t plan_bytes(const struct gk_plan *plan);

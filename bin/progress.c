@@ -62,9 +62,16 @@ static void draw_bar(const char *verb, double share, const char *text)
 static bool show(void *context, uint64_t done, uint64_t total)
 {
     struct progress *progress = context;
-    double elapsed = now() - progress->started;
     char text[256];
 
+    if (done < progress->done && progress->next_verb) {
+        progress->verb = progress->next_verb;
+        progress->pass_started += progress->elapsed;
+        progress->shown = 0;
+    }
+    progress->done = done;
+
+    double elapsed = progress->elapsed = now() - progress->pass_started;
     if (tool.quiet || !done || (!progress->terminal && elapsed - progress->shown < LOG_SECONDS))
         return !caught;
 
@@ -86,6 +93,7 @@ void progress_begin(struct progress *progress, struct gk_device *device, const c
     const char *terminal_type = getenv("TERM");
 
     *progress = (struct progress){ .verb = verb, .bytes = bytes, .started = now() };
+    progress->pass_started = progress->started;
     progress->terminal = isatty(STDERR_FILENO) && !(terminal_type && strcmp(terminal_type, "dumb") == 0);
     gk_device_on_progress(device, show, progress);
     set_handlers(catch_signal);

@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	cuda/compare.cu \
 	cuda/decode.cu \
 	cuda/encode.cu \
+	cuda/findings.cu \
 	cuda/launch.cuh \
 	cuda/search.cuh \
 	cuda/search_codebook.cu \

@@ -46,6 +46,11 @@ struct cuda_slot {
     cudaEvent_t finished;
     host_buffers *host;
     device_buffers *device;
+
+    /* For comparisons, and null until the first. The workspace holds findings, activations and a scratch. */
+    gk_findings *findings;
+    uint8_t *workspace;
+    size_t workspace_bytes;
 };
 
 int check(cudaError_t result, const char *doing, gk_error *err)
@@ -67,6 +72,8 @@ void close_slot(gk_slot *base)
         cudaEventDestroy(slot->finished);
     if (slot->stream)
         cudaStreamDestroy(slot->stream);
+    cudaFree(slot->workspace);
+    cudaFreeHost(slot->findings);
     cudaFree(slot->device);
     cudaFreeHost(slot->host);
     free(slot);
@@ -102,6 +109,31 @@ int open_slot(gk_backend *backend, gk_slot **out, gk_error *err)
     return status;
 }
 
+int queue_upload(cuda_slot *slot, void *to, const void *from, size_t bytes, gk_error *err)
+{
+    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, slot->stream), "take a chunk", err);
+}
+
+int queue_importance(cuda_slot *slot, uint32_t cols, gk_error *err)
+{
+    return queue_upload(slot, slot->device->importance, slot->host->importance, cols * sizeof(float), err);
+}
+
+/* Takes the task's rows from ON_HOST to ON_DEVICE, and decodes them. */
+int queue_decoding(cuda_slot *slot, const gk_task &task, const uint8_t *on_host, uint8_t *on_device,
+                   void *out, gk_error *err)
+{
+    GK_TRY(queue_upload(slot, on_device, on_host, task.rows * gk_row_bytes(task.from, task.cols), err));
+    return check(gk_launch_decode(task, on_device, (uint8_t *)out, &slot->host->refused, slot->stream),
+                 "decode", err);
+}
+
+int wait_for(cuda_slot *slot, const char *doing, gk_error *err)
+{
+    CUDA_TRY(cudaEventRecord(slot->finished, slot->stream), doing);
+    return check(cudaEventSynchronize(slot->finished), doing, err);
+}
+
 /* Decodes what it has just written too, so the error is that of the file's own bytes. */
 int queue_encoding(cuda_slot *slot, const gk_task &task, gk_error *err)
 {
@@ -109,9 +141,7 @@ int queue_encoding(cuda_slot *slot, const gk_task &task, gk_error *err)
     const float *importance = task.has_importance ? device->importance : nullptr;
 
     if (importance)
-        CUDA_TRY(cudaMemcpyAsync(device->importance, slot->host->importance, task.cols * sizeof(float),
-                                 cudaMemcpyHostToDevice, slot->stream),
-                 "take a chunk");
+        GK_TRY(queue_importance(slot, task.cols, err));
     CUDA_TRY(gk_launch_encode(task, { device->weights, importance, (uint8_t *)(device + 1), device->output },
                               slot->stream),
              "encode");
@@ -132,13 +162,8 @@ int convert(gk_slot *base, const gk_task *task, gk_outcome *outcome, gk_error *e
 
     host->refused = 0;
     CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
-    CUDA_TRY(cudaMemcpyAsync(device->input, host->input, task->rows * gk_row_bytes(task->from, task->cols),
-                             cudaMemcpyHostToDevice, slot->stream),
-             "take a chunk");
-    CUDA_TRY(gk_launch_decode(*task, device->input,
-                              task->encoding ? (uint8_t *)device->weights : device->output, &host->refused,
-                              slot->stream),
-             "decode");
+    GK_TRY(queue_decoding(slot, *task, host->input, device->input,
+                          task->encoding ? (uint8_t *)device->weights : device->output, err));
     if (task->encoding)
         GK_TRY(queue_encoding(slot, *task, err));
     if (task->to)
@@ -146,12 +171,103 @@ int convert(gk_slot *base, const gk_task *task, gk_outcome *outcome, gk_error *e
                                  task->rows * gk_row_bytes(task->to, task->cols), cudaMemcpyDeviceToHost,
                                  slot->stream),
                  "return a chunk");
-    CUDA_TRY(cudaEventRecord(slot->finished, slot->stream), "convert");
-    CUDA_TRY(cudaEventSynchronize(slot->finished), "convert");
+    GK_TRY(wait_for(slot, "convert", err));
 
     *outcome = { host->refused != 0, {} };
     for (unsigned part = 0; task->encoding && part < GK_DISTANCE_PARTS; part++)
         gk_add_distance(&outcome->distance, host->distances[part]);
+    return 0;
+}
+
+constexpr size_t PART_ALIGNMENT = 256, WORKSPACE_STEP = 16 << 20;
+
+size_t activations_at()
+{
+    return gk_round_up(sizeof(gk_findings), PART_ALIGNMENT);
+}
+
+size_t scratch_at(const gk_comparison &comparison)
+{
+    return activations_at() + gk_round_up(sizeof(float) * comparison.batch * comparison.cols, PART_ALIGNMENT);
+}
+
+/* Freeing waits for the whole device, so the workspace grows in large steps. */
+int make_room(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
+{
+    size_t needed = activations_at();
+
+    for (unsigned kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
+        if (comparison.kernels >> kernel & 1) {
+            size_t scratch = gk_multiply_scratch_bytes(gk_product_of(&comparison, (gk_kernel)kernel));
+            needed = GK_MAX(needed, scratch_at(comparison) + scratch);
+        }
+    }
+    if (!slot->findings)
+        CUDA_TRY(cudaMallocHost(&slot->findings, sizeof *slot->findings), "pin host memory");
+    if (needed <= slot->workspace_bytes)
+        return 0;
+    if (slot->workspace)
+        cudaFree(slot->workspace);
+    slot->workspace = nullptr;
+    slot->workspace_bytes = 0;
+    needed = gk_round_up(needed, WORKSPACE_STEP);
+    CUDA_TRY(cudaMalloc(&slot->workspace, needed), "allocate memory");
+    slot->workspace_bytes = needed;
+    return 0;
+}
+
+/* Their outputs start as NaN, so that a row which a kernel passes over cannot keep an earlier right answer.
+ */
+int queue_kernels(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
+{
+    gk_findings *findings = (gk_findings *)slot->workspace;
+
+    CUDA_TRY(cudaMemsetAsync(findings->of_kernel, 0xff, sizeof findings->of_kernel, slot->stream),
+             "multiply");
+    for (unsigned kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
+        gk_product_buffers buffers = { slot->device->input, slot->workspace + activations_at(),
+                                       findings->of_kernel[kernel - GK_KERNEL_DMMV],
+                                       slot->workspace + scratch_at(comparison) };
+
+        if (comparison.kernels >> kernel & 1)
+            CUDA_TRY(gk_launch_multiply(gk_product_of(&comparison, (gk_kernel)kernel), buffers, slot->stream),
+                     "multiply");
+    }
+    return 0;
+}
+
+static_assert(offsetof(gk_findings, of_kernel) % 16 == 0, "the kernels need aligned outputs");
+
+int compare(gk_slot *base, const gk_comparison *comparison, gk_findings **out, gk_error *err)
+{
+    cuda_slot *slot = (cuda_slot *)base;
+    host_buffers *host = slot->host;
+    device_buffers *device = slot->device;
+
+    host->refused = 0;
+    CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    GK_TRY(make_room(slot, *comparison, err));
+    GK_TRY(queue_decoding(slot, gk_own_task(comparison), host->input, device->input, device->decoded, err));
+    if (comparison->reference_type)
+        GK_TRY(queue_decoding(slot, gk_reference_task(comparison), host->output, device->output,
+                              device->weights, err));
+    if (comparison->has_importance)
+        GK_TRY(queue_importance(slot, comparison->cols, err));
+
+    gk_examined_buffers buffers = { comparison->reference_type ? device->weights : device->decoded,
+                                    device->decoded,
+                                    comparison->has_importance ? device->importance : nullptr,
+                                    (float *)(slot->workspace + activations_at()),
+                                    (gk_findings *)slot->workspace };
+    CUDA_TRY(gk_launch_examine(*comparison, buffers, slot->stream), "compare");
+    if (comparison->kernels)
+        GK_TRY(queue_kernels(slot, *comparison, err));
+    CUDA_TRY(cudaMemcpyAsync(slot->findings, buffers.findings,
+                             comparison->kernels ? sizeof *slot->findings : sizeof slot->findings->rows,
+                             cudaMemcpyDeviceToHost, slot->stream),
+             "return its findings");
+    GK_TRY(wait_for(slot, "compare", err));
+    *out = host->refused ? nullptr : slot->findings;
     return 0;
 }
 
@@ -196,10 +312,12 @@ int gk_cuda_open(int ordinal, unsigned threads, gk_backend **out, gk_error *err)
         return gk_fail_memory(err);
     cuda->ordinal = ordinal;
     cuda->base.slots = GK_MIN(GK_MAX(threads, LEAST_SLOTS), MOST_SLOTS);
+    cuda->base.comparing_slots = cuda->base.slots;
     cuda->base.slot_bytes = SLOT_BYTES;
     cuda->base.open_slot = open_slot;
     cuda->base.close_slot = close_slot;
     cuda->base.convert = convert;
+    cuda->base.compare = compare;
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     snprintf(cuda->base.description, sizeof cuda->base.description, "%s, sm_%d%d", properties.name,
              properties.major, properties.minor);

@@ -26,6 +26,18 @@ constexpr unsigned GK_DISTANCE_PARTS = 256;
 cudaError_t gk_launch_compare(const gk_task &task, const float *reference, const float *decoded,
                               const float *importance, gk_distance *parts, cudaStream_t stream);
 
+/* A comparison's rows as f32. Without a reference, both are the file's. */
+struct gk_examined_buffers {
+    const float *reference, *decoded;
+    const float *importance; /* for each column, or null */
+    float *activations;      /* [batch][cols], to be filled if the comparison has kernels */
+    gk_findings *findings;
+};
+
+/* Fills in all the findings but the kernels' products. */
+cudaError_t gk_launch_examine(const gk_comparison &comparison, const gk_examined_buffers &buffers,
+                              cudaStream_t stream);
+
 /* The scratch never shrinks as a count grows, so that of the largest product serves the smaller ones. */
 size_t gk_multiply_scratch_bytes(const gk_product &product);
 cudaError_t gk_launch_multiply(const gk_product &product, const gk_product_buffers &buffers,

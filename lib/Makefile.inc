@@ -5,7 +5,7 @@ libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex 
 
 noinst_LTLIBRARIES = libcore.la libportable.la
 libcore_la_LIBADD = libportable.la $(PCRE2_LIBS) -lm -lpthread
-libcore_la_SOURCES = lib/backend.h lib/product.h
+libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/product.h
 
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
@@ -83,6 +83,7 @@ libcore_la_SOURCES += \
 libcore_la_SOURCES += \
 	lib/plan/choose.c \
 	lib/plan/companions.c \
+	lib/plan/companions.h \
 	lib/plan/facts.c \
 	lib/plan/facts.h \
 	lib/plan/files.c \
@@ -90,6 +91,7 @@ libcore_la_SOURCES += \
 	lib/plan/kept.c \
 	lib/plan/keys.c \
 	lib/plan/loadable.c \
+	lib/plan/loadable.h \
 	lib/plan/mix.c \
 	lib/plan/mix.h \
 	lib/plan/mix_rules.c \
@@ -110,15 +112,33 @@ libcore_la_SOURCES += \
 	lib/run/chunk.c \
 	lib/run/chunk.h \
 	lib/run/convert.c \
+	lib/run/convert.h \
 	lib/run/device.c \
 	lib/run/device.h \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h
 
-libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/kernels.h
+libcore_la_SOURCES += \
+	lib/verify/criteria.c \
+	lib/verify/criteria.h \
+	lib/verify/keys.c \
+	lib/verify/limits.c \
+	lib/verify/limits.h \
+	lib/verify/loading.c \
+	lib/verify/pairs.c \
+	lib/verify/report.c \
+	lib/verify/report.h \
+	lib/verify/tally.c \
+	lib/verify/tally.h \
+	lib/verify/values.c \
+	lib/verify/verify.c \
+	lib/verify/verify.h \
+	lib/verify/written.c
+
+libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/comparer.c lib/cpu/comparer.h lib/cpu/kernels.h
 
 # The CPU's inner loops, once for each instruction set.
-ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/multiply.c
+ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c
 
 libportable_la_SOURCES = $(ISA_FILES)
 libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable

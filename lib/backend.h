@@ -4,8 +4,8 @@
 
 #include "codec/encode/encoding.h"
 #include "codec/floats.h"
+#include "comparison.h"
 #include "ggufkit.h"
-#include "product.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -41,12 +41,17 @@ struct gk_slot {
 struct gk_backend {
     char name[32];
     char description[512];
-    unsigned slots;    /* how many are worth using at once */
+    unsigned slots;           /* how many are worth using at once */
+    unsigned comparing_slots; /* likewise for comparisons, which take more memory */
     size_t slot_bytes; /* of a slot's input, and of its output; a chunk has at most half as many weights */
 
     int (*open_slot)(struct gk_backend *backend, struct gk_slot **out, struct gk_error *err);
     void (*close_slot)(struct gk_slot *slot);
     int (*convert)(struct gk_slot *slot, const struct gk_task *task, struct gk_outcome *outcome,
+                   struct gk_error *err);
+
+    /* The findings are the slot's, until its next use. There are none if some weight is not finite. */
+    int (*compare)(struct gk_slot *slot, const struct gk_comparison *comparison, struct gk_findings **out,
                    struct gk_error *err);
 };
 
@@ -87,11 +92,41 @@ static inline float gk_task_limit(const struct gk_task *task)
     return target == GK_TYPE_F16 ? GK_F16_OVERFLOW : target == GK_TYPE_BF16 ? GK_BF16_OVERFLOW : INFINITY;
 }
 
+static inline struct gk_task gk_f32_task(const struct gk_type *from, uint32_t rows, uint32_t cols,
+                                         float factor)
+{
+    struct gk_task task = { from, gk_type_by_id(GK_TYPE_F32), rows, cols, factor, NULL, false };
+    return task;
+}
+
 /* The task of decoding what TASK encodes. */
 static inline struct gk_task gk_task_back(const struct gk_task *task)
 {
-    struct gk_task back = { task->to, gk_type_by_id(GK_TYPE_F32), task->rows, task->cols, 1.0f, NULL, false };
-    return back;
+    return gk_f32_task(task->to, task->rows, task->cols, 1.0f);
+}
+
+/* The steps of a comparison: decoding each side, and multiplying. */
+static inline struct gk_task gk_own_task(const struct gk_comparison *comparison)
+{
+    return gk_f32_task(comparison->type, comparison->rows, comparison->cols, comparison->factor);
+}
+
+static inline struct gk_task gk_reference_task(const struct gk_comparison *comparison)
+{
+    return gk_f32_task(comparison->reference_type, comparison->rows, comparison->cols,
+                       comparison->reference_factor);
+}
+
+static inline struct gk_product gk_product_of(const struct gk_comparison *comparison, enum gk_kernel kernel)
+{
+    struct gk_product product = { comparison->type,
+                                  gk_type_by_id(GK_TYPE_F32),
+                                  comparison->rows,
+                                  comparison->cols,
+                                  comparison->batch,
+                                  1,
+                                  kernel };
+    return product;
 }
 
 #ifdef __cplusplus

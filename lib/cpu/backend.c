@@ -5,30 +5,24 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "cpu/kernels.h"
+#include "cpu/comparer.h"
 
 /* A slot this small stays in the second-level cache between reading, converting and writing. */
 #define SLOT_BYTES ((size_t)1 << 20)
 #define ALL_SLOTS_BYTES ((size_t)208 << 20)
+#define WITH_COMPARERS_BYTES ((size_t)232 << 20)
 #define CACHE_LINE 64
 #define COMPARED_AT_ONCE 2048u
 
-struct isa {
-    const char *name;
-    bool (*present)(void);
-    gk_decode_fn *decode;
-    gk_encode_fn *encode;
-    gk_compare_fn *compare;
-};
-
 struct cpu_backend {
     struct gk_backend base;
-    const struct isa *isa;
+    const struct gk_isa *isa;
 };
 
 struct cpu_slot {
     struct gk_slot base;
-    const struct isa *isa;
+    const struct gk_isa *isa;
+    struct gk_comparer *comparer; /* NULL until it is needed */
     float importance[GK_ROW_PIECE];
 
     /* Encoding takes as many rows at a time as fit here. */
@@ -56,17 +50,21 @@ static bool has_avx512(void)
 }
 #endif
 
+#define LOOPS(isa) \
+    gk_decode_##isa, gk_encode_##isa, gk_compare_##isa, gk_multiply_##isa, gk_examine_##isa, gk_dot_##isa
+
 /* Best first. */
-static const struct isa isas[] = {
+static const struct gk_isa isas[] = {
 #ifdef __x86_64__
-    { "avx512", has_avx512, gk_decode_avx512, gk_encode_avx512, gk_compare_avx512 },
-    { "avx2", has_avx2, gk_decode_avx2, gk_encode_avx2, gk_compare_avx2 },
+    { "avx512", has_avx512, LOOPS(avx512) },
+    { "avx2", has_avx2, LOOPS(avx2) },
 #endif
-    { "portable", always, gk_decode_portable, gk_encode_portable, gk_compare_portable },
+    { "portable", always, LOOPS(portable) },
 };
 
 static void close_slot(struct gk_slot *slot)
 {
+    free(((struct cpu_slot *)slot)->comparer);
     free(slot->input);
     free(slot->output);
     free(slot);
@@ -145,7 +143,22 @@ static int convert(struct gk_slot *base, const struct gk_task *task, struct gk_o
     return 0;
 }
 
-static const struct isa *find_isa(const char *name)
+static int compare(struct gk_slot *base, const struct gk_comparison *comparison, struct gk_findings **out,
+                   struct gk_error *err)
+{
+    struct cpu_slot *slot = (struct cpu_slot *)base;
+
+    if (!slot->comparer) {
+        slot->comparer = aligned_alloc(CACHE_LINE, gk_round_up(sizeof *slot->comparer, CACHE_LINE));
+        if (!slot->comparer)
+            return gk_fail_memory(err);
+        memset(slot->comparer, 0, sizeof *slot->comparer);
+    }
+    *out = gk_comparer_run(slot->comparer, slot->isa, base, comparison) ? &slot->comparer->findings : NULL;
+    return 0;
+}
+
+static const struct gk_isa *find_isa(const char *name)
 {
     for (size_t i = 0; i < GK_COUNT(isas); i++)
         if ((!name || strcasecmp(name, isas[i].name) == 0) && isas[i].present())
@@ -155,7 +168,7 @@ static const struct isa *find_isa(const char *name)
 
 int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out, struct gk_error *err)
 {
-    const struct isa *isa = find_isa(isa_name);
+    const struct gk_isa *isa = find_isa(isa_name);
 
     if (!isa)
         return gk_fail(err, GK_EDEVICE, "this CPU has no instruction set '%s'; its best is %s", isa_name,
@@ -169,12 +182,16 @@ int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out,
                             ? SLOT_BYTES
                             : GK_MIN_SLOT_BYTES;
     unsigned slots = (unsigned)GK_MIN(threads, ALL_SLOTS_BYTES / (2 * slot_bytes + sizeof(struct cpu_slot)));
+    size_t spare_bytes = WITH_COMPARERS_BYTES - slots * (2 * slot_bytes + sizeof(struct cpu_slot));
+    unsigned comparing_slots = (unsigned)GK_MIN(slots, spare_bytes / sizeof(struct gk_comparer));
     *cpu = (struct cpu_backend){ .base = { .name = "cpu",
                                            .slots = slots,
+                                           .comparing_slots = comparing_slots,
                                            .slot_bytes = slot_bytes,
                                            .open_slot = open_slot,
                                            .close_slot = close_slot,
-                                           .convert = convert },
+                                           .convert = convert,
+                                           .compare = compare },
                                  .isa = isa };
     snprintf(cpu->base.description, sizeof cpu->base.description, "%u thread%s, %s", slots,
              slots == 1 ? "" : "s", isa->name);

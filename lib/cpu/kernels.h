@@ -30,10 +30,30 @@ static inline size_t gk_cpu_multiply_scratch_bytes(const struct gk_product *prod
     return (size_t)product->batch * product->cols * sizeof(float);
 }
 
+/* X and Y are a row of the reference and of the file. IMPORTANCE may be NULL. */
+typedef void gk_examine_fn(const struct gk_comparison *comparison, const float *x, const float *y,
+                           const float *importance, struct gk_row_findings *out);
+
+/* COUNT is a multiple of 32. */
+typedef float gk_dot_fn(const float *weights, const float *activations, uint32_t count);
+
+struct gk_isa {
+    const char *name;
+    bool (*present)(void);
+    gk_decode_fn *decode;
+    gk_encode_fn *encode;
+    gk_compare_fn *compare;
+    gk_multiply_fn *multiply;
+    gk_examine_fn *examine;
+    gk_dot_fn *dot;
+};
+
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
 gk_encode_fn gk_encode_portable, gk_encode_avx2, gk_encode_avx512;
 gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
 gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512;
+gk_examine_fn gk_examine_portable, gk_examine_avx2, gk_examine_avx512;
+gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512;
 
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)

@@ -7,27 +7,33 @@
 
 #include "base/error.h"
 
-int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err)
+int gk_input_init_at(struct gk_input *input, const char *path, const char *location, struct gk_error *err)
 {
     struct stat file;
 
     if (strcmp(path, "-") == 0)
         return gk_fail(err, GK_EUNSUPPORTED, "standard input cannot be read; save it as a file first");
-    if (stat(path, &file))
+    if (stat(location, &file))
         return gk_fail_errno(err, "%s", path);
     if (S_ISDIR(file.st_mode))
         return gk_fail(err, GK_EUSAGE, "%s: is a directory; name a file in it", path);
     if (!S_ISREG(file.st_mode))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: is not a regular file; save it as one first", path);
-    *input =
-        (struct gk_input){ strdup(path), (uint64_t)file.st_size, file.st_dev, file.st_ino, file.st_mtim };
-    return input->path ? 0 : gk_fail_memory(err);
+    *input = (struct gk_input){ strdup(path), strdup(location), (uint64_t)file.st_size,
+                                file.st_dev,  file.st_ino,      file.st_mtim };
+    return input->path && input->location ? 0 : gk_fail_memory(err);
+}
+
+int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err)
+{
+    return gk_input_init_at(input, path, path, err);
 }
 
 void gk_input_free(struct gk_input *input)
 {
     free(input->path);
-    input->path = NULL;
+    free(input->location);
+    input->path = input->location = NULL;
 }
 
 bool gk_input_is(const struct gk_input *input, const struct stat *file)
@@ -48,7 +54,7 @@ int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err)
 {
     struct stat file;
 
-    if (stat(input->path, &file))
+    if (stat(input->location, &file))
         return gk_fail_errno(err, "%s", input->path);
     return check_identity(input, &file, err);
 }
@@ -58,7 +64,7 @@ static int open_input(struct gk_reader *reader, const struct gk_input *input, st
     struct stat file;
 
     gk_reader_close(reader);
-    int fd = open(input->path, O_RDONLY | O_CLOEXEC);
+    int fd = open(input->location, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return gk_fail_errno(err, "%s", input->path);
 

@@ -9,6 +9,7 @@
 
 struct gk_input {
     char *path;
+    char *location; /* where it is opened: the path, unless the file has yet to get that */
     uint64_t bytes;
     dev_t device;
     ino_t inode;
@@ -22,6 +23,7 @@ struct gk_reader {
 };
 
 int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err);
+int gk_input_init_at(struct gk_input *input, const char *path, const char *location, struct gk_error *err);
 void gk_input_free(struct gk_input *input);
 bool gk_input_is(const struct gk_input *input, const struct stat *file);
 int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err);

@@ -24,6 +24,7 @@ struct gk_output {
     char *target;    /* with symbolic links followed */
     char *folder;    /* of the target */
     char *temporary; /* the file's name, while it has one that is not the target */
+    char self[FD_PATH_SIZE];
     int fd;
     uint8_t *map; /* of the whole file, if it is in memory */
     uint64_t bytes;
@@ -210,6 +211,11 @@ int gk_output_write(struct gk_output *output, uint64_t offset, const void *bytes
     int status = write_all(output, offset, bytes, size, err);
     pthread_mutex_unlock(&output->writing);
     return status;
+}
+
+const char *gk_output_location(struct gk_output *output)
+{
+    return output->temporary ? output->temporary : fd_path(output->fd, output->self);
 }
 
 /* Network file systems report a failed write only at close. */

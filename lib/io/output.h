@@ -14,6 +14,9 @@ int gk_output_create(const char *path, uint64_t bytes, struct gk_output **out, s
 int gk_output_write(struct gk_output *output, uint64_t offset, const void *bytes, size_t size,
                     struct gk_error *err);
 
+/* A path that opens the file, until it is published. */
+const char *gk_output_location(struct gk_output *output);
+
 /* Gives all COUNT outputs their names, after every step that can fail for want of space has succeeded. */
 int gk_output_publish(struct gk_output *const *outputs, size_t count, bool sync, struct gk_error *err);
 

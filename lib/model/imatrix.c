@@ -103,6 +103,18 @@ int gk_imatrix_bind(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *e
     return status;
 }
 
+int gk_imatrix_bind_tensor(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry,
+                           const struct gk_tensor *tensor, struct gk_error *err)
+{
+    if (gk_imatrix_fits(entry, tensor))
+        return gk_imatrix_bind(imatrix, entry, tensor->shape[0], err);
+    return gk_fail(err, GK_EUSAGE,
+                   "%s: tensor %s: has %" PRIu64 " importances, but the model needs %" PRIu64
+                   "; use this model's own imatrix",
+                   imatrix->input.path, tensor->name.bytes, entry->values,
+                   tensor->shape[0] * tensor->shape[2]);
+}
+
 int gk_imatrix_check_unchanged(const struct gk_imatrix *imatrix, struct gk_error *err)
 {
     return gk_input_check_unchanged(&imatrix->input, err);

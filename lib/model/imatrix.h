@@ -36,6 +36,15 @@ struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struc
 int gk_imatrix_bind(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry, uint64_t cols,
                     struct gk_error *err);
 
+static inline bool gk_imatrix_fits(const struct gk_imatrix_entry *entry, const struct gk_tensor *tensor)
+{
+    return entry->values == tensor->shape[0] * tensor->shape[2];
+}
+
+/* Binds ENTRY to the rows of TENSOR, and refuses it unless it fits. */
+int gk_imatrix_bind_tensor(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry,
+                           const struct gk_tensor *tensor, struct gk_error *err);
+
 /* Importances FIRST to FIRST + COUNT of a bound entry, all in one slice; zeros if no token reached it.
  * Threads may call it at once, each with its own reader. */
 int gk_imatrix_read(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry, uint64_t first,

@@ -37,7 +37,8 @@ static int index_tensors(struct gk_model *model, struct gk_error *err)
     return 0;
 }
 
-int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
+                     struct gk_model **out, struct gk_error *err)
 {
     if (!count)
         return gk_fail(err, GK_EUSAGE, "no input file");
@@ -46,7 +47,7 @@ int gk_model_open(const char *const *paths, size_t count, struct gk_model **out,
     if (!model)
         return gk_fail_memory(err);
 
-    int status = gk_shards_open(model, paths, count, err);
+    int status = gk_shards_open(model, paths, locations, count, err);
     if (!status)
         status = index_tensors(model, err);
     if (status)
@@ -54,6 +55,11 @@ int gk_model_open(const char *const *paths, size_t count, struct gk_model **out,
     else
         *out = model;
     return status;
+}
+
+int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+{
+    return gk_model_open_at(paths, paths, count, out, err);
 }
 
 void gk_model_close(struct gk_model *model)

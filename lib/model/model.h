@@ -39,8 +39,13 @@ static inline uint64_t gk_slice_rows(const struct gk_tensor *tensor)
     return tensor->shape[1];
 }
 
+/* As gk_model_open, for files that will be named PATHS but are now at LOCATIONS. */
+int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
+                     struct gk_model **out, struct gk_error *err);
+
 /* Fills in the model's shards. On failure it still needs closing. */
-int gk_shards_open(struct gk_model *model, const char *const *paths, size_t count, struct gk_error *err);
+int gk_shards_open(struct gk_model *model, const char *const *paths, const char *const *locations,
+                   size_t count, struct gk_error *err);
 
 /* Refuses a tensor whose bytes cannot be interpreted. */
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,

@@ -79,12 +79,13 @@ static int check_member(const struct set *set, const char *path, struct place pl
     return 0;
 }
 
-static int admit(struct set *set, const char *path, struct gk_shard *shard, struct gk_error *err)
+static int admit(struct set *set, const char *path, const char *location, struct gk_shard *shard,
+                 struct gk_error *err)
 {
     struct gk_model *model = set->model;
     struct place place;
 
-    GK_TRY(gk_input_init(&shard->input, path, err));
+    GK_TRY(gk_input_init_at(&shard->input, path, location, err));
     GK_TRY(gk_header_read(&shard->input, &shard->header, err));
     GK_TRY(read_place(&shard->header, &place, err));
     GK_TRY(model->shards ? check_member(set, path, place, err) : start_set(set, path, place, err));
@@ -99,10 +100,10 @@ static int admit(struct set *set, const char *path, struct gk_shard *shard, stru
     return 0;
 }
 
-static int add_shard(struct set *set, const char *path, struct gk_error *err)
+static int add_shard(struct set *set, const char *path, const char *location, struct gk_error *err)
 {
     struct gk_shard shard = { 0 };
-    int status = admit(set, path, &shard, err);
+    int status = admit(set, path, location, &shard, err);
 
     if (status) {
         gk_header_free(&shard.header);
@@ -141,20 +142,21 @@ static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_er
         return gk_fail(err, GK_ESYSTEM,
                        "%s: shard %" PRIu64 " of %" PRIu64 " is missing; put it beside the others", path,
                        index + 1, count);
-    GK_TRY(add_shard(set, path, err));
+    GK_TRY(add_shard(set, path, path, err));
     if (!set->model->shards[index].input.path)
         return gk_fail(err, GK_EFORMAT,
                        "%s: its " GK_KEY_SPLIT_NO " does not match its name; the shards are mixed up", path);
     return 0;
 }
 
-int gk_shards_open(struct gk_model *model, const char *const *paths, size_t count, struct gk_error *err)
+int gk_shards_open(struct gk_model *model, const char *const *paths, const char *const *locations,
+                   size_t count, struct gk_error *err)
 {
     struct set set = { .model = model };
     int status = 0;
 
     for (size_t i = 0; i < count; i++)
-        GK_TRY(add_shard(&set, paths[i], err));
+        GK_TRY(add_shard(&set, paths[i], locations[i], err));
 
     char *sibling = strdup(paths[0]);
     if (!sibling)

@@ -1,6 +1,8 @@
 /* NVFP4's second-level scales are tensors of their own: X.scale beside X.weight. When X.weight leaves NVFP4
  * the scale is folded into it and dropped, since llama.cpp would apply it a second time. X.input_scale
  * calibrates NVFP4 activations and goes too: llama.cpp refuses tensors it has no use for. */
+#include "plan/companions.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,23 +13,22 @@
 #include "model/bounds.h"
 #include "plan/plan.h"
 
-static const struct gk_tensor *find_companion(const struct gk_model *model, const struct gk_tensor *weight,
-                                              const char *suffix)
+const struct gk_tensor *gk_find_companion(const struct gk_model *model, const struct gk_tensor *weight,
+                                          const char *suffix)
 {
     char name[GK_MAX_NAME_BYTES + sizeof "input_scale"];
 
     /* Cut at a NUL, the name would lead to another tensor's companion. */
-    if (strlen(weight->name.bytes) != weight->name.size)
+    if (strlen(weight->name.bytes) != weight->name.size || !gk_text_ends_with(weight->name, ".weight"))
         return NULL;
     snprintf(name, sizeof name, "%.*s%s", (int)(weight->name.size - strlen("weight")), weight->name.bytes,
              suffix);
     return gk_model_find_tensor(model, name);
 }
 
-/* The suffix has other uses, which the shape tells apart. */
-static bool is_scale_of(const struct gk_tensor *scale, const struct gk_tensor *weight)
+bool gk_is_scale_of(const struct gk_tensor *scale, const struct gk_tensor *weight)
 {
-    return scale->type_id == GK_TYPE_F32 && scale->rows == 1 &&
+    return scale && scale->type_id == GK_TYPE_F32 && scale->rows == 1 &&
            (scale->weights == 1 || scale->weights == weight->shape[2]);
 }
 
@@ -62,13 +63,12 @@ int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err)
     for (size_t i = 0; i < plan->tensor_count && !status; i++) {
         const struct gk_tensor *weight = plan->tensors[i].source;
 
-        if (weight->type_id != GK_TYPE_NVFP4 || plan->tensors[i].type == weight->type ||
-            !gk_text_ends_with(weight->name, ".weight"))
+        if (weight->type_id != GK_TYPE_NVFP4 || plan->tensors[i].type == weight->type)
             continue;
 
-        const struct gk_tensor *scale = find_companion(plan->model, weight, "scale");
-        const struct gk_tensor *input_scale = find_companion(plan->model, weight, "input_scale");
-        if (scale && is_scale_of(scale, weight)) {
+        const struct gk_tensor *scale = gk_find_companion(plan->model, weight, "scale");
+        const struct gk_tensor *input_scale = gk_find_companion(plan->model, weight, "input_scale");
+        if (gk_is_scale_of(scale, weight)) {
             plan->work[i].factors = scale;
             dropped[count++] = (uintptr_t)scale;
         } else if (scale) {
@@ -76,7 +76,7 @@ int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err)
                 plan, err, "tensor %s is not one F32 value an expert, so it is kept, not folded into %s",
                 scale->name.bytes, weight->name.bytes);
         }
-        if (input_scale && is_scale_of(input_scale, weight))
+        if (gk_is_scale_of(input_scale, weight))
             dropped[count++] = (uintptr_t)input_scale;
     }
     drop_tensors(plan, dropped, count);

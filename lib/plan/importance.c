@@ -59,18 +59,11 @@ static int attach_entry(struct gk_plan *plan, size_t index, struct gk_error *err
 
     if (!entry || !gk_is_encoded(tensor) || !gk_recipe_admits_entry(plan->recipe, source->name))
         return 0;
-    if (entry->values != source->shape[0] * source->shape[2]) {
-        if (gk_role_of(&plan->facts, tensor->name) == EMBEDDING)
-            return 0;
-        return gk_fail(err, GK_EUSAGE,
-                       "%s: tensor %s: has %" PRIu64 " importances, but the model needs %" PRIu64
-                       "; use this model's own imatrix",
-                       plan->imatrix->input.path, source->name.bytes, entry->values,
-                       source->shape[0] * source->shape[2]);
-    }
+    if (!gk_imatrix_fits(entry, source) && gk_role_of(&plan->facts, tensor->name) == EMBEDDING)
+        return 0;
     plan->work[index].importance = entry;
     tensor->has_importance = true;
-    return gk_imatrix_bind(plan->imatrix, entry, source->shape[0], err);
+    return gk_imatrix_bind_tensor(plan->imatrix, entry, source, err);
 }
 
 /* A bad value anywhere means that the calibration went wrong. */

@@ -5,8 +5,6 @@
 #include "plan/plan.h"
 
 #define QUANTIZATION_VERSION 2
-#define KEY_FILE_TYPE "general.file_type"
-#define KEY_IMATRIX "quantize.imatrix."
 #define FILE_TYPE_GUESSED 1024
 
 static int repair_alignment(struct gk_metadata *metadata, struct gk_error *err)
@@ -47,13 +45,13 @@ static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadat
     uint64_t stated;
 
     if (!gk_preset_base(preset))
-        file_type = gk_metadata_unsigned(metadata, KEY_FILE_TYPE, &stated) && stated <= UINT32_MAX
+        file_type = gk_metadata_unsigned(metadata, GK_KEY_FILE_TYPE, &stated) && stated <= UINT32_MAX
                         ? (int64_t)stated
                         : guess_file_type(plan->model);
-    gk_metadata_remove(metadata, KEY_FILE_TYPE);
+    gk_metadata_remove(metadata, GK_KEY_FILE_TYPE);
     return file_type == GK_NO_FILE_TYPE
                ? 0
-               : gk_metadata_set_u32(metadata, KEY_FILE_TYPE, (uint32_t)file_type, err);
+               : gk_metadata_set_u32(metadata, GK_KEY_FILE_TYPE, (uint32_t)file_type, err);
 }
 
 /* Folders are left out, so that a published model does not tell of its maker's machine. */
@@ -72,16 +70,18 @@ static int describe_imatrix(const struct gk_plan *plan, struct gk_metadata *meta
     const struct gk_imatrix *imatrix = plan->imatrix;
 
     /* An earlier imatrix's must not pass for this one's. */
-    gk_metadata_remove(metadata, KEY_IMATRIX "dataset");
-    gk_metadata_remove(metadata, KEY_IMATRIX "chunks_count");
-    GK_TRY(
-        set_base_name(metadata, KEY_IMATRIX "file", imatrix->input.path, strlen(imatrix->input.path), err));
+    gk_metadata_remove(metadata, GK_KEY_IMATRIX "dataset");
+    gk_metadata_remove(metadata, GK_KEY_IMATRIX "chunks_count");
+    GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "file", imatrix->input.path, strlen(imatrix->input.path),
+                         err));
     if (imatrix->dataset.size)
-        GK_TRY(set_base_name(metadata, KEY_IMATRIX "dataset", (const char *)imatrix->dataset.bytes,
+        GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "dataset", (const char *)imatrix->dataset.bytes,
                              imatrix->dataset.size, err));
-    GK_TRY(gk_metadata_set_u32(metadata, KEY_IMATRIX "entries_count", (uint32_t)plan->admitted_entries, err));
-    return imatrix->chunks ? gk_metadata_set_u32(metadata, KEY_IMATRIX "chunks_count", imatrix->chunks, err)
-                           : 0;
+    GK_TRY(
+        gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "entries_count", (uint32_t)plan->admitted_entries, err));
+    return imatrix->chunks
+               ? gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "chunks_count", imatrix->chunks, err)
+               : 0;
 }
 
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
@@ -94,7 +94,7 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
     gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
     gk_metadata_remove(metadata, GK_KEY_SPLIT_TENSORS);
     GK_TRY(repair_alignment(metadata, err));
-    GK_TRY(gk_metadata_set_u32(metadata, "general.quantization_version", QUANTIZATION_VERSION, err));
+    GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
     GK_TRY(set_file_type(plan, metadata, err));
     for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++)
         gk_metadata_remove(metadata, key->name.bytes);

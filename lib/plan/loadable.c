@@ -1,4 +1,5 @@
-/* What GGUF allows but llama.cpp refuses. It is kept exactly, so the user is told. */
+/* A conversion keeps exactly what llama.cpp refuses, so the user is told. */
+#include "plan/loadable.h"
 
 #include "base/error.h"
 #include "base/util.h"
@@ -7,65 +8,79 @@
 #define LLAMA_MAX_NAME_BYTES 63
 #define LLAMA_MAX_RANK 4
 
-static bool has_long_name(const struct gk_planned_tensor *tensor)
+static bool has_long_name(const struct gk_tensor *tensor)
 {
     return tensor->name.size > LLAMA_MAX_NAME_BYTES;
 }
 
-static bool has_high_rank(const struct gk_planned_tensor *tensor)
+static bool has_high_rank(const struct gk_tensor *tensor)
 {
-    return tensor->source->rank > LLAMA_MAX_RANK;
+    return tensor->rank > LLAMA_MAX_RANK;
 }
 
-static bool has_no_rows(const struct gk_planned_tensor *tensor)
+static bool has_no_rows(const struct gk_tensor *tensor)
 {
-    return tensor->source->rows == 0;
+    return tensor->rows == 0;
 }
 
-static const struct {
-    bool (*applies)(const struct gk_planned_tensor *tensor);
-    const char *what;
-} tensor_faults[] = {
-    { has_long_name, "a name longer than 63 bytes" },
-    { has_high_rank, "more than 4 dimensions" },
-    { has_no_rows, "no rows" },
-};
+const struct gk_load_rule *gk_load_rule_at(size_t index)
+{
+    static const struct gk_load_rule rules[] = {
+        { has_long_name, "a name longer than 63 bytes" },
+        { has_high_rank, "more than 4 dimensions" },
+        { has_no_rows, "no rows" },
+    };
 
-static int warn_of_tensors(struct gk_plan *plan, size_t fault, struct gk_error *err)
+    return index < GK_COUNT(rules) ? &rules[index] : NULL;
+}
+
+const char *gk_unloadable_key(const struct gk_key *key)
+{
+    struct gk_array array;
+
+    if (!key->name.size)
+        return "a key with an empty name";
+    return gk_value_array(key->value, &array) && array.type == GK_VALUE_ARRAY ? "an array of arrays" : NULL;
+}
+
+bool gk_is_unrunnable(const struct gk_type *type)
+{
+    return type->id == GK_TYPE_Q8_1 || type->id == GK_TYPE_Q8_K || type->id == GK_TYPE_F64;
+}
+
+static int warn_of_tensors(struct gk_plan *plan, const struct gk_load_rule *rule, struct gk_error *err)
 {
     const char *first = NULL;
     size_t count = 0;
 
-    for (size_t i = 0; i < plan->tensor_count; i++)
-        if (tensor_faults[fault].applies(&plan->tensors[i]) && !count++)
-            first = plan->tensors[i].name.bytes;
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        struct gk_tensor renamed = *plan->tensors[i].source;
+
+        renamed.name = plan->tensors[i].name;
+        if (rule->broken_by(&renamed) && !count++)
+            first = renamed.name.bytes;
+    }
     if (!count)
         return 0;
     return gk_plan_warn(plan, err,
                         "llama.cpp cannot load a tensor with %s; the output has %zu, starting with %s",
-                        tensor_faults[fault].what, count, first);
+                        rule->what, count, first);
 }
 
 static int warn_of_keys(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
 {
     const struct gk_key *key;
-    struct gk_array array;
 
     for (size_t i = 0; (key = gk_metadata_key(metadata, i)); i++) {
-        if (!key->name.size)
-            return gk_plan_warn(plan, err,
-                                "llama.cpp cannot load a key with an empty name, and the output has one");
-        if (gk_value_array(key->value, &array) && array.type == GK_VALUE_ARRAY)
-            return gk_plan_warn(plan, err, "llama.cpp cannot load an array of arrays, and key %s is one",
+        const char *what = gk_unloadable_key(key);
+
+        if (what && key->name.size)
+            return gk_plan_warn(plan, err, "llama.cpp cannot load %s, and key %s is one", what,
                                 key->name.bytes);
+        if (what)
+            return gk_plan_warn(plan, err, "llama.cpp cannot load %s, and the output has one", what);
     }
     return 0;
-}
-
-/* ggml has no product that takes these as weights. */
-static bool is_unrunnable(const struct gk_type *type)
-{
-    return type->id == GK_TYPE_Q8_1 || type->id == GK_TYPE_Q8_K || type->id == GK_TYPE_F64;
 }
 
 static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
@@ -75,7 +90,7 @@ static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
 
         if (tensor->type == tensor->source->type)
             continue;
-        if (is_unrunnable(tensor->type))
+        if (gk_is_unrunnable(tensor->type))
             return gk_plan_warn(plan, err, "llama.cpp cannot run weights in %s, such as tensor %s; %s",
                                 tensor->type->name, tensor->name.bytes,
                                 tensor->type->id == GK_TYPE_F64 ? "use F32" : "Q8_0 is as precise");
@@ -90,11 +105,9 @@ static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
 {
     GK_TRY(warn_of_new_types(plan, err));
-
-    /* Without an architecture it is not llama.cpp's file. ComfyUI takes long names and five dimensions. */
-    if (!plan->facts.architecture.size || plan->facts.diffusion)
+    if (!gk_is_for_llama(&plan->facts))
         return 0;
-    for (size_t fault = 0; fault < GK_COUNT(tensor_faults); fault++)
-        GK_TRY(warn_of_tensors(plan, fault, err));
+    for (size_t i = 0; gk_load_rule_at(i); i++)
+        GK_TRY(warn_of_tensors(plan, gk_load_rule_at(i), err));
     return warn_of_keys(plan, metadata, err);
 }

@@ -20,7 +20,9 @@ static int process(void *context, size_t item, struct gk_window window, struct g
 
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err)
 {
-    struct gk_job job = { model->tensor_count, (void *)model, describe, process };
+    struct gk_job job = {
+        .items = model->tensor_count, .context = (void *)model, .describe = describe, .process = process
+    };
 
     for (size_t i = 0; i < model->tensor_count; i++)
         if (model->tensors[i]->type)

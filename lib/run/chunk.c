@@ -14,6 +14,32 @@ struct gk_chunk gk_chunk_of(const struct gk_model *model, const struct gk_tensor
     };
 }
 
+int gk_chunk_read_factor(struct gk_chunk *chunk, const struct gk_tensor *factors, struct gk_reader *reader,
+                         struct gk_error *err)
+{
+    uint64_t slice = chunk->window.row / gk_slice_rows(chunk->tensor);
+    struct gk_window one = { .col = slice % factors->weights, .rows = 1, .cols = 1 };
+
+    GK_TRY(gk_tensor_read(chunk->model, factors, one, reader, (uint8_t *)&chunk->task.factor, err));
+    if (isfinite(chunk->task.factor))
+        return 0;
+    return gk_fail(err, GK_EVALUE,
+                   "%s: tensor %s: row 0, column %" PRIu64 ": the scale is not finite; the model is damaged",
+                   gk_tensor_path(chunk->model, factors), factors->name.bytes, one.col);
+}
+
+int gk_chunk_read_importance(struct gk_chunk *chunk, const struct gk_imatrix *imatrix,
+                             const struct gk_imatrix_entry *entry, struct gk_worker *worker,
+                             struct gk_error *err)
+{
+    const uint64_t *shape = chunk->tensor->shape;
+    uint64_t slice = chunk->window.row / gk_slice_rows(chunk->tensor) % shape[2];
+
+    chunk->task.has_importance = true;
+    return gk_imatrix_read(imatrix, entry, slice * shape[0] + chunk->window.col, chunk->window.cols,
+                           &worker->imatrix_reader, worker->slot->importance, err);
+}
+
 static double weight_at(const struct gk_task *task, const uint8_t *row, uint32_t col)
 {
     enum gk_type_id type = gk_id_of(task->from);
@@ -61,18 +87,27 @@ static int refuse(const struct gk_chunk *chunk, uint32_t row, uint32_t col, doub
                    chunk->task.to->name, holder);
 }
 
-/* Back ends say only that some weight was refused. Finding which is rare, so it is done slowly, here. */
-static int explain_refusal(const struct gk_chunk *chunk, const uint8_t *rows, struct gk_error *err)
+/* This is rare, so it is done slowly, on the host. */
+int gk_chunk_find_refused(const struct gk_chunk *chunk, const uint8_t *rows, uint64_t *row,
+                          struct gk_error *err)
 {
     const struct gk_task *task = &chunk->task;
 
-    for (uint32_t row = 0; row < task->rows; row++, rows += gk_row_bytes(task->from, task->cols)) {
+    for (uint32_t at = 0; at < task->rows; at++, rows += gk_row_bytes(task->from, task->cols)) {
         for (uint32_t col = 0; col < task->cols; col++) {
             double weight = weight_at(task, rows, col);
-            if (!fits(weight, task))
-                return refuse(chunk, row, col, weight, err);
+
+            if (!fits(weight, task)) {
+                *row = chunk->window.row + at;
+                return refuse(chunk, at, col, weight, err);
+            }
         }
     }
+    return 0;
+}
+
+int gk_chunk_blame_device(const struct gk_chunk *chunk, struct gk_error *err)
+{
     return gk_fail(err, GK_EDEVICE,
                    "%s: tensor %s: the device refused weights that are sound; try --device cpu",
                    gk_tensor_path(chunk->model, chunk->tensor), chunk->tensor->name.bytes);
@@ -87,5 +122,8 @@ int gk_chunk_run(const struct gk_chunk *chunk, struct gk_worker *worker, struct 
     if (chunk->task.from->kind == GK_KIND_INTEGER)
         return 0;
     GK_TRY(worker->backend->convert(worker->slot, &chunk->task, outcome, err));
-    return outcome->refused ? explain_refusal(chunk, worker->slot->input, err) : 0;
+    if (!outcome->refused)
+        return 0;
+    GK_TRY(gk_chunk_find_refused(chunk, worker->slot->input, &(uint64_t){ 0 }, err));
+    return gk_chunk_blame_device(chunk, err);
 }

@@ -1,15 +1,16 @@
 /* The job of carrying out a plan. */
+#include "run/convert.h"
+
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/output.h"
-#include "plan/plan.h"
 #include "run/chunk.h"
 
 struct conversion {
     struct gk_plan *plan;
+    const struct gk_gate *gate;
     struct gk_output **outputs;    /* one for each of the plan's files */
     pthread_mutex_t lock;          /* guards the next, and the tensors' counts of unweighted blocks */
     struct gk_distance *distances; /* one for each tensor */
@@ -19,33 +20,9 @@ static struct gk_item describe(void *context, size_t item)
 {
     const struct gk_plan *plan = ((struct conversion *)context)->plan;
 
-    return (struct gk_item){ plan->tensors[item].source, plan->tensors[item].type,
-                             plan->work[item].factors || plan->work[item].importance };
-}
-
-static int read_factor(struct gk_chunk *chunk, const struct gk_tensor *factors, struct gk_worker *worker,
-                       struct gk_error *err)
-{
-    uint64_t slice = chunk->window.row / gk_slice_rows(chunk->tensor);
-    struct gk_window one = { .col = slice % factors->weights, .rows = 1, .cols = 1 };
-
-    GK_TRY(gk_tensor_read(chunk->model, factors, one, &worker->reader, (uint8_t *)&chunk->task.factor, err));
-    if (isfinite(chunk->task.factor))
-        return 0;
-    return gk_fail(err, GK_EVALUE,
-                   "%s: tensor %s: row 0, column %" PRIu64 ": the scale is not finite; the model is damaged",
-                   gk_tensor_path(chunk->model, factors), factors->name.bytes, one.col);
-}
-
-static int read_importance(const struct gk_plan *plan, size_t item, struct gk_chunk *chunk,
-                           struct gk_worker *worker, struct gk_error *err)
-{
-    const uint64_t *shape = chunk->tensor->shape;
-    uint64_t slice = chunk->window.row / gk_slice_rows(chunk->tensor) % shape[2];
-
-    chunk->task.has_importance = true;
-    return gk_imatrix_read(plan->imatrix, plan->work[item].importance, slice * shape[0] + chunk->window.col,
-                           chunk->window.cols, &worker->side_reader, worker->slot->importance, err);
+    return (struct gk_item){ .tensor = plan->tensors[item].source,
+                             .also = plan->tensors[item].type,
+                             .by_slice = plan->work[item].factors || plan->work[item].importance };
 }
 
 static uint64_t count_unweighted_blocks(const struct gk_task *task, const float *importance)
@@ -118,9 +95,9 @@ static int process(void *context, size_t item, struct gk_window window, struct g
         chunk.task.encoding = &encoding;
     }
     if (plan->work[item].importance)
-        GK_TRY(read_importance(plan, item, &chunk, worker, err));
+        GK_TRY(gk_chunk_read_importance(&chunk, plan->imatrix, plan->work[item].importance, worker, err));
     if (plan->work[item].factors)
-        GK_TRY(read_factor(&chunk, plan->work[item].factors, worker, err));
+        GK_TRY(gk_chunk_read_factor(&chunk, plan->work[item].factors, &worker->reader, err));
     GK_TRY(gk_chunk_run(&chunk, worker, &outcome, err));
     if (is_encoded(tensor))
         record_encoding(conversion, item, outcome.distance,
@@ -132,7 +109,9 @@ static int process(void *context, size_t item, struct gk_window window, struct g
 static int run(struct conversion *conversion, struct gk_device *device, unsigned flags, struct gk_error *err)
 {
     const struct gk_plan *plan = conversion->plan;
-    struct gk_job job = { plan->tensor_count, conversion, describe, process };
+    struct gk_job job = {
+        .items = plan->tensor_count, .context = conversion, .describe = describe, .process = process
+    };
 
     for (size_t i = 0; i < plan->file_count; i++)
         GK_TRY(gk_output_create(plan->files[i].path, plan->files[i].bytes, &conversion->outputs[i], err));
@@ -149,12 +128,15 @@ static int run(struct conversion *conversion, struct gk_device *device, unsigned
     for (size_t i = 0; i < plan->file_count; i++)
         GK_TRY(
             gk_output_write(conversion->outputs[i], 0, plan->headers[i].bytes, plan->headers[i].size, err));
+    if (conversion->gate)
+        GK_TRY(conversion->gate->pass(conversion->gate->context, conversion->outputs, err));
     return gk_output_publish(conversion->outputs, plan->file_count, flags & GK_CONVERT_SYNC, err);
 }
 
-int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err)
+int gk_convert_gated(struct gk_plan *plan, struct gk_device *device, unsigned flags,
+                     const struct gk_gate *gate, struct gk_error *err)
 {
-    struct conversion conversion = { plan, calloc(plan->file_count, sizeof(void *)),
+    struct conversion conversion = { plan, gate, calloc(plan->file_count, sizeof(void *)),
                                      PTHREAD_MUTEX_INITIALIZER,
                                      calloc(plan->tensor_count + 1, sizeof *conversion.distances) };
     int status = conversion.outputs && conversion.distances ? run(&conversion, device, flags, err)
@@ -166,4 +148,9 @@ int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, s
     free(conversion.distances);
     pthread_mutex_destroy(&conversion.lock);
     return status;
+}
+
+int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err)
+{
+    return gk_convert_gated(plan, device, flags, NULL, err);
 }

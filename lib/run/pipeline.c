@@ -17,13 +17,15 @@ struct chunk {
     struct gk_window window;
 };
 
-struct pipeline {
+struct gk_pipeline {
     struct gk_device *device;
     const struct gk_job *job;
-    pthread_mutex_t lock; /* guards the rest */
+    struct thread *threads; /* one for each slot */
+    pthread_mutex_t lock;   /* guards the rest */
     pthread_cond_t idle;
     unsigned running;
     struct chunk next;
+    uint64_t turn; /* the first chunk of an ordered job that is not done */
     uint64_t done;
     uint64_t failed_chunk;
     int status;
@@ -31,10 +33,11 @@ struct pipeline {
 };
 
 struct thread {
-    struct pipeline *pipeline;
+    struct gk_pipeline *pipeline;
     unsigned index;
     pthread_t id;
     struct gk_error slot_error;
+    pthread_cond_t turn_came; /* see turn_signal */
 };
 
 static uint64_t rows_that_fit(const struct gk_device *device, struct gk_item item, uint64_t cols)
@@ -46,7 +49,7 @@ static uint64_t rows_that_fit(const struct gk_device *device, struct gk_item ite
 
     /* Counting a weight as two bytes at least bounds the work in a chunk too. */
     row_bytes = GK_MAX(row_bytes, 2 * cols);
-    return device->backend->slot_bytes / row_bytes;
+    return GK_MIN(device->backend->slot_bytes / row_bytes, item.most_rows ? item.most_rows : UINT32_MAX);
 }
 
 /* Cuts the next chunk, if there is one. */
@@ -78,7 +81,7 @@ static bool cut_chunk(const struct gk_device *device, const struct gk_job *job, 
 }
 
 /* Call with the lock held. */
-static void record_failure(struct pipeline *pipeline, uint64_t chunk, const struct gk_error *err)
+static void record_failure(struct gk_pipeline *pipeline, uint64_t chunk, const struct gk_error *err)
 {
     if (!pipeline->status || chunk < pipeline->failed_chunk) {
         pipeline->status = (int)err->status;
@@ -87,7 +90,27 @@ static void record_failure(struct pipeline *pipeline, uint64_t chunk, const stru
     }
 }
 
-static void process_chunks(struct pipeline *pipeline, struct gk_worker *worker)
+/* The chunks in hand have consecutive numbers, so each has a signal to itself and no other worker wakes. */
+static pthread_cond_t *turn_signal(const struct gk_pipeline *pipeline, uint64_t chunk)
+{
+    return &pipeline->threads[chunk % pipeline->device->backend->slots].turn_came;
+}
+
+/* Call with the lock held. */
+static void await_turn(struct gk_pipeline *pipeline, uint64_t chunk)
+{
+    while (pipeline->turn != chunk)
+        pthread_cond_wait(turn_signal(pipeline, chunk), &pipeline->lock);
+}
+
+void gk_await_turn(struct gk_worker *worker)
+{
+    pthread_mutex_lock(&worker->pipeline->lock);
+    await_turn(worker->pipeline, worker->chunk);
+    pthread_mutex_unlock(&worker->pipeline->lock);
+}
+
+static void process_chunks(struct gk_pipeline *pipeline, struct gk_worker *worker)
 {
     const struct gk_job *job = pipeline->job;
     struct gk_error err;
@@ -96,12 +119,17 @@ static void process_chunks(struct pipeline *pipeline, struct gk_worker *worker)
     pthread_mutex_lock(&pipeline->lock);
     while (!pipeline->status && cut_chunk(pipeline->device, job, &pipeline->next, &chunk)) {
         pthread_mutex_unlock(&pipeline->lock);
+        worker->chunk = chunk.number;
         int status = job->process(job->context, chunk.item, chunk.window, worker, &err);
         pthread_mutex_lock(&pipeline->lock);
 
         if (status)
             record_failure(pipeline, chunk.number, &err);
         pipeline->done += (uint64_t)chunk.window.rows * chunk.window.cols;
+        if (job->ordered) {
+            await_turn(pipeline, chunk.number);
+            pthread_cond_signal(turn_signal(pipeline, ++pipeline->turn));
+        }
     }
     pthread_mutex_unlock(&pipeline->lock);
 }
@@ -110,16 +138,17 @@ static void process_chunks(struct pipeline *pipeline, struct gk_worker *worker)
 static void *work(void *argument)
 {
     struct thread *thread = argument;
-    struct pipeline *pipeline = thread->pipeline;
+    struct gk_pipeline *pipeline = thread->pipeline;
     struct gk_backend *backend = pipeline->device->backend;
     struct gk_slot **slot = &pipeline->device->slots[thread->index];
 
     if (*slot || backend->open_slot(backend, slot, &thread->slot_error) == 0) {
-        struct gk_worker worker = { .backend = backend, .slot = *slot };
+        struct gk_worker worker = { .backend = backend, .slot = *slot, .pipeline = pipeline };
 
         process_chunks(pipeline, &worker);
         gk_reader_close(&worker.reader);
-        gk_reader_close(&worker.side_reader);
+        gk_reader_close(&worker.reference_reader);
+        gk_reader_close(&worker.imatrix_reader);
     }
     pthread_mutex_lock(&pipeline->lock);
     pipeline->running--;
@@ -129,7 +158,7 @@ static void *work(void *argument)
 }
 
 /* Workers take no signals, which leaves those to the caller's thread. Call with the lock held. */
-static unsigned start_workers(struct pipeline *pipeline, struct thread *threads, unsigned wanted)
+static unsigned start_workers(struct gk_pipeline *pipeline, struct thread *threads, unsigned wanted)
 {
     sigset_t all, before;
 
@@ -152,7 +181,7 @@ static unsigned start_workers(struct pipeline *pipeline, struct thread *threads,
 }
 
 /* Call with the lock held. */
-static void report_progress(struct pipeline *pipeline, uint64_t total)
+static void report_progress(struct gk_pipeline *pipeline, uint64_t total)
 {
     const struct gk_device *device = pipeline->device;
     uint64_t done = pipeline->done;
@@ -170,7 +199,7 @@ static void report_progress(struct pipeline *pipeline, uint64_t total)
 }
 
 /* Call with the lock held. */
-static void watch(struct pipeline *pipeline, uint64_t total)
+static void watch(struct gk_pipeline *pipeline, uint64_t total)
 {
     while (pipeline->running) {
         struct timespec until;
@@ -198,24 +227,28 @@ static uint64_t total_weights(const struct gk_job *job)
 static unsigned useful_workers(const struct gk_device *device, const struct gk_job *job)
 {
     struct chunk next = { 0 }, chunk;
+    unsigned most = job->most_workers ? job->most_workers : device->backend->slots;
 
-    while (next.number < device->backend->slots && cut_chunk(device, job, &next, &chunk))
+    while (next.number < most && cut_chunk(device, job, &next, &chunk))
         continue;
     return (unsigned)next.number;
 }
 
 int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct gk_error *err)
 {
-    struct pipeline pipeline = { .device = device,
-                                 .job = job,
-                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .idle = PTHREAD_COND_INITIALIZER,
-                                 .err = err };
+    struct gk_pipeline pipeline = { .device = device,
+                                    .job = job,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .idle = PTHREAD_COND_INITIALIZER,
+                                    .err = err };
     uint64_t total = total_weights(job);
     struct thread *threads = calloc(device->backend->slots, sizeof *threads);
 
     if (!threads)
         return gk_fail_memory(err);
+    pipeline.threads = threads;
+    for (unsigned i = 0; i < device->backend->slots; i++)
+        pthread_cond_init(&threads[i].turn_came, NULL);
     pthread_mutex_lock(&pipeline.lock);
     unsigned started = start_workers(&pipeline, threads, useful_workers(device, job));
     watch(&pipeline, total);
@@ -226,6 +259,8 @@ int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct g
 
     for (unsigned i = 0; i < started; i++)
         pthread_join(threads[i].id, NULL);
+    for (unsigned i = 0; i < device->backend->slots; i++)
+        pthread_cond_destroy(&threads[i].turn_came);
     free(threads);
     pthread_cond_destroy(&pipeline.idle);
     pthread_mutex_destroy(&pipeline.lock);

@@ -8,17 +8,22 @@
 #include "model/model.h"
 #include "run/device.h"
 
+struct gk_pipeline;
+
 struct gk_worker {
     struct gk_backend *backend;
     struct gk_slot *slot;
-    struct gk_reader reader, side_reader; /* of the model, and of whatever else the job reads */
+    struct gk_reader reader, reference_reader, imatrix_reader;
+    struct gk_pipeline *pipeline;
+    uint64_t chunk; /* the number of the one in hand */
 };
 
 /* A tensor to stream, and the other type its chunks must fit a slot in, if any. */
 struct gk_item {
     const struct gk_tensor *tensor; /* NULL to pass over */
     const struct gk_type *also;
-    bool by_slice; /* no chunk may span two matrices of a stack */
+    bool by_slice;      /* no chunk may span two matrices of a stack */
+    uint32_t most_rows; /* in a chunk; 0 for as many as fit */
 };
 
 struct gk_job {
@@ -29,7 +34,13 @@ struct gk_job {
     /* Called on many threads at once. */
     int (*process)(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
                    struct gk_error *err);
+
+    bool ordered;          /* its chunks take turns */
+    unsigned most_workers; /* 0 for one a slot */
 };
+
+/* In an ordered job, waits until every earlier chunk is done. No later one gets further until this one is. */
+void gk_await_turn(struct gk_worker *worker);
 
 /* If several chunks fail, the error is that of the first in the job's order, so it repeats. */
 int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct gk_error *err);

@@ -1,0 +1,181 @@
+/* gguf-verify: whether a model is fit to publish, alone or against the one it was made from. */
+#include <stdio.h>
+#include <string.h>
+
+#include "progress.h"
+#include "tool.h"
+#include "verify_report.h"
+
+/* X(option, has_arg) for those that go to the criteria. */
+/* clang-format off */
+#define CHECKS(X) \
+    X("exact", no_argument) \
+    X("imatrix", required_argument) \
+    X("ignore-key", required_argument) \
+    X("max-rmse", required_argument) \
+    X("max-row-rmse", required_argument) \
+    X("max-error", required_argument) \
+    X("max-kernel-error", required_argument) \
+    X("kernel", required_argument) \
+    X("batch", required_argument) \
+    X("seed", required_argument)
+
+/* Each one's value tells its place in the table. */
+#define CHECK_OPTION(name, has_arg) { name, has_arg, NULL, OPTION_CHECK + __COUNTER__ },
+
+enum {
+    OPTION_TAP = OPTION_OWN,
+    OPTION_CHECK
+};
+
+static const struct option long_options[] = {
+    CHECKS(CHECK_OPTION)
+    { "all", no_argument, NULL, 'a' },
+    { "tap", no_argument, NULL, OPTION_TAP },
+    COMMON_OPTIONS,
+    { 0 }
+};
+/* clang-format on */
+
+static void print_help(void)
+{
+    fputs(
+        "Usage: gguf-verify [OPTION]... [REFERENCE] FILE\n"
+        "Check a GGUF model's structure, values and products, against the model it was made from if that is\n"
+        "given. Each is one file, or any or all of a set of shards.\n"
+        "\n"
+        "      --exact                 demand equal decoded values\n"
+        "      --imatrix FILE          weigh errors by this importance matrix\n"
+        "      --ignore-key PATTERN    let the metadata keys that match a shell pattern differ\n"
+        "      --max-rmse X            the most relative RMS error in a tensor or an expert, as 0.05 or 5%\n"
+        "      --max-row-rmse X        the same in a row\n"
+        "      --max-error X           the most absolute error in a weight\n"
+        "      --max-kernel-error X    the most normalised squared error of a kernel; 5e-4 by default\n"
+        "      --kernel KERNEL         all (the default), auto, dmmv, mmvq, mmq or mmq-dp4a\n"
+        "      --batch N               vectors to multiply by, from 1 to 128; 2 by default\n"
+        "      --seed N                chooses those vectors\n"
+        "\n"
+        "  -a, --all            list every tensor and fault, not only the worst and the first\n"
+        "      --tap            print the result as TAP\n",
+        stdout);
+    print_common_help();
+    fputs("\nExit status: 0 it passed, 1 it failed, 2 trouble.\n", stdout);
+}
+
+struct tool tool = {
+    .name = "gguf-verify",
+    .short_options = ":hqa",
+    .long_options = long_options,
+    .print_help = print_help,
+};
+
+struct job {
+    bool all, tap;
+    struct gk_criteria *criteria;
+    struct gk_model *reference, *model;
+    struct gk_device *device;
+    struct gk_report *report;
+};
+
+static void parse_options(int argc, char **argv, struct job *job)
+{
+    struct gk_error err;
+
+    if (gk_criteria_create(&job->criteria, &err))
+        allocated(NULL);
+    for (int option; (option = next_option(argc, argv)) != -1;) {
+        job->all |= option == 'a';
+        job->tap |= option == OPTION_TAP;
+        if (option >= OPTION_CHECK &&
+            gk_criteria_set(job->criteria, long_options[option - OPTION_CHECK].name, optarg, &err))
+            usage_error("%s", err.message);
+    }
+    if (job->tap && tool.json)
+        usage_error("--json and --tap exclude each other");
+    if (optind == argc)
+        usage_error("name a file");
+}
+
+/* Opens the model that PATHS start with, and says how many of them it takes up. Renamed shards open only all
+ * together, and a shell's glob names shards that the first has already led to. */
+static int open_first(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
+                      struct gk_error *err)
+{
+    int status = gk_model_open(paths, *taken = 1, out, err);
+    struct gk_error later = { .status = (enum gk_status)status };
+
+    while (later.status == GK_EUSAGE && *taken < count)
+        if (gk_model_open(paths, ++*taken, out, &later) == 0)
+            return 0;
+    while (!status && *taken < count && gk_model_file(*out, *taken) &&
+           gk_model_has_file(*out, paths[*taken]) && strcmp(paths[*taken], paths[0]) != 0)
+        ++*taken;
+    return status;
+}
+
+static int open_models(const char *const *paths, size_t count, struct job *job, struct gk_error *err)
+{
+    size_t taken;
+    int status = open_first(paths, count, &job->model, &taken, err);
+
+    if (status || taken == count)
+        return status;
+    job->reference = job->model;
+    job->model = NULL;
+    return gk_model_open(paths + taken, count - taken, &job->model, err);
+}
+
+static uint64_t model_bytes(const struct gk_model *model)
+{
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; model && gk_model_file(model, i); i++)
+        bytes += gk_model_file(model, i)->bytes;
+    return bytes;
+}
+
+static int verify(struct job *job, struct gk_error *err)
+{
+    struct progress progress;
+
+    progress_begin(&progress, job->device, "verifying",
+                   model_bytes(job->reference) + model_bytes(job->model));
+    int status = gk_verify(job->reference, job->model, job->criteria, job->device, &job->report, err);
+    struct verify_report report = { job->report, job->reference, job->model, gk_device_name(job->device),
+                                    progress_end(&progress) };
+    if (status)
+        return status;
+    for (size_t i = 0; gk_report_warning(job->report, i); i++)
+        complain("warning: %s", gk_report_warning(job->report, i));
+    if (tool.json)
+        print_verify_json(&report);
+    else if (job->tap)
+        print_verify_tap(&report);
+    else
+        print_verify_summary(&report, job->all);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct job job = { 0 };
+    struct gk_error err;
+    int status = EXIT_TROUBLE;
+
+    parse_options(argc, argv, &job);
+    if (open_models((const char *const *)argv + optind, (size_t)(argc - optind), &job, &err) ||
+        open_device(&job.device, &err) || verify(&job, &err)) {
+        complain("%s", err.message);
+        if (job.tap)
+            printf("Bail out! %s\n", err.message);
+    } else {
+        status = gk_report_fault(job.report, 0) ? EXIT_CHECK_FAILED : EXIT_FINE;
+    }
+    gk_report_free(job.report);
+    gk_device_close(job.device);
+    gk_model_close(job.model);
+    gk_model_close(job.reference);
+    gk_criteria_free(job.criteria);
+    die_if_signalled();
+    return finish(status);
+}

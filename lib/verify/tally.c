@@ -1,0 +1,310 @@
+#include "verify/tally.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+#define LEAST_BLOCK 32u
+
+/* Under a row's scale, a block of small weights is only as precise as the row lets it be. */
+#define ROW_SHARE 0.25
+
+/* A third dimension of matrices smaller than this is a convolution's. */
+#define LEAST_EXPERT_WEIGHTS 1024
+
+/* Below the square of this, f32 products are subnormal and lose their precision. */
+#define LEAST_PRODUCT 1e-35
+
+/* Far above what the order of an f64 sum can change, and far below what one code does. */
+#define SUMMING_ERROR 1e-11
+
+static double square(double value)
+{
+    return value * value;
+}
+
+static double root_ratio(double error, double norm)
+{
+    return error > 0 ? sqrt(error / norm) : 0;
+}
+
+/* An expert that no token reached has no importances. */
+static struct gk_squares shown_squares(struct gk_squares plain, struct gk_squares weighted)
+{
+    return weighted.reference > 0 ? weighted : plain;
+}
+
+void gk_set_block_rules(struct gk_comparison *comparison, struct gk_limits limits)
+{
+    comparison->block = GK_MAX(comparison->type->block_weights, LEAST_BLOCK);
+    comparison->slack =
+        square(limits.resolution * comparison->factor / fmin(limits.block, limits.shape)) + 1e-100;
+    comparison->row_share = comparison->type->header_bytes ? ROW_SHARE : 0;
+}
+
+int gk_tally_begin(struct gk_tally *tally, const struct gk_verification *verification, struct gk_pair *pair,
+                   struct gk_error *err)
+{
+    const struct gk_tensor *tensor = pair->result.tensor;
+
+    *tally = (struct gk_tally){ .verification = verification, .pair = pair };
+    if (tensor->type->kind == GK_KIND_INTEGER)
+        return 0;
+    tally->limits = gk_limits_of(tensor);
+    if (tensor->shape[2] == 1 || tensor->rows != tensor->shape[1] * tensor->shape[2] ||
+        tensor->shape[0] * tensor->shape[1] < LEAST_EXPERT_WEIGHTS)
+        return 0;
+    pair->experts = calloc(tensor->shape[2], sizeof *pair->experts);
+    pair->expert_count = pair->experts ? tensor->shape[2] : 0;
+    return pair->experts ? 0 : gk_fail_memory(err);
+}
+
+__attribute__((format(printf, 3, 4))) static void fail(struct gk_failures *failures, uint64_t row,
+                                                       const char *format, ...)
+{
+    va_list arguments;
+
+    if (!failures->count) {
+        failures->first = row;
+        va_start(arguments, format);
+        vsnprintf(failures->why, sizeof failures->why, format, arguments);
+        va_end(arguments);
+    }
+    failures->count += !failures->count || failures->last != row;
+    failures->last = row;
+}
+
+/* Each is judged against what its squares come to on average, since a single product may be near 0. */
+static void add_products(struct gk_tally *tally, uint64_t first_row, const struct gk_comparison *comparison,
+                         const struct gk_findings *findings)
+{
+    struct gk_verified_tensor *result = &tally->pair->result;
+    double limit = tally->verification->criteria->most_kernel_error;
+    uint32_t products = comparison->batch * comparison->rows;
+
+    result->multiplied = true;
+    for (uint32_t row = 0; row < comparison->rows; row++) {
+        double usual =
+            comparison->batch * (GK_PROBE_POWER * findings->rows[row].plain.own + square(LEAST_PRODUCT));
+
+        for (uint32_t at = row; at < products; at += comparison->rows) {
+            tally->product_error += square((double)findings->of_decoded[at] - findings->of_reference[at]);
+            tally->product_norm += square(findings->of_reference[at]);
+        }
+        for (enum gk_kernel kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
+            const float *got = findings->of_kernel[kernel - GK_KERNEL_DMMV];
+            double error = 0;
+
+            if (!(comparison->kernels >> kernel & 1))
+                continue;
+            for (uint32_t at = row; at < products; at += comparison->rows)
+                error += square((double)got[at] * comparison->factor - findings->of_decoded[at]);
+            error = isnan(error) ? INFINITY : error / usual;
+            result->kernel_error = GK_MAX(result->kernel_error, error);
+            if (error > limit)
+                fail(&tally->kernel_rows, first_row + row,
+                     "the %s kernel disagrees with the decoded weights: its squared error is %.2g, and the "
+                     "limit %.2g",
+                     gk_kernel_name(kernel), error, limit);
+        }
+    }
+}
+
+static void add_piece(struct gk_tally *tally, uint64_t col, const struct gk_row_findings *piece)
+{
+    struct gk_row_findings *row = &tally->row;
+
+    if (!col)
+        *row = (struct gk_row_findings){ 0 };
+    gk_add_squares(&row->plain, piece->plain);
+    gk_add_squares(&row->weighted, piece->weighted);
+    row->largest_error = GK_MAX(row->largest_error, piece->largest_error);
+    if (!col || piece->error.value > row->error.value) {
+        row->error = piece->error;
+        tally->error_col = col + piece->error.col;
+    }
+    if (!col || piece->shape.value > row->shape.value) {
+        row->shape = piece->shape;
+        tally->shape_col = col + piece->shape.col;
+    }
+}
+
+static void add_sums(struct gk_sums *sums, const struct gk_sums *part)
+{
+    struct gk_errors *errors = &sums->errors;
+
+    gk_add_squares(&sums->plain, part->plain);
+    gk_add_squares(&sums->weighted, part->weighted);
+    sums->allowance += part->allowance;
+    if (!sums->rows || part->errors.worst_row_rmse > errors->worst_row_rmse) {
+        errors->worst_row = part->errors.worst_row;
+        errors->worst_row_rmse = part->errors.worst_row_rmse;
+    }
+    errors->largest_error = GK_MAX(errors->largest_error, part->errors.largest_error);
+    errors->worst_block_rmse = GK_MAX(errors->worst_block_rmse, part->errors.worst_block_rmse);
+    errors->worst_block_shape = GK_MAX(errors->worst_block_shape, part->errors.worst_block_shape);
+    sums->rows += part->rows;
+}
+
+static struct gk_errors errors_of(const struct gk_sums *sums)
+{
+    struct gk_squares squares = shown_squares(sums->plain, sums->weighted);
+    struct gk_errors errors = sums->errors;
+    double lengths = sqrt(squares.reference) * sqrt(squares.own);
+
+    errors.relative_rmse = root_ratio(squares.error, squares.reference);
+    errors.cosine = squares.error == 0 ? 1
+                    : lengths > 0      ? fmax(-1, fmin(1, gk_dot_of(squares) / lengths))
+                                       : 0;
+    errors.squared_error = sums->plain.error;
+    errors.squared_norm = sums->plain.reference;
+    return errors;
+}
+
+static bool exceeds(const struct gk_sums *sums, double limit)
+{
+    return sums->plain.error > square(limit) * sums->plain.reference + sums->allowance;
+}
+
+static double plain_percent(const struct gk_sums *sums)
+{
+    return 100 * root_ratio(sums->plain.error, sums->plain.reference);
+}
+
+static void judge_row(struct gk_tally *tally, const struct gk_sums *row)
+{
+    const struct gk_criteria *criteria = tally->verification->criteria;
+    const char *type = tally->pair->result.tensor->type->name;
+    const struct gk_errors *errors = &row->errors;
+    struct gk_limits limits = tally->limits;
+    uint64_t index = errors->worst_row;
+
+    if (criteria->exact && errors->largest_error > 0)
+        fail(&tally->rows, index, "differs from the reference, by up to %.3g", errors->largest_error);
+    else if (errors->worst_block_rmse > limits.block)
+        fail(&tally->rows, index,
+             "the block at column %" PRIu64 " is %.3g%% from the reference, and the limit for %s is %.3g%%",
+             tally->error_col, 100 * errors->worst_block_rmse, type, 100 * limits.block);
+    else if (errors->worst_block_shape > limits.shape)
+        fail(&tally->rows, index,
+             "the block at column %" PRIu64
+             " is %.3g%% from the reference in shape, and the limit for %s is %.3g%%",
+             tally->shape_col, 100 * errors->worst_block_shape, type, 100 * limits.shape);
+    else if (exceeds(row, limits.row))
+        fail(&tally->rows, index, "is %.3g%% from the reference, and the limit for %s is %.3g%%",
+             plain_percent(row), type, 100 * limits.row);
+    else if (errors->worst_row_rmse > criteria->most_row_rmse)
+        fail(&tally->rows, index, "is %.3g%% from the reference, and --max-row-rmse is %.3g%%",
+             100 * errors->worst_row_rmse, 100 * criteria->most_row_rmse);
+    else if (errors->largest_error > criteria->most_error)
+        fail(&tally->rows, index, "a weight is %.3g from the reference's, and --max-error is %.3g",
+             errors->largest_error, criteria->most_error);
+}
+
+/* An expert, or a tensor that has none. */
+static void end_matrix(struct gk_tally *tally)
+{
+    const struct gk_sums *sums = &tally->expert;
+    struct gk_pair *pair = tally->pair;
+    struct gk_errors errors = errors_of(sums);
+    const char *whole = pair->experts ? "expert" : "tensor";
+    double most = tally->verification->criteria->most_rmse;
+
+    if (exceeds(sums, tally->limits.tensor))
+        fail(&tally->experts, errors.worst_row,
+             "is the worst of its %s, which is %.3g%% from the reference, and the limit for %s is %.3g%%",
+             whole, plain_percent(sums), pair->result.tensor->type->name, 100 * tally->limits.tensor);
+    else if (errors.relative_rmse > most)
+        fail(&tally->experts, errors.worst_row,
+             "is the worst of its %s, which is %.3g%% from the reference, and --max-rmse is %.3g%%", whole,
+             100 * errors.relative_rmse, 100 * most);
+    if (pair->experts)
+        pair->experts[tally->tensor.rows / sums->rows] = errors;
+    add_sums(&tally->tensor, sums);
+    tally->expert = (struct gk_sums){ 0 };
+}
+
+static void end_row(struct gk_tally *tally, uint64_t index, float factor)
+{
+    const struct gk_tensor *tensor = tally->pair->result.tensor;
+    const struct gk_row_findings *found = &tally->row;
+    struct gk_squares shown = shown_squares(found->plain, found->weighted);
+    struct gk_sums row = { found->plain,
+                           found->weighted,
+                           square(tally->limits.resolution * factor) * (double)tensor->shape[0],
+                           { .largest_error = found->largest_error,
+                             .worst_row = index,
+                             .worst_row_rmse = root_ratio(shown.error, shown.reference),
+                             .worst_block_rmse = sqrt(found->error.value),
+                             .worst_block_shape = sqrt(found->shape.value) },
+                           1 };
+
+    judge_row(tally, &row);
+    add_sums(&tally->expert, &row);
+    if (tally->expert.rows == (tally->pair->experts ? gk_slice_rows(tensor) : tensor->rows))
+        end_matrix(tally);
+}
+
+void gk_tally_add(struct gk_tally *tally, struct gk_window window, const struct gk_comparison *comparison,
+                  const struct gk_findings *findings)
+{
+    if (comparison->kernels)
+        add_products(tally, window.row, comparison, findings);
+    for (uint32_t row = 0; comparison->reference_type && row < window.rows; row++) {
+        add_piece(tally, window.col, &findings->rows[row]);
+        if (window.col + window.cols == tally->pair->result.tensor->shape[0])
+            end_row(tally, window.row + row, comparison->factor);
+    }
+}
+
+static void report_failures(const struct gk_tally *tally, enum gk_fault_kind kind,
+                            const struct gk_failures *failures, const char *unit)
+{
+    const struct gk_tensor *tensor = tally->pair->result.tensor;
+    char expert[48] = "", others[96] = "";
+
+    if (!failures->count)
+        return;
+    if (tally->pair->experts)
+        snprintf(expert, sizeof expert, " (expert %" PRIu64 ")", failures->first / gk_slice_rows(tensor));
+    if (failures->count > 1)
+        snprintf(others, sizeof others, "; %" PRIu64 " %s fail, up to row %" PRIu64, failures->count, unit,
+                 failures->last);
+    gk_report_add_of(tally->verification->report, kind, tally->pair, failures->first,
+                     "%s: tensor %s: row %" PRIu64 "%s: %s%s", gk_pair_path(tally->verification, tally->pair),
+                     tensor->name.bytes, failures->first, expert, failures->why, others);
+}
+
+/* Damage too slight for any limit still changes the error from what the encoder saw. */
+static void check_against_encoder(const struct gk_tally *tally)
+{
+    struct gk_pair *pair = tally->pair;
+
+    if (pair->encoded_error &&
+        fabs(*pair->encoded_error - pair->errors.squared_error) > SUMMING_ERROR * *pair->encoded_error)
+        gk_report_add_of(tally->verification->report, GK_FAULT_VALUES, pair, GK_NO_ROW,
+                         "%s: tensor %s: does not read back as it was encoded; check the disk and the memory",
+                         gk_pair_path(tally->verification, pair), pair->result.tensor->name.bytes);
+}
+
+void gk_tally_end(struct gk_tally *tally)
+{
+    struct gk_pair *pair = tally->pair;
+
+    if (tally->tensor.rows == pair->result.tensor->rows) {
+        pair->errors = errors_of(&tally->tensor);
+        pair->result.errors = &pair->errors;
+        pair->result.weighted = pair->importance != NULL;
+        pair->result.product_rmse = root_ratio(tally->product_error, tally->product_norm);
+        if (tally->rows.count)
+            report_failures(tally, GK_FAULT_VALUES, &tally->rows, "rows");
+        else if (tally->experts.count)
+            report_failures(tally, GK_FAULT_VALUES, &tally->experts, "experts");
+        else
+            check_against_encoder(tally);
+    }
+    report_failures(tally, GK_FAULT_KERNEL, &tally->kernel_rows, "rows");
+}
