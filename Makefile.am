@@ -14,7 +14,7 @@ lib_LTLIBRARIES = libggufkit.la
 include_HEADERS = lib/ggufkit.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
-dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-types.7
+dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-types.7 man/gguf-verify.1
 EXTRA_DIST = LICENSE README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 
 include lib/Makefile.inc

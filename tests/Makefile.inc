@@ -8,7 +8,7 @@ libtesting_la_SOURCES = \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
-C_TESTS = tests/decode tests/encode
+C_TESTS = tests/compare tests/decode tests/encode
 check_PROGRAMS = $(C_TESTS) tests/support/make-model
 
 # Libtool would not build this under --disable-shared.
@@ -34,13 +34,18 @@ SHELL_TESTS = \
 	tests/presets.sh \
 	tests/quantize.sh \
 	tests/shards.sh \
-	tests/values.sh
+	tests/values.sh \
+	tests/verify-convert.sh \
+	tests/verify-damage.sh \
+	tests/verify-reports.sh \
+	tests/verify-structure.sh \
+	tests/verify-values.sh
 
 TESTS = $(C_TESTS) $(SHELL_TESTS)
 AM_TESTS_ENVIRONMENT = builddir='$(abs_builddir)'; export builddir;
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 
-EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/faults.c \
+EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output
 
 include tests/bench/Makefile.inc

@@ -10,7 +10,13 @@ type_table | awk '{
 sed -n 's/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir/man/gguf-types.7" | sort >manual
 same_file code manual 'gguf-types(7) has the table of types'
 
-for name in gguf-convert gguf-info; do
+sed -n 's/^ *{ GK_TYPE_\([A-Z0-9_]*\), *{\( *[^,]*,[^,]*,[^,]*,[^,]*\),.*/\1,\2/p' "$srcdir/lib/verify/limits.c" |
+    awk -F, '{ print $1, 100 * $2, 100 * $3, 100 * $4, 100 * $5 }' | sort >code
+sed -n 's/ ([0-9.]*)//g; s/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir/man/gguf-verify.1" |
+    awk '{ print $1, 1 * $2, 1 * $3, 1 * $4, 1 * $5 }' | sort >manual
+same_file code manual 'gguf-verify(1) has the table of limits'
+
+for name in gguf-convert gguf-info gguf-verify; do
     "$name" --help | sed -n 's/^ .* --\([a-z-]*\).*/\1/p' | sort >code
     sed -n 's/^\.It .*Fl -\([a-z-]*\).*/\1/p' "$srcdir/man/$name.1" | sort >manual
     same_file code manual "$name(1) has the options of --help"

@@ -21,7 +21,7 @@ bail_out() {
     exit 2
 }
 
-for program in gguf-convert gguf-info make-model jq perl; do
+for program in gguf-convert gguf-info gguf-verify make-model jq perl; do
     command -v "$program" >/dev/null || bail_out "$program was not found"
 done
 
@@ -79,11 +79,17 @@ run() {
 }
 
 # Both judge the last run: succeeded PROMISE, refused PATTERN PROMISE
-succeeded() { verdict "$status" "$1" "status $status" "$stderr"; }
+succeeded() { verdict "$status" "$1" "status $status" "$stderr" "$stdout"; }
 
 refused() {
     test "$status" -eq 2 && matches "$stderr" "$1"
     verdict $? "$2" "status $status" "$stderr" "wanted status 2 and a match of: $1"
+}
+
+# failed PATTERN PROMISE: the last run found a fault.
+failed() {
+    test "$status" -eq 1 && matches "$stdout$stderr" "$1"
+    verdict $? "$2" "status $status" "$stdout" "$stderr" "wanted status 1 and a match of: $1"
 }
 
 # Queries what the last run printed.
@@ -96,6 +102,8 @@ convert() {
     shift 2
     run gguf-convert -q -t "$convert_type" -o "$convert_output" "$@"
 }
+
+verify() { run gguf-verify -q "$@"; }
 
 # model ARGUMENT... <SKELETON: make-model, with spaces between the cells.
 model() { tr ' ' '\t' | make-model "$@" || bail_out "make-model $* failed"; }

@@ -19,4 +19,6 @@ EXTRA_DIST += \
 	tests/bench/hf-to-gguf.py \
 	tests/bench/quality \
 	tests/bench/quantize \
-	tests/bench/real-model
+	tests/bench/real-model \
+	tests/bench/verify \
+	tests/bench/verify-limits

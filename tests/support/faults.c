@@ -3,6 +3,9 @@
  *     no-tmpfile   the file system has no O_TMPFILE
  *     no-space     it reports one free block
  *     fills-up     it reports room, but writes fail
+ *     bad-bit      a write past the first MiB has one bit changed
+ *     lost-sector  such a write has zeros for its first 512 bytes
+ *     bad-header   a write at the start has a byte of its last tensor's offset changed
  *     term, kill   that signal arrives on reading past the input's first MiB
  *     bad-read     such a read fails
  *     bad-sync     fsync fails
@@ -24,6 +27,7 @@
 #include <unistd.h>
 
 #define MIDWAY (1 << 20)
+#define SECTOR 512
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
 /* Libtool's wrapper scripts run other programs first, which are left alone. */
@@ -32,6 +36,11 @@ static bool has_fault(const char *name)
     const char *faults = getenv("FAULTS");
 
     return faults && strstr(faults, name) && strstr(program_invocation_short_name, "gguf-");
+}
+
+static bool changes_writes(void)
+{
+    return has_fault("bad-bit") || has_fault("lost-sector") || has_fault("bad-header");
 }
 
 static int fail_with(int errnum)
@@ -58,15 +67,30 @@ int fstatfs(int fd, struct statfs *system)
     if (has_fault("no-space"))
         system->f_blocks = system->f_bavail = 1;
     /* A file system of no known kind is written with pwrite. */
-    if (has_fault("fills-up"))
+    if (has_fault("fills-up") || changes_writes())
         system->f_type = 0;
     return result;
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
-    return offset > MIDWAY && has_fault("fills-up") ? fail_with(ENOSPC)
-                                                    : REAL(pwrite)(fd, bytes, size, offset);
+    if (offset > MIDWAY && has_fault("fills-up"))
+        return fail_with(ENOSPC);
+
+    unsigned char *copy = changes_writes() ? malloc(size) : NULL;
+    if (!copy)
+        return REAL(pwrite)(fd, bytes, size, offset);
+    memcpy(copy, bytes, size);
+    if (offset > MIDWAY && size >= SECTOR && has_fault("bad-bit"))
+        copy[SECTOR - 1] ^= 1;
+    if (offset > MIDWAY && size >= SECTOR && has_fault("lost-sector"))
+        memset(copy, 0, SECTOR);
+    if (!offset && has_fault("bad-header"))
+        copy[size - 1] = 1;
+
+    ssize_t put = REAL(pwrite)(fd, copy, size, offset);
+    free(copy);
+    return put;
 }
 
 ssize_t pread(int fd, void *bytes, size_t size, off_t offset)

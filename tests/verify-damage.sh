@@ -1,0 +1,77 @@
+#!/bin/sh
+# With no options, gguf-verify passes sound files of every type and fails damaged ones.
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+# Rows from 1 down to 1e-38 and to zeros, through the range where each type's scale underflows.
+perl -e 'srand 1; for $row (0 .. 159) { print pack "f<", (rand() + rand() - 1) * ($row < 159) * 10**(-$row / 4) for 1 .. 512 }' >fading
+{
+    tiny-llama | grep '^kv'
+    echo 'tensor blk.0.ffn_up.weight F16 512,128'
+    echo 'tensor blk.0.ffn_down.weight F32 512,160 fading'
+} >skeleton
+model in.gguf <skeleton
+imatrix_skeleton <skeleton | model imatrix.gguf
+
+# caught CODE PATTERN PROMISE
+caught() {
+    damage out.gguf bad.gguf blk.0.ffn_up.weight "$1" || bail_out 'damage failed'
+    verify in.gguf bad.gguf
+    failed "^bad.gguf: tensor blk.0.ffn_up.weight: $2" "$type: $3"
+}
+
+type_table | awk '$1 == "MAINLINE" || $2 ~ /F16$/ { print $2, ($4 > 1 ? $5 : 64) }' >types
+while read -r type block; do
+    if ! command -v llama-quantize >/dev/null; then
+        skip 'llama-quantize is not installed'
+    elif llama-quantize --imatrix imatrix.gguf --tensor-type "ffn=$type" in.gguf peer.gguf Q8_0 1 >/dev/null 2>&1; then
+        verify in.gguf peer.gguf
+        succeeded "$type: llama-quantize's file passes"
+    fi
+    convert q8_0 out.gguf --tensor-type "ffn=$type" --effort fast --allow-no-imatrix in.gguf
+    verify in.gguf out.gguf
+    succeeded "$type: passes when made without an imatrix"
+    convert q8_0 out.gguf --tensor-type "ffn=$type" --imatrix imatrix.gguf in.gguf
+    verify in.gguf out.gguf
+    succeeded "$type: and with one"
+
+    at="77 * \$row + $block"
+    caught 'swap_rows(5, 99)' 'row 5: .*; 2 rows fail, up to row 99$' 'two swapped rows fail'
+    caught "\$_ = substr(\$_, $block) . get(0, $block)" 'row 0: .*128 rows fail' 'a tensor shifted by a block fails'
+    caught "put($at, get(3 * \$row, $block))" 'row 77: the block at' 'a block from elsewhere fails'
+    caught "put($at, \"\\0\" x $block)" 'row 77: the block at' 'a block of zeros fails'
+    caught "put($at, pack 'C*', map { rand 256 } 1 .. $block)" 'row 77[:,]' 'a block of random bytes fails'
+done <types
+
+# The second half of each known answer is what its engine's own encoder made of source.f32.
+vectors=$srcdir/tests/data/vectors
+echo "tensor t F32 512,4 $vectors/source.f32" | model source.gguf
+type_table | awk '$1 == "MAINLINE" || $1 == "IK" { print $2 }' >types
+while read -r type; do
+    tail -c $(($(wc -c <"$vectors/$type.bin") / 2)) "$vectors/$type.bin" >rows
+    echo "tensor t $type 512,4 rows" | model out.gguf
+    verify source.gguf out.gguf
+    succeeded "$type: its own engine's encoding passes"
+    damage out.gguf bad.gguf t 'swap_rows(0, 3)'
+    verify source.gguf bad.gguf
+    failed 'tensor t: row 0: .* up to row 3$' "$type: but not with two rows swapped"
+done <types
+
+# shard FILE INDEX SEED
+shard() {
+    printf '%s\n' "kv split.no u16 $2" 'kv split.count u16 2' 'kv split.tensors.count i32 2' \
+        "tensor blk.$2.ffn_up.weight F16 512,64" | model --seed "$3" "$1-0000$(($2 + 1))-of-00002.gguf"
+}
+shard one 0 1 && shard one 1 2 && shard other 0 3 && shard other 1 4
+convert q4_k out --keep-split one-*.gguf
+convert q4_k foreign --keep-split other-*.gguf
+verify one-*.gguf out-*.gguf
+succeeded 'two sets of shards pass, named by globs'
+verify one-00001-of-00002.gguf out-00002-of-00002.gguf
+succeeded 'or by any one of each'
+mv foreign-00002-of-00002.gguf out-00002-of-00002.gguf
+verify --json one-*.gguf out-*.gguf
+is "$status $(json '[.faults[] | .subject, .row, .message[:24]]')" '1 ["blk.1.ffn_up.weight",0,"out-00002-of-00002.gguf:"]' \
+    'a shard from another model fails, and is named'
+
+done_testing
