@@ -20,7 +20,7 @@ convert q8_0 out.gguf --verify --prune-layers 0 nvfp4.gguf
 succeeded 'so is a folded scale'
 convert f16 out.gguf --verify "$corpus/ok/big-endian-mixed.gguf"
 succeeded "only the output is held to llama.cpp's rules"
-convert f16 out.gguf --verify "$corpus/ok/long-names.gguf"
+convert f16 out.gguf --verify --override-kv general.architecture=str:llama "$corpus/ok/long-names.gguf"
 failed 'out.gguf: tensor .*llama.cpp cannot load' 'an output that breaks them fails'
 
 mkdir folder

@@ -46,6 +46,10 @@ verify nul.gguf
 failed 'two names that agree up to a NUL' 'and so are names that it cannot tell apart'
 
 long=$(printf 'n%.0s' $(seq 64))
+changed "\$a tensor $long F32 4"
+failed 'llama.cpp cannot load .* longer than 63 bytes' 'a long name is unloadable'
+changed '$a tensor t F32 2,2,2,2,2'
+failed 'llama.cpp cannot load .* more than 4 dimensions' 'so is a fifth dimension'
 printf '%s\n' 'kv general.architecture str flux' "tensor $long F32 2,2,2,2,2" | model flux.gguf
 verify flux.gguf
 succeeded "a diffusion model is not held to llama.cpp's rules"
@@ -62,8 +66,6 @@ while IFS=$(printf '\t') read -r file expect twin _ special; do
     ok/out-of-order.* | ok/gaps.*) cause='out of order or after a gap' ;;
     ok/align-8.*) cause='alignment below 32' ;;
     ok/nested-arrays.*) cause='array of arrays' ;;
-    ok/dims-5.*) cause='more than 4 dimensions' ;;
-    ok/long-names.*) cause='longer than 63 bytes' ;;
     *) cause= ;;
     esac
     verify "$corpus/$file"
