@@ -33,7 +33,7 @@ __global__ void pack_bytes(gk_type_id type, gk_fit fit, uint32_t bytes, uint8_t 
     if (at >= bytes)
         return;
     switch (type) {
-#define PACK(name, codec, id, block_weights, block_bytes, header)                       \
+#define PACK(name, codec, id, block_weights, block_bytes, header, ...)                  \
     case GK_TYPE_##name:                                                                \
         out[at] = gk_pack(GK_TYPE_##name, fit, at / (block_bytes), at % (block_bytes)); \
         break;

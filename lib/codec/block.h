@@ -48,9 +48,12 @@ GK_CODEC unsigned gk_alignment(unsigned sizes)
 }
 
 /* The GPU faults on a misaligned load, so there the widest legal one is chosen. Below 4 it reads the
- * aligned words around the field: device buffers are therefore whole words long. */
-GK_CODEC void gk_load_words(uint32_t *out, int count, const uint8_t *from, unsigned alignment)
+ * aligned words around the field: device buffers are therefore whole words long.
+ * The words are item N of an array at START, so all its items share one computation of their skew. */
+GK_CODEC void gk_load_words(uint32_t *out, int count, const uint8_t *start, size_t n, unsigned alignment)
 {
+    const uint8_t *from = start + 4 * (size_t)count * n;
+
 #ifdef __CUDACC__
     if (alignment == 16 && count == 4) {
         uint4 all = *(const uint4 *)from;
@@ -66,11 +69,12 @@ GK_CODEC void gk_load_words(uint32_t *out, int count, const uint8_t *from, unsig
         for (int w = 0; w < count; w++)
             out[w] = ((const uint32_t *)from)[w];
     } else {
-        unsigned skew = (unsigned)(uintptr_t)from & 3;
-        const uint32_t *words = (const uint32_t *)(from - skew);
+        unsigned skew = (unsigned)(uintptr_t)start & 3;
+        const uint32_t *words = (const uint32_t *)(start - skew) + (size_t)count * n;
+        /* Not a funnel shift, which is volatile: two groups could not share its result. */
         GK_UNROLL
         for (int w = 0; w < count; w++)
-            out[w] = __funnelshift_r(words[w], w + 1 < count || skew ? words[w + 1] : 0, 8 * skew);
+            out[w] = __byte_perm(words[w], w + 1 < count || skew ? words[w + 1] : 0, 0x3210 + 0x1111 * skew);
     }
 #else
     (void)alignment;
@@ -103,21 +107,21 @@ GK_CODEC uint32_t gk_u16(struct gk_block block, unsigned at, unsigned n)
 GK_CODEC uint32_t gk_u32(struct gk_block block, unsigned at, unsigned n)
 {
     uint32_t word;
-    gk_load_words(&word, 1, block.bytes + (at + 4 * n), gk_alignment(block.alignment | at | 4));
+    gk_load_words(&word, 1, block.bytes + at, n, gk_alignment(block.alignment | at | 4));
     return word;
 }
 
 GK_CODEC uint64_t gk_u64(struct gk_block block, unsigned at, unsigned n)
 {
     uint32_t words[2];
-    gk_load_words(words, 2, block.bytes + (at + 8 * n), gk_alignment(block.alignment | at | 8));
+    gk_load_words(words, 2, block.bytes + at, n, gk_alignment(block.alignment | at | 8));
     return words[0] | (uint64_t)words[1] << 32;
 }
 
 GK_CODEC struct gk_codes gk_u128(struct gk_block block, unsigned at, unsigned n)
 {
     struct gk_codes out;
-    gk_load_words(out.word, 4, block.bytes + (at + 16 * n), gk_alignment(block.alignment | at));
+    gk_load_words(out.word, 4, block.bytes + at, n, gk_alignment(block.alignment | at));
     return out;
 }
 
@@ -134,7 +138,7 @@ GK_CODEC float gk_row_f16(struct gk_block block)
 GK_CODEC float gk_row_f32(struct gk_block block)
 {
     uint32_t bits;
-    gk_load_words(&bits, 1, block.header, block.alignment);
+    gk_load_words(&bits, 1, block.header, 0, block.alignment);
     return gk_bits_float(bits);
 }
 

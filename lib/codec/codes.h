@@ -100,14 +100,9 @@ GK_CODEC uint32_t gk_lookup_word(uint32_t indices, const int8_t *table, int entr
 {
 #ifdef __CUDACC__
     /* A table this small fits in registers, where one permute picks four of eight bytes. */
-    if (entries <= 16) {
-        uint32_t nibbles = __byte_perm(indices | indices >> 4, 0, 0x4420);
-        uint32_t low = __byte_perm(gk_table_word(table), entries > 4 ? gk_table_word(table + 4) : 0, nibbles);
-        if (entries <= 8)
-            return low;
-        uint32_t high = __byte_perm(gk_table_word(table + 8), gk_table_word(table + 12), nibbles);
-        return __byte_perm(low, high, 0x3210 | (nibbles & 0x8888) >> 1);
-    }
+    if (entries <= 8)
+        return __byte_perm(gk_table_word(table), entries > 4 ? gk_table_word(table + 4) : 0,
+                           __byte_perm(indices | indices >> 4, 0, 0x4420));
 #endif
     int8_t values[4];
 
@@ -137,6 +132,39 @@ GK_CODEC struct gk_codes gk_codes_lookup(struct gk_codes codes, const int8_t *ta
     for (int w = 0; w < 4; w++)
         codes.word[w] = gk_lookup_word(codes.word[w], table, entries);
     return codes;
+}
+
+#ifdef __CUDACC__
+/* A permute takes nibbles as they are stored, so both planes are looked up together and parted at the end.
+ * A caller that wants both pays for little more than one. */
+GK_CODEC uint32_t gk_lookup_nibbles(uint32_t packed, unsigned plane, const int8_t *table)
+{
+    uint32_t indices = packed & 0x77777777, tops = (packed >> 1 & 0x44444444) | 0x32103210, halves[2];
+
+    GK_UNROLL
+    for (int h = 0; h < 2; h++)
+        halves[h] =
+            __byte_perm(__byte_perm(gk_table_word(table), gk_table_word(table + 4), indices >> 16 * h),
+                        __byte_perm(gk_table_word(table + 8), gk_table_word(table + 12), indices >> 16 * h),
+                        tops >> 16 * h);
+    return __byte_perm(halves[0], halves[1], 0x6420 + 0x1111 * plane);
+}
+#endif
+
+/* TABLE[nibble], for the low (0) or high (1) nibbles of PACKED: FIRST says which for its first eight bytes,
+ * and SECOND for the rest. */
+GK_CODEC struct gk_codes gk_nibbles_lookup(struct gk_codes packed, unsigned first, unsigned second,
+                                           const int8_t *table)
+{
+    GK_UNROLL
+    for (int w = 0; w < 4; w++)
+#ifdef __CUDACC__
+        packed.word[w] = gk_lookup_nibbles(packed.word[w], w < 2 ? first : second, table);
+    return packed;
+#else
+        packed.word[w] = packed.word[w] >> 4 * (w < 2 ? first : second) & 15 * GK_EACH_BYTE;
+    return gk_codes_lookup(packed, table, 16);
+#endif
 }
 
 #endif

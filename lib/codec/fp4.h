@@ -17,7 +17,7 @@ GK_CODEC float gk_mxfp4_scale(uint32_t exponent)
  *   0  u8 exponent    1  nibbles, as in Q4_0 */
 GK_CODEC struct gk_group gk_mxfp4_unpack(struct gk_block block, unsigned group)
 {
-    return gk_scaled_group(gk_codes_lookup(gk_planar_codes(block, 1, 4, 16, group), gk_fp4_values, 16),
+    return gk_scaled_group(gk_nibbles_lookup(gk_u128(block, 1, 0), group, group, gk_fp4_values),
                            gk_mxfp4_scale(gk_u8(block, 0, 0)));
 }
 
@@ -41,9 +41,8 @@ GK_CODEC float gk_nvfp4_scale(uint32_t byte)
 GK_CODEC struct gk_group gk_nvfp4_unpack(struct gk_block block, unsigned group)
 {
     uint64_t bytes = gk_u64(block, 4, group);
-    struct gk_codes nibbles = gk_codes_field(gk_codes_of_halves(bytes, bytes >> 4), 0, 4);
 
-    return gk_scaled_group(gk_codes_lookup(nibbles, gk_fp4_values, 16),
+    return gk_scaled_group(gk_nibbles_lookup(gk_codes_of_halves(bytes, bytes), 0, 1, gk_fp4_values),
                            gk_nvfp4_scale(gk_u8(block, 0, group)));
 }
 

@@ -143,7 +143,7 @@ GK_CODEC struct gk_group gk_iq4_kss_unpack(struct gk_block block, unsigned group
         codes.word[w] = gray ^ gray >> 1;
     }
     byte |= byte >> 15;
-    codes = gk_codes_lookup(gk_codes_field(codes, group % 2 * 4, 4), gk_iq4_values, 16);
+    codes = gk_nibbles_lookup(codes, group % 2, group % 2, gk_iq4_values);
     return gk_scaled_group(gk_codes_plus(codes, 4 * (byte & 1)), gk_ks_scale(block, byte));
 }
 

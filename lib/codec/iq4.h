@@ -8,7 +8,7 @@
 /* Nibbles at AT, in runs of 16. */
 GK_CODEC struct gk_codes gk_iq4_codes(struct gk_block block, unsigned at, unsigned group)
 {
-    return gk_codes_lookup(gk_planar_codes(block, at, 4, 16, group), gk_iq4_values, 16);
+    return gk_nibbles_lookup(gk_u128(block, at, group / 2), group % 2, group % 2, gk_iq4_values);
 }
 
 /* IQ4_NL: 32 weights in 18 bytes.  weight = scale * value

@@ -6,8 +6,9 @@
 
 #define FLOAT(name, codec, ...) { #name, GK_KIND_FLOAT, __VA_ARGS__ },
 #define INTEGER(name, codec, ...) { #name, GK_KIND_INTEGER, __VA_ARGS__ },
-#define MAINLINE(name, codec, ...) { #name, GK_KIND_MAINLINE, __VA_ARGS__ },
-#define IK(name, codec, ...) { #name, GK_KIND_IK, __VA_ARGS__ },
+#define MAINLINE(name, codec, id, weights, bytes, header, ...) \
+    { #name, GK_KIND_MAINLINE, id, weights, bytes, header },
+#define IK(name, codec, id, weights, bytes, header, ...) { #name, GK_KIND_IK, id, weights, bytes, header },
 
 static const struct gk_type types[] = { GK_FLOAT_TYPES(FLOAT) GK_INTEGER_TYPES(INTEGER)
                                             GK_MAINLINE_TYPES(MAINLINE) GK_IK_TYPES(IK) };

@@ -2,7 +2,9 @@
  *
  * X(name, codec, id in a GGUF file, weights a block, bytes a block, bytes of header a row)
  *
- * A quantized type's codec is its function gk_<codec>_unpack, and for a mainline type gk_<codec>_pack too. */
+ * A quantized type's codec is its function gk_<codec>_unpack, and for a mainline type gk_<codec>_pack too.
+ * It has two more columns, for products: 32 if each pair of groups shares its scale and offset, else 16;
+ * and whether there is an offset. */
 #ifndef GK_CODEC_TYPES_H
 #define GK_CODEC_TYPES_H
 
@@ -20,54 +22,54 @@
     X(I64,      i64,       27,   1,   8, 0)
 
 #define GK_MAINLINE_TYPES(X) \
-    X(Q4_0,     q4_0,       2,  32,  18, 0) \
-    X(Q4_1,     q4_1,       3,  32,  20, 0) \
-    X(Q5_0,     q5_0,       6,  32,  22, 0) \
-    X(Q5_1,     q5_1,       7,  32,  24, 0) \
-    X(Q8_0,     q8_0,       8,  32,  34, 0) \
-    X(Q8_1,     q8_1,       9,  32,  36, 0) \
-    X(Q2_K,     q2_k,      10, 256,  84, 0) \
-    X(Q3_K,     q3_k,      11, 256, 110, 0) \
-    X(Q4_K,     q4_k,      12, 256, 144, 0) \
-    X(Q5_K,     q5_k,      13, 256, 176, 0) \
-    X(Q6_K,     q6_k,      14, 256, 210, 0) \
-    X(Q8_K,     q8_k,      15, 256, 292, 0) \
-    X(IQ2_XXS,  iq2_xxs,   16, 256,  66, 0) \
-    X(IQ2_XS,   iq2_xs,    17, 256,  74, 0) \
-    X(IQ3_XXS,  iq3_xxs,   18, 256,  98, 0) \
-    X(IQ1_S,    iq1_s,     19, 256,  50, 0) \
-    X(IQ4_NL,   iq4_nl,    20,  32,  18, 0) \
-    X(IQ3_S,    iq3_s,     21, 256, 110, 0) \
-    X(IQ2_S,    iq2_s,     22, 256,  82, 0) \
-    X(IQ4_XS,   iq4_xs,    23, 256, 136, 0) \
-    X(IQ1_M,    iq1_m,     29, 256,  56, 0) \
-    X(TQ1_0,    tq1_0,     34, 256,  54, 0) \
-    X(TQ2_0,    tq2_0,     35, 256,  66, 0) \
-    X(MXFP4,    mxfp4,     39,  32,  17, 0) \
-    X(NVFP4,    nvfp4,     40,  64,  36, 0) \
-    X(Q1_0,     q1_0,      41, 128,  18, 0) \
-    X(Q2_0,     q2_0,      42,  64,  18, 0)
+    X(Q4_0,     q4_0,       2,  32,  18, 0, 32, 0) \
+    X(Q4_1,     q4_1,       3,  32,  20, 0, 32, 1) \
+    X(Q5_0,     q5_0,       6,  32,  22, 0, 32, 0) \
+    X(Q5_1,     q5_1,       7,  32,  24, 0, 32, 1) \
+    X(Q8_0,     q8_0,       8,  32,  34, 0, 32, 0) \
+    X(Q8_1,     q8_1,       9,  32,  36, 0, 32, 0) \
+    X(Q2_K,     q2_k,      10, 256,  84, 0, 16, 1) \
+    X(Q3_K,     q3_k,      11, 256, 110, 0, 16, 0) \
+    X(Q4_K,     q4_k,      12, 256, 144, 0, 32, 1) \
+    X(Q5_K,     q5_k,      13, 256, 176, 0, 32, 1) \
+    X(Q6_K,     q6_k,      14, 256, 210, 0, 16, 0) \
+    X(Q8_K,     q8_k,      15, 256, 292, 0, 32, 0) \
+    X(IQ2_XXS,  iq2_xxs,   16, 256,  66, 0, 32, 0) \
+    X(IQ2_XS,   iq2_xs,    17, 256,  74, 0, 16, 0) \
+    X(IQ3_XXS,  iq3_xxs,   18, 256,  98, 0, 32, 0) \
+    X(IQ1_S,    iq1_s,     19, 256,  50, 0, 32, 0) \
+    X(IQ4_NL,   iq4_nl,    20,  32,  18, 0, 32, 0) \
+    X(IQ3_S,    iq3_s,     21, 256, 110, 0, 32, 0) \
+    X(IQ2_S,    iq2_s,     22, 256,  82, 0, 16, 0) \
+    X(IQ4_XS,   iq4_xs,    23, 256, 136, 0, 32, 0) \
+    X(IQ1_M,    iq1_m,     29, 256,  56, 0, 16, 0) \
+    X(TQ1_0,    tq1_0,     34, 256,  54, 0, 32, 0) \
+    X(TQ2_0,    tq2_0,     35, 256,  66, 0, 32, 0) \
+    X(MXFP4,    mxfp4,     39,  32,  17, 0, 32, 0) \
+    X(NVFP4,    nvfp4,     40,  64,  36, 0, 16, 0) \
+    X(Q1_0,     q1_0,      41, 128,  18, 0, 32, 0) \
+    X(Q2_0,     q2_0,      42,  64,  18, 0, 32, 0)
 
 #define GK_IK_TYPES(X) \
-    X(Q6_0,     q6_0,     133,  32,  26, 0) \
-    X(IQ1_BN,   iq1_bn,   134,  64,  13, 2) \
-    X(IQ2_BN,   iq2_bn,   135,  64,  16, 4) \
-    X(IQ2_K,    iq2_k,    137, 256,  76, 0) \
-    X(IQ3_K,    iq3_k,    138, 256, 110, 0) \
-    X(IQ4_K,    iq4_k,    139, 256, 144, 0) \
-    X(IQ5_K,    iq5_k,    140, 256, 176, 0) \
-    X(IQ6_K,    iq6_k,    141, 256, 212, 0) \
-    X(IQ4_KS,   iq4_ks,   144, 256, 136, 4) \
-    X(IQ2_KS,   iq2_ks,   145, 256,  70, 2) \
-    X(IQ4_KSS,  iq4_kss,  146, 256, 128, 4) \
-    X(Q8_KV,    q8_kv,    151,  32,  32, 8) \
-    X(IQ5_KS,   iq5_ks,   152, 256, 168, 4) \
-    X(IQ2_KT,   iq2_kt,   153, 256,  68, 4) \
-    X(IQ3_KT,   iq3_kt,   154, 256, 100, 4) \
-    X(IQ4_KT,   iq4_kt,   155, 256, 128, 4) \
-    X(IQ3_KS,   iq3_ks,   156, 256, 102, 2) \
-    X(IQ2_KL,   iq2_kl,   157, 256,  86, 2) \
-    X(IQ1_KT,   iq1_kt,   158, 256,  56, 4)
+    X(Q6_0,     q6_0,     133,  32,  26, 0, 32, 0) \
+    X(IQ1_BN,   iq1_bn,   134,  64,  13, 2, 32, 0) \
+    X(IQ2_BN,   iq2_bn,   135,  64,  16, 4, 32, 0) \
+    X(IQ2_K,    iq2_k,    137, 256,  76, 0, 16, 0) \
+    X(IQ3_K,    iq3_k,    138, 256, 110, 0, 16, 0) \
+    X(IQ4_K,    iq4_k,    139, 256, 144, 0, 16, 0) \
+    X(IQ5_K,    iq5_k,    140, 256, 176, 0, 16, 0) \
+    X(IQ6_K,    iq6_k,    141, 256, 212, 0, 16, 0) \
+    X(IQ4_KS,   iq4_ks,   144, 256, 136, 4, 32, 0) \
+    X(IQ2_KS,   iq2_ks,   145, 256,  70, 2, 32, 0) \
+    X(IQ4_KSS,  iq4_kss,  146, 256, 128, 4, 32, 0) \
+    X(Q8_KV,    q8_kv,    151,  32,  32, 8, 32, 0) \
+    X(IQ5_KS,   iq5_ks,   152, 256, 168, 4, 32, 0) \
+    X(IQ2_KT,   iq2_kt,   153, 256,  68, 4, 32, 0) \
+    X(IQ3_KT,   iq3_kt,   154, 256, 100, 4, 32, 0) \
+    X(IQ4_KT,   iq4_kt,   155, 256, 128, 4, 32, 0) \
+    X(IQ3_KS,   iq3_ks,   156, 256, 102, 2, 32, 0) \
+    X(IQ2_KL,   iq2_kl,   157, 256,  86, 2, 32, 0) \
+    X(IQ1_KT,   iq1_kt,   158, 256,  56, 4, 32, 0)
 /* clang-format on */
 
 #define GK_QUANTIZED_TYPES(X) GK_MAINLINE_TYPES(X) GK_IK_TYPES(X)

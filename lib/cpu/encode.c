@@ -68,7 +68,7 @@ static void (*const searches[])(struct gk_encoding, struct gk_search_block *) = 
 static void pack(enum gk_type_id type, struct gk_fit fit, uint32_t weights, uint8_t *restrict out)
 {
     switch (type) {
-#define PACK(name, codec, id, block_weights, block_bytes, header)            \
+#define PACK(name, codec, id, block_weights, block_bytes, header, ...)       \
     case GK_TYPE_##name:                                                     \
         for (uint32_t block = 0; block < weights / (block_weights); block++) \
             for (unsigned n = 0; n < (block_bytes); n++)                     \
