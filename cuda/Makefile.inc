@@ -5,6 +5,24 @@ libcore_la_SOURCES += \
 	cuda/decode.cu \
 	cuda/encode.cu \
 	cuda/launch.cuh \
+	cuda/multiply/activations.cu \
+	cuda/multiply/activations.cuh \
+	cuda/multiply/chain.cuh \
+	cuda/multiply/dmmv.cu \
+	cuda/multiply/families.cuh \
+	cuda/multiply/instructions.cuh \
+	cuda/multiply/mmq.cu \
+	cuda/multiply/mmq_dp4a.cu \
+	cuda/multiply/mmq_kernel.cuh \
+	cuda/multiply/mmq_narrow.cu \
+	cuda/multiply/mmq_wide.cu \
+	cuda/multiply/mmvq.cu \
+	cuda/multiply/multiply.cu \
+	cuda/multiply/runs.cuh \
+	cuda/multiply/split.cuh \
+	cuda/multiply/stage.cuh \
+	cuda/multiply/tile.cuh \
+	cuda/multiply/vectors.cuh \
 	cuda/search.cuh \
 	cuda/search_codebook.cu \
 	cuda/search_scalar.cu
@@ -30,5 +48,5 @@ SUFFIXES = .cu
 .cu.o:
 	$(V_NVCC)$(NVCC_COMPILE) -MMD -MP -MT $@ -MF $*.d -c -o $@ $<
 
--include $(wildcard cuda/*.d tests/bench/*.d)
-CLEANFILES = cuda/*.d tests/bench/*.d
+-include $(wildcard cuda/*.d cuda/multiply/*.d tests/support/*.d tests/bench/*.d)
+CLEANFILES = cuda/*.d cuda/multiply/*.d tests/support/*.d tests/bench/*.d

@@ -26,7 +26,7 @@ constexpr unsigned GK_DISTANCE_PARTS = 256;
 cudaError_t gk_launch_compare(const gk_task &task, const float *reference, const float *decoded,
                               const float *importance, gk_distance *parts, cudaStream_t stream);
 
-/* The scratch never shrinks as a count grows, so that of the largest product serves the smaller ones. */
+/* The scratch depends on the counts alone, and never shrinks as one grows. */
 size_t gk_multiply_scratch_bytes(const gk_product &product);
 cudaError_t gk_launch_multiply(const gk_product &product, const gk_product_buffers &buffers,
                                cudaStream_t stream);

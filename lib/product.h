@@ -4,7 +4,7 @@
 
 #include "ggufkit.h"
 
-/* Each of EXPERTS matrices, ROWS by COLS, times its own BATCH vectors. No count is 0. */
+/* Each of EXPERTS matrices, ROWS by COLS, times its own BATCH vectors. Counts are from 1 to 2^31 - 1. */
 struct gk_product {
     const struct gk_type *type;            /* quantized */
     const struct gk_type *activation_type; /* F32, F16 or BF16 */
@@ -21,7 +21,7 @@ struct gk_product_buffers {
 };
 
 /* Past this many vectors, reading the weights once for a tile of them wins. */
-#define GK_MOST_FOR_MMVQ 4
+#define GK_MOST_FOR_MMVQ 8
 
 /* What GK_KERNEL_AUTO stands for. */
 static inline enum gk_kernel gk_chosen_kernel(const struct gk_product *product)

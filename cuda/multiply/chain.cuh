@@ -1,0 +1,48 @@
+/* A product is two or three short kernels in a row. From sm_90 on, each may start while the one before it
+ * ends, and use that time to call its weights into the L2 cache. */
+#ifndef GK_CUDA_MULTIPLY_CHAIN_CUH
+#define GK_CUDA_MULTIPLY_CHAIN_CUH
+
+#include "launch.cuh"
+
+constexpr unsigned WARP = 32, ALL_LANES = 0xffffffff;
+
+__host__ __device__ constexpr size_t pieces_of(size_t count, size_t piece)
+{
+    return (count + piece - 1) / piece;
+}
+
+/* Every thread of a chained kernel calls this before it reads or writes memory. */
+__device__ __forceinline__ void await_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+    cudaGridDependencySynchronize();
+#endif
+}
+
+__device__ __forceinline__ void prefetch(const uint8_t *byte)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(byte)));
+}
+
+template <typename Job>
+cudaError_t launch_chained(void (*kernel)(Job), const Job &job, size_t blocks, unsigned threads,
+                           size_t shared_bytes, cudaStream_t stream)
+{
+    cudaFuncAttributes compiled;
+    cudaLaunchAttribute early = {};
+    cudaLaunchConfig_t config = { dim3((unsigned)blocks), dim3(threads), shared_bytes, stream, &early, 0 };
+
+    if (blocks > INT32_MAX)
+        return cudaErrorInvalidConfiguration;
+    if (cudaError_t failure = cudaFuncGetAttributes(&compiled, kernel))
+        return failure;
+    /* The code decides, not the GPU: older code does not wait, even when a new GPU runs it. */
+    config.numAttrs = compiled.ptxVersion >= 90;
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    return cudaLaunchKernelEx(&config, kernel, job);
+}
+
+#endif

@@ -1,0 +1,7 @@
+/* mmq for few vectors, where unpacking sets the pace: few sums leave registers for a third block. */
+#include "multiply/mmq_kernel.cuh"
+
+mmq_kernel gk_mmq_narrow_kernel(scaling weights)
+{
+    return kernel_for<tensor_cores, NARROWEST, WIDEST_NARROW>(weights);
+}

@@ -1,0 +1,130 @@
+/* mmvq: a matrix times up to 8 vectors of Q8_1, with dp4a. In a step, each lane takes one run of each row. */
+#include "multiply/families.cuh"
+#include "multiply/vectors.cuh"
+
+namespace
+{
+
+constexpr unsigned STEPS_AHEAD = 2;
+
+__host__ __device__ constexpr panel_shape shape_for(gk_type_id type)
+{
+    return { WARP, 1, scaling_of(type) };
+}
+
+template <gk_type_id TYPE, unsigned ROWS>
+__device__ __forceinline__ void prefetch_run(const uint8_t *const (&rows)[ROWS], uint32_t run)
+{
+    gk_layout layout = gk_layout_of(TYPE);
+    size_t at = layout.header_bytes + (size_t)run * layout.block_bytes / (layout.block_groups / RUN_GROUPS);
+
+#pragma unroll
+    for (const uint8_t *row : rows)
+        prefetch(row + at);
+}
+
+/* Adds the products of a run of each row with this lane's run of PANEL. */
+template <gk_type_id TYPE, unsigned ROWS>
+__device__ __forceinline__ void multiply_run(const gk_group (&weights)[ROWS][RUN_GROUPS],
+                                             const uint8_t *panel, float *sums)
+{
+    constexpr panel_shape SHAPE = shape_for(TYPE);
+    constexpr unsigned SPANS = SHAPE.weights.spans, SPAN_GROUPS = RUN_GROUPS / SPANS;
+    unsigned lane = threadIdx.x % WARP;
+    uint4 codes[RUN_GROUPS] = { ((const uint4 *)panel)[lane], ((const uint4 *)panel)[WARP + lane] };
+    float scale = ((const float *)(panel + SHAPE.scales_at()))[lane];
+
+#pragma unroll
+    for (unsigned r = 0; r < ROWS; r++) {
+        float unscaled = 0;
+#pragma unroll
+        for (unsigned span = 0; span < SPANS; span++) {
+            int dot = 0;
+#pragma unroll
+            for (unsigned group = span; group < span + SPAN_GROUPS; group++)
+                dot = dot_group(weights[r][group].codes, codes[group], dot);
+            unscaled = span ? fmaf(weights[r][span].scale, (float)dot, unscaled)
+                            : weights[r][span].scale * (float)dot;
+        }
+        sums[r] = fmaf(unscaled, scale, sums[r]);
+    }
+#pragma unroll
+    for (unsigned span = 0; SHAPE.weights.offset && span < SPANS; span++) {
+        float total = ((const float *)(panel + SHAPE.sums_at()))[span * WARP + lane];
+#pragma unroll
+        for (unsigned r = 0; r < ROWS; r++)
+            sums[r] = fmaf(-weights[r][span].offset, total, sums[r]);
+    }
+}
+
+template <gk_type_id TYPE, unsigned ROWS, unsigned VECTORS, unsigned BLOCKS>
+__global__ void __launch_bounds__(VECTOR_THREADS, BLOCKS) mmvq(vectors_job job)
+{
+    constexpr unsigned PANEL_BYTES = shape_for(TYPE).bytes();
+    warp_share<ROWS, VECTORS> mine(job);
+    uint32_t lane = threadIdx.x % WARP, runs = job.row_groups / RUN_GROUPS;
+    size_t vector_bytes = (size_t)((runs + WARP - 1) / WARP) * PANEL_BYTES;
+    const uint8_t *panel = job.activations + mine.first_vector * vector_bytes;
+    float sums[VECTORS * ROWS] = {};
+
+#pragma unroll 1
+    for (uint32_t run = lane; run < min(runs, STEPS_AHEAD * WARP); run += WARP)
+        prefetch_run<TYPE>(mine.row, run);
+    await_earlier_kernels();
+#pragma unroll 1
+    for (uint32_t step = 0; step * WARP + lane < runs; step++, panel += PANEL_BYTES) {
+        uint32_t run = step * WARP + lane;
+        gk_group weights[ROWS][RUN_GROUPS];
+
+        if (run + STEPS_AHEAD * WARP < runs)
+            prefetch_run<TYPE>(mine.row, run + STEPS_AHEAD * WARP);
+#pragma unroll
+        for (unsigned r = 0; r < ROWS; r++)
+            unpack_run<TYPE>(block_of_run<TYPE>(mine.row[r], run), run, weights[r]);
+#pragma unroll
+        for (unsigned vector = 0; vector < VECTORS; vector++)
+            if (vector == 0 || vector < mine.vectors)
+                multiply_run<TYPE>(weights, panel + vector * vector_bytes, sums + vector * ROWS);
+    }
+    mine.store(job, sums);
+}
+
+template <gk_type_id TYPE, unsigned ROWS, unsigned VECTORS, unsigned BLOCKS>
+cudaError_t launch(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+{
+    return warp_share<ROWS, VECTORS>::launch(mmvq<TYPE, ROWS, VECTORS, BLOCKS>, product, buffers,
+                                             buffers.scratch, stream);
+}
+
+template <gk_type_id TYPE>
+cudaError_t launch_for(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+{
+    return product.batch == 1 ? launch<TYPE, 2, 1, 8>(product, buffers, stream)
+                              : launch<TYPE, 4, 8, 4>(product, buffers, stream);
+}
+
+} // namespace
+
+size_t gk_mmvq_scratch_bytes(const gk_product &product)
+{
+    panel_shape shape = { WARP, 1, BULKIEST_SCALING };
+
+    return shape.count(product) * shape.bytes();
+}
+
+cudaError_t gk_launch_mmvq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+{
+    gk_type_id type = gk_id_of(product.type);
+
+    if (cudaError_t failure =
+            gk_launch_panels(product, shape_for(type), buffers.activations, buffers.scratch, stream))
+        return failure;
+    switch (type) {
+#define CASE(name, ...)  \
+    case GK_TYPE_##name: \
+        return launch_for<GK_TYPE_##name>(product, buffers, stream);
+        GK_QUANTIZED_TYPES(CASE)
+    default:
+        return cudaErrorInvalidValue;
+    }
+}
