@@ -8,7 +8,12 @@ libtesting_la_SOURCES = \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
-C_TESTS = tests/decode tests/encode
+C_TESTS = tests/decode tests/encode tests/multiply
+tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
+if CUDA
+tests_multiply_SOURCES += tests/support/gpu_product.cu
+endif
+
 check_PROGRAMS = $(C_TESTS) tests/support/make-model
 
 # Libtool would not build this under --disable-shared.

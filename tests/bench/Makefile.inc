@@ -1,12 +1,13 @@
 BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/write-floor
 if CUDA
-BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels
+BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/multiply-kernels
 endif
 
 # Built with the tests, so that they keep compiling; never run by them.
 check_PROGRAMS += $(BENCHMARKS)
 tests_bench_decode_kernels_SOURCES = tests/bench/decode-kernels.cu tests/bench/gpu.cuh
 tests_bench_encode_kernels_SOURCES = tests/bench/encode-kernels.cu tests/bench/gpu.cuh
+tests_bench_multiply_kernels_SOURCES = tests/bench/multiply-kernels.cu tests/bench/ggml_products.cuh tests/bench/gpu.cuh
 tests_bench_encode_error_SOURCES = tests/bench/encode-error.c tests/bench/samples.c tests/bench/samples.h
 tests_bench_encode_error_LDADD = $(LDADD) -ldl
 

@@ -1,0 +1,264 @@
+/* multiply [TYPE]...
+ * Every kernel, on every back end, against an f64 product of the decoded weights. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "cpu/kernels.h"
+#include "gpu_product.h"
+#include "rig.h"
+#include "synth.h"
+#include "tap.h"
+
+/* ggml's limit for the squared error, as a share of the exact products' squares. */
+#define MOST_SQUARED_ERROR 5e-4
+
+/* That limit is mostly the activations' rounding, and would hide a wrong weight. So each output is also held
+ * to the product with the rounded activations, within this share of the sum of its terms' magnitudes. */
+#define MOST_ARITHMETIC_ERROR 2e-5
+
+/* COLS is rounded up to whole blocks. */
+static const struct gk_product shapes[] = {
+    { .rows = 1, .cols = 1, .batch = 1, .experts = 1 },
+    { .rows = 131, .cols = 1060, .batch = 1, .experts = 2 },
+    { .rows = 37, .cols = 4400, .batch = 3, .experts = 1 },
+    { .rows = 19, .cols = 90, .batch = 8, .experts = 3 },
+    { .rows = 259, .cols = 270, .batch = 17, .experts = 1 },
+    { .rows = 129, .cols = 520, .batch = 45, .experts = 1 },
+    { .rows = 133, .cols = 270, .batch = 131, .experts = 1 },
+    /* More tiles than a GPU runs at once, so that whole rounds come before the split ones. */
+    { .rows = 2, .cols = 520, .batch = 2, .experts = 700 },
+    { .rows = 1, .cols = 270, .batch = 65, .experts = 140 * 3 },
+};
+
+static const struct kernel {
+    const char *name;
+    enum gk_kernel id;
+} kernels[] = { { "dmmv", GK_KERNEL_DMMV },
+                { "mmvq", GK_KERNEL_MMVQ },
+                { "mmq", GK_KERNEL_MMQ },
+                { "mmq-dp4a", GK_KERNEL_MMQ_DP4A },
+                { "auto", GK_KERNEL_AUTO } };
+
+static struct runner {
+    const char *name;
+    gk_multiply_fn *cpu; /* NULL for the GPU */
+    bool present;
+} runners[] = { { "cpu:portable", gk_multiply_portable, false },
+#ifdef __x86_64__
+                { "cpu:avx2", gk_multiply_avx2, false },
+                { "cpu:avx512", gk_multiply_avx512, false },
+#endif
+                { "cuda", NULL, false } };
+
+struct expected {
+    double exact, rounded, magnitude;
+};
+
+struct problem {
+    struct gk_product product;
+    uint8_t *weights, *activations;
+    struct expected *expected;
+    size_t outputs;
+};
+
+static void *allocate(size_t bytes)
+{
+    void *memory = aligned_alloc(16, gk_round_up(bytes, 16));
+
+    if (!memory)
+        bail_out("out of memory");
+    return memory;
+}
+
+static float *decoded(const struct gk_type *type, size_t rows, uint32_t cols, const uint8_t *bytes)
+{
+    struct gk_task task = task_of(gk_id_of(type), GK_TYPE_F32, (uint32_t)rows, cols);
+    float *values = allocate(rows * cols * sizeof *values);
+
+    if (!gk_decode_portable(&task, bytes, (uint8_t *)values))
+        bail_out("the test's own data is not finite");
+    return values;
+}
+
+/* Runs differ widely in size, and some are zeros. */
+static void make_activations(enum gk_type_id type, size_t count, uint64_t seed, uint8_t *out)
+{
+    float size = 0;
+
+    for (size_t at = 0; at < count; at++) {
+        if (at % 32 == 0)
+            size = at / 32 % 11 == 7 ? 0 : ldexpf(1, (int)(synth_next(&seed) % 9) - 4);
+
+        float value = size * (2 * synth_uniform(&seed) - 1);
+        if (type == GK_TYPE_F32)
+            ((float *)out)[at] = value;
+        else
+            ((uint16_t *)out)[at] = type == GK_TYPE_F16 ? gk_to_f16(value) : gk_to_bf16(value);
+    }
+}
+
+static void expect_run(struct expected *sums, const float *weights, const float *values)
+{
+    float largest = 0;
+
+    for (int n = 0; n < 32; n++)
+        largest = GK_MAX(largest, fabsf(values[n]));
+    for (int n = 0; n < 32 && largest > 0; n++) {
+        sums->exact += (double)weights[n] * values[n];
+        sums->rounded += (double)weights[n] * rintf(values[n] * (127 / largest)) * (largest / 127);
+        sums->magnitude += fabs((double)weights[n] * values[n]);
+    }
+}
+
+static struct problem make_problem(struct gk_product product, uint64_t seed)
+{
+    size_t rows = (size_t)product.experts * product.rows, vectors = (size_t)product.experts * product.batch;
+    struct problem problem = { product, allocate(rows * gk_row_bytes(product.type, product.cols)),
+                               allocate(vectors * gk_row_bytes(product.activation_type, product.cols)),
+                               allocate(vectors * product.rows * sizeof(struct expected)),
+                               vectors * product.rows };
+
+    synth_rows(product.type, rows, product.cols, seed, problem.weights);
+    make_activations(gk_id_of(product.activation_type), vectors * product.cols, seed, problem.activations);
+
+    float *weights = decoded(product.type, rows, product.cols, problem.weights);
+    float *values = decoded(product.activation_type, vectors, product.cols, problem.activations);
+    for (size_t at = 0; at < problem.outputs; at++) {
+        size_t vector = at / product.rows, row = vector / product.batch * product.rows + at % product.rows;
+
+        problem.expected[at] = (struct expected){ 0 };
+        for (size_t col = 0; col < product.cols; col += 32)
+            expect_run(&problem.expected[at], weights + row * product.cols + col,
+                       values + vector * product.cols + col);
+    }
+    free(weights);
+    free(values);
+    return problem;
+}
+
+static float *run(const struct runner *runner, const struct problem *problem)
+{
+    struct gk_product_buffers buffers = { problem->weights, problem->activations,
+                                          allocate(problem->outputs * sizeof(float)), NULL };
+
+    memset(buffers.out, 0xff, problem->outputs * sizeof(float));
+    if (runner->cpu) {
+        buffers.scratch = allocate(gk_cpu_multiply_scratch_bytes(&problem->product));
+        runner->cpu(&problem->product, &buffers);
+        free(buffers.scratch);
+    } else {
+#ifdef HAVE_CUDA
+        const char *failure = gpu_product(&problem->product, &buffers);
+        if (failure)
+            bail_out(failure);
+#endif
+    }
+    return buffers.out;
+}
+
+struct tally {
+    double worst_squared_error;
+    size_t strays, unrepeated;
+};
+
+static void judge(const struct problem *problem, const float *out, struct tally *tally)
+{
+    double error = 0, norm = 0;
+
+    for (size_t at = 0; at < problem->outputs; at++) {
+        struct expected want = problem->expected[at];
+        double close = problem->product.kernel == GK_KERNEL_DMMV ? want.exact : want.rounded;
+
+        error += (out[at] - want.exact) * (out[at] - want.exact);
+        norm += want.exact * want.exact;
+        if (!(fabs(out[at] - close) <= MOST_ARITHMETIC_ERROR * want.magnitude) && !tally->strays++)
+            diag("%u experts of %u x %u, batch %u: output %zu is %g, not %g", problem->product.experts,
+                 problem->product.rows, problem->product.cols, problem->product.batch, at, out[at], close);
+    }
+    /* A lone product may cancel to nothing. */
+    if (problem->outputs > 1)
+        tally->worst_squared_error = fmax(tally->worst_squared_error, error / norm);
+}
+
+/* The GPU must repeat itself, and each instruction set must repeat the portable one. */
+static void try_kernel(const struct problem *problem, struct tally tallies[GK_COUNT(runners)])
+{
+    enum gk_kernel kernel = problem->product.kernel;
+    bool for_cpu = kernel == GK_KERNEL_DMMV || kernel == GK_KERNEL_AUTO;
+    float *portable = for_cpu ? run(&runners[0], problem) : NULL;
+
+    for (size_t r = 0; r < GK_COUNT(runners); r++) {
+        if (!runners[r].present || (runners[r].cpu && !for_cpu))
+            continue;
+
+        float *out = r ? run(&runners[r], problem) : portable;
+        float *again = runners[r].cpu ? portable : run(&runners[r], problem);
+
+        judge(problem, out, &tallies[r]);
+        tallies[r].unrepeated += memcmp(out, again, problem->outputs * sizeof *out) != 0;
+        if (out != portable)
+            free(out);
+        if (again != portable)
+            free(again);
+    }
+    free(portable);
+}
+
+static void test_type(const struct gk_type *type)
+{
+    static const enum gk_type_id activation_types[] = { GK_TYPE_F32, GK_TYPE_F16, GK_TYPE_BF16 };
+    struct tally tallies[GK_COUNT(kernels)][GK_COUNT(runners)] = { 0 };
+    bool has_gpu = runners[GK_COUNT(runners) - 1].present;
+
+    for (size_t s = 0; s < GK_COUNT(shapes) - !has_gpu; s++) {
+        struct gk_product product = shapes[s];
+
+        product.type = type;
+        product.activation_type =
+            gk_type_by_id(activation_types[(s + type->id) % GK_COUNT(activation_types)]);
+        product.cols = (uint32_t)gk_round_up(product.cols, type->block_weights);
+
+        struct problem problem = make_problem(product, s + 1);
+        for (size_t k = 0; k < GK_COUNT(kernels); k++) {
+            problem.product.kernel = kernels[k].id;
+            try_kernel(&problem, tallies[k]);
+        }
+        free(problem.weights);
+        free(problem.activations);
+        free(problem.expected);
+    }
+    for (size_t k = 0; k < GK_COUNT(kernels); k++)
+        for (size_t r = 0; r < GK_COUNT(runners); r++) {
+            struct tally tally = tallies[k][r];
+
+            if (runners[r].present &&
+                (!runners[r].cpu || kernels[k].id == GK_KERNEL_DMMV || kernels[k].id == GK_KERNEL_AUTO))
+                ok(tally.worst_squared_error <= MOST_SQUARED_ERROR && !tally.strays && !tally.unrepeated,
+                   "%s: %s %s: squared error %.1e, %zu outputs astray, %zu products not repeated",
+                   runners[r].name, type->name, kernels[k].name, tally.worst_squared_error, tally.strays,
+                   tally.unrepeated);
+        }
+}
+
+static void note_present(struct rig *rig)
+{
+    for (size_t r = 0; r < GK_COUNT(runners); r++)
+        runners[r].present |= strcmp(runners[r].name, rig->name) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    for_each_rig(note_present);
+    for (size_t i = 0; gk_type_at(i); i++) {
+        const struct gk_type *type = gk_type_at(i);
+        bool wanted = argc == 1;
+
+        for (int arg = 1; arg < argc; arg++)
+            wanted |= gk_type_by_name(argv[arg]) == type;
+        if (wanted && (type->kind == GK_KIND_MAINLINE || type->kind == GK_KIND_IK))
+            test_type(type);
+    }
+    return done_testing();
+}
