@@ -38,7 +38,7 @@ struct gk_examined_buffers {
 cudaError_t gk_launch_examine(const gk_comparison &comparison, const gk_examined_buffers &buffers,
                               cudaStream_t stream);
 
-/* The scratch never shrinks as a count grows, so that of the largest product serves the smaller ones. */
+/* The scratch depends on the counts alone, and never shrinks as one grows. */
 size_t gk_multiply_scratch_bytes(const gk_product &product);
 cudaError_t gk_launch_multiply(const gk_product &product, const gk_product_buffers &buffers,
                                cudaStream_t stream);
