@@ -194,14 +194,10 @@ size_t scratch_at(const gk_comparison &comparison)
 /* Freeing waits for the whole device, so the workspace grows in large steps. */
 int make_room(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
 {
-    size_t needed = activations_at();
+    size_t needed = scratch_at(comparison);
 
-    for (unsigned kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
-        if (comparison.kernels >> kernel & 1) {
-            size_t scratch = gk_multiply_scratch_bytes(gk_product_of(&comparison, (gk_kernel)kernel));
-            needed = GK_MAX(needed, scratch_at(comparison) + scratch);
-        }
-    }
+    if (comparison.kernels)
+        needed += gk_multiply_scratch_bytes(gk_product_of(&comparison, GK_KERNEL_AUTO));
     if (!slot->findings)
         CUDA_TRY(cudaMallocHost(&slot->findings, sizeof *slot->findings), "pin host memory");
     if (needed <= slot->workspace_bytes)

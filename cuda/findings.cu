@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(THREADS) examine(gk_comparison comparison, gk_
 #pragma unroll 8
         for (uint32_t n = 0; n < count; n++)
             gk_add_squares(&block, gk_squares_of(x[first + n], y[first + n], 1));
-        gk_judge_block(&row, block, count * slack, first);
+        gk_judge_block(&row, x, y, first, count, block, slack);
     }
     row.error = warp_worst(row.error);
     row.shape = warp_worst(row.shape);

@@ -78,16 +78,46 @@ GK_CODEC void gk_keep_worse(struct gk_worst_block *worst, struct gk_worst_block 
         *worst = other;
 }
 
-/* A block has two squared relative errors: as it is, and of its shape, which is what the best positive
- * multiple of it would leave. An imatrix can pull a sound block's scale far off, but hardly its shape, while
- * a block from elsewhere has no likeness at any scale. SLACK is positive. */
-GK_CODEC void gk_judge_block(struct gk_row_findings *row, struct gk_squares block, double slack, uint32_t col)
+/* The squared error that the best positive multiple of y would leave. */
+GK_CODEC double gk_unexplained(struct gk_squares squares)
 {
-    double dot = gk_dot_of(block), inverse = 1 / (block.reference + slack);
-    double explained = dot > 0 && block.own > 0 ? dot * dot / block.own : 0;
-    struct gk_worst_block error = { block.error * inverse, col };
-    struct gk_worst_block shape = { (block.reference - explained) * inverse, col };
+    double dot = gk_dot_of(squares);
 
+    return squares.reference - (dot > 0 && squares.own > 0 ? dot * dot / squares.own : 0);
+}
+
+/* Past this, a block's shape gets a second look without its outliers: weights this many times the mean
+ * magnitude. */
+#define GK_DOUBTFUL_SHAPE 0.25
+#define GK_OUTLIER 2.5
+
+/* It is 1 if nothing but outliers has any size. */
+GK_CODEC double gk_shape_without_outliers(const float *x, const float *y, uint32_t count, double slack)
+{
+    struct gk_squares rest = { 0, 0, 0 };
+    double magnitudes = 0;
+
+    for (uint32_t n = 0; n < count; n++)
+        magnitudes += fabsf(x[n]);
+    for (uint32_t n = 0; n < count; n++)
+        gk_add_squares(&rest,
+                       gk_squares_of(x[n], y[n], (double)fabsf(x[n]) * count <= GK_OUTLIER * magnitudes));
+    return (gk_unexplained(rest) + slack) / (rest.reference + slack);
+}
+
+/* A block has two squared relative errors: as it is, and of its shape, whatever its scale. An imatrix can
+ * pull a sound block's scale far off, and give up an outlier in a column of no importance, but the rest keeps
+ * its shape, while a block from elsewhere has no likeness at all. This one is COUNT weights from COL of the
+ * rows X and Y, with sums BLOCK. SLACK is for each, and positive. */
+GK_CODEC void gk_judge_block(struct gk_row_findings *row, const float *x, const float *y, uint32_t col,
+                             uint32_t count, struct gk_squares block, double slack)
+{
+    double inverse = 1 / (block.reference + count * slack);
+    struct gk_worst_block error = { block.error * inverse, col },
+                          shape = { gk_unexplained(block) * inverse, col };
+
+    if (shape.value > GK_DOUBTFUL_SHAPE && shape.value > row->shape.value)
+        shape.value = fmin(shape.value, gk_shape_without_outliers(x + col, y + col, count, count * slack));
     gk_keep_worse(&row->error, error);
     gk_keep_worse(&row->shape, shape);
 }

@@ -120,15 +120,31 @@ static bool has_sums(struct gk_squares got, const float *x, const float *y, cons
            near("own", got.own, dot(y, y, importance, count), 1e-11 * got.own);
 }
 
-/* The error of the block at COL, as it is or at its best positive scale. */
+static double best_scale(const float *x, const float *y, const float *counted, uint32_t count)
+{
+    double likeness = dot(x, y, counted, count);
+
+    return likeness > 0 ? likeness / dot(y, y, counted, count) : 0;
+}
+
+/* The error of the block at COL, as it is or in shape. */
 static double block_error(const float *x, const float *y, uint32_t col, double slack, bool rescaled)
 {
     uint32_t count = GK_MIN(sample.comparison.block, sample.comparison.cols - col);
-    double likeness = dot(x + col, y + col, NULL, count);
-    double scale = !rescaled ? 1 : likeness > 0 ? likeness / dot(y + col, y + col, NULL, count) : 0;
+    float ordinary[256];
+    double mean = 0;
 
-    return squared_distance(x + col, y + col, scale, NULL, count) /
-           (dot(x + col, x + col, NULL, count) + count * slack);
+    x += col, y += col, slack *= count;
+    double error = squared_distance(x, y, rescaled ? best_scale(x, y, NULL, count) : 1, NULL, count) /
+                   (dot(x, x, NULL, count) + slack);
+    if (!rescaled || error <= GK_DOUBTFUL_SHAPE)
+        return error;
+    for (uint32_t i = 0; i < count; i++)
+        mean += (double)fabsf(x[i]) / count;
+    for (uint32_t i = 0; i < count; i++)
+        ordinary[i] = fabsf(x[i]) <= GK_OUTLIER * mean;
+    return fmin(error, (squared_distance(x, y, best_scale(x, y, ordinary, count), ordinary, count) + slack) /
+                           (dot(x, x, ordinary, count) + slack));
 }
 
 static bool has_worst(struct gk_worst_block got, const float *x, const float *y, bool rescaled)

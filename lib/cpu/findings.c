@@ -56,7 +56,7 @@ void GK_FOR_THIS_ISA(gk_examine)(const struct gk_comparison *comparison, const f
         uint32_t count = GK_MIN(comparison->block, cols - col);
         struct gk_squares block = sum_squares(x + col, y + col, NULL, count);
 
-        gk_judge_block(&row, block, count * slack, col);
+        gk_judge_block(&row, x, y, col, count, block, slack);
         gk_add_squares(&row.plain, block);
     }
     row.weighted = importance ? sum_squares(x, y, importance, cols) : row.plain;
