@@ -12,45 +12,49 @@
 /* Half the least step of an f16 scale, times the most that it is multiplied by. */
 #define F16_SCALE(multiple) (0x1p-25 * (multiple))
 
+/* gguf-verify(1) has what tests/bench/verify-limits measured. The limits leave room for the longer tails of
+ * large models, and those on shape go as near as they can to damage: a block from elsewhere comes below 0.84
+ * once in 1000 times if it has 32 weights, 0.96 if 128, and 0.98 if 256. */
 /* clang-format off */
 static const struct {
     enum gk_type_id type;
     struct gk_limits limits;
 } measured[] = {
-    { GK_TYPE_F64, { 1e-6, 1e-6, 1e-6, 1, 0x1p-149 } },
-    { GK_TYPE_F32, { 1e-6, 1e-6, 1e-6, 1, 0x1p-149 } },
-    { GK_TYPE_F16, { 5e-4, 5e-4, 5e-4, 1, F16_SCALE(1) } },
-    { GK_TYPE_BF16, { 4e-3, 4e-3, 4e-3, 1, 0x1p-134 } },
-    { GK_TYPE_Q8_0, { 1, 1, 1, 0.9, F16_SCALE(127) } },
-    { GK_TYPE_Q8_1, { 1, 1, 1, 0.9, F16_SCALE(127) } },
-    { GK_TYPE_Q8_K, { 1, 1, 1, 0.9, 1e-30 } },
-    { GK_TYPE_Q6_K, { 1, 1, 1, 0.9, F16_SCALE(4096) } },
-    { GK_TYPE_Q5_K, { 1, 1, 1, 0.9, F16_SCALE(1953) } },
-    { GK_TYPE_Q5_1, { 1, 1, 1, 0.9, F16_SCALE(31) } },
-    { GK_TYPE_Q5_0, { 1, 1, 1, 0.9, F16_SCALE(16) } },
-    { GK_TYPE_Q4_K, { 1, 1, 1, 0.9, F16_SCALE(945) } },
-    { GK_TYPE_Q4_1, { 1, 1, 1, 0.9, F16_SCALE(15) } },
-    { GK_TYPE_Q4_0, { 1, 1, 1, 0.9, F16_SCALE(8) } },
-    { GK_TYPE_IQ4_NL, { 1, 1, 1, 0.9, F16_SCALE(127) } },
-    { GK_TYPE_IQ4_XS, { 1, 1, 1, 0.9, F16_SCALE(4064) } },
-    { GK_TYPE_NVFP4, { 1, 1, 1, 0.9, 3e-3 } },
-    { GK_TYPE_MXFP4, { 1, 1, 1, 0.9, 1e-30 } },
-    { GK_TYPE_Q3_K, { 1, 1, 1, 0.9, F16_SCALE(128) } },
-    { GK_TYPE_Q2_K, { 1, 1, 1, 0.9, F16_SCALE(45) } },
-    { GK_TYPE_Q2_0, { 1, 1, 1, 0.9, F16_SCALE(2) } },
-    { GK_TYPE_TQ2_0, { 1, 1, 1, 0.9, F16_SCALE(1) } },
-    { GK_TYPE_TQ1_0, { 1, 1, 1, 0.9, F16_SCALE(1) } },
-    { GK_TYPE_Q1_0, { 1, 1, 1, 0.9, F16_SCALE(1) } },
-    { GK_TYPE_IQ3_S, { 1, 1, 1, 0.9, F16_SCALE(465) } },
-    { GK_TYPE_IQ3_XXS, { 1, 1, 1, 0.9, F16_SCALE(480) } },
-    { GK_TYPE_IQ2_S, { 1, 1, 1, 0.9, F16_SCALE(167) } },
-    { GK_TYPE_IQ2_XS, { 1, 1, 1, 0.9, F16_SCALE(167) } },
-    { GK_TYPE_IQ2_XXS, { 1, 1, 1, 0.9, F16_SCALE(167) } },
-    { GK_TYPE_IQ1_M, { 1, 1, 1, 0.9, F16_SCALE(17) } },
-    { GK_TYPE_IQ1_S, { 1, 1, 1, 0.9, F16_SCALE(17) } },
+    /* type              tensor  row   block shape resolution */
+    { GK_TYPE_F64,     { 1e-6, 1e-6, 1e-6, 1,    0x1p-149 } },
+    { GK_TYPE_F32,     { 1e-6, 1e-6, 1e-6, 1,    0x1p-149 } },
+    { GK_TYPE_F16,     { 5e-4, 5e-4, 5e-4, 1,    F16_SCALE(1) } },
+    { GK_TYPE_BF16,    { 4e-3, 4e-3, 4e-3, 1,    0x1p-134 } },
+    { GK_TYPE_Q8_0,    { 0.03, 0.12, 0.75, 0.60, F16_SCALE(127) } },
+    { GK_TYPE_Q8_1,    { 0.03, 0.12, 0.75, 0.60, F16_SCALE(127) } },
+    { GK_TYPE_Q8_K,    { 0.04, 0.14, 0.75, 0.60, 1e-30 } },
+    { GK_TYPE_Q6_K,    { 0.05, 0.15, 0.75, 0.70, F16_SCALE(128 * 32) } },
+    { GK_TYPE_Q5_K,    { 0.08, 0.18, 0.90, 0.80, F16_SCALE(63 * 31) } },
+    { GK_TYPE_Q5_1,    { 0.08, 0.18, 1.50, 0.70, F16_SCALE(31) } },
+    { GK_TYPE_Q5_0,    { 0.10, 0.25, 1.50, 0.70, F16_SCALE(16) } },
+    { GK_TYPE_Q4_K,    { 0.16, 0.35, 1.20, 0.90, F16_SCALE(63 * 15) } },
+    { GK_TYPE_Q4_1,    { 0.16, 0.35, 1.80, 0.80, F16_SCALE(15) } },
+    { GK_TYPE_Q4_0,    { 0.20, 0.40, 1.50, 0.80, F16_SCALE(8) } },
+    { GK_TYPE_IQ4_NL,  { 0.18, 0.35, 1.80, 0.80, F16_SCALE(127) } },
+    { GK_TYPE_IQ4_XS,  { 0.18, 0.35, 1.20, 0.90, F16_SCALE(32 * 127) } },
+    { GK_TYPE_NVFP4,   { 0.20, 0.80, 1.50, 0.88, 4e-3 } },
+    { GK_TYPE_MXFP4,   { 0.24, 0.45, 1.50, 0.80, 1e-30 } },
+    { GK_TYPE_Q3_K,    { 0.35, 0.60, 1.20, 0.90, F16_SCALE(32 * 4) } },
+    { GK_TYPE_IQ3_S,   { 0.40, 0.90, 2.00, 0.93, F16_SCALE(31 * 15) } },
+    { GK_TYPE_IQ3_XXS, { 0.45, 0.90, 2.00, 0.93, F16_SCALE(8 * 62) } },
+    { GK_TYPE_Q2_K,    { 0.55, 1.30, 3.00, 0.96, F16_SCALE(15 * 3) } },
+    { GK_TYPE_IQ2_S,   { 0.60, 1.30, 3.00, 0.96, F16_SCALE(4 * 43) } },
+    { GK_TYPE_IQ2_XS,  { 0.65, 1.30, 3.00, 0.96, F16_SCALE(4 * 43) } },
+    { GK_TYPE_IQ2_XXS, { 0.75, 1.60, 3.00, 0.96, F16_SCALE(4 * 43) } },
+    { GK_TYPE_Q2_0,    { 0.90, 1.30, 3.00, 0.96, F16_SCALE(2) } },
+    { GK_TYPE_IQ1_M,   { 0.80, 1.60, 3.00, 0.96, F16_SCALE(17) } },
+    { GK_TYPE_IQ1_S,   { 0.85, 1.60, 3.00, 0.98, F16_SCALE(17) } },
+    { GK_TYPE_TQ2_0,   { 0.98, 1.60, 3.00, 0.99, F16_SCALE(1) } },
+    { GK_TYPE_TQ1_0,   { 0.98, 1.60, 3.00, 0.99, F16_SCALE(1) } },
+    { GK_TYPE_Q1_0,    { 1.30, 6.00, 16.0, 0.98, F16_SCALE(1) } },
 };
 
-/* Each has the limits of a type of ggml's that is no more precise. */
+/* Each has the limits of a coarser or similar type of ggml's. */
 static const struct {
     enum gk_type_id type, like;
 } borrowed[] = {
