@@ -88,7 +88,7 @@ refused() {
 
 # failed PATTERN PROMISE: the last run found a fault.
 failed() {
-    test "$status" -eq 1 && matches "$stdout$stderr" "$1"
+    test "$status" -eq 1 && { matches "$stdout" "$1" || matches "$stderr" "$1"; }
     verdict $? "$2" "status $status" "$stdout" "$stderr" "wanted status 1 and a match of: $1"
 }
 

@@ -1,5 +1,6 @@
 #!/bin/sh
 # With no options, gguf-verify passes sound files of every type and fails damaged ones.
+# shellcheck disable=SC2016 # Perl's variables
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 
@@ -20,8 +21,8 @@ caught() {
     failed "^bad.gguf: tensor blk.0.ffn_up.weight: $2" "$type: $3"
 }
 
-type_table | awk '$1 == "MAINLINE" || $2 ~ /F16$/ { print $2, ($4 > 1 ? $5 : 64) }' >types
-while read -r type block; do
+type_table | awk '$1 == "MAINLINE" || $2 ~ /F16$/ { print $2 }' >types
+while read -r type; do
     if ! command -v llama-quantize >/dev/null; then
         skip 'llama-quantize is not installed'
     elif llama-quantize --imatrix imatrix.gguf --tensor-type "ffn=$type" in.gguf peer.gguf Q8_0 1 >/dev/null 2>&1; then
@@ -35,12 +36,11 @@ while read -r type block; do
     verify in.gguf out.gguf
     succeeded "$type: and with one"
 
-    at="77 * \$row + $block"
     caught 'swap_rows(5, 99)' 'row 5: .*; 2 rows fail, up to row 99$' 'two swapped rows fail'
-    caught "\$_ = substr(\$_, $block) . get(0, $block)" 'row 0: .*128 rows fail' 'a tensor shifted by a block fails'
-    caught "put($at, get(3 * \$row, $block))" 'row 77: the block at' 'a block from elsewhere fails'
-    caught "put($at, \"\\0\" x $block)" 'row 77: the block at' 'a block of zeros fails'
-    caught "put($at, pack 'C*', map { rand 256 } 1 .. $block)" 'row 77[:,]' 'a block of random bytes fails'
+    caught '$_ = substr($_, $block) . get(0, $block)' 'row 0: .*128 rows fail' 'a tensor shifted by a block fails'
+    caught 'put(77 * $row + $block, get(3 * $row, $block))' 'row 77: the block at' 'a block from elsewhere fails'
+    caught 'put(77 * $row + $block, "\0" x $block)' 'row 77: the block at' 'a block of zeros fails'
+    caught 'put(77 * $row + $block, pack "C*", map { rand 256 } 1 .. $block)' 'row 77[:,]' 'a block of random bytes fails'
 done <types
 
 # The second half of each known answer is what its engine's own encoder made of source.f32.

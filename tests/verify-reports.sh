@@ -1,5 +1,6 @@
 #!/bin/sh
 # gguf-verify's table, JSON, TAP and command line.
+# shellcheck disable=SC2016 # Perl's variables
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 

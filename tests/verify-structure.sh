@@ -1,5 +1,6 @@
 #!/bin/sh
 # gguf-verify on tensors and keys that differ, and on what llama.cpp would not load.
+# shellcheck disable=SC2016 # sed's last line
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 

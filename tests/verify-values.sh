@@ -1,5 +1,6 @@
 #!/bin/sh
 # What gguf-verify measures, and the options that tighten its limits.
+# shellcheck disable=SC2016 # Perl's variables
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 
