@@ -12,7 +12,7 @@ __host__ __device__ constexpr size_t pieces_of(size_t count, size_t piece)
     return (count + piece - 1) / piece;
 }
 
-/* Every thread of a chained kernel calls this before it reads or writes memory. */
+/* A thread of a chained kernel must call this before it reads or writes memory. */
 __device__ __forceinline__ void await_earlier_kernels()
 {
 #if __CUDA_ARCH__ >= 900

@@ -6,7 +6,7 @@
 namespace
 {
 
-/* Bounds the scratch for partial sums, as vectors of a tile times blocks. It is what an H100 runs at once. */
+/* Bounds the scratch for partial sums, as vectors of a tile times blocks. An H100 needs no more. */
 constexpr unsigned MOST_PARTIAL_VECTORS = 264 * WIDEST, MOST_BLOCKS = 528;
 
 /* A thread adds one row of a few vectors. */

@@ -1,5 +1,5 @@
 /* mmq's kernel. Types that are scaled alike share one, and so do several widths: all threads branch alike,
- * and an instance for every type and width would take half an hour to compile. */
+ * and 12 kernels compile far sooner than the 322 that would give each type and width its own. */
 #ifndef GK_CUDA_MULTIPLY_MMQ_KERNEL_CUH
 #define GK_CUDA_MULTIPLY_MMQ_KERNEL_CUH
 

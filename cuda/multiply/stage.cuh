@@ -55,7 +55,7 @@ struct tile_rows {
             const uint4 *from = (const uint4 *)(wanted - skew) + lane;
             uint4 *to = stage + row * format.stage_pieces + lane;
 
-            /* No type has more than 24 pieces. */
+            /* No type has more than 20 pieces. */
 #pragma unroll
             for (unsigned piece = 0; piece < 3 * STEP_RUNS; piece += STEP_RUNS)
                 if (16 * (lane + piece) < skew + bytes)
