@@ -142,7 +142,7 @@ static double block_error(const float *x, const float *y, uint32_t col, double s
     for (uint32_t i = 0; i < count; i++)
         mean += (double)fabsf(x[i]) / count;
     for (uint32_t i = 0; i < count; i++)
-        ordinary[i] = fabsf(x[i]) <= GK_OUTLIER * mean;
+        ordinary[i] = fabsf(x[i]) <= GK_OUTLIER * mean ? 1.0f : 0.0f;
     return fmin(error, (squared_distance(x, y, best_scale(x, y, ordinary, count), ordinary, count) + slack) /
                            (dot(x, x, ordinary, count) + slack));
 }

@@ -44,7 +44,7 @@ is "$(json '[.verify.passed, .verify.faults[0].kind]')" '[false,"values"]' 'whic
 
 with_faults no-tmpfile gguf-convert -q --verify -t q4_0 -o folder/out.gguf in.gguf
 same_file plain.gguf folder/out.gguf 'a sound output passes under a hidden name'
-with_faults fast-clock gguf-convert --verify -t q4_0 -o out.gguf in.gguf
+run gguf-convert --verify -t q4_0 -o out.gguf in.gguf
 like "$stdout" 'written and verified in' 'the summary says that it was verified'
 
 done_testing

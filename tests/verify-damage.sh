@@ -55,6 +55,9 @@ while read -r type; do
     damage out.gguf bad.gguf t 'swap_rows(0, 3)'
     verify source.gguf bad.gguf
     failed 'tensor t: row 0: .* up to row 3$' "$type: but not with two rows swapped"
+    damage out.gguf bad.gguf t 'put(2 * $row - $block, get($row - $block, $block))'
+    verify source.gguf bad.gguf
+    failed 'tensor t: row 1: the block at' "$type: or a block from another row"
 done <types
 
 # shard FILE INDEX SEED

@@ -10,7 +10,7 @@
 #define LEAST_BLOCK 32u
 
 /* Under a row's scale, a block of small weights is only as precise as the row lets it be. */
-#define ROW_SHARE 0.25
+#define ROW_SHARE 0.01
 
 /* A third dimension of matrices smaller than this is a convolution's. */
 #define LEAST_EXPERT_WEIGHTS 1024
