@@ -5,7 +5,7 @@
 
 llama_model in.gguf
 
-for name in gguf-convert gguf-info; do
+for name in gguf-convert gguf-info gguf-verify; do
     run "$name" --help
     like "$status $stdout" "^0 Usage: $name" "$name --help prints the usage"
     run "$name" --version

@@ -37,5 +37,7 @@ craft bad.gguf "start(1, 0); tensor('t.weight', 41, 0, 4096, $rows); pad(); zero
     put('v x574', 0x7e00)"
 run gguf-info --check bad.gguf
 like "$stderr" "row $((rows - 1)), column 0: .*NaN" 'a NaN in the last row is found, and placed'
+verify --kernel dmmv --batch 1 huge.gguf bad.gguf
+failed "row $((rows - 1)), column 0: .*NaN" 'by gguf-verify too'
 
 done_testing

@@ -52,6 +52,10 @@ static const struct {
     { GK_TYPE_TQ2_0,   { 0.98, 1.60, 3.00, 0.99, F16_SCALE(1) } },
     { GK_TYPE_TQ1_0,   { 0.98, 1.60, 3.00, 0.99, F16_SCALE(1) } },
     { GK_TYPE_Q1_0,    { 1.30, 6.00, 16.0, 0.98, F16_SCALE(1) } },
+
+    /* Made for ternary weights. Of others they may round whole blocks to zero, but never do worse. */
+    { GK_TYPE_IQ2_BN,  { 1, 1, 1, 1, F16_SCALE(1) } },
+    { GK_TYPE_IQ1_BN,  { 1, 1, 1, 1, F16_SCALE(1) } },
 };
 
 /* Each has the limits of a coarser or similar type of ggml's. */
@@ -63,13 +67,12 @@ static const struct {
     LIKE(IQ5_KS, Q4_K),    LIKE(IQ4_K, IQ4_XS),    LIKE(IQ4_KS, Q3_K),    LIKE(IQ4_KSS, Q3_K),
     LIKE(IQ4_KT, Q3_K),    LIKE(IQ3_K, IQ3_XXS),   LIKE(IQ3_KS, IQ3_XXS), LIKE(IQ3_KT, IQ3_XXS),
     LIKE(IQ2_KL, IQ2_XS),  LIKE(IQ2_K, IQ2_XXS),   LIKE(IQ2_KS, IQ2_XXS), LIKE(IQ2_KT, IQ2_XXS),
-    LIKE(IQ1_KT, IQ1_S),   LIKE(IQ2_BN, TQ2_0),    LIKE(IQ1_BN, TQ2_0),
+    LIKE(IQ1_KT, IQ1_S),
 };
 /* clang-format on */
 
 #define ONE(...) +1
-_Static_assert(GK_COUNT(measured) == 0 GK_FLOAT_TYPES(ONE) GK_MAINLINE_TYPES(ONE) &&
-                   GK_COUNT(borrowed) == 0 GK_IK_TYPES(ONE),
+_Static_assert(GK_COUNT(measured) + GK_COUNT(borrowed) == 0 GK_FLOAT_TYPES(ONE) GK_QUANTIZED_TYPES(ONE),
                "every type needs limits");
 
 static struct gk_limits limits_of_type(enum gk_type_id type)
