@@ -55,9 +55,11 @@ while read -r type; do
     damage out.gguf bad.gguf t 'swap_rows(0, 3)'
     verify source.gguf bad.gguf
     failed 'tensor t: row 0: .* up to row 3$' "$type: but not with two rows swapped"
-    damage out.gguf bad.gguf t 'put(2 * $row - $block, get($row - $block, $block))'
+    # These round most of row 1 to zero themselves, so only a block of larger weights shows.
+    case $type in *_BN) wrong='"\0" x $block' ;; *) wrong='get($row - $block, $block)' ;; esac
+    damage out.gguf bad.gguf t "put(2 * \$row - \$block, $wrong)"
     verify source.gguf bad.gguf
-    failed 'tensor t: row 1: the block at' "$type: or a block from another row"
+    failed 'tensor t: row 1: the block at' "$type: or with a wrong block"
 done <types
 
 # shard FILE INDEX SEED
