@@ -29,7 +29,7 @@ static const struct gk_product shapes[] = {
     { .rows = 133, .cols = 270, .batch = 131, .experts = 1 },
     /* More tiles than a GPU runs at once, so that whole rounds come before the split ones. */
     { .rows = 2, .cols = 520, .batch = 2, .experts = 700 },
-    { .rows = 1, .cols = 270, .batch = 65, .experts = 140 * 3 },
+    { .rows = 1, .cols = 270, .batch = 65, .experts = 420 },
 };
 
 static const struct kernel {
@@ -182,28 +182,31 @@ static void judge(const struct problem *problem, const float *out, struct tally 
         tally->worst_squared_error = fmax(tally->worst_squared_error, error / norm);
 }
 
-/* The GPU must repeat itself, and each instruction set must repeat the portable one. */
+/* The CPU has one arithmetic for all the kernels that round activations. */
+static bool takes(const struct runner *runner, enum gk_kernel kernel)
+{
+    return runner->present && (!runner->cpu || kernel == GK_KERNEL_DMMV || kernel == GK_KERNEL_AUTO);
+}
+
+/* The GPU must repeat itself, and each instruction set the portable one. */
 static void try_kernel(const struct problem *problem, struct tally tallies[GK_COUNT(runners)])
 {
-    enum gk_kernel kernel = problem->product.kernel;
-    bool for_cpu = kernel == GK_KERNEL_DMMV || kernel == GK_KERNEL_AUTO;
-    float *portable = for_cpu ? run(&runners[0], problem) : NULL;
+    float *earlier = NULL;
 
     for (size_t r = 0; r < GK_COUNT(runners); r++) {
-        if (!runners[r].present || (runners[r].cpu && !for_cpu))
+        if (!takes(&runners[r], problem->product.kernel))
             continue;
+        if (!earlier || !runners[r].cpu) {
+            free(earlier);
+            earlier = run(&runners[r], problem);
+        }
 
-        float *out = r ? run(&runners[r], problem) : portable;
-        float *again = runners[r].cpu ? portable : run(&runners[r], problem);
-
+        float *out = run(&runners[r], problem);
         judge(problem, out, &tallies[r]);
-        tallies[r].unrepeated += memcmp(out, again, problem->outputs * sizeof *out) != 0;
-        if (out != portable)
-            free(out);
-        if (again != portable)
-            free(again);
+        tallies[r].unrepeated += memcmp(out, earlier, problem->outputs * sizeof *out) != 0;
+        free(out);
     }
-    free(portable);
+    free(earlier);
 }
 
 static void test_type(const struct gk_type *type)
@@ -212,6 +215,7 @@ static void test_type(const struct gk_type *type)
     struct tally tallies[GK_COUNT(kernels)][GK_COUNT(runners)] = { 0 };
     bool has_gpu = runners[GK_COUNT(runners) - 1].present;
 
+    /* The last shape is slow, and tells nothing new of a CPU. */
     for (size_t s = 0; s < GK_COUNT(shapes) - !has_gpu; s++) {
         struct gk_product product = shapes[s];
 
@@ -233,8 +237,7 @@ static void test_type(const struct gk_type *type)
         for (size_t r = 0; r < GK_COUNT(runners); r++) {
             struct tally tally = tallies[k][r];
 
-            if (runners[r].present &&
-                (!runners[r].cpu || kernels[k].id == GK_KERNEL_DMMV || kernels[k].id == GK_KERNEL_AUTO))
+            if (takes(&runners[r], kernels[k].id))
                 ok(tally.worst_squared_error <= MOST_SQUARED_ERROR && !tally.strays && !tally.unrepeated,
                    "%s: %s %s: squared error %.1e, %zu outputs astray, %zu products not repeated",
                    runners[r].name, type->name, kernels[k].name, tally.worst_squared_error, tally.strays,

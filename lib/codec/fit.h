@@ -65,7 +65,7 @@ GK_CODEC uint32_t gk_pack_signs(struct gk_fit fit, unsigned n)
 /* Byte N of nibbles, in runs of RUN, that index a TABLE of 16 values. */
 GK_CODEC uint32_t gk_pack_indices(struct gk_fit fit, const int8_t *table, unsigned run, unsigned n)
 {
-    int low = fit.codes[n / run * 2 * run + n % run], high = fit.codes[n / run * 2 * run + run + n % run];
+    int8_t low = fit.codes[n / run * 2 * run + n % run], high = fit.codes[n / run * 2 * run + run + n % run];
     uint32_t low_index = 0, high_index = 0;
 
     GK_UNROLL

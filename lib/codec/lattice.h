@@ -52,7 +52,7 @@ GK_CODEC uint32_t gk_magnitudes_index(struct gk_fit fit, const void *grid, uint3
     uint64_t row = 0;
 
     for (unsigned i = 0; i < width; i++) {
-        int code = fit.codes[n * width + i];
+        int8_t code = fit.codes[n * width + i];
         row |= (uint64_t)(code < 0 ? -code : code) << 8 * i;
     }
     return gk_row_index(grid, rows, width, row);

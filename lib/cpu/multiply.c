@@ -8,10 +8,9 @@
 /* Groups of a row that are unpacked at a time, and then serve every vector. */
 #define GROUPS 64u
 
-typedef int8_t i8x16 __attribute__((vector_size(16)));
-typedef int16_t i16x16 __attribute__((vector_size(32)));
-typedef int32_t i32x16 __attribute__((vector_size(64)));
-typedef float f32x16 __attribute__((vector_size(64)));
+/* Half a group: wider vectors go through memory unless the CPU has AVX-512. */
+#define LANES 8u
+typedef float f32x8 __attribute__((vector_size(4 * LANES)));
 
 typedef void unpack_fn(const uint8_t *row, uint32_t first, uint32_t count, struct gk_group *out);
 
@@ -67,31 +66,39 @@ static void prepare(const struct gk_product *product, const uint8_t *activations
             round_run(out + at);
 }
 
-static void expand(const struct gk_group *groups, uint32_t count, f32x16 *out)
+static void expand(const struct gk_group *groups, uint32_t count, float *restrict out)
 {
-    for (uint32_t n = 0; n < count; n++) {
-        i8x16 codes;
+    int8_t codes[GROUPS * GK_GROUP_WEIGHTS];
 
-        memcpy(&codes, &groups[n].codes, sizeof codes);
-        i32x16 wide = __builtin_convertvector(__builtin_convertvector(codes, i16x16), i32x16);
-        out[n] = groups[n].scale * __builtin_convertvector(wide, f32x16) - groups[n].offset;
-    }
+    for (size_t n = 0; n < count; n++)
+        memcpy(codes + n * GK_GROUP_WEIGHTS, &groups[n].codes, GK_GROUP_WEIGHTS);
+    for (size_t at = 0; at < (size_t)count * GK_GROUP_WEIGHTS; at++)
+        out[at] = codes[at];
+    for (size_t n = 0; n < count; n++)
+        for (size_t at = n * GK_GROUP_WEIGHTS; at < (n + 1) * GK_GROUP_WEIGHTS; at++)
+            out[at] = groups[n].scale * out[at] - groups[n].offset;
 }
 
-/* The lanes are added in one order, so every instruction set gives the same bits. */
-static float dot(const f32x16 *weights, const float *activations, uint32_t count)
+/* COUNT is whole runs. The lanes are added in one order, so every instruction set gives the same bits. */
+static float dot(const float *weights, const float *activations, size_t count)
 {
-    f32x16 sums = { 0 };
+    f32x8 sums[GK_ACTIVATION_RUN / LANES] = { 0 };
     float sum = 0;
 
-    for (uint32_t n = 0; n < count; n++) {
-        f32x16 values;
+    for (size_t run = 0; run < count; run += GK_ACTIVATION_RUN) {
+        GK_UNROLL
+        for (size_t part = 0; part < GK_COUNT(sums); part++) {
+            f32x8 x, y;
 
-        memcpy(&values, activations + (size_t)n * GK_GROUP_WEIGHTS, sizeof values);
-        sums += weights[n] * values;
+            memcpy(&x, weights + run + part * LANES, sizeof x);
+            memcpy(&y, activations + run + part * LANES, sizeof y);
+            sums[part] += x * y;
+        }
     }
-    for (int lane = 0; lane < GK_GROUP_WEIGHTS; lane++)
-        sum += sums[lane];
+
+    f32x8 all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (unsigned lane = 0; lane < LANES; lane++)
+        sum += all[lane];
     return sum;
 }
 
@@ -101,7 +108,7 @@ static void multiply_row(const struct gk_product *product, const uint8_t *row, c
     unpack_fn *unpack = unpacker_of(gk_id_of(product->type));
     uint32_t row_groups = product->cols / GK_GROUP_WEIGHTS;
     struct gk_group groups[GROUPS];
-    f32x16 weights[GROUPS];
+    float weights[GROUPS * GK_GROUP_WEIGHTS];
 
     for (uint32_t first = 0; first < row_groups; first += GROUPS) {
         uint32_t count = GK_MIN(GROUPS, row_groups - first);
@@ -112,7 +119,7 @@ static void multiply_row(const struct gk_product *product, const uint8_t *row, c
             float *sum = out + vector * product->rows;
             const float *piece = activations + vector * product->cols + (size_t)first * GK_GROUP_WEIGHTS;
 
-            *sum = (first ? *sum : 0) + dot(weights, piece, count);
+            *sum = (first ? *sum : 0) + dot(weights, piece, (size_t)count * GK_GROUP_WEIGHTS);
         }
     }
 }

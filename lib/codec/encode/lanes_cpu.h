@@ -61,6 +61,7 @@ GK_CODEC bool gk_any(gk_mask mask)
 {
     const gk_mask none = { 0 };
 
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): it has no padding */
     return memcmp(&mask, &none, sizeof mask) != 0;
 }
 
