@@ -6,8 +6,8 @@
 namespace
 {
 
-/* Bounds the scratch for partial sums, as vectors of a tile times blocks. An H100 needs no more. */
-constexpr unsigned MOST_PARTIAL_VECTORS = 264 * WIDEST, MOST_BLOCKS = 528;
+/* Bounds the scratch for partial sums. It allows two on each of 192 processors. */
+constexpr unsigned MOST_BLOCKS = 384;
 
 /* A thread adds one row of a few vectors. */
 constexpr unsigned FIX_VECTORS = 8;
@@ -46,11 +46,6 @@ unsigned width_for(uint32_t batch, unsigned widest)
     while (width < batch && width < widest)
         width *= 2;
     return width;
-}
-
-unsigned most_blocks(unsigned width)
-{
-    return GK_MIN(MOST_BLOCKS, MOST_PARTIAL_VECTORS / width);
 }
 
 row_format format_of(const gk_product &product)
@@ -101,7 +96,7 @@ cudaError_t choose_tiling(const gk_product &product, tiling *out)
         (failure = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, out->kernel, TILE_THREADS,
                                                                  out->shared_bytes)))
         return failure;
-    out->resident_blocks = GK_MIN((unsigned)(processors * on_each), most_blocks(shape.width));
+    out->resident_blocks = GK_MIN((unsigned)(processors * on_each), MOST_BLOCKS);
     return cudaSuccess;
 }
 
@@ -112,7 +107,7 @@ size_t gk_mmq_scratch_bytes(const gk_product &product)
     panel_shape shape = { STEP_RUNS, width_for(product.batch, WIDEST), BULKIEST_SCALING };
 
     return shape.count(product) * shape.bytes() +
-           (size_t)most_blocks(shape.width) * shape.width * TILE_ROWS * sizeof(float);
+           (size_t)MOST_BLOCKS * shape.width * TILE_ROWS * sizeof(float);
 }
 
 cudaError_t gk_launch_mmq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)

@@ -96,7 +96,7 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index
 }
 
 template <template <unsigned> class Form, unsigned LEAST, unsigned MOST, unsigned SPANS, bool OFFSET>
-__global__ void __launch_bounds__(TILE_THREADS, MOST <= WIDEST_NARROW ? 3 : 2) mmq(mmq_job job)
+__global__ void __launch_bounds__(TILE_THREADS, 2) mmq(mmq_job job)
 {
     uint32_t whole = blockIdx.x, at = job.first_step_of(blockIdx.x);
 

@@ -5,8 +5,6 @@
 namespace
 {
 
-constexpr unsigned STEPS_AHEAD = 2;
-
 __host__ __device__ constexpr panel_shape shape_for(gk_type_id type)
 {
     return { WARP, 1, scaling_of(type) };
@@ -57,6 +55,7 @@ __device__ __forceinline__ void multiply_run(const gk_group (&weights)[ROWS][RUN
     }
 }
 
+/* BLOCKS of it are to fit a processor at once. */
 template <gk_type_id TYPE, unsigned ROWS, unsigned VECTORS, unsigned BLOCKS>
 __global__ void __launch_bounds__(VECTOR_THREADS, BLOCKS) mmvq(vectors_job job)
 {
@@ -67,17 +66,17 @@ __global__ void __launch_bounds__(VECTOR_THREADS, BLOCKS) mmvq(vectors_job job)
     const uint8_t *panel = job.activations + mine.first_vector * vector_bytes;
     float sums[VECTORS * ROWS] = {};
 
-#pragma unroll 1
-    for (uint32_t run = lane; run < min(runs, STEPS_AHEAD * WARP); run += WARP)
-        prefetch_run<TYPE>(mine.row, run);
+    if (lane < runs)
+        prefetch_run<TYPE>(mine.row, lane);
     await_earlier_kernels();
 #pragma unroll 1
     for (uint32_t step = 0; step * WARP + lane < runs; step++, panel += PANEL_BYTES) {
         uint32_t run = step * WARP + lane;
         gk_group weights[ROWS][RUN_GROUPS];
 
-        if (run + STEPS_AHEAD * WARP < runs)
-            prefetch_run<TYPE>(mine.row, run + STEPS_AHEAD * WARP);
+        /* One step ahead: further is slower. */
+        if (run + WARP < runs)
+            prefetch_run<TYPE>(mine.row, run + WARP);
 #pragma unroll
         for (unsigned r = 0; r < ROWS; r++)
             unpack_run<TYPE>(block_of_run<TYPE>(mine.row[r], run), run, weights[r]);
@@ -96,6 +95,7 @@ cudaError_t launch(const gk_product &product, const gk_product_buffers &buffers,
                                              buffers.scratch, stream);
 }
 
+/* More vectors take more rows, which share the loads of their activations. */
 template <gk_type_id TYPE>
 cudaError_t launch_for(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
 {
