@@ -17,9 +17,13 @@ constexpr size_t SLOT_BYTES = 4 << 20;
 /* Even on one core, a second slot hides the device's time behind the first one's reads and writes. */
 constexpr unsigned LEAST_SLOTS = 2, MOST_SLOTS = 16;
 
+/* More than a slot ever takes of the device, with its largest workspace. */
+constexpr size_t MOST_SLOT_BYTES = 128 << 20;
+
 struct cuda_backend {
     gk_backend base;
     int ordinal;
+    unsigned open_slots;
 };
 
 constexpr size_t SLOT_WEIGHTS = SLOT_BYTES / 2;
@@ -79,9 +83,22 @@ void close_slot(gk_slot *base)
     free(slot);
 }
 
-int fill_slot(cuda_slot *slot, gk_error *err)
+/* Workspaces come later, when going without is no choice. So a slot is added only if all could have theirs.
+ */
+int check_room(unsigned others, gk_error *err)
+{
+    size_t free_bytes, all_bytes;
+
+    CUDA_TRY(cudaMemGetInfo(&free_bytes, &all_bytes), "start");
+    return check(others && free_bytes < (others + 1) * MOST_SLOT_BYTES ? cudaErrorMemoryAllocation
+                                                                       : cudaSuccess,
+                 "allocate memory", err);
+}
+
+int fill_slot(cuda_slot *slot, unsigned others, gk_error *err)
 {
     CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    GK_TRY(check_room(others, err));
     CUDA_TRY(cudaStreamCreateWithFlags(&slot->stream, cudaStreamNonBlocking), "create a stream");
     /* Sleeping on it, not spinning, leaves the cores to the threads that read and write. */
     CUDA_TRY(cudaEventCreateWithFlags(&slot->finished, cudaEventBlockingSync | cudaEventDisableTiming),
@@ -99,13 +116,17 @@ int open_slot(gk_backend *backend, gk_slot **out, gk_error *err)
 
     if (!slot)
         return gk_fail_memory(err);
-    slot->ordinal = ((cuda_backend *)backend)->ordinal;
 
-    int status = fill_slot(slot, err);
-    if (status)
+    cuda_backend *cuda = (cuda_backend *)backend;
+    slot->ordinal = cuda->ordinal;
+
+    int status = fill_slot(slot, __atomic_fetch_add(&cuda->open_slots, 1, __ATOMIC_RELAXED), err);
+    if (status) {
+        __atomic_fetch_sub(&cuda->open_slots, 1, __ATOMIC_RELAXED);
         close_slot(&slot->base);
-    else
+    } else {
         *out = &slot->base;
+    }
     return status;
 }
 

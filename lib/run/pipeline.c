@@ -234,6 +234,18 @@ static unsigned useful_workers(const struct gk_device *device, const struct gk_j
     return (unsigned)next.number;
 }
 
+/* The next job may start fewer workers, and they are to have the slots that could be opened. */
+static void gather_slots(struct gk_device *device)
+{
+    for (unsigned from = 0, to = 0; from < device->backend->slots; from++) {
+        struct gk_slot *slot = device->slots[from];
+
+        device->slots[from] = NULL;
+        if (slot)
+            device->slots[to++] = slot;
+    }
+}
+
 int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct gk_error *err)
 {
     struct gk_pipeline pipeline = { .device = device,
@@ -259,6 +271,7 @@ int gk_pipeline_run(struct gk_device *device, const struct gk_job *job, struct g
 
     for (unsigned i = 0; i < started; i++)
         pthread_join(threads[i].id, NULL);
+    gather_slots(device);
     for (unsigned i = 0; i < device->backend->slots; i++)
         pthread_cond_destroy(&threads[i].turn_came);
     free(threads);
