@@ -40,7 +40,7 @@ double objective(const struct gk_type *type, const uint8_t *encoded, const float
     struct gk_group group = { 0 };
     double sum = 0;
 
-    for (uint32_t first = 0; first < rows * cols; first += window) {
+    for (uint32_t first = 0, col = 0; first < rows * cols; first += window) {
         double mean = 0;
 
         for (uint32_t i = first; i < first + window; i++)
@@ -50,9 +50,10 @@ double objective(const struct gk_type *type, const uint8_t *encoded, const float
                 group = gk_unpack((enum gk_type_id)type->id, encoded, i / GK_GROUP_WEIGHTS);
 
             double x = weights[i], miss = x - gk_group_weight(group, (int)(i % GK_GROUP_WEIGHTS));
-            sum += importance[i % cols] * (rule && rule->spread > 0 ? sqrt(rule->spread * mean + x * x) : 1) *
+            sum += importance[col++] * (rule && rule->spread > 0 ? sqrt(rule->spread * mean + x * x) : 1) *
                    miss * miss;
         }
+        col = col < cols ? col : 0;
     }
     return sum;
 }
