@@ -6,12 +6,13 @@
 
 static json_t *errors_json(const struct gk_errors *errors)
 {
-    return json_pack("{so so so so so so so}", "relative_rmse", real_json(errors->relative_rmse),
+    return json_pack("{so so so so so so so so}", "relative_rmse", real_json(errors->relative_rmse),
                      "largest_error", real_json(errors->largest_error), "cosine", real_json(errors->cosine),
                      "worst_row", count_json(errors->worst_row), "worst_row_rmse",
                      real_json(errors->worst_row_rmse), "worst_block_rmse",
                      real_json(errors->worst_block_rmse), "worst_block_shape",
-                     real_json(errors->worst_block_shape));
+                     real_json(errors->worst_block_shape), "worst_row_unlikeness",
+                     real_json(errors->worst_row_unlikeness));
 }
 
 static json_t *tensor_json(const struct gk_report *report, size_t index)

@@ -128,6 +128,8 @@ libcore_la_SOURCES += \
 	lib/verify/pairs.c \
 	lib/verify/report.c \
 	lib/verify/report.h \
+	lib/verify/sums.c \
+	lib/verify/sums.h \
 	lib/verify/tally.c \
 	lib/verify/tally.h \
 	lib/verify/values.c \

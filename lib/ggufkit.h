@@ -326,8 +326,8 @@ struct gk_errors {
     double largest_error; /* never weighted */
     uint64_t worst_row;
     double worst_row_rmse;
-    double worst_block_rmse, worst_block_shape; /* never weighted */
-    double squared_error, squared_norm;         /* the two sums, unweighted */
+    double worst_block_rmse, worst_block_shape, worst_row_unlikeness; /* never weighted */
+    double squared_error, squared_norm;                               /* the two sums, unweighted */
 };
 
 struct gk_verified_tensor {

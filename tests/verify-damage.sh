@@ -62,6 +62,48 @@ while read -r type; do
     failed 'tensor t: row 1: the block at' "$type: or with a wrong block"
 done <types
 
+# weights NAME TYPE SHAPE SEED CODE: NAME.gguf has the F32 weights that CODE gives, from $random and column $_, and
+# NAME.TYPE.gguf has them quantized.
+weights() {
+    perl -e '($cols, $rows) = split ",", shift; srand shift; $code = eval "sub { $ARGV[0] }";
+        for (1 .. $rows) { for (1 .. $cols) { $random = rand() + rand() + rand() - 1.5; print pack "f<", &$code } }' "$3" "$4" "$5" >raw
+    echo "tensor t.weight F32 $3 raw" | model "$1.gguf"
+    convert q8_0 "$1.$2.gguf" --tensor-type "t=$2" --effort fast --allow-no-imatrix "$1.gguf"
+}
+
+# These weights are within the absolute error that NVFP4 is allowed, though it can hold most of them.
+for shape in 512,128 256,256; do
+    weights other NVFP4 "$shape" 2 '0.005 * $random'
+    weights faint NVFP4 "$shape" 1 '0.005 * $random'
+    verify faint.gguf faint.NVFP4.gguf
+    succeeded "NVFP4: faint weights of $shape pass"
+    verify faint.gguf other.NVFP4.gguf
+    failed 'unlike the reference' "but not another model's"
+    damage faint.NVFP4.gguf bad.gguf t.weight '$_ = "\0" x length'
+    verify faint.gguf bad.gguf
+    failed "has only 0% of the reference's size" 'nor zeros'
+done
+
+# Rows with a part in common, as an embedding's have, are less than the row's limit apart.
+for type in IQ1_S IQ1_M IQ2_S; do
+    weights alike "$type" 512,128 1 '0.02 * ($random + 0.4 * sin $_ * $_)'
+    verify alike.gguf "alike.$type.gguf"
+    succeeded "$type: rows that are alike pass"
+    damage "alike.$type.gguf" bad.gguf t.weight 'for my $r (0 .. 63) { swap_rows(2 * $r, 2 * $r + 1) }'
+    verify alike.gguf bad.gguf
+    failed '128 rows fail' "$type: but not when neighbours are swapped"
+done
+
+for type in IQ2_XXS IQ1_S IQ1_M Q1_0; do
+    weights tenth "$type" 512,128 1 '0.01 * $random'
+    weights whole "$type" 512,128 1 '0.1 * $random'
+    verify whole.gguf "tenth.$type.gguf"
+    failed "its tensor, which has only .*% of the reference's size" "$type: a tensor a tenth of its size fails"
+    weights tiny "$type" 512,128 1 '0.0005 * $random'
+    verify whole.gguf "tiny.$type.gguf"
+    failed 'row 0: has only .*128 rows fail' "$type: and so does each row that is next to zeros"
+done
+
 # shard FILE INDEX SEED
 shard() {
     printf '%s\n' "kv split.no u16 $2" 'kv split.count u16 2' 'kv split.tensors.count i32 2' \

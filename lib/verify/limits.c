@@ -12,13 +12,18 @@
 /* Half the least step of an f16 scale, times the most that it is multiplied by. */
 #define F16_SCALE(multiple) (0x1p-25 * (multiple))
 
+/* ggml rounds a group's scale to zero if no weight reaches 6 * 2^-10. */
+#define NVFP4_FLUSHED 0.006
+
 /* gguf-verify(1) has what tests/bench/verify-limits measured. The limits leave room for the longer tails of
  * large models, and those on shape go as near as they can to damage: a block from elsewhere comes below 0.84
  * once in 1000 times if it has 32 weights, 0.96 if 128, and 0.98 if 256. */
 /* clang-format off */
 static const struct {
     enum gk_type_id type;
-    struct gk_limits limits;
+    struct {
+        double tensor, row, block, shape, resolution;
+    } errors;
 } measured[] = {
     /* type              tensor  row   block shape resolution */
     { GK_TYPE_F64,     { 1e-6, 1e-6, 1e-6, 1,    0x1p-149 } },
@@ -75,6 +80,24 @@ static const struct {
 _Static_assert(GK_COUNT(measured) + GK_COUNT(borrowed) == 0 GK_FLOAT_TYPES(ONE) GK_QUANTIZED_TYPES(ONE),
                "every type needs limits");
 
+/* At least twice the worst sound row's. An imatrix can leave a row of Q1_0 with little likeness. */
+static double most_unlikeness(enum gk_type_id type)
+{
+    switch (type) {
+    case GK_TYPE_IQ2_XXS:
+        return 0.7;
+    case GK_TYPE_TQ1_0:
+    case GK_TYPE_TQ2_0:
+        return 0.8;
+    case GK_TYPE_Q1_0:
+    case GK_TYPE_IQ1_BN:
+    case GK_TYPE_IQ2_BN:
+        return 1;
+    default:
+        return 0.6;
+    }
+}
+
 static struct gk_limits limits_of_type(enum gk_type_id type)
 {
     for (size_t i = 0; i < GK_COUNT(borrowed); i++) {
@@ -89,16 +112,32 @@ static struct gk_limits limits_of_type(enum gk_type_id type)
     size_t i = 0;
     while (measured[i].type != type)
         i++;
-    return measured[i].limits;
+    return (struct gk_limits){ .tensor = measured[i].errors.tensor,
+                               .row = measured[i].errors.row,
+                               .block = measured[i].errors.block,
+                               .shape = measured[i].errors.shape,
+                               .resolution = measured[i].errors.resolution,
+                               .largest_flushed = type == GK_TYPE_NVFP4 ? NVFP4_FLUSHED : 0,
+                               .tensor_unlikeness = most_unlikeness(type),
+                               .row_unlikeness = most_unlikeness(type),
+                               .least_tensor_size = 0.2,
+                               .least_row_size = 0.02 };
 }
 
 struct gk_limits gk_limits_of(const struct gk_tensor *tensor)
 {
     struct gk_limits limits = limits_of_type((enum gk_type_id)tensor->type_id);
+    uint64_t matrix_weights = tensor->shape[0] * tensor->shape[1];
 
-    if (tensor->shape[0] < LEAST_ROW_WEIGHTS)
+    if (tensor->shape[0] < LEAST_ROW_WEIGHTS) {
         limits.row = fmax(limits.row, limits.block);
-    if (tensor->shape[0] * tensor->shape[1] < LEAST_MATRIX_WEIGHTS)
+        limits.row_unlikeness = 1;
+    }
+    if (matrix_weights < LEAST_ROW_WEIGHTS)
+        limits.tensor_unlikeness = 1;
+    if (matrix_weights < LEAST_MATRIX_WEIGHTS) {
+        limits.least_tensor_size = limits.least_row_size;
         limits.tensor = limits.row;
+    }
     return limits;
 }

@@ -21,27 +21,11 @@
 /* Far above what the order of an f64 sum can change, and far below what one code does. */
 #define SUMMING_ERROR 1e-11
 
-static double square(double value)
-{
-    return value * value;
-}
-
-static double root_ratio(double error, double norm)
-{
-    return error > 0 ? sqrt(error / norm) : 0;
-}
-
-/* An expert that no token reached has no importances. */
-static struct gk_squares shown_squares(struct gk_squares plain, struct gk_squares weighted)
-{
-    return weighted.reference > 0 ? weighted : plain;
-}
-
 void gk_set_block_rules(struct gk_comparison *comparison, struct gk_limits limits)
 {
     comparison->block = GK_MAX(comparison->type->block_weights, LEAST_BLOCK);
     comparison->slack =
-        square(limits.resolution * comparison->factor / fmin(limits.block, limits.shape)) + 1e-100;
+        gk_square(limits.resolution * comparison->factor / fmin(limits.block, limits.shape)) + 1e-100;
     comparison->row_share = comparison->type->header_bytes ? ROW_SHARE : 0;
 }
 
@@ -88,11 +72,11 @@ static void add_products(struct gk_tally *tally, uint64_t first_row, const struc
     result->multiplied = true;
     for (uint32_t row = 0; row < comparison->rows; row++) {
         double usual =
-            comparison->batch * (GK_PROBE_POWER * findings->rows[row].plain.own + square(LEAST_PRODUCT));
+            comparison->batch * (GK_PROBE_POWER * findings->rows[row].plain.own + gk_square(LEAST_PRODUCT));
 
         for (uint32_t at = row; at < products; at += comparison->rows) {
-            tally->product_error += square((double)findings->of_decoded[at] - findings->of_reference[at]);
-            tally->product_norm += square(findings->of_reference[at]);
+            tally->product_error += gk_square((double)findings->of_decoded[at] - findings->of_reference[at]);
+            tally->product_norm += gk_square(findings->of_reference[at]);
         }
         for (enum gk_kernel kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
             const float *got = findings->of_kernel[kernel - GK_KERNEL_DMMV];
@@ -101,7 +85,7 @@ static void add_products(struct gk_tally *tally, uint64_t first_row, const struc
             if (!(comparison->kernels >> kernel & 1))
                 continue;
             for (uint32_t at = row; at < products; at += comparison->rows)
-                error += square((double)got[at] * comparison->factor - findings->of_decoded[at]);
+                error += gk_square((double)got[at] * comparison->factor - findings->of_decoded[at]);
             error = isnan(error) ? INFINITY : error / usual;
             result->kernel_error = GK_MAX(result->kernel_error, error);
             if (error > limit)
@@ -132,48 +116,6 @@ static void add_piece(struct gk_tally *tally, uint64_t col, const struct gk_row_
     }
 }
 
-static void add_sums(struct gk_sums *sums, const struct gk_sums *part)
-{
-    struct gk_errors *errors = &sums->errors;
-
-    gk_add_squares(&sums->plain, part->plain);
-    gk_add_squares(&sums->weighted, part->weighted);
-    sums->allowance += part->allowance;
-    if (!sums->rows || part->errors.worst_row_rmse > errors->worst_row_rmse) {
-        errors->worst_row = part->errors.worst_row;
-        errors->worst_row_rmse = part->errors.worst_row_rmse;
-    }
-    errors->largest_error = GK_MAX(errors->largest_error, part->errors.largest_error);
-    errors->worst_block_rmse = GK_MAX(errors->worst_block_rmse, part->errors.worst_block_rmse);
-    errors->worst_block_shape = GK_MAX(errors->worst_block_shape, part->errors.worst_block_shape);
-    sums->rows += part->rows;
-}
-
-static struct gk_errors errors_of(const struct gk_sums *sums)
-{
-    struct gk_squares squares = shown_squares(sums->plain, sums->weighted);
-    struct gk_errors errors = sums->errors;
-    double lengths = sqrt(squares.reference) * sqrt(squares.own);
-
-    errors.relative_rmse = root_ratio(squares.error, squares.reference);
-    errors.cosine = squares.error == 0 ? 1
-                    : lengths > 0      ? fmax(-1, fmin(1, gk_dot_of(squares) / lengths))
-                                       : 0;
-    errors.squared_error = sums->plain.error;
-    errors.squared_norm = sums->plain.reference;
-    return errors;
-}
-
-static bool exceeds(const struct gk_sums *sums, double limit)
-{
-    return sums->plain.error > square(limit) * sums->plain.reference + sums->allowance;
-}
-
-static double plain_percent(const struct gk_sums *sums)
-{
-    return 100 * root_ratio(sums->plain.error, sums->plain.reference);
-}
-
 static void judge_row(struct gk_tally *tally, const struct gk_sums *row)
 {
     const struct gk_criteria *criteria = tally->verification->criteria;
@@ -193,9 +135,14 @@ static void judge_row(struct gk_tally *tally, const struct gk_sums *row)
              "the block at column %" PRIu64
              " is %.3g%% from the reference in shape, and the limit for %s is %.3g%%",
              tally->shape_col, 100 * errors->worst_block_shape, type, 100 * limits.shape);
-    else if (exceeds(row, limits.row))
+    else if (gk_exceeds(row, limits.row))
         fail(&tally->rows, index, "is %.3g%% from the reference, and the limit for %s is %.3g%%",
-             plain_percent(row), type, 100 * limits.row);
+             gk_error_percent(row), type, 100 * limits.row);
+    else if (errors->worst_row_unlikeness > limits.row_unlikeness)
+        fail(&tally->rows, index, "is %.3g%% unlike the reference, and the limit for %s is %.3g%%",
+             100 * errors->worst_row_unlikeness, type, 100 * limits.row_unlikeness);
+    else if (gk_has_shrunk(row, limits.least_row_size))
+        fail(&tally->rows, index, "has only %.3g%% of the reference's size", gk_size_percent(row));
     else if (errors->worst_row_rmse > criteria->most_row_rmse)
         fail(&tally->rows, index, "is %.3g%% from the reference, and --max-row-rmse is %.3g%%",
              100 * errors->worst_row_rmse, 100 * criteria->most_row_rmse);
@@ -209,41 +156,40 @@ static void end_matrix(struct gk_tally *tally)
 {
     const struct gk_sums *sums = &tally->expert;
     struct gk_pair *pair = tally->pair;
-    struct gk_errors errors = errors_of(sums);
-    const char *whole = pair->experts ? "expert" : "tensor";
+    struct gk_errors errors = gk_errors_of(sums);
+    struct gk_limits limits = tally->limits;
+    const char *type = pair->result.tensor->type->name, *whole = pair->experts ? "expert" : "tensor";
     double most = tally->verification->criteria->most_rmse;
 
-    if (exceeds(sums, tally->limits.tensor))
+    if (gk_exceeds(sums, limits.tensor))
         fail(&tally->experts, errors.worst_row,
              "is the worst of its %s, which is %.3g%% from the reference, and the limit for %s is %.3g%%",
-             whole, plain_percent(sums), pair->result.tensor->type->name, 100 * tally->limits.tensor);
+             whole, gk_error_percent(sums), type, 100 * limits.tensor);
+    else if (gk_unlikeness(sums, limits) > limits.tensor_unlikeness)
+        fail(&tally->experts, errors.worst_row,
+             "is the worst of its %s, which is %.3g%% unlike the reference, and the limit for %s is %.3g%%",
+             whole, 100 * gk_unlikeness(sums, limits), type, 100 * limits.tensor_unlikeness);
+    else if (gk_has_shrunk(sums, limits.least_tensor_size))
+        fail(&tally->experts, errors.worst_row,
+             "is the worst of its %s, which has only %.3g%% of the reference's size", whole,
+             gk_size_percent(sums));
     else if (errors.relative_rmse > most)
         fail(&tally->experts, errors.worst_row,
              "is the worst of its %s, which is %.3g%% from the reference, and --max-rmse is %.3g%%", whole,
              100 * errors.relative_rmse, 100 * most);
     if (pair->experts)
         pair->experts[tally->tensor.rows / sums->rows] = errors;
-    add_sums(&tally->tensor, sums);
+    gk_add_sums(&tally->tensor, sums);
     tally->expert = (struct gk_sums){ 0 };
 }
 
 static void end_row(struct gk_tally *tally, uint64_t index, float factor)
 {
     const struct gk_tensor *tensor = tally->pair->result.tensor;
-    const struct gk_row_findings *found = &tally->row;
-    struct gk_squares shown = shown_squares(found->plain, found->weighted);
-    struct gk_sums row = { found->plain,
-                           found->weighted,
-                           square(tally->limits.resolution * factor) * (double)tensor->shape[0],
-                           { .largest_error = found->largest_error,
-                             .worst_row = index,
-                             .worst_row_rmse = root_ratio(shown.error, shown.reference),
-                             .worst_block_rmse = sqrt(found->error.value),
-                             .worst_block_shape = sqrt(found->shape.value) },
-                           1 };
+    struct gk_sums row = gk_sums_of_row(&tally->row, index, tensor->shape[0], tally->limits, factor);
 
     judge_row(tally, &row);
-    add_sums(&tally->expert, &row);
+    gk_add_sums(&tally->expert, &row);
     if (tally->expert.rows == (tally->pair->experts ? gk_slice_rows(tensor) : tensor->rows))
         end_matrix(tally);
 }
@@ -295,10 +241,10 @@ void gk_tally_end(struct gk_tally *tally)
     struct gk_pair *pair = tally->pair;
 
     if (tally->tensor.rows == pair->result.tensor->rows) {
-        pair->errors = errors_of(&tally->tensor);
+        pair->errors = gk_errors_of(&tally->tensor);
         pair->result.errors = &pair->errors;
         pair->result.weighted = pair->importance != NULL;
-        pair->result.product_rmse = root_ratio(tally->product_error, tally->product_norm);
+        pair->result.product_rmse = gk_root_ratio(tally->product_error, tally->product_norm);
         if (tally->rows.count)
             report_failures(tally, GK_FAULT_VALUES, &tally->rows, "rows");
         else if (tally->experts.count)

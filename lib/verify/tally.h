@@ -3,17 +3,8 @@
 #ifndef GK_VERIFY_TALLY_H
 #define GK_VERIFY_TALLY_H
 
-#include "comparison.h"
-#include "verify/limits.h"
+#include "verify/sums.h"
 #include "verify/verify.h"
-
-/* Of some rows. Zeroed, of none. */
-struct gk_sums {
-    struct gk_squares plain, weighted;
-    double allowance;        /* the squared error that the type's resolution explains */
-    struct gk_errors errors; /* so far only the largest and the worst */
-    uint64_t rows;
-};
 
 /* The rows that failed some kind of check, and why the first one did. */
 struct gk_failures {
