@@ -46,6 +46,7 @@ AS_IF([test -z "$NVCC" && test "$with_cuda" = yes], [AC_MSG_ERROR([--with-cuda w
 AS_IF([test -n "$NVCC"], [
     for arch in $(echo "$with_cuda_arch" | sed 's/sm_//g; s/[[,;]]/ /g'); do
         CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$arch,code=sm_$arch"
+        test "${arch%a}" = 90 && has_hopper=yes
     done
     CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$arch,code=compute_$arch"
 
@@ -58,14 +59,17 @@ AS_IF([test -n "$NVCC"], [
     dnl nvcc knows where its libraries are, and shows it in the commands it would run.
     CUDA_LIBS=$($NVCC --dryrun conftest.o 2>&1 | sed -n 's/^#\$ LIBRARIES= *//p' | tr -d '"' | sed 's/-L[[^ ]]*stubs *//')
     CUDA_LIBS="$CUDA_LIBS -lcudart_static -ldl -lrt"
+    CUDA_CPPFLAGS=$($NVCC --dryrun conftest.o 2>&1 | sed -n 's/^#\$ INCLUDES= *//p' | tr -d '"' | sed 's/^-I/-isystem /')
     rm -f conftest.cu conftest.o
     AC_DEFINE([HAVE_CUDA])
     back_ends="CPU, and CUDA for $with_cuda_arch"
 ], [test "$with_cuda" = no], [back_ends="CPU only, as asked"],
    [back_ends="CPU only, because nvcc was not found; install the CUDA toolkit or set NVCC to use a GPU"])
 AC_SUBST([CUDA_ARCH_FLAGS])
+AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([CUDA], [test -n "$NVCC"])
+AM_CONDITIONAL([WGMMA], [test "$has_hopper" = yes])
 
 AC_CONFIG_FILES([Makefile ggufkit.pc])
 AC_OUTPUT

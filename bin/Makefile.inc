@@ -1,25 +1,27 @@
-bin_PROGRAMS = gguf-convert gguf-info gguf-verify
+bin_PROGRAMS = gguf-convert gguf-info gguf-repack gguf-verify
 
 noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = \
+	bin/error_report.c bin/error_report.h \
 	bin/format.c bin/format.h \
 	bin/json.c bin/json.h \
+	bin/plan_report.c bin/plan_report.h \
 	bin/progress.c bin/progress.h \
 	bin/tool.c bin/tool.h \
-	bin/verify_json.c bin/verify_report.c bin/verify_report.h bin/verify_tap.c
+	bin/verify_json.c bin/verify_report.c bin/verify_report.h bin/verify_tap.c \
+	bin/writing.c bin/writing.h
 
 AM_CPPFLAGS += $(JANSSON_CFLAGS)
-TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS)
+TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS) -lm
 
-gguf_convert_SOURCES = \
-	bin/convert_request.c bin/convert_request.h \
-	bin/error_report.c bin/error_report.h \
-	bin/gguf-convert.c \
-	bin/plan_report.c bin/plan_report.h
-gguf_convert_LDADD = $(TOOL_LIBS) -lm
+gguf_convert_SOURCES = bin/convert_request.c bin/convert_request.h bin/gguf-convert.c
+gguf_convert_LDADD = $(TOOL_LIBS)
 
 gguf_info_SOURCES = bin/gguf-info.c
 gguf_info_LDADD = $(TOOL_LIBS)
 
+gguf_repack_SOURCES = bin/gguf-repack.c bin/repack_bench.c bin/repack_bench.h
+gguf_repack_LDADD = $(TOOL_LIBS)
+
 gguf_verify_SOURCES = bin/gguf-verify.c
-gguf_verify_LDADD = $(TOOL_LIBS) -lm
+gguf_verify_LDADD = $(TOOL_LIBS)

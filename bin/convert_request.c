@@ -30,6 +30,7 @@
     X("keep-split", GK_RECIPE_KEEP_SPLIT) \
     X("allow-requantize", GK_RECIPE_ALLOW_REQUANTIZE) \
     X("allow-no-imatrix", GK_RECIPE_ALLOW_NO_IMATRIX) \
+    X("tile-embeddings", GK_RECIPE_TILE_EMBEDDINGS) \
     X("strict", GK_RECIPE_STRICT)
 
 #define SETTER_ID(name, setter) OPTION_##setter,
@@ -40,6 +41,7 @@
 enum {
     OPTION_SYNC = OPTION_OWN,
     OPTION_VERIFY,
+    OPTION_LAYOUT,
     OPTION_EFFORT,
     SETTERS(SETTER_ID)
     OPTION_SWITCH
@@ -51,6 +53,7 @@ static const struct option long_options[] = {
     { "dry-run", no_argument, NULL, 'n' },
     { "sync", no_argument, NULL, OPTION_SYNC },
     { "verify", no_argument, NULL, OPTION_VERIFY },
+    { "layout", required_argument, NULL, OPTION_LAYOUT },
     { "effort", required_argument, NULL, OPTION_EFFORT },
     SETTERS(SETTER_OPTION)
     SWITCHES(SWITCH_OPTION)
@@ -78,6 +81,7 @@ static void print_help(void)
           "  -o, --output FILE    where to write it\n"
           "  -n, --dry-run        print the plan, and write nothing\n"
           "      --effort LEVEL   how long to search: fast, default or max\n"
+          "      --layout LAYOUT  gguf (the default), or mmq for tiles as gguf-repack makes them\n"
           "      --strict         make every warning an error\n"
           "      --verify         check the output as gguf-verify does, and keep it only if it passes\n"
           "      --sync           have the output on stable storage before exiting\n",
@@ -97,6 +101,7 @@ static void print_help(void)
           "      --tensor-type-file FILE       read such rules from a file\n"
           "      --prune-layers N,...          drop these layers\n"
           "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
+          "      --tile-embeddings             with --layout mmq, tile the tables of embeddings too\n"
           "      --keep-split                  write a shard for each shard of the input\n"
           "\n",
           stdout);
@@ -134,13 +139,15 @@ static void take_option(struct request *request, int option)
     if (option == 't')
         request->type = optarg;
     else if (option == 'o')
-        request->output = optarg;
+        request->writing.output = optarg;
     else if (option == 'n')
-        request->dry_run = true;
+        request->writing.dry_run = true;
     else if (option == OPTION_SYNC)
-        request->convert_flags |= GK_CONVERT_SYNC;
+        request->writing.flags |= GK_CONVERT_SYNC;
     else if (option == OPTION_VERIFY)
-        request->verify = true;
+        request->writing.verify = true;
+    else if (option == OPTION_LAYOUT)
+        request->layout = parse_layout(optarg);
     else if (option == OPTION_EFFORT)
         request->effort = parse_effort(optarg);
     else if (option > OPTION_SWITCH)
@@ -170,7 +177,7 @@ static void take_type_and_threads(struct request *request)
 
 struct request parse_request(int argc, char **argv)
 {
-    struct request request = { .effort = GK_EFFORT_DEFAULT };
+    struct request request = { .writing.verb = "converting", .effort = GK_EFFORT_DEFAULT };
     long number;
 
     /* llama-quantize takes a negative THREADS for every core. Here it would pass for an option. */
@@ -186,7 +193,7 @@ struct request parse_request(int argc, char **argv)
     request.file_count = (size_t)(argc - optind);
     if (!request.type)
         take_type_and_threads(&request);
-    else if (!request.output && !request.dry_run)
+    else if (!request.writing.output && !request.writing.dry_run)
         usage_error("name the output file, with -o");
     return request;
 }
@@ -203,7 +210,8 @@ int make_recipe(const struct request *request, struct gk_recipe **out, struct gk
 
     if (status)
         return status;
-    gk_recipe_set_flags(*out, request->recipe_flags | (request->dry_run ? GK_RECIPE_PREVIEW : 0));
+    gk_recipe_set_flags(*out, request->recipe_flags | (request->writing.dry_run ? GK_RECIPE_PREVIEW : 0));
+    gk_recipe_set_layout(*out, request->layout);
     gk_recipe_set_effort(*out, request->effort);
     for (size_t i = 0; i < request->setting_count && !status; i++)
         status = request->settings[i].set(*out, request->settings[i].value, err);
@@ -229,18 +237,18 @@ static char *name_default_output(const struct request *request)
 int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
-    bool last_may_be_output = request->positional && !request->output && request->file_count > 1;
+    bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1;
 
     /* It is an input only if it is another shard of the same model, as a shell's glob gives them. */
     if (!last_may_be_output || access(last, F_OK) == 0) {
         int status = gk_model_open(request->files, request->file_count, out, err);
 
-        if (!status && !request->output)
-            request->output =
+        if (!status && !request->writing.output)
+            request->writing.output =
                 request->positional ? request->default_output = name_default_output(request) : "-";
         if (!status || !last_may_be_output)
             return status;
     }
-    request->output = last;
+    request->writing.output = last;
     return gk_model_open(request->files, request->file_count - 1, out, err);
 }

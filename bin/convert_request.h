@@ -2,16 +2,17 @@
 #ifndef CONVERT_REQUEST_H
 #define CONVERT_REQUEST_H
 
-#include <ggufkit.h>
+#include "writing.h"
 
 struct request {
     const char *type;
-    const char *output; /* settled only by open_inputs */
+    struct writing writing; /* its output is settled only by open_inputs */
     const char *const *files;
     size_t file_count;
-    bool positional, dry_run, verify;
-    unsigned recipe_flags, convert_flags;
+    bool positional;
+    unsigned recipe_flags;
     enum gk_effort effort;
+    enum gk_layout layout;
 
     /* The recipe's options wait here, in their order, since its preset may come last. */
     struct setting *settings;

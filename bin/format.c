@@ -53,6 +53,11 @@ struct phrase format_type(const struct gk_tensor *tensor)
     return phrase;
 }
 
+const char *layout_name(enum gk_layout layout)
+{
+    return layout == GK_LAYOUT_MMQ ? "mmq" : "gguf";
+}
+
 struct gk_text text_of(const char *string)
 {
     return (struct gk_text){ string, strlen(string) };

@@ -12,6 +12,7 @@ struct phrase format_bytes(uint64_t bytes);
 struct phrase format_count(uint64_t count);
 struct phrase format_shape(const struct gk_tensor *tensor);
 struct phrase format_type(const struct gk_tensor *tensor);
+const char *layout_name(enum gk_layout layout);
 
 /* Prints TEXT with anything unprintable escaped, padded to WIDTH. */
 void print_text(struct gk_text text, int width);

@@ -43,7 +43,7 @@ struct tool tool = {
 
 struct overview {
     struct tally tally;
-    size_t files, keys, unknown_tensors;
+    size_t files, keys, unknown_tensors, tiled_tensors;
     uint64_t file_bytes;
 };
 
@@ -60,6 +60,7 @@ static struct overview survey(const struct gk_model *model)
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
         tally_add(&overview.tally, tensor->type, tensor->weights, tensor->bytes);
         overview.unknown_tensors += !tensor->type;
+        overview.tiled_tensors += tensor->layout == GK_LAYOUT_MMQ;
     }
     tally_sort(&overview.tally);
     return overview;
@@ -100,6 +101,9 @@ static void print_summary(const struct gk_model *model, const struct overview *o
            overview->file_bytes);
     printf("bits a weight  %.2f\n", tally_bits(&overview->tally));
     printf("tensors        %" PRIu64 "\nmetadata keys  %zu\n", total->tensors, overview->keys);
+    if (overview->tiled_tensors)
+        printf("layout         mmq in %zu of the tensors; for llama.cpp, use gguf-repack --layout gguf\n",
+               overview->tiled_tensors);
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
         if (!tensor->type) {
             printf("unknown types  in %zu of the tensors, the first with id %" PRIu32 "\n",
@@ -188,8 +192,9 @@ static void print_tensors(const struct gk_model *model)
     printf("\n%-*s  %-11s %12s  shape\n", width, "tensor", "type", "size");
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
         print_text(tensor->name, width);
-        printf("  %-11s %12s  %s\n", format_type(tensor).text,
-               tensor->type ? format_bytes(tensor->bytes).text : "?", format_shape(tensor).text);
+        printf("  %-11s %12s  %s%s\n", format_type(tensor).text,
+               tensor->type ? format_bytes(tensor->bytes).text : "?", format_shape(tensor).text,
+               tensor->layout == GK_LAYOUT_MMQ ? "  (tiled)" : "");
     }
 }
 
@@ -214,9 +219,9 @@ static json_t *key_json(const struct gk_key *key)
 
 static json_t *tensor_json(const struct gk_tensor *tensor)
 {
-    return json_pack("{so ss? sI so so so so}", "name", text_json(tensor->name), "type",
+    return json_pack("{so ss? sI ss so so so so}", "name", text_json(tensor->name), "type",
                      tensor->type ? tensor->type->name : NULL, "type_id", (json_int_t)tensor->type_id,
-                     "shape", shape_json(tensor), "bytes",
+                     "layout", layout_name(tensor->layout), "shape", shape_json(tensor), "bytes",
                      tensor->type ? count_json(tensor->bytes) : json_null(), "file", count_json(tensor->file),
                      "offset", count_json(tensor->offset));
 }

@@ -21,7 +21,7 @@ uint64_t plan_bytes(const struct gk_plan *plan)
 
 struct totals {
     struct tally tally;
-    size_t fallbacks;
+    size_t fallbacks, tiled;
     double fallback_share; /* of the weights */
 };
 
@@ -34,6 +34,7 @@ static struct totals add_up(const struct gk_plan *plan)
     for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
         tally_add(&totals.tally, tensor->type, tensor->source->weights, tensor->bytes);
         totals.fallbacks += tensor->wanted != NULL;
+        totals.tiled += tensor->layout == GK_LAYOUT_MMQ;
         fallen += tensor->wanted ? tensor->source->weights : 0;
     }
     tally_sort(&totals.tally);
@@ -48,6 +49,7 @@ static json_t *tensor_json(const struct gk_planned_tensor *tensor)
                                          "shape", shape_json(tensor->source), "bytes",
                                          count_json(tensor->bytes), "imatrix", tensor->has_importance));
 
+    set_field(object, "layout", json_string(layout_name(tensor->layout)));
     if (tensor->wanted)
         set_field(object, "fallback_from", json_string(tensor->wanted->name));
     if (tensor->measured) {
@@ -111,7 +113,7 @@ static void print_tensors(const struct gk_plan *plan)
                format_bytes(tensor->bytes).text, format_shape(tensor->source).text);
         if (tensor->wanted)
             printf("  (fell back from %s)", tensor->wanted->name);
-        putchar('\n');
+        puts(tensor->layout == GK_LAYOUT_MMQ ? "  (tiled)" : "");
     }
     putchar('\n');
 }
@@ -130,6 +132,8 @@ void print_plan_summary(const struct plan_report *report)
     if (files > 1)
         printf(" and %zu more", files - 1);
     printf(": %s, %.2f bits a weight, ", report->type, tally_bits(&totals.tally));
+    if (totals.tiled)
+        printf("%zu of %" PRIu64 " tensors tiled, ", totals.tiled, totals.tally.total.tensors);
     if (totals.fallbacks)
         printf("%.1f%% of the weights fell back to another type (%zu of %" PRIu64 " tensors), ",
                100 * totals.fallback_share, totals.fallbacks, totals.tally.total.tensors);

@@ -1,4 +1,4 @@
-/* What gguf-convert prints of a plan, before or after carrying it out. */
+/* What a tool prints of a plan, before or after carrying it out. */
 #ifndef PLAN_REPORT_H
 #define PLAN_REPORT_H
 

@@ -20,9 +20,10 @@ static json_t *tensor_json(const struct gk_report *report, size_t index)
     const struct gk_verified_tensor *verified = gk_report_tensor(report, index);
     const struct gk_tensor *tensor = verified->tensor;
     json_t *object =
-        allocated(json_pack("{so ss ss? so sb}", "name", text_json(tensor->name), "type", tensor->type->name,
-                            "reference_type", verified->reference ? verified->reference->type->name : NULL,
-                            "shape", shape_json(tensor), "passed", verified->passed));
+        allocated(json_pack("{so ss ss ss? so sb}", "name", text_json(tensor->name), "type",
+                            tensor->type->name, "layout", layout_name(tensor->layout), "reference_type",
+                            verified->reference ? verified->reference->type->name : NULL, "shape",
+                            shape_json(tensor), "passed", verified->passed));
 
     if (verified->errors) {
         set_field(object, "weighted", json_boolean(verified->weighted));

@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	cuda/compare.cu \
 	cuda/decode.cu \
 	cuda/encode.cu \
+	cuda/engine.cu \
 	cuda/findings.cu \
 	cuda/launch.cuh \
 	cuda/multiply/activations.cu \
@@ -24,14 +25,37 @@ libcore_la_SOURCES += \
 	cuda/multiply/stage.cuh \
 	cuda/multiply/tile.cuh \
 	cuda/multiply/vectors.cuh \
+	cuda/repack.cu \
 	cuda/search.cuh \
 	cuda/search_codebook.cu \
-	cuda/search_scalar.cu
+	cuda/search_scalar.cu \
+	cuda/tiled/few.cu \
+	cuda/tiled/fma.cu \
+	cuda/tiled/fragments.cuh \
+	cuda/tiled/held_vectors.cuh \
+	cuda/tiled/hints.cuh \
+	cuda/tiled/job.cuh \
+	cuda/tiled/launch.cu \
+	cuda/tiled/mma.cu \
+	cuda/tiled/panels.cu \
+	cuda/tiled/ring.cuh \
+	cuda/tiled/staging.cuh \
+	cuda/tiled/wgmma.cuh \
+	cuda/tiled/wgmma_kernel.cuh \
+	cuda/timing.cu
 libcore_la_LIBADD += $(CUDA_LIBS)
 endif
 
+# wgmma exists on sm_90 alone, and needs a target of its own.
+if WGMMA
+libcore_la_SOURCES += cuda/tiled/wgmma_narrow.cu cuda/tiled/wgmma_wide.cu
+NVCC_DEFINES = -DHAVE_WGMMA
+endif
+NVCC_TARGETS = $(if $(findstring /wgmma_,$@),-gencode arch=compute_90a$(COMMA)code=sm_90a,$(CUDA_ARCH_FLAGS))
+COMMA = ,
+
 # Without exceptions or guarded statics, the objects link from C and need no libstdc++.
-NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false $(CUDA_ARCH_FLAGS) $(NVCC_WARNINGS) \
+NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false $(NVCC_TARGETS) $(NVCC_DEFINES) $(NVCC_WARNINGS) \
 	-I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \
 	-Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra \
 	$(NVCCFLAGS)
@@ -49,5 +73,5 @@ SUFFIXES = .cu
 .cu.o:
 	$(V_NVCC)$(NVCC_COMPILE) -MMD -MP -MT $@ -MF $*.d -c -o $@ $<
 
--include $(wildcard cuda/*.d cuda/multiply/*.d tests/support/*.d tests/bench/*.d)
-CLEANFILES = cuda/*.d cuda/multiply/*.d tests/support/*.d tests/bench/*.d
+-include $(wildcard cuda/*.d cuda/*/*.d tests/support/*.d tests/bench/*.d)
+CLEANFILES = cuda/*.d cuda/*/*.d tests/support/*.d tests/bench/*.d

@@ -200,6 +200,27 @@ int convert(gk_slot *base, const gk_task *task, gk_outcome *outcome, gk_error *e
     return 0;
 }
 
+int repack(gk_slot *base, const gk_repacking *repacking, const uint8_t *in, uint8_t *out, gk_error *err)
+{
+    cuda_slot *slot = (cuda_slot *)base;
+    size_t bytes =
+        (size_t)repacking->experts * repacking->rows * gk_row_bytes(repacking->type, repacking->cols);
+
+    CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    GK_TRY(queue_upload(slot, slot->device->input, in, bytes, err));
+    CUDA_TRY(gk_launch_repack(*repacking, slot->device->input, slot->device->output, slot->stream), "repack");
+    CUDA_TRY(cudaMemcpyAsync(out, slot->device->output, bytes, cudaMemcpyDeviceToHost, slot->stream),
+             "return a chunk");
+    return wait_for(slot, "repack", err);
+}
+
+int time_product(gk_backend *backend, const gk_matrix *matrix, const uint8_t *weights, uint32_t batch,
+                 double seconds[2], gk_error *err)
+{
+    CUDA_TRY(cudaSetDevice(((cuda_backend *)backend)->ordinal), "start");
+    return check(gk_time_layouts(*matrix, weights, batch, seconds), "time a product", err);
+}
+
 constexpr size_t PART_ALIGNMENT = 256, WORKSPACE_STEP = 16 << 20;
 
 size_t activations_at()
@@ -218,7 +239,8 @@ int make_room(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
     size_t needed = scratch_at(comparison);
 
     if (comparison.kernels)
-        needed += gk_multiply_scratch_bytes(gk_product_of(&comparison, GK_KERNEL_AUTO));
+        needed += GK_MAX(gk_multiply_scratch_bytes(gk_product_of(&comparison, GK_KERNEL_AUTO)),
+                         gk_multiply_scratch_bytes(gk_product_of(&comparison, GK_KERNEL_TILE)));
     if (!slot->findings)
         CUDA_TRY(cudaMallocHost(&slot->findings, sizeof *slot->findings), "pin host memory");
     if (needed <= slot->workspace_bytes)
@@ -238,11 +260,17 @@ int make_room(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
 int queue_kernels(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
 {
     gk_findings *findings = (gk_findings *)slot->workspace;
+    device_buffers *device = slot->device;
 
     CUDA_TRY(cudaMemsetAsync(findings->of_kernel, 0xff, sizeof findings->of_kernel, slot->stream),
              "multiply");
+    /* The reference's bytes have been decoded, so tiles can take their place. */
+    if (comparison.kernels & GK_TILED_KERNELS)
+        CUDA_TRY(gk_launch_repack(gk_tiling_for(&comparison), device->input, device->output, slot->stream),
+                 "repack");
     for (unsigned kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
-        gk_product_buffers buffers = { slot->device->input, slot->workspace + activations_at(),
+        gk_product_buffers buffers = { gk_takes_tiles((gk_kernel)kernel) ? device->output : device->input,
+                                       slot->workspace + activations_at(),
                                        findings->of_kernel[kernel - GK_KERNEL_DMMV],
                                        slot->workspace + scratch_at(comparison) };
 
@@ -334,6 +362,8 @@ int gk_cuda_open(int ordinal, unsigned threads, gk_backend **out, gk_error *err)
     cuda->base.open_slot = open_slot;
     cuda->base.close_slot = close_slot;
     cuda->base.convert = convert;
+    cuda->base.repack = repack;
+    cuda->base.time_product = time_product;
     cuda->base.compare = compare;
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     snprintf(cuda->base.description, sizeof cuda->base.description, "%s, sm_%d%d", properties.name,

@@ -115,7 +115,7 @@ template <gk_type_id TYPE>
 __global__ void __launch_bounds__(THREADS)
     decode_groups(const uint8_t *__restrict__ in, uint32_t groups, uint32_t row_groups, target to)
 {
-    gk_layout layout = gk_layout_of(TYPE);
+    gk_packing packing = gk_packing_of(TYPE);
     uint32_t index = blockIdx.x * THREADS + threadIdx.x, first = index / WARP * WARP;
     float values[GK_GROUP_WEIGHTS];
 
@@ -124,9 +124,9 @@ __global__ void __launch_bounds__(THREADS)
     index = min(index, groups - 1);
 
     /* Rows without headers run on as one, which saves a division. */
-    uint32_t row = layout.header_bytes ? index / row_groups : 0;
+    uint32_t row = packing.header_bytes ? index / row_groups : 0;
     gk_group group =
-        gk_unpack(TYPE, in + row * gk_layout_row_bytes(layout, row_groups), index - row * row_groups);
+        gk_unpack(TYPE, in + row * gk_packing_row_bytes(packing, row_groups), index - row * row_groups);
 #pragma unroll
     for (int n = 0; n < GK_GROUP_WEIGHTS; n++)
         values[n] = gk_group_weight(group, n);

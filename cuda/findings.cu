@@ -74,12 +74,12 @@ __global__ void __launch_bounds__(THREADS) examine(gk_comparison comparison, gk_
         buffers.findings->rows[index] = row;
 }
 
-__global__ void __launch_bounds__(THREADS) make_activations(uint32_t seed, uint32_t count, float *out)
+__global__ void __launch_bounds__(THREADS) make_activations(uint32_t seed, size_t count, float *out)
 {
-    uint32_t index = blockIdx.x * THREADS + threadIdx.x;
+    size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x;
 
     if (index < count)
-        out[index] = gk_probe_activation(seed, index);
+        out[index] = gk_probe_activation(seed, (uint32_t)index);
 }
 
 /* The grid's second dimension is the batch. */
@@ -110,15 +110,22 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
+cudaError_t gk_launch_probes(float *out, size_t count, uint32_t seed, cudaStream_t stream)
+{
+    make_activations<<<(unsigned)((count + THREADS - 1) / THREADS), THREADS, 0, stream>>>(seed, count, out);
+    return cudaGetLastError();
+}
+
 cudaError_t gk_launch_examine(const gk_comparison &comparison, const gk_examined_buffers &buffers,
                               cudaStream_t stream)
 {
-    unsigned blocks = (comparison.rows + WARPS - 1) / WARPS, activations = comparison.batch * comparison.cols;
+    unsigned blocks = (comparison.rows + WARPS - 1) / WARPS;
 
     examine<<<blocks, THREADS, 0, stream>>>(comparison, buffers);
     if (comparison.kernels) {
-        make_activations<<<(activations + THREADS - 1) / THREADS, THREADS, 0, stream>>>(
-            comparison.seed, activations, buffers.activations);
+        if (cudaError_t failure = gk_launch_probes(
+                buffers.activations, (size_t)comparison.batch * comparison.cols, comparison.seed, stream))
+            return failure;
         multiply_decoded<<<dim3(blocks, comparison.batch), THREADS, 0, stream>>>(comparison.rows,
                                                                                  comparison.cols, buffers);
     }

@@ -34,14 +34,25 @@ struct gk_examined_buffers {
     gk_findings *findings;
 };
 
+/* The first COUNT of gk_probe_activation. */
+cudaError_t gk_launch_probes(float *out, size_t count, uint32_t seed, cudaStream_t stream);
+
 /* Fills in all the findings but the kernels' products. */
 cudaError_t gk_launch_examine(const gk_comparison &comparison, const gk_examined_buffers &buffers,
                               cudaStream_t stream);
 
-/* The scratch depends on the counts alone, and never shrinks as one grows. */
+/* The scratch depends on the layout and the counts alone, and never shrinks as one grows. */
 size_t gk_multiply_scratch_bytes(const gk_product &product);
 cudaError_t gk_launch_multiply(const gk_product &product, const gk_product_buffers &buffers,
                                cudaStream_t stream);
+
+/* IN and OUT need no alignment, and may not overlap. */
+cudaError_t gk_launch_repack(const gk_repacking &repacking, const uint8_t *in, uint8_t *out,
+                             cudaStream_t stream);
+
+/* Unlike the rest, this allocates and waits. WEIGHTS are on the host, and SECONDS is by layout. */
+cudaError_t gk_time_layouts(const gk_matrix &matrix, const uint8_t *weights, uint32_t batch,
+                            double seconds[2]);
 
 /* Succeeds if this build has code that the current device can run. */
 cudaError_t gk_probe_kernels();

@@ -5,7 +5,7 @@ libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex 
 
 noinst_LTLIBRARIES = libcore.la libportable.la
 libcore_la_LIBADD = libportable.la $(PCRE2_LIBS) -lm -lpthread
-libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/product.h
+libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/engine.h lib/product.h
 
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
@@ -74,7 +74,11 @@ libcore_la_SOURCES += \
 	lib/codec/tables/iq2_grids.h \
 	lib/codec/tables/iq3_grids.h \
 	lib/codec/tables/values.h \
+	lib/codec/repack.c \
+	lib/codec/repack.h \
 	lib/codec/ternary.h \
+	lib/codec/tile.h \
+	lib/codec/tile_rounding.h \
 	lib/codec/trellis.h \
 	lib/codec/types.c \
 	lib/codec/types.h \
@@ -90,6 +94,7 @@ libcore_la_SOURCES += \
 	lib/plan/importance.c \
 	lib/plan/kept.c \
 	lib/plan/keys.c \
+	lib/plan/layouts.c \
 	lib/plan/loadable.c \
 	lib/plan/loadable.h \
 	lib/plan/mix.c \
@@ -115,8 +120,12 @@ libcore_la_SOURCES += \
 	lib/run/convert.h \
 	lib/run/device.c \
 	lib/run/device.h \
+	lib/run/engine.c \
 	lib/run/pipeline.c \
-	lib/run/pipeline.h
+	lib/run/pipeline.h \
+	lib/run/rows.c \
+	lib/run/rows.h \
+	lib/run/timing.c
 
 libcore_la_SOURCES += \
 	lib/verify/criteria.c \
@@ -137,7 +146,8 @@ libcore_la_SOURCES += \
 	lib/verify/verify.h \
 	lib/verify/written.c
 
-libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/comparer.c lib/cpu/comparer.h lib/cpu/kernels.h
+libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/comparer.c lib/cpu/comparer.h lib/cpu/kernels.h \
+	lib/cpu/tiled_rows.c lib/cpu/tiled_rows.h
 
 # The CPU's inner loops, once for each instruction set.
 ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c

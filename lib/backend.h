@@ -4,6 +4,7 @@
 
 #include "codec/encode/encoding.h"
 #include "codec/floats.h"
+#include "codec/repack.h"
 #include "comparison.h"
 #include "ggufkit.h"
 
@@ -49,6 +50,14 @@ struct gk_backend {
     void (*close_slot)(struct gk_slot *slot);
     int (*convert)(struct gk_slot *slot, const struct gk_task *task, struct gk_outcome *outcome,
                    struct gk_error *err);
+
+    /* From one of the slot's buffers to the other. */
+    int (*repack)(struct gk_slot *slot, const struct gk_repacking *repacking, const uint8_t *in, uint8_t *out,
+                  struct gk_error *err);
+
+    /* For gk_time_product, with the matrix's bytes on the host. NULL on the CPU. */
+    int (*time_product)(struct gk_backend *backend, const struct gk_matrix *matrix, const uint8_t *weights,
+                        uint32_t batch, double seconds[2], struct gk_error *err);
 
     /* The findings are the slot's, until its next use. There are none if some weight is not finite. */
     int (*compare)(struct gk_slot *slot, const struct gk_comparison *comparison, struct gk_findings **out,
@@ -127,6 +136,15 @@ static inline struct gk_product gk_product_of(const struct gk_comparison *compar
                                   1,
                                   kernel };
     return product;
+}
+
+/* What puts the comparison's rows in the layout of the tiled kernels. For a tiled file, that gives its own
+ * bytes. */
+static inline struct gk_repacking gk_tiling_for(const struct gk_comparison *comparison)
+{
+    struct gk_repacking repacking = { comparison->type, comparison->rows, comparison->cols, 1,
+                                      GK_LAYOUT_MMQ };
+    return repacking;
 }
 
 #ifdef __cplusplus

@@ -10,7 +10,9 @@
 #define GK_MOST_VECTORS 128u
 #define GK_COMPARED_PRODUCTS 16384u
 
-#define GK_KERNELS (GK_KERNEL_MMQ_DP4A + 1)
+/* Sets of kernels, as 1 << kernel for each. */
+#define GK_TILED_KERNELS ((1u << GK_KERNELS) - (1u << GK_KERNEL_TILE))
+#define GK_GGUF_KERNELS ((1u << GK_KERNEL_TILE) - (1u << GK_KERNEL_DMMV))
 
 /* The file's rows are in a slot's input, and the reference's in its output. Neither has an integer type. */
 struct gk_comparison {
@@ -130,10 +132,10 @@ GK_CODEC uint32_t gk_scramble(uint32_t bits)
 }
 
 /* The mean square of the next function's values. */
-#define GK_PROBE_POWER 0.69
+#define GK_PROBE_POWER 0.88
 
-/* Activation INDEX of [batch][cols]. They lie on Q8_1's grid, each run with a scale of its own, so rounding
- * them adds no noise and a single row's product can be judged. */
+/* Activation INDEX of [batch][cols]. They lie on Q8_1's grid, each run with a scale of its own, and on
+ * bf16's. So rounding them adds no noise, and a single row's product can be judged. */
 GK_CODEC float gk_probe_activation(uint32_t seed, uint32_t index)
 {
     uint32_t of_run = gk_scramble(gk_scramble(seed + 1) + index / GK_ACTIVATION_RUN);
@@ -142,7 +144,7 @@ GK_CODEC float gk_probe_activation(uint32_t seed, uint32_t index)
 
     if (index % GK_ACTIVATION_RUN == of_run % GK_ACTIVATION_RUN)
         code = code < 0 ? -127 : 127;
-    return (float)(code * (int)(4 + (of_run >> 30))) / 512;
+    return (float)(code * (int)(1 + (of_run >> 31))) / 128;
 }
 
 #endif

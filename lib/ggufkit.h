@@ -80,6 +80,12 @@ const struct gk_type *gk_type_by_name(const char *name);
 
 uint64_t gk_row_bytes(const struct gk_type *type, uint64_t cols);
 
+/* The order of a quantized matrix's bytes. Its size is the same in both. */
+enum gk_layout {
+    GK_LAYOUT_GGUF, /* row after row, block after block */
+    GK_LAYOUT_MMQ   /* in tiles: see gguf-tile(5) */
+};
+
 /* Metadata */
 
 enum gk_value_type {
@@ -144,7 +150,7 @@ struct gk_file {
 struct gk_tensor {
     struct gk_text name;        /* terminated */
     const struct gk_type *type; /* NULL if unknown, and then the size is unknown too */
-    uint32_t type_id;
+    uint32_t type_id;           /* as the file has it; a tiled tensor's is not its type's */
     uint32_t rank;
     uint64_t shape[GK_MAX_RANK]; /* row length first; 1 beyond the rank */
     uint64_t rows;
@@ -152,6 +158,7 @@ struct gk_tensor {
     uint64_t bytes;
     uint64_t offset; /* from the start of its file */
     size_t file;
+    enum gk_layout layout;
 };
 
 /* Reads and checks the headers of one file, or of a set of shards named by any or all of its members. */
@@ -168,6 +175,10 @@ const struct gk_tensor *gk_model_find_tensor(const struct gk_model *model, const
 
 /* Whether PATH is one of the model's files, under any name. */
 bool gk_model_has_file(const struct gk_model *model, const char *path);
+
+/* Reads all of a tensor's bytes, in its own layout and little-endian. Any thread may call it. */
+int gk_model_read(const struct gk_model *model, const struct gk_tensor *tensor, void *out,
+                  struct gk_error *err);
 
 /* Plans: every output tensor's type, size and place, fixed before any is converted */
 
@@ -197,6 +208,8 @@ struct gk_planned_tensor {
     double weighted_rmse;               /* the same under the imatrix's column weights, if it has an entry */
     double squared_error, squared_norm; /* the two unweighted sums */
     uint64_t unweighted_blocks;         /* had an imatrix entry, but no importance: fitted as without one */
+
+    enum gk_layout layout;
 };
 
 /* How long the encoders search. */
@@ -224,11 +237,16 @@ enum gk_recipe_flags {
     GK_RECIPE_ALLOW_REQUANTIZE = 8,  /* do not warn of it */
     GK_RECIPE_ALLOW_NO_IMATRIX = 16, /* fit even the smallest types unweighted */
     GK_RECIPE_PREVIEW = 32,          /* only to be looked at, so the want of an imatrix is a warning */
-    GK_RECIPE_STRICT = 64            /* every warning is an error */
+    GK_RECIPE_STRICT = 64,           /* every warning is an error */
+    GK_RECIPE_TILE_EMBEDDINGS = 128, /* GK_LAYOUT_MMQ is for tables of embeddings too */
+    GK_RECIPE_VERBATIM = 256 /* with the preset COPY: keys and tensors keep their order, and none is added */
 };
 
 void gk_recipe_set_flags(struct gk_recipe *recipe, unsigned flags);
 void gk_recipe_set_effort(struct gk_recipe *recipe, enum gk_effort effort);
+
+/* Of the output's quantized matrices; GK_LAYOUT_GGUF until it is set, whatever the input has. */
+void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout);
 
 /* These take the values of gguf-convert(1)'s options, and their errors name those options. */
 int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
@@ -271,11 +289,17 @@ void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, v
 
 /* The families of matrix kernels that inference engines run on quantized weights. */
 enum gk_kernel {
-    GK_KERNEL_AUTO,    /* mmvq or mmq, by the number of vectors */
-    GK_KERNEL_DMMV,    /* float activations, a vector at a time */
-    GK_KERNEL_MMVQ,    /* Q8_1 activations, up to 8 vectors at a time */
-    GK_KERNEL_MMQ,     /* Q8_1 activations, in tiles, on tensor cores */
-    GK_KERNEL_MMQ_DP4A /* the same tiles without tensor cores */
+    GK_KERNEL_AUTO,     /* mmvq or mmq, by the number of vectors; for tiles, GK_KERNEL_TILE */
+    GK_KERNEL_DMMV,     /* float activations, a vector at a time */
+    GK_KERNEL_MMVQ,     /* Q8_1 activations, up to 8 vectors at a time */
+    GK_KERNEL_MMQ,      /* Q8_1 activations, many vectors at a time, on tensor cores */
+    GK_KERNEL_MMQ_DP4A, /* the same without tensor cores */
+
+    /* For GK_LAYOUT_MMQ. Where the GPU cannot run one, the next stands in. */
+    GK_KERNEL_TILE,       /* the fastest of them */
+    GK_KERNEL_TILE_WGMMA, /* bf16 on Hopper's tensor cores */
+    GK_KERNEL_TILE_MMA,   /* bf16 on those of sm_80 and newer */
+    GK_KERNEL_TILE_FMA    /* f32, without tensor cores */
 };
 
 /* Jobs */
@@ -289,6 +313,51 @@ int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, s
 
 /* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite. */
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err);
+
+/* On a GPU: the seconds that the tensor's product with BATCH vectors takes, in each layout. Of a stack, the
+ * first eight matrices are timed, and their time is scaled up. */
+int gk_time_product(const struct gk_model *model, const struct gk_tensor *tensor, uint32_t batch,
+                    struct gk_device *device, double seconds[2], struct gk_error *err);
+
+/* For engines: work on the caller's device memory and stream. libggufkit(3) has the rules.
+ * These calls only queue kernels. They neither allocate nor wait, so a CUDA graph can capture them. */
+
+/* EXPERTS matrices, one after another. */
+struct gk_matrix {
+    const struct gk_type *type;
+    enum gk_layout layout;
+    uint64_t rows, cols, experts;
+};
+
+struct gk_queue {
+    void *stream;  /* a cudaStream_t of the thread's current device */
+    void *scratch; /* device memory that the call may overwrite */
+    size_t scratch_bytes;
+};
+
+void gk_matrix_of(const struct gk_tensor *tensor, struct gk_matrix *out);
+uint64_t gk_matrix_bytes(const struct gk_matrix *matrix);
+
+/* What each call needs. Repacking needs none. */
+size_t gk_decode_scratch(const struct gk_matrix *matrix);
+size_t gk_encode_scratch(const struct gk_matrix *matrix);
+size_t gk_multiply_scratch(const struct gk_matrix *matrix, uint32_t batch);
+
+/* VALUES are [experts][rows][cols] of a float type. The GPU sets *REFUSED to 1 if one is not finite, or does
+ * not fit. IMPORTANCE is [experts][cols], or NULL. */
+int gk_queue_decode(const struct gk_queue *queue, const struct gk_matrix *matrix, const void *weights,
+                    const struct gk_type *value_type, void *values, uint32_t *refused, struct gk_error *err);
+int gk_queue_encode(const struct gk_queue *queue, const struct gk_matrix *matrix, void *weights,
+                    const struct gk_type *value_type, const void *values, const float *importance,
+                    enum gk_effort effort, uint32_t *refused, struct gk_error *err);
+
+int gk_queue_repack(const struct gk_queue *queue, const struct gk_matrix *matrix, const void *weights,
+                    enum gk_layout to, void *out, struct gk_error *err);
+
+/* ACTIVATIONS are [experts][batch][cols] of F32, F16 or BF16, and OUT is [experts][batch][rows]. */
+int gk_queue_multiply(const struct gk_queue *queue, const struct gk_matrix *matrix, const void *weights,
+                      const struct gk_type *activation_type, const void *activations, uint32_t batch,
+                      enum gk_kernel kernel, float *out, struct gk_error *err);
 
 /* Verification. gguf-verify(1) defines the checks and the figures. */
 

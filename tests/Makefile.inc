@@ -8,13 +8,22 @@ libtesting_la_SOURCES = \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
-C_TESTS = tests/compare tests/decode tests/encode tests/multiply
+C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/multiply
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
+C_TESTS += tests/engine-gpu
 endif
+tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
 check_PROGRAMS = $(C_TESTS) tests/support/make-model
+
+# Built as a user would: on the public header and the library, with a CUDA runtime of its own.
+if CUDA
+check_PROGRAMS += examples/multiply
+endif
+examples_multiply_CPPFLAGS = -I$(srcdir)/lib $(CUDA_CPPFLAGS)
+examples_multiply_LDADD = libggufkit.la $(CUDA_LIBS)
 
 # Libtool would not build this under --disable-shared.
 check_DATA = tests/support/faults.so
@@ -25,6 +34,7 @@ tests/support/faults.so: tests/support/faults.c
 SHELL_TESTS = \
 	tests/command-line.sh \
 	tests/corpus.sh \
+	tests/examples.sh \
 	tests/fidelity.sh \
 	tests/huge.sh \
 	tests/imatrix.sh \
@@ -38,7 +48,9 @@ SHELL_TESTS = \
 	tests/positional.sh \
 	tests/presets.sh \
 	tests/quantize.sh \
+	tests/repack.sh \
 	tests/shards.sh \
+	tests/tiles.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
 	tests/verify-damage.sh \
@@ -51,6 +63,7 @@ AM_TESTS_ENVIRONMENT = builddir='$(abs_builddir)'; export builddir;
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 
 EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
-	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output
+	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
+	tests/support/tile-by-manual
 
 include tests/bench/Makefile.inc

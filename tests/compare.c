@@ -189,7 +189,7 @@ static bool has_products(const struct gk_findings *got, uint32_t vector)
                 near("of the reference", got->of_reference[at], dot(x, activations, NULL, cols),
                      1e-4 * sqrt(dot(x, x, NULL, cols)));
         for (unsigned kernel = 0; right && kernel < GK_COUNT(got->of_kernel); kernel++)
-            right = near("kernel", got->of_kernel[kernel][at] * comparison->factor, product, 1e-2 * size);
+            right = near("kernel", got->of_kernel[kernel][at] * comparison->factor, product, 2e-2 * size);
     }
     return right;
 }

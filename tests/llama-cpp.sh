@@ -60,6 +60,14 @@ for alignment in 8 4096; do
     runs ours.gguf "llama.cpp runs what was aligned to $alignment"
 done
 
+convert q4_k_m ours.gguf --layout mmq dense.gguf
+run llama-perplexity -m ours.gguf -f text -c 32 -b 32 --chunks 1 -t 1 -ngl 0 --no-warmup
+is "$status" 1 'llama.cpp refuses a tiled file'
+run llama-quantize --allow-requantize ours.gguf theirs.gguf F16
+like "$stderr" 'invalid ggml type 10000' 'and names the type id'
+run gguf-repack -q --layout gguf -o untiled.gguf ours.gguf
+runs untiled.gguf 'it runs the file that comes back'
+
 llama-gguf-split --split-max-tensors 5 dense.gguf in >/dev/null 2>&1
 run gguf-convert -q --keep-split in-*.gguf out.gguf q4_k_m
 runs out-00001-of-00003.gguf 'llama.cpp runs our shards'

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "codec/unpack.h"
 #include "cpu/kernels.h"
 #include "gpu_product.h"
 #include "rig.h"
@@ -14,9 +15,12 @@
 /* ggml's limit for the squared error, as a share of the exact products' squares. */
 #define MOST_SQUARED_ERROR 5e-4
 
-/* That limit is mostly the activations' rounding, and would hide a wrong weight. So each output is also held
- * to the product with the rounded activations, within this share of the sum of its terms' magnitudes. */
+/* That limit is mostly rounding, and would hide a wrong weight. So each output is also held
+ * to the product of the rounded terms, within this share of the sum of its terms' magnitudes. */
 #define MOST_ARITHMETIC_ERROR 2e-5
+
+/* Near the bottom of their range, bf16 numbers have fewer bits. */
+#define LEAST_BF16_PRODUCT 1e-35
 
 /* COLS is rounded up to whole blocks. */
 static const struct gk_product shapes[] = {
@@ -29,17 +33,18 @@ static const struct gk_product shapes[] = {
     { .rows = 133, .cols = 270, .batch = 131, .experts = 1 },
     /* More tiles than a GPU runs at once, so that whole rounds come before the split ones. */
     { .rows = 2, .cols = 520, .batch = 2, .experts = 700 },
-    { .rows = 1, .cols = 270, .batch = 65, .experts = 420 },
 };
 
-static const struct kernel {
-    const char *name;
-    enum gk_kernel id;
-} kernels[] = { { "dmmv", GK_KERNEL_DMMV },
-                { "mmvq", GK_KERNEL_MMVQ },
-                { "mmq", GK_KERNEL_MMQ },
-                { "mmq-dp4a", GK_KERNEL_MMQ_DP4A },
-                { "auto", GK_KERNEL_AUTO } };
+/* These are slow, and tell nothing new of a CPU. */
+static const struct gk_product gpu_shapes[] = {
+    { .rows = 144, .cols = 1790, .batch = 300, .experts = 1 },
+    /* More turns than a desk holds, and more passes than one. */
+    { .rows = 270, .cols = 600, .batch = 9, .experts = 67 },
+    { .rows = 16, .cols = 256, .batch = 140, .experts = 130 },
+    /* Enough steps in a block that every ring of stages goes round. */
+    { .rows = 16, .cols = 1270, .batch = 2, .experts = 560 },
+    { .rows = 1, .cols = 270, .batch = 65, .experts = 420 },
+};
 
 static struct runner {
     const char *name;
@@ -53,12 +58,12 @@ static struct runner {
                 { "cuda", NULL, false } };
 
 struct expected {
-    double exact, rounded, magnitude;
+    double rounded[GK_ROUNDS_TO_BF16 + 1], magnitude; /* by enum gk_rounding */
 };
 
 struct problem {
     struct gk_product product;
-    uint8_t *weights, *activations;
+    uint8_t *weights, *tiles, *activations;
     struct expected *expected;
     size_t outputs;
 };
@@ -99,49 +104,102 @@ static void make_activations(enum gk_type_id type, size_t count, uint64_t seed, 
     }
 }
 
-static void expect_run(struct expected *sums, const float *weights, const float *values)
+/* To 8 significant bits, ties to even. */
+static float short_float(float value)
 {
-    float largest = 0;
+    int exponent;
+    float fraction = frexpf(value, &exponent);
 
-    for (int n = 0; n < 32; n++)
-        largest = GK_MAX(largest, fabsf(values[n]));
-    for (int n = 0; n < 32 && largest > 0; n++) {
-        sums->exact += (double)weights[n] * values[n];
-        sums->rounded += (double)weights[n] * rintf(values[n] * (127 / largest)) * (largest / 127);
-        sums->magnitude += fabs((double)weights[n] * values[n]);
+    return ldexpf(rintf(fraction * 256), exponent - 8);
+}
+
+/* As gguf-tile(5) says that tensor cores get them. */
+static float *bf16_weights(const struct gk_type *type, size_t rows, uint32_t cols, const uint8_t *bytes)
+{
+    float *weights = allocate(rows * cols * sizeof *weights), *next = weights;
+    float middle = (float)gk_packing_of(gk_id_of(type)).middle_code;
+
+    for (size_t row = 0; row < rows; row++)
+        for (uint32_t g = 0; g < cols / GK_GROUP_WEIGHTS; g++) {
+            struct gk_group group = gk_unpack(gk_id_of(type), bytes + row * gk_row_bytes(type, cols), g);
+            float scale = short_float(group.scale), base = short_float(middle * group.scale - group.offset);
+
+            for (int n = 0; n < GK_GROUP_WEIGHTS; n++)
+                *next++ = short_float(((float)gk_code_at(group.codes, n) - middle) * scale + base);
+        }
+    return weights;
+}
+
+static float *rounded_activations(enum gk_rounding rounding, size_t count, const float *values)
+{
+    float *out = allocate(count * sizeof *out), largest = 0;
+
+    for (size_t at = 0; at < count; at++) {
+        for (size_t n = 0; at % 32 == 0 && n < 32; n++)
+            largest = GK_MAX(n ? largest : 0, fabsf(values[at + n]));
+        if (rounding == GK_ROUNDS_TO_BF16)
+            out[at] = short_float(values[at]);
+        else
+            out[at] = largest > 0 ? rintf(values[at] * (127 / largest)) * (largest / 127) : 0;
     }
+    return out;
+}
+
+static void expect(struct problem *problem)
+{
+    struct gk_product product = problem->product;
+    size_t rows = (size_t)product.experts * product.rows, vectors = (size_t)product.experts * product.batch;
+    float *weights = decoded(product.type, rows, product.cols, problem->weights);
+    float *short_weights = bf16_weights(product.type, rows, product.cols, problem->weights);
+    float *values = decoded(product.activation_type, vectors, product.cols, problem->activations);
+    float *q8_values = rounded_activations(GK_ROUNDS_TO_Q8_1, vectors * product.cols, values);
+    float *short_values = rounded_activations(GK_ROUNDS_TO_BF16, vectors * product.cols, values);
+
+    for (size_t at = 0; at < problem->outputs; at++) {
+        size_t vector = at / product.rows, row = vector / product.batch * product.rows + at % product.rows;
+        struct expected sums = { 0 };
+
+        for (size_t w = row * product.cols, v = vector * product.cols; w < (row + 1) * product.cols;
+             w++, v++) {
+            sums.rounded[GK_ROUNDS_NOTHING] += (double)weights[w] * values[v];
+            sums.rounded[GK_ROUNDS_TO_Q8_1] += (double)weights[w] * q8_values[v];
+            sums.rounded[GK_ROUNDS_TO_BF16] += (double)short_weights[w] * short_values[v];
+            sums.magnitude += fabs((double)weights[w] * values[v]);
+        }
+        problem->expected[at] = sums;
+    }
+    free(weights);
+    free(short_weights);
+    free(values);
+    free(q8_values);
+    free(short_values);
 }
 
 static struct problem make_problem(struct gk_product product, uint64_t seed)
 {
     size_t rows = (size_t)product.experts * product.rows, vectors = (size_t)product.experts * product.batch;
-    struct problem problem = { product, allocate(rows * gk_row_bytes(product.type, product.cols)),
+    struct problem problem = { product,
+                               allocate(rows * gk_row_bytes(product.type, product.cols)),
+                               allocate(rows * gk_row_bytes(product.type, product.cols)),
                                allocate(vectors * gk_row_bytes(product.activation_type, product.cols)),
                                allocate(vectors * product.rows * sizeof(struct expected)),
                                vectors * product.rows };
 
     synth_rows(product.type, rows, product.cols, seed, problem.weights);
+    gk_repack(
+        &(struct gk_repacking){ product.type, product.rows, product.cols, product.experts, GK_LAYOUT_MMQ },
+        problem.weights, problem.tiles);
     make_activations(gk_id_of(product.activation_type), vectors * product.cols, seed, problem.activations);
-
-    float *weights = decoded(product.type, rows, product.cols, problem.weights);
-    float *values = decoded(product.activation_type, vectors, product.cols, problem.activations);
-    for (size_t at = 0; at < problem.outputs; at++) {
-        size_t vector = at / product.rows, row = vector / product.batch * product.rows + at % product.rows;
-
-        problem.expected[at] = (struct expected){ 0 };
-        for (size_t col = 0; col < product.cols; col += 32)
-            expect_run(&problem.expected[at], weights + row * product.cols + col,
-                       values + vector * product.cols + col);
-    }
-    free(weights);
-    free(values);
+    expect(&problem);
     return problem;
 }
 
 static float *run(const struct runner *runner, const struct problem *problem)
 {
-    struct gk_product_buffers buffers = { problem->weights, problem->activations,
-                                          allocate(problem->outputs * sizeof(float)), NULL };
+    struct gk_product_buffers buffers = { gk_takes_tiles(problem->product.kernel) ? problem->tiles
+                                                                                  : problem->weights,
+                                          problem->activations, allocate(problem->outputs * sizeof(float)),
+                                          NULL };
 
     memset(buffers.out, 0xff, problem->outputs * sizeof(float));
     if (runner->cpu) {
@@ -165,15 +223,18 @@ struct tally {
 
 static void judge(const struct problem *problem, const float *out, struct tally *tally)
 {
+    double underflow = gk_rounding_of(problem->product.kernel) == GK_ROUNDS_TO_BF16 ? LEAST_BF16_PRODUCT : 0;
     double error = 0, norm = 0;
 
     for (size_t at = 0; at < problem->outputs; at++) {
         struct expected want = problem->expected[at];
-        double close = problem->product.kernel == GK_KERNEL_DMMV ? want.exact : want.rounded;
+        double exact = want.rounded[GK_ROUNDS_NOTHING],
+               close = want.rounded[gk_rounding_of(problem->product.kernel)];
 
-        error += (out[at] - want.exact) * (out[at] - want.exact);
-        norm += want.exact * want.exact;
-        if (!(fabs(out[at] - close) <= MOST_ARITHMETIC_ERROR * want.magnitude) && !tally->strays++)
+        error += (out[at] - exact) * (out[at] - exact);
+        norm += exact * exact;
+        if (!(fabs(out[at] - close) <= MOST_ARITHMETIC_ERROR * want.magnitude + underflow) &&
+            !tally->strays++)
             diag("%u experts of %u x %u, batch %u: output %zu is %g, not %g", problem->product.experts,
                  problem->product.rows, problem->product.cols, problem->product.batch, at, out[at], close);
     }
@@ -182,10 +243,11 @@ static void judge(const struct problem *problem, const float *out, struct tally 
         tally->worst_squared_error = fmax(tally->worst_squared_error, error / norm);
 }
 
-/* The CPU has one arithmetic for all the kernels that round activations. */
+/* The CPU has one arithmetic for all the kernels that round alike. */
 static bool takes(const struct runner *runner, enum gk_kernel kernel)
 {
-    return runner->present && (!runner->cpu || kernel == GK_KERNEL_DMMV || kernel == GK_KERNEL_AUTO);
+    return runner->present && (!runner->cpu || kernel <= GK_KERNEL_DMMV || kernel == GK_KERNEL_TILE ||
+                               kernel == GK_KERNEL_TILE_FMA);
 }
 
 /* The GPU must repeat itself, and each instruction set the portable one. */
@@ -212,12 +274,11 @@ static void try_kernel(const struct problem *problem, struct tally tallies[GK_CO
 static void test_type(const struct gk_type *type)
 {
     static const enum gk_type_id activation_types[] = { GK_TYPE_F32, GK_TYPE_F16, GK_TYPE_BF16 };
-    struct tally tallies[GK_COUNT(kernels)][GK_COUNT(runners)] = { 0 };
+    struct tally tallies[GK_KERNELS][GK_COUNT(runners)] = { 0 };
     bool has_gpu = runners[GK_COUNT(runners) - 1].present;
 
-    /* The last shape is slow, and tells nothing new of a CPU. */
-    for (size_t s = 0; s < GK_COUNT(shapes) - !has_gpu; s++) {
-        struct gk_product product = shapes[s];
+    for (size_t s = 0; s < GK_COUNT(shapes) + (has_gpu ? GK_COUNT(gpu_shapes) : 0); s++) {
+        struct gk_product product = s < GK_COUNT(shapes) ? shapes[s] : gpu_shapes[s - GK_COUNT(shapes)];
 
         product.type = type;
         product.activation_type =
@@ -225,22 +286,23 @@ static void test_type(const struct gk_type *type)
         product.cols = (uint32_t)gk_round_up(product.cols, type->block_weights);
 
         struct problem problem = make_problem(product, s + 1);
-        for (size_t k = 0; k < GK_COUNT(kernels); k++) {
-            problem.product.kernel = kernels[k].id;
+        for (enum gk_kernel k = 0; k < GK_KERNELS; k++) {
+            problem.product.kernel = k;
             try_kernel(&problem, tallies[k]);
         }
         free(problem.weights);
+        free(problem.tiles);
         free(problem.activations);
         free(problem.expected);
     }
-    for (size_t k = 0; k < GK_COUNT(kernels); k++)
+    for (enum gk_kernel k = 0; k < GK_KERNELS; k++)
         for (size_t r = 0; r < GK_COUNT(runners); r++) {
             struct tally tally = tallies[k][r];
 
-            if (takes(&runners[r], kernels[k].id))
+            if (takes(&runners[r], k))
                 ok(tally.worst_squared_error <= MOST_SQUARED_ERROR && !tally.strays && !tally.unrepeated,
                    "%s: %s %s: squared error %.1e, %zu outputs astray, %zu products not repeated",
-                   runners[r].name, type->name, kernels[k].name, tally.worst_squared_error, tally.strays,
+                   runners[r].name, type->name, gk_kernel_name(k), tally.worst_squared_error, tally.strays,
                    tally.unrepeated);
         }
 }

@@ -21,7 +21,7 @@ bail_out() {
     exit 2
 }
 
-for program in gguf-convert gguf-info gguf-verify make-model jq perl; do
+for program in gguf-convert gguf-info gguf-repack gguf-verify make-model jq perl; do
     command -v "$program" >/dev/null || bail_out "$program was not found"
 done
 

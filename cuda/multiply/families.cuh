@@ -12,4 +12,8 @@ cudaError_t gk_launch_mmvq(const gk_product &product, const gk_product_buffers &
 size_t gk_mmq_scratch_bytes(const gk_product &product);
 cudaError_t gk_launch_mmq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream);
 
+size_t gk_tiled_scratch_bytes(const gk_product &product);
+cudaError_t gk_launch_tiled(const gk_product &product, const gk_product_buffers &buffers,
+                            cudaStream_t stream);
+
 #endif

@@ -1,4 +1,4 @@
-/* The PTX that mmq needs, each with its stand-in for sm_75. */
+/* The PTX that the tensor-core kernels share, each with its stand-in for sm_75. */
 #ifndef GK_CUDA_MULTIPLY_INSTRUCTIONS_CUH
 #define GK_CUDA_MULTIPLY_INSTRUCTIONS_CUH
 
@@ -28,12 +28,18 @@ __device__ __forceinline__ void end_batch_of_copies()
 #endif
 }
 
-/* Waits for this thread's copies, but for the batch that it ended last. */
-__device__ __forceinline__ void await_earlier_copies()
+/* Waits for this thread's copies, but for the batches that it ended last. */
+template <int STILL_RUNNING> __device__ __forceinline__ void await_copies()
 {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_group 1;" ::: "memory");
+    asm volatile("cp.async.wait_group %0;" ::"n"(STILL_RUNNING) : "memory");
 #endif
+}
+
+__device__ __forceinline__ void await_all_copies()
+{
+    end_batch_of_copies();
+    await_copies<0>();
 }
 
 /* Lanes 8m to 8m + 7 point at the rows of matrix m. Lane 4r + w receives word w of row r, of each matrix. */

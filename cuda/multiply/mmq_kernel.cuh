@@ -76,14 +76,14 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index
         for (unsigned piece = threadIdx.x; piece < pieces; piece += TILE_THREADS)
             copy_to_shared((uint4 *)tile.panel() + piece, panel + piece);
         end_batch_of_copies();
-        await_earlier_copies(); /* of this step's weights */
+        await_copies<1>(); /* of this step's weights */
         __syncwarp();
         unpack_any(job, tile, rows, step);
         __syncwarp();
         if (step + 1 < end)
             rows.start_staging(step + 1);
         end_batch_of_copies();
-        await_earlier_copies(); /* of the panel */
+        await_copies<1>(); /* of the panel */
         __syncthreads();
         multiply_any<Form, LEAST, MOST>(job.width, tile, sums);
         __syncthreads();

@@ -13,8 +13,9 @@ __host__ __device__ constexpr panel_shape shape_for(gk_type_id type)
 template <gk_type_id TYPE, unsigned ROWS>
 __device__ __forceinline__ void prefetch_run(const uint8_t *const (&rows)[ROWS], uint32_t run)
 {
-    gk_layout layout = gk_layout_of(TYPE);
-    size_t at = layout.header_bytes + (size_t)run * layout.block_bytes / (layout.block_groups / RUN_GROUPS);
+    gk_packing packing = gk_packing_of(TYPE);
+    size_t at =
+        packing.header_bytes + (size_t)run * packing.block_bytes / (packing.block_groups / RUN_GROUPS);
 
 #pragma unroll
     for (const uint8_t *row : rows)

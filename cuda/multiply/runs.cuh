@@ -18,9 +18,9 @@ constexpr scaling BULKIEST_SCALING = { RUN_GROUPS, true };
 
 __host__ __device__ constexpr scaling scaling_of(gk_type_id type)
 {
-#define SCALING(name, codec, id, weights, bytes, header, span, offset) \
-    if (type == GK_TYPE_##name)                                        \
-        return { GK_ACTIVATION_RUN / (span), (offset) != 0 };
+#define SCALING(name, codec, id, weights, bytes, header, span, middle, ...) \
+    if (type == GK_TYPE_##name)                                             \
+        return { GK_ACTIVATION_RUN / (span), (middle) != 0 };
     GK_QUANTIZED_TYPES(SCALING)
 #undef SCALING
     return {};
@@ -36,7 +36,7 @@ __device__ __forceinline__ const uint8_t *settled(const uint8_t *in_global_memor
 
 template <gk_type_id TYPE> __device__ __forceinline__ unsigned runs_in_block()
 {
-    return gk_layout_of(TYPE).block_groups / RUN_GROUPS;
+    return gk_packing_of(TYPE).block_groups / RUN_GROUPS;
 }
 
 /* The block that holds run RUN of ROW. */

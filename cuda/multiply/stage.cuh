@@ -87,7 +87,7 @@ struct tile_rows {
         unsigned skew = found.alignment == 16 ? 0 : ((unsigned)(uintptr_t)at(row) + start_of(step)) % 16;
         found.bytes =
             (const uint8_t *)stage + opaque(row * format.stage_pieces * 16 + skew +
-                                            run / runs_in_block<TYPE>() * gk_layout_of(TYPE).block_bytes);
+                                            run / runs_in_block<TYPE>() * gk_packing_of(TYPE).block_bytes);
         return found;
     }
 };

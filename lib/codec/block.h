@@ -7,13 +7,17 @@
 
 #include "codec/codes.h"
 #include "codec/floats.h"
+#include "codec/tile.h"
 
 #define GK_GROUP_WEIGHTS 16
 
 struct gk_block {
     const uint8_t *header; /* of the block's row */
-    const uint8_t *bytes;
-    unsigned alignment; /* of both, on the GPU; a constant once inlined, so it picks the loads for free */
+    const uint8_t *bytes;  /* its own, or its tile's */
+    unsigned alignment;    /* of both, on the GPU; a constant once inlined, so it picks the loads for free */
+
+    struct gk_tile tile; /* without fields in the GGUF layout */
+    unsigned row, index; /* in the tile */
 };
 
 struct gk_group {
@@ -94,34 +98,68 @@ GK_CODEC uint32_t gk_load_u16(const uint8_t *from, unsigned alignment)
 
 /* In what follows, AT is a byte offset in the block, and N counts items of the size read from there. */
 
+/* Item N of the array at START is the one that was asked for. */
+struct gk_block_item {
+    const uint8_t *start;
+    unsigned n, alignment;
+};
+
+/* This is all that a codec sees of the layout. */
+GK_CODEC struct gk_block_item gk_item_of(struct gk_block block, unsigned at, unsigned size, unsigned n)
+{
+    struct gk_block_item item = { block.bytes + at, n, gk_alignment(block.alignment | at | size) };
+
+    if (block.tile.fields) {
+        struct gk_field field = gk_field_at(block.tile.fields, at);
+        struct gk_tile_column column =
+            gk_column_of(block.tile, field, block.index * field.size + (at - field.start) + size * n);
+
+        item.start = block.bytes + (column.start + block.row * column.stride);
+        item.n = 0;
+        item.alignment = gk_alignment(block.alignment | field.size | (at - field.start) | size);
+    }
+    return item;
+}
+
 GK_CODEC uint32_t gk_u8(struct gk_block block, unsigned at, unsigned n)
 {
-    return block.bytes[at + n];
+    struct gk_block_item item = gk_item_of(block, at, 1, n);
+
+    return item.start[item.n];
 }
 
 GK_CODEC uint32_t gk_u16(struct gk_block block, unsigned at, unsigned n)
 {
-    return gk_load_u16(block.bytes + (at + 2 * n), gk_alignment(block.alignment | at));
+    struct gk_block_item item = gk_item_of(block, at, 2, n);
+
+    return gk_load_u16(item.start + 2 * item.n, item.alignment);
+}
+
+GK_CODEC void gk_words(uint32_t *out, int count, struct gk_block block, unsigned at, unsigned n)
+{
+    struct gk_block_item item = gk_item_of(block, at, 4 * (unsigned)count, n);
+
+    gk_load_words(out, count, item.start, item.n, item.alignment);
 }
 
 GK_CODEC uint32_t gk_u32(struct gk_block block, unsigned at, unsigned n)
 {
     uint32_t word;
-    gk_load_words(&word, 1, block.bytes + at, n, gk_alignment(block.alignment | at | 4));
+    gk_words(&word, 1, block, at, n);
     return word;
 }
 
 GK_CODEC uint64_t gk_u64(struct gk_block block, unsigned at, unsigned n)
 {
     uint32_t words[2];
-    gk_load_words(words, 2, block.bytes + at, n, gk_alignment(block.alignment | at | 8));
+    gk_words(words, 2, block, at, n);
     return words[0] | (uint64_t)words[1] << 32;
 }
 
 GK_CODEC struct gk_codes gk_u128(struct gk_block block, unsigned at, unsigned n)
 {
     struct gk_codes out;
-    gk_load_words(out.word, 4, block.bytes + at, n, gk_alignment(block.alignment | at));
+    gk_words(out.word, 4, block, at, n);
     return out;
 }
 

@@ -79,14 +79,36 @@ GK_CODEC struct gk_codes gk_codes_from_bits(uint32_t bits)
     return out;
 }
 
-/* Negates code n where bit n of SIGNS is set. A zero code would carry into its neighbour. */
+#ifdef __CUDACC__
+/* __byte_perm with the whole of each nibble of SELECTORS: its top bit asks for eight copies of the byte's. */
+GK_CODEC uint32_t gk_permute(uint32_t low, uint32_t high, uint32_t selectors)
+{
+    uint32_t picked;
+
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(picked) : "r"(low), "r"(high), "r"(selectors));
+    return picked;
+}
+#endif
+
+/* Negates code n where bit n of SIGNS is set. The codes are positive. */
 GK_CODEC struct gk_codes gk_codes_negate(struct gk_codes codes, uint32_t signs)
 {
+#ifdef __CUDACC__
+    GK_UNROLL
+    for (int w = 0; w < 4; w++) {
+        uint32_t tops = (signs >> w / 2 * 8 & 15u << w % 2 * 4) * (0x10204080u >> w % 2 * 4);
+        uint32_t minus = gk_permute(tops, 0, 0xba98);
+
+        codes.word[w] = ((GK_BYTE_SIGNS - codes.word[w]) & minus | (GK_BYTE_SIGNS + codes.word[w]) & ~minus) ^
+                        GK_BYTE_SIGNS;
+    }
+#else
     struct gk_codes minus = gk_codes_from_bits(signs);
 
     GK_UNROLL
     for (int w = 0; w < 4; w++)
         codes.word[w] = (codes.word[w] ^ minus.word[w] * 255) + minus.word[w];
+#endif
     return codes;
 }
 
@@ -135,19 +157,45 @@ GK_CODEC struct gk_codes gk_codes_lookup(struct gk_codes codes, const int8_t *ta
 }
 
 #ifdef __CUDACC__
-/* A permute takes nibbles as they are stored, so both planes are looked up together and parted at the end.
- * A caller that wants both pays for little more than one. */
-GK_CODEC uint32_t gk_lookup_nibbles(uint32_t packed, unsigned plane, const int8_t *table)
+/* The magnitudes of four entries. */
+GK_CODEC uint32_t gk_magnitudes_word(const int8_t *four)
 {
-    uint32_t indices = packed & 0x77777777, tops = (packed >> 1 & 0x44444444) | 0x32103210, halves[2];
+    int8_t magnitudes[4];
 
     GK_UNROLL
-    for (int h = 0; h < 2; h++)
-        halves[h] =
-            __byte_perm(__byte_perm(gk_table_word(table), gk_table_word(table + 4), indices >> 16 * h),
-                        __byte_perm(gk_table_word(table + 8), gk_table_word(table + 12), indices >> 16 * h),
-                        tops >> 16 * h);
-    return __byte_perm(halves[0], halves[1], 0x6420 + 0x1111 * plane);
+    for (int n = 0; n < 4; n++)
+        magnitudes[n] = (int8_t)(four[n] < 0 ? -four[n] : four[n]);
+    return gk_table_word(magnitudes);
+}
+
+/* A permute takes one constant at most, and the assembler would load the other anew for each. It keeps one
+ * that seems to depend on the lane. */
+GK_CODEC uint32_t gk_in_register(uint32_t constant)
+{
+    uint32_t own_bit;
+
+    asm("mov.u32 %0, %%lanemask_eq;" : "=r"(own_bit));
+    return constant * __popc(own_bit);
+}
+
+/* TABLE has eight entries of one sign, and then eight of the other. No magnitude has its top bit set, so a
+ * permute gives 0 for a nibble of the other half. It takes nibbles as they are stored, so both planes are
+ * looked up together and parted at the end: a caller that wants both pays for little more than one. */
+GK_CODEC uint32_t gk_lookup_nibbles(uint32_t packed, unsigned plane, const int8_t *table)
+{
+    uint32_t biased[2];
+
+    GK_UNROLL
+    for (int h = 0; h < 2; h++) {
+        uint32_t nibbles = packed >> 16 * h;
+        uint32_t early =
+            gk_permute(gk_in_register(gk_magnitudes_word(table)), gk_magnitudes_word(table + 4), nibbles);
+        uint32_t late = gk_permute(gk_in_register(gk_magnitudes_word(table + 8)),
+                                   gk_magnitudes_word(table + 12), nibbles ^ 0x8888);
+
+        biased[h] = GK_BYTE_SIGNS + (table[1] < 0 ? late - early : early - late);
+    }
+    return gk_permute(biased[0], biased[1], 0x6420 + 0x1111 * plane) ^ GK_BYTE_SIGNS;
 }
 #endif
 

@@ -62,7 +62,7 @@ GK_CODEC struct gk_group gk_q4_k_group(struct gk_block block, unsigned group, st
     uint32_t scales = head.word[1], minimums = head.word[2];
     unsigned shift = group / 2 % 4 * 8;
 
-    if (group >= 8) {
+    if (group & 8) {
         scales = (head.word[3] & 0x0f0f0f0f) | (scales >> 2 & 0x30303030);
         minimums = (head.word[3] >> 4 & 0x0f0f0f0f) | (minimums >> 2 & 0x30303030);
     }

@@ -7,7 +7,7 @@
 /* Byte N of block BLOCK of those in ALL. */
 GK_CODEC uint8_t gk_pack(enum gk_type_id type, struct gk_fit all, size_t block, unsigned n)
 {
-    size_t first_group = block * gk_layout_of(type).block_groups;
+    size_t first_group = block * gk_packing_of(type).block_groups;
     struct gk_fit fit = { all.codes + first_group * GK_GROUP_WEIGHTS, all.groups + first_group };
 
     switch (type) {

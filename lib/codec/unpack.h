@@ -11,34 +11,41 @@
 #include "codec/ternary.h"
 #include "codec/trellis.h"
 
-struct gk_layout {
+struct gk_packing {
     unsigned block_groups, block_bytes, header_bytes;
+    unsigned middle_code; /* 0 unless there is an offset */
+    uint64_t fields;
 };
 
-GK_CODEC struct gk_layout gk_layout_of(enum gk_type_id type)
+GK_CODEC struct gk_packing gk_packing_of(enum gk_type_id type)
 {
-    struct gk_layout layout = { 1, 0, 0 };
+    struct gk_packing packing = { 1, 0, 0, 0, 0 };
 
-#define GK_LAYOUT(name, codec, id, weights, bytes, header, ...)                           \
-    if (type == GK_TYPE_##name)                                                           \
-        layout.block_groups = (weights) / GK_GROUP_WEIGHTS, layout.block_bytes = (bytes), \
-        layout.header_bytes = (header);
-    GK_QUANTIZED_TYPES(GK_LAYOUT)
-#undef GK_LAYOUT
-    return layout;
+#define GK_PACKING(name, codec, id, weights, bytes, header, span, middle, ...)              \
+    if (type == GK_TYPE_##name)                                                             \
+        packing.block_groups = (weights) / GK_GROUP_WEIGHTS, packing.block_bytes = (bytes), \
+        packing.header_bytes = (header), packing.middle_code = (middle),                    \
+        packing.fields = GK_FIELDS(__VA_ARGS__);
+    GK_QUANTIZED_TYPES(GK_PACKING)
+#undef GK_PACKING
+    return packing;
 }
 
-GK_CODEC size_t gk_layout_row_bytes(struct gk_layout layout, uint32_t row_groups)
+GK_CODEC size_t gk_packing_row_bytes(struct gk_packing packing, uint32_t row_groups)
 {
-    return layout.header_bytes + (size_t)(row_groups / layout.block_groups) * layout.block_bytes;
+    return packing.header_bytes + (size_t)(row_groups / packing.block_groups) * packing.block_bytes;
 }
 
 /* On the GPU, the tensor that holds ROW starts on a multiple of 16. */
 GK_CODEC struct gk_block gk_block_at(enum gk_type_id type, const uint8_t *row, uint32_t index)
 {
-    struct gk_layout layout = gk_layout_of(type);
-    struct gk_block block = { row, row + layout.header_bytes + (size_t)index * layout.block_bytes,
-                              gk_alignment(layout.block_bytes | layout.header_bytes) };
+    struct gk_packing packing = gk_packing_of(type);
+    struct gk_block block = { row,
+                              row + packing.header_bytes + (size_t)index * packing.block_bytes,
+                              gk_alignment(packing.block_bytes | packing.header_bytes),
+                              { 0, 0, 0 },
+                              0,
+                              0 };
     return block;
 }
 
@@ -58,9 +65,30 @@ GK_CODEC struct gk_group gk_unpack_block(enum gk_type_id type, struct gk_block b
 /* Group GROUP of the row at ROW. */
 GK_CODEC struct gk_group gk_unpack(enum gk_type_id type, const uint8_t *row, uint32_t group)
 {
-    unsigned groups = gk_layout_of(type).block_groups;
+    unsigned groups = gk_packing_of(type).block_groups;
 
     return gk_unpack_block(type, gk_block_at(type, row, group / groups), group % groups);
+}
+
+/* A row of a tile. On the GPU, both pointers are multiples of 16. */
+struct gk_tile_row {
+    const uint8_t *header, *tile;
+    unsigned rows, blocks; /* that the tile has */
+    unsigned row;
+};
+
+/* Group FIRST + NEXT of that row, where FIRST is a multiple of a power of two above NEXT. Given apart, they
+ * let the compiler see what neighbouring groups have in common. */
+GK_CODEC struct gk_group gk_unpack_tiled(enum gk_type_id type, struct gk_tile_row row, unsigned first,
+                                         unsigned next)
+{
+    struct gk_packing packing = gk_packing_of(type);
+    unsigned groups = packing.block_groups;
+    struct gk_block block = { row.header, row.tile,
+                              16,         { packing.fields, row.rows, row.blocks },
+                              row.row,    first / groups | next / groups };
+
+    return gk_unpack_block(type, block, first % groups | next % groups);
 }
 
 #endif

@@ -7,8 +7,6 @@
 #include "base/util.h"
 #include "cpu/comparer.h"
 
-/* A slot this small stays in the second-level cache between reading, converting and writing. */
-#define SLOT_BYTES ((size_t)1 << 20)
 #define ALL_SLOTS_BYTES ((size_t)208 << 20)
 #define WITH_COMPARERS_BYTES ((size_t)232 << 20)
 #define CACHE_LINE 64
@@ -143,6 +141,14 @@ static int convert(struct gk_slot *base, const struct gk_task *task, struct gk_o
     return 0;
 }
 
+static int repack(struct gk_slot *slot, const struct gk_repacking *repacking, const uint8_t *in, uint8_t *out,
+                  struct gk_error *err)
+{
+    (void)slot, (void)err;
+    gk_repack(repacking, in, out);
+    return 0;
+}
+
 static int compare(struct gk_slot *base, const struct gk_comparison *comparison, struct gk_findings **out,
                    struct gk_error *err)
 {
@@ -152,7 +158,7 @@ static int compare(struct gk_slot *base, const struct gk_comparison *comparison,
         slot->comparer = aligned_alloc(CACHE_LINE, gk_round_up(sizeof *slot->comparer, CACHE_LINE));
         if (!slot->comparer)
             return gk_fail_memory(err);
-        memset(slot->comparer, 0, sizeof *slot->comparer);
+        memset(slot->comparer, 0, offsetof(struct gk_comparer, tiles));
     }
     *out = gk_comparer_run(slot->comparer, slot->isa, base, comparison) ? &slot->comparer->findings : NULL;
     return 0;
@@ -178,8 +184,8 @@ int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out,
     if (!cpu)
         return gk_fail_memory(err);
 
-    size_t slot_bytes = threads * (2 * SLOT_BYTES + sizeof(struct cpu_slot)) <= ALL_SLOTS_BYTES
-                            ? SLOT_BYTES
+    size_t slot_bytes = threads * (2 * GK_CPU_SLOT_BYTES + sizeof(struct cpu_slot)) <= ALL_SLOTS_BYTES
+                            ? GK_CPU_SLOT_BYTES
                             : GK_MIN_SLOT_BYTES;
     unsigned slots = (unsigned)GK_MIN(threads, ALL_SLOTS_BYTES / (2 * slot_bytes + sizeof(struct cpu_slot)));
     size_t spare_bytes = WITH_COMPARERS_BYTES - slots * (2 * slot_bytes + sizeof(struct cpu_slot));
@@ -191,6 +197,7 @@ int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out,
                                            .open_slot = open_slot,
                                            .close_slot = close_slot,
                                            .convert = convert,
+                                           .repack = repack,
                                            .compare = compare },
                                  .isa = isa };
     snprintf(cpu->base.description, sizeof cpu->base.description, "%u thread%s, %s", slots,

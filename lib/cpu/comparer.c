@@ -22,26 +22,28 @@ static void make_activations(struct gk_comparer *comparer, const struct gk_compa
     comparer->activation_count = count;
 }
 
-/* Here all kernels that round activations are one and the same, so it runs once. */
+/* Here all kernels that round alike are one and the same, so it runs once. */
 static void run_kernels(struct gk_comparer *comparer, const struct gk_isa *isa, const struct gk_slot *slot,
                         const struct gk_comparison *comparison, struct vectors vectors)
 {
-    const float *rounded = NULL;
+    const float *done[GK_ROUNDS_TO_BF16 + 1] = { 0 };
 
     for (enum gk_kernel kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
         struct gk_product product = gk_product_of(comparison, kernel);
+        enum gk_rounding rounding = gk_rounding_of(kernel);
         float *out = comparer->findings.of_kernel[kernel - GK_KERNEL_DMMV] + vectors.first * product.rows;
 
         if (!(comparison->kernels >> kernel & 1))
             continue;
         product.batch = vectors.count;
-        if (rounded)
-            memcpy(out, rounded, sizeof *out * product.batch * product.rows);
+        if (rounding != GK_ROUNDS_NOTHING && done[rounding])
+            memcpy(out, done[rounding], sizeof *out * product.batch * product.rows);
         else
-            isa->multiply(&product,
-                          &(struct gk_product_buffers){ slot->input, (uint8_t *)comparer->activations, out,
-                                                        (uint8_t *)comparer->decoded });
-        rounded = kernel == GK_KERNEL_DMMV ? NULL : out;
+            isa->multiply(&product, &(struct gk_product_buffers){ gk_takes_tiles(kernel) ? comparer->tiles
+                                                                                         : slot->input,
+                                                                  (uint8_t *)comparer->activations, out,
+                                                                  (uint8_t *)comparer->decoded });
+        done[rounding] = out;
     }
 }
 
@@ -85,6 +87,10 @@ bool gk_comparer_run(struct gk_comparer *comparer, const struct gk_isa *isa, con
 
     if (!comparison->kernels)
         return run_rows(comparer, isa, slot, comparison, vectors);
+    if (comparison->kernels & GK_TILED_KERNELS) {
+        struct gk_repacking repacking = gk_tiling_for(comparison);
+        gk_repack(&repacking, slot->input, comparer->tiles);
+    }
     for (; vectors.first < comparison->batch; vectors.first += vectors.count) {
         vectors.count = GK_MIN(GK_ROW_PIECE / comparison->cols, comparison->batch - vectors.first);
         make_activations(comparer, comparison, vectors);

@@ -1,9 +1,11 @@
-/* Products on the CPU. A GPU's kernels differ in how they share out the work, but they have only two kinds
- * of arithmetic among them: with activations as they are, and with activations rounded as Q8_1 does. */
+/* Products on the CPU. A GPU's kernels differ in how they share out the work, but all that shows in a result
+ * is the layout that they read, and what they round. */
 #include "base/util.h"
 #include "codec/activations.h"
+#include "codec/tile_rounding.h"
 #include "codec/unpack.h"
 #include "cpu/kernels.h"
+#include "cpu/tiled_rows.h"
 
 /* Groups of a row that are unpacked at a time, and then serve every vector. */
 #define GROUPS 64u
@@ -61,9 +63,25 @@ static void prepare(const struct gk_product *product, const uint8_t *activations
 
     for (size_t at = 0; at < count; at++)
         out[at] = activation_at(gk_id_of(product->activation_type), activations, first + at);
-    if (product->kernel != GK_KERNEL_DMMV)
+    if (gk_rounding_of(product->kernel) == GK_ROUNDS_TO_Q8_1)
         for (size_t at = 0; at < count; at += GK_ACTIVATION_RUN)
             round_run(out + at);
+    if (gk_rounding_of(product->kernel) == GK_ROUNDS_TO_BF16)
+        for (size_t at = 0; at < count; at++)
+            out[at] = gk_nearest_bf16(out[at]);
+}
+
+static void expand_to_bf16(const struct gk_group *groups, uint32_t count, unsigned middle_code,
+                           float *restrict out)
+{
+    for (size_t g = 0; g < count; g++) {
+        struct gk_bf16_line line = gk_bf16_line_of(groups[g], middle_code);
+        int8_t codes[GK_GROUP_WEIGHTS];
+
+        memcpy(codes, &groups[g].codes, sizeof codes);
+        for (size_t n = 0; n < GK_GROUP_WEIGHTS; n++)
+            out[g * GK_GROUP_WEIGHTS + n] = gk_bf16_weight(line, codes[n]);
+    }
 }
 
 static void expand(const struct gk_group *groups, uint32_t count, float *restrict out)
@@ -102,10 +120,11 @@ static float dot(const float *weights, const float *activations, size_t count)
     return sum;
 }
 
-static void multiply_row(const struct gk_product *product, const uint8_t *row, const float *activations,
-                         float *out)
+static void multiply_row(const struct gk_product *product, const uint8_t *matrix, uint32_t row,
+                         const float *activations, float *out)
 {
     unpack_fn *unpack = unpacker_of(gk_id_of(product->type));
+    unsigned middle_code = gk_packing_of(gk_id_of(product->type)).middle_code;
     uint32_t row_groups = product->cols / GK_GROUP_WEIGHTS;
     struct gk_group groups[GROUPS];
     float weights[GROUPS * GK_GROUP_WEIGHTS];
@@ -113,8 +132,14 @@ static void multiply_row(const struct gk_product *product, const uint8_t *row, c
     for (uint32_t first = 0; first < row_groups; first += GROUPS) {
         uint32_t count = GK_MIN(GROUPS, row_groups - first);
 
-        unpack(row, first, count, groups);
-        expand(groups, count, weights);
+        if (gk_takes_tiles(product->kernel))
+            gk_unpack_tiled_row(product, matrix, row, first, count, groups);
+        else
+            unpack(matrix + row * gk_row_bytes(product->type, product->cols), first, count, groups);
+        if (gk_rounding_of(product->kernel) == GK_ROUNDS_TO_BF16)
+            expand_to_bf16(groups, count, middle_code, weights);
+        else
+            expand(groups, count, weights);
         for (size_t vector = 0; vector < product->batch; vector++) {
             float *sum = out + vector * product->rows;
             const float *piece = activations + vector * product->cols + (size_t)first * GK_GROUP_WEIGHTS;
@@ -131,8 +156,8 @@ void GK_FOR_THIS_ISA(gk_multiply)(const struct gk_product *product, const struct
 
     for (size_t expert = 0; expert < product->experts; expert++) {
         prepare(product, buffers->activations, expert * product->batch * product->cols, activations);
-        for (size_t row = 0; row < product->rows; row++)
-            multiply_row(product, buffers->weights + (expert * product->rows + row) * row_bytes, activations,
+        for (uint32_t row = 0; row < product->rows; row++)
+            multiply_row(product, buffers->weights + expert * product->rows * row_bytes, row, activations,
                          buffers->out + expert * product->batch * product->rows + row);
     }
 }

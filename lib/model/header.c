@@ -49,6 +49,25 @@ static int read_alignment(struct gk_header *header, struct gk_error *err)
     return 0;
 }
 
+/* Each shard has the key, so none is ever read by the rules of another version. */
+static int check_tile_version(const struct gk_header *header, struct gk_error *err)
+{
+    uint64_t version = 0;
+
+    gk_metadata_unsigned(&header->metadata, GK_KEY_TILE_VERSION, &version);
+    if (version > GK_TILE_VERSION)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: has tile layout version %" PRIu64
+                       ", and this ggufkit reads up to %u; use a newer one",
+                       header->file.path, version, GK_TILE_VERSION);
+    for (size_t i = 0; i < header->tensor_count; i++)
+        if (header->tensors[i].layout == GK_LAYOUT_MMQ && (!version || header->file.big_endian))
+            return fail_tensor(
+                err, GK_EFORMAT, header, &header->tensors[i], "is tiled, but %s; the file is damaged",
+                version ? "tiles are never big-endian" : "no version is given in " GK_KEY_TILE_VERSION);
+    return 0;
+}
+
 static int measure(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
 {
     uint64_t span = 1;
@@ -181,6 +200,7 @@ int gk_header_read(const struct gk_input *input, struct gk_header *header, struc
     GK_TRY(gk_header_parse(input, header, err));
     GK_TRY(check_keys_differ(header, err));
     GK_TRY(read_alignment(header, err));
+    GK_TRY(check_tile_version(header, err));
     for (size_t i = 0; i < header->tensor_count; i++) {
         GK_TRY(measure(header, &header->tensors[i], err));
         GK_TRY(locate(header, &header->tensors[i], err));

@@ -9,6 +9,15 @@
 #define GK_NEWEST_VERSION 3
 #define GK_DEFAULT_ALIGNMENT 32
 
+/* A tiled tensor's id is its type's plus this, so that other readers refuse it. */
+#define GK_TILED_IDS 1000000u
+#define GK_TILE_VERSION 1u
+
+static inline bool gk_is_quantized(const struct gk_type *type)
+{
+    return type && (type->kind == GK_KIND_MAINLINE || type->kind == GK_KIND_IK);
+}
+
 /* llama.cpp takes only a power of two, and needs at least the default. */
 static inline bool gk_is_loadable_alignment(uint64_t alignment)
 {

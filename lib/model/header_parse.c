@@ -167,7 +167,9 @@ static int read_tensor(struct parser *parser, size_t index)
             GK_TRY(read_count(parser, &tensor->shape[d]));
     }
     GK_TRY(read_u32(parser, &tensor->type_id));
-    tensor->type = gk_type_by_id(tensor->type_id);
+    if (gk_is_quantized(gk_type_by_id(tensor->type_id - GK_TILED_IDS)))
+        tensor->layout = GK_LAYOUT_MMQ;
+    tensor->type = gk_type_by_id(tensor->type_id - (tensor->layout == GK_LAYOUT_MMQ ? GK_TILED_IDS : 0));
     return read_numbers(parser, &tensor->offset, sizeof tensor->offset, 1);
 }
 

@@ -45,7 +45,7 @@ uint64_t gk_header_write(struct gk_buffer *out, const struct gk_metadata *metada
         put_text(out, tensors[i].name);
         put_u32(out, source->rank);
         gk_buffer_append(out, source->shape, source->rank * sizeof *source->shape);
-        put_u32(out, tensors[i].type->id);
+        put_u32(out, tensors[i].type->id + (tensors[i].layout == GK_LAYOUT_MMQ ? GK_TILED_IDS : 0));
         put_u64(out, tensors[i].offset);
     }
 

@@ -12,6 +12,7 @@
 #define GK_KEY_SPLIT_NO "split.no"
 #define GK_KEY_SPLIT_COUNT "split.count"
 #define GK_KEY_SPLIT_TENSORS "split.tensors.count"
+#define GK_KEY_TILE_VERSION "ggufkit.tile.version"
 
 struct gk_metadata {
     struct gk_buffer keys;  /* struct gk_key */

@@ -141,22 +141,48 @@ int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tenso
     return 0;
 }
 
+struct gk_extent gk_extent_of(const struct gk_type *type, uint64_t row_length, struct gk_window window)
+{
+    uint64_t start = window.row * gk_row_bytes(type, row_length);
+    size_t apart = window.col ? (size_t)window.rows * type->header_bytes : 0;
+
+    return (struct gk_extent){ start, start + (window.col ? window.rows * gk_row_bytes(type, window.col) : 0),
+                               apart, window.rows * gk_row_bytes(type, window.cols) - apart };
+}
+
+static int read_extent(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_extent extent,
+                       struct gk_reader *reader, uint8_t *out, struct gk_error *err)
+{
+    const struct gk_shard *shard = &model->shards[tensor->file];
+
+    GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.headers_at, out, extent.header_bytes, err));
+    GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.rest_at, out + extent.header_bytes,
+                   extent.rest_bytes, err));
+    if (shard->header.file.big_endian)
+        gk_swap_blocks(tensor->type, out, extent.header_bytes + extent.rest_bytes);
+    return 0;
+}
+
 int gk_tensor_read(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
                    struct gk_reader *reader, uint8_t *out, struct gk_error *err)
 {
-    const struct gk_shard *shard = &model->shards[tensor->file];
-    const struct gk_type *type = tensor->type;
-    uint64_t row_start = tensor->offset + window.row * gk_row_bytes(type, tensor->shape[0]);
-    size_t size = window.rows * gk_row_bytes(type, window.cols);
+    return read_extent(model, tensor, gk_extent_of(tensor->type, tensor->shape[0], window), reader, out, err);
+}
 
-    if (window.col) {
-        GK_TRY(gk_read(reader, &shard->input, row_start, out, type->header_bytes, err));
-        GK_TRY(gk_read(reader, &shard->input, row_start + gk_row_bytes(type, window.col),
-                       out + type->header_bytes, size - type->header_bytes, err));
-    } else {
-        GK_TRY(gk_read(reader, &shard->input, row_start, out, size, err));
-    }
-    if (shard->header.file.big_endian)
-        gk_swap_blocks(type, out, size);
-    return 0;
+int gk_model_read_start(const struct gk_model *model, const struct gk_tensor *tensor, size_t bytes, void *out,
+                        struct gk_error *err)
+{
+    struct gk_reader reader = { 0 };
+
+    GK_TRY(gk_tensor_check_readable(model, tensor, err));
+
+    int status = read_extent(model, tensor, (struct gk_extent){ .rest_bytes = bytes }, &reader, out, err);
+    gk_reader_close(&reader);
+    return status ? status : gk_input_check_unchanged(&model->shards[tensor->file].input, err);
+}
+
+int gk_model_read(const struct gk_model *model, const struct gk_tensor *tensor, void *out,
+                  struct gk_error *err)
+{
+    return gk_model_read_start(model, tensor, tensor->bytes, out, err);
 }

@@ -17,7 +17,7 @@ struct gk_model {
     size_t tensor_count;
 };
 
-/* A part of a tensor: whole rows, or whole blocks of one row. */
+/* A part of a tensor: whole rows, or whole blocks of one row, or whole tiles of one band. */
 struct gk_window {
     uint64_t row, col;
     uint32_t rows, cols;
@@ -51,9 +51,23 @@ int gk_shards_open(struct gk_model *model, const char *const *paths, const char 
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
                              struct gk_error *err);
 
-/* Reads a window of a readable tensor as little-endian rows of window.cols weights, each with its header. */
+/* Where a window's bytes are, counted from its tensor's start. It is held as a matrix of its own, so one that
+ * starts within a row has its headers before it, which lie apart in the file. */
+struct gk_extent {
+    uint64_t headers_at, rest_at;
+    size_t header_bytes, rest_bytes;
+};
+
+struct gk_extent gk_extent_of(const struct gk_type *type, uint64_t row_length, struct gk_window window);
+
+/* Reads a window of a readable tensor, little-endian and in the tensor's layout. If that is tiled, the window
+ * must be whole bands of one matrix. */
 int gk_tensor_read(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
                    struct gk_reader *reader, uint8_t *out, struct gk_error *err);
+
+/* As gk_model_read, for the tensor's first BYTES. */
+int gk_model_read_start(const struct gk_model *model, const struct gk_tensor *tensor, size_t bytes, void *out,
+                        struct gk_error *err);
 
 int gk_model_check_unchanged(const struct gk_model *model, struct gk_error *err);
 

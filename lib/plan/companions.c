@@ -63,7 +63,7 @@ int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err)
     for (size_t i = 0; i < plan->tensor_count && !status; i++) {
         const struct gk_tensor *weight = plan->tensors[i].source;
 
-        if (weight->type_id != GK_TYPE_NVFP4 || plan->tensors[i].type == weight->type)
+        if (weight->type->id != GK_TYPE_NVFP4 || plan->tensors[i].type == weight->type)
             continue;
 
         const struct gk_tensor *scale = gk_find_companion(plan->model, weight, "scale");

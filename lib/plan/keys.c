@@ -90,16 +90,21 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
     const struct gk_key *key;
 
     GK_TRY(gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err));
-    gk_metadata_remove(metadata, GK_KEY_SPLIT_NO);
-    gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
-    gk_metadata_remove(metadata, GK_KEY_SPLIT_TENSORS);
+    if (!gk_keeps_split_keys(plan)) {
+        gk_metadata_remove(metadata, GK_KEY_SPLIT_NO);
+        gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
+        gk_metadata_remove(metadata, GK_KEY_SPLIT_TENSORS);
+    }
     GK_TRY(repair_alignment(metadata, err));
-    GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
-    GK_TRY(set_file_type(plan, metadata, err));
+    if (!gk_is_verbatim(plan->recipe)) {
+        GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
+        GK_TRY(set_file_type(plan, metadata, err));
+    }
     for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++)
         gk_metadata_remove(metadata, key->name.bytes);
     GK_TRY(gk_metadata_borrow(metadata, overrides, err));
     if (plan->imatrix)
         GK_TRY(describe_imatrix(plan, metadata, err));
-    return gk_plan_prune_keys(plan, metadata, err);
+    GK_TRY(gk_plan_prune_keys(plan, metadata, err));
+    return gk_plan_tile_key(plan, metadata, err);
 }

@@ -59,6 +59,8 @@ static int set_key(struct gk_metadata *keys, const char *key, const char *text, 
         strcmp(key, GK_KEY_SPLIT_TENSORS) == 0)
         return gk_fail(err, GK_EUSAGE,
                        "--override-kv: key %s: follows from the output's shards; leave it out", key);
+    if (strcmp(key, GK_KEY_TILE_VERSION) == 0)
+        return gk_fail(err, GK_EUSAGE, "--override-kv: key %s: follows from --layout; leave it out", key);
     if ((value = value_of_kind(text, "int:")))
         return set_integer(keys, key, value, err);
     if (strcmp(key, GK_KEY_ALIGNMENT) == 0)

@@ -25,6 +25,7 @@ static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *
     GK_TRY(gk_plan_types(plan, err));
     GK_TRY(gk_plan_fold_companions(plan, err));
     GK_TRY(gk_plan_importance(plan, err));
+    GK_TRY(gk_plan_layouts(plan, err));
     return gk_plan_files(plan, output, err);
 }
 

@@ -23,7 +23,7 @@ struct gk_plan {
     /* In output order, and in step with each other. */
     struct gk_planned_tensor *tensors;
     struct gk_tensor_work *work;
-    size_t tensor_count;
+    size_t tensor_count, tiled_count;
 
     struct gk_planned_file *files;
     struct gk_buffer *headers;
@@ -43,6 +43,13 @@ static inline bool gk_is_encoded(const struct gk_planned_tensor *tensor)
     return tensor->type != tensor->source->type && tensor->type->kind != GK_KIND_FLOAT;
 }
 
+/* Whether the first file's keys about shards are still true, and stay where they are. */
+static inline bool gk_keeps_split_keys(const struct gk_plan *plan)
+{
+    return gk_is_verbatim(plan->recipe) && plan->file_count == plan->model->shard_count &&
+           plan->tensor_count == plan->model->tensor_count;
+}
+
 /* Appends STRING to a list that the plan frees, or frees it and fails. NULL counts as out of memory. */
 int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err);
 
@@ -57,11 +64,15 @@ int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_layouts(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err);
 
 /* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
 int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
+
+/* States the layout's version if the output has tiles, and otherwise leaves no word of it. */
+int gk_plan_tile_key(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
 
 /* Warns of what llama.cpp could not load in a file with this METADATA, if llama.cpp is its reader. */
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err);

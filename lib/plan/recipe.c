@@ -53,6 +53,11 @@ void gk_recipe_set_effort(struct gk_recipe *recipe, enum gk_effort effort)
     recipe->effort = effort;
 }
 
+void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout)
+{
+    recipe->layout = layout;
+}
+
 int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err)
 {
     const struct gk_type *type = gk_type_by_name(name);

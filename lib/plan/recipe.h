@@ -8,6 +8,7 @@
 struct gk_recipe {
     const struct gk_preset *preset;
     enum gk_effort effort;
+    enum gk_layout layout;
     unsigned flags;
     const struct gk_type *output_type, *embedding_type; /* NULL unless given */
     struct gk_buffer rules;                             /* struct gk_rule */
@@ -20,6 +21,11 @@ struct gk_recipe {
     struct gk_buffer filters; /* terminated strings, end to end */
     bool filters_include;
 };
+
+static inline bool gk_is_verbatim(const struct gk_recipe *recipe)
+{
+    return recipe->flags & GK_RECIPE_VERBATIM && !gk_preset_base(recipe->preset);
+}
 
 /* Finds a type that can be written. A failure's message starts with CONTEXT. */
 int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err);

@@ -6,7 +6,7 @@ static struct gk_item describe(void *context, size_t item)
 {
     const struct gk_tensor *tensor = gk_model_tensor(context, item);
 
-    return (struct gk_item){ .tensor = tensor->type ? tensor : NULL };
+    return (struct gk_item){ .tensor = tensor->type ? tensor : NULL, .banding = gk_banding_to_read(tensor) };
 }
 
 static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,

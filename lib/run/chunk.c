@@ -117,8 +117,7 @@ int gk_chunk_run(const struct gk_chunk *chunk, struct gk_worker *worker, struct 
                  struct gk_error *err)
 {
     *outcome = (struct gk_outcome){ 0 };
-    GK_TRY(gk_tensor_read(chunk->model, chunk->tensor, chunk->window, &worker->reader, worker->slot->input,
-                          err));
+    GK_TRY(gk_read_rows_to_slot(chunk->model, chunk->tensor, chunk->window, worker, err));
     if (chunk->task.from->kind == GK_KIND_INTEGER)
         return 0;
     GK_TRY(worker->backend->convert(worker->slot, &chunk->task, outcome, err));

@@ -3,7 +3,7 @@
 #define GK_RUN_CHUNK_H
 
 #include "model/imatrix.h"
-#include "run/pipeline.h"
+#include "run/rows.h"
 
 struct gk_chunk {
     const struct gk_model *model;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/util.h"
 #include "run/chunk.h"
 
 struct conversion {
@@ -22,7 +23,10 @@ static struct gk_item describe(void *context, size_t item)
 
     return (struct gk_item){ .tensor = plan->tensors[item].source,
                              .also = plan->tensors[item].type,
-                             .by_slice = plan->work[item].factors || plan->work[item].importance };
+                             .by_slice = plan->work[item].factors || plan->work[item].importance,
+                             .banding = plan->tensors[item].layout == GK_LAYOUT_MMQ
+                                            ? GK_WHOLE_BANDS
+                                            : gk_banding_to_read(plan->tensors[item].source) };
 }
 
 static uint64_t count_unweighted_blocks(const struct gk_task *task, const float *importance)
@@ -64,23 +68,21 @@ static void report_error(struct gk_planned_tensor *tensor, struct gk_distance di
                                 : tensor->relative_rmse;
 }
 
-static int write_window(struct gk_output *output, const struct gk_planned_tensor *tensor,
-                        struct gk_window window, const uint8_t *rows, struct gk_error *err)
+/* A later piece of a row comes with the row's header, which the first piece has written. */
+static int write_window(const struct conversion *conversion, size_t item, struct gk_window window,
+                        const uint8_t *bytes, struct gk_error *err)
 {
-    uint64_t at = tensor->offset + window.row * gk_row_bytes(tensor->type, tensor->source->shape[0]);
-    size_t size = window.rows * gk_row_bytes(tensor->type, window.cols);
+    const struct gk_planned_tensor *tensor = &conversion->plan->tensors[item];
+    struct gk_extent extent = gk_extent_of(tensor->type, tensor->source->shape[0], window);
 
-    /* A later piece of a row comes with the row's header, which the first piece has written. */
-    size_t skipped = window.col ? tensor->type->header_bytes : 0;
-    if (window.col)
-        at += gk_row_bytes(tensor->type, window.col);
-    return gk_output_write(output, at, rows + skipped, size - skipped, err);
+    return gk_output_write(conversion->outputs[tensor->file], tensor->offset + extent.rest_at,
+                           bytes + extent.header_bytes, extent.rest_bytes, err);
 }
 
-static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
-                   struct gk_error *err)
+/* The window's rows, in the output's type, are then in one of the slot's buffers. */
+static int make_rows(struct conversion *conversion, size_t item, struct gk_window window,
+                     struct gk_worker *worker, const uint8_t **rows, struct gk_error *err)
 {
-    struct conversion *conversion = context;
     const struct gk_plan *plan = conversion->plan;
     const struct gk_planned_tensor *tensor = &plan->tensors[item];
     struct gk_chunk chunk = gk_chunk_of(plan->model, tensor->source, window);
@@ -102,8 +104,55 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     if (is_encoded(tensor))
         record_encoding(conversion, item, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
-    return write_window(conversion->outputs[tensor->file], tensor, window,
-                        copied ? worker->slot->input : worker->slot->output, err);
+    *rows = copied ? worker->slot->input : worker->slot->output;
+    return 0;
+}
+
+/* For rows so long that a slot holds no band of them. */
+static int tile_in_parts(struct conversion *conversion, size_t item, struct gk_window window,
+                         uint32_t at_once, struct gk_worker *worker, struct gk_error *err)
+{
+    struct gk_repacking repacking =
+        gk_repacking_of(conversion->plan->tensors[item].type, window, GK_LAYOUT_MMQ);
+    size_t row_bytes = gk_row_bytes(repacking.type, window.cols), bytes = window.rows * row_bytes;
+    uint8_t *band = malloc(2 * bytes);
+    int status = band ? 0 : gk_fail_memory(err);
+
+    for (uint32_t done = 0; !status && done < window.rows; done += at_once) {
+        struct gk_window part = { window.row + done, window.col, GK_MIN(at_once, window.rows - done),
+                                  window.cols };
+        const uint8_t *rows;
+
+        status = make_rows(conversion, item, part, worker, &rows, err);
+        if (!status)
+            memcpy(band + done * row_bytes, rows, part.rows * row_bytes);
+    }
+    if (!status) {
+        gk_repack(&repacking, band, band + bytes);
+        status = write_window(conversion, item, window, band + bytes, err);
+    }
+    free(band);
+    return status;
+}
+
+static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                   struct gk_error *err)
+{
+    struct conversion *conversion = context;
+    const struct gk_planned_tensor *tensor = &conversion->plan->tensors[item];
+    uint32_t at_once = gk_rows_that_fit(worker->backend, describe(context, item));
+    const uint8_t *rows;
+
+    if (window.rows > at_once)
+        return tile_in_parts(conversion, item, window, at_once, worker, err);
+    GK_TRY(make_rows(conversion, item, window, worker, &rows, err));
+    if (tensor->layout == GK_LAYOUT_GGUF)
+        return write_window(conversion, item, window, rows, err);
+
+    struct gk_repacking repacking = gk_repacking_of(tensor->type, window, GK_LAYOUT_MMQ);
+    uint8_t *tiles = rows == worker->slot->input ? worker->slot->output : worker->slot->input;
+    GK_TRY(worker->backend->repack(worker->slot, &repacking, rows, tiles, err));
+    return write_window(conversion, item, window, tiles, err);
 }
 
 static int run(struct conversion *conversion, struct gk_device *device, unsigned flags, struct gk_error *err)

@@ -40,16 +40,29 @@ struct thread {
     pthread_cond_t turn_came; /* see turn_signal */
 };
 
-static uint64_t rows_that_fit(const struct gk_device *device, struct gk_item item, uint64_t cols)
+uint32_t gk_rows_that_fit(const struct gk_backend *backend, struct gk_item item)
 {
-    uint64_t row_bytes = gk_row_bytes(item.tensor->type, cols);
+    uint64_t cols = item.tensor->shape[0], row_bytes = gk_row_bytes(item.tensor->type, cols);
 
+    if (cols > GK_ROW_PIECE)
+        return 1;
     if (item.also)
         row_bytes = GK_MAX(row_bytes, gk_row_bytes(item.also, cols));
 
     /* Counting a weight as two bytes at least bounds the work in a chunk too. */
     row_bytes = GK_MAX(row_bytes, 2 * cols);
-    return GK_MIN(device->backend->slot_bytes / row_bytes, item.most_rows ? item.most_rows : UINT32_MAX);
+    return (uint32_t)GK_MIN(backend->slot_bytes / row_bytes, item.most_rows ? item.most_rows : UINT32_MAX);
+}
+
+static uint32_t rows_in_chunk(const struct gk_device *device, struct gk_item item)
+{
+    uint32_t rows = gk_rows_that_fit(device->backend, item);
+
+    if (item.banding == GK_ANY_ROWS)
+        return rows;
+    if (rows < GK_TILE_ROWS)
+        return item.banding == GK_WHOLE_BANDS ? GK_TILE_ROWS : rows;
+    return rows - rows % GK_TILE_ROWS;
 }
 
 /* Cuts the next chunk, if there is one. */
@@ -67,8 +80,8 @@ static bool cut_chunk(const struct gk_device *device, const struct gk_job *job, 
     }
 
     uint64_t cols = item.tensor->shape[0];
-    uint64_t span = item.by_slice ? gk_slice_rows(item.tensor) : item.tensor->rows;
-    uint64_t rows = cols > GK_ROW_PIECE ? 1 : rows_that_fit(device, item, cols);
+    uint64_t span = item.by_slice || item.banding ? gk_slice_rows(item.tensor) : item.tensor->rows;
+    uint64_t rows = rows_in_chunk(device, item);
 
     *out = *next;
     out->window.rows = (uint32_t)GK_MIN(rows, span - out->window.row % span);

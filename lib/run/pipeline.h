@@ -18,13 +18,29 @@ struct gk_worker {
     uint64_t chunk; /* the number of the one in hand */
 };
 
+/* How chunks are cut where tiles are read or written. Either way, none spans two matrices of a stack. */
+enum gk_banding {
+    GK_ANY_ROWS,
+    GK_BANDS_THAT_FIT, /* whole bands, unless a slot cannot hold one */
+    GK_WHOLE_BANDS     /* even then */
+};
+
+static inline enum gk_banding gk_banding_to_read(const struct gk_tensor *tensor)
+{
+    return tensor && tensor->layout == GK_LAYOUT_MMQ ? GK_BANDS_THAT_FIT : GK_ANY_ROWS;
+}
+
 /* A tensor to stream, and the other type its chunks must fit a slot in, if any. */
 struct gk_item {
     const struct gk_tensor *tensor; /* NULL to pass over */
     const struct gk_type *also;
     bool by_slice;      /* no chunk may span two matrices of a stack */
     uint32_t most_rows; /* in a chunk; 0 for as many as fit */
+    enum gk_banding banding;
 };
+
+/* How many of the item's rows a slot takes. */
+uint32_t gk_rows_that_fit(const struct gk_backend *backend, struct gk_item item);
 
 struct gk_job {
     size_t items;

@@ -9,10 +9,8 @@
 #include "base/error.h"
 #include "comparison.h"
 
-#define ALL_KERNELS ((1u << GK_KERNELS) - (1u << GK_KERNEL_DMMV))
-
 /* The limit on kernels is ggml's. */
-const struct gk_criteria gk_default_criteria = { .kernels = ALL_KERNELS,
+const struct gk_criteria gk_default_criteria = { .all_kernels = true,
                                                  .batch = 2,
                                                  .most_rmse = INFINITY,
                                                  .most_row_rmse = INFINITY,
@@ -37,13 +35,6 @@ void gk_criteria_free(struct gk_criteria *criteria)
     free(criteria);
 }
 
-const char *gk_kernel_name(enum gk_kernel kernel)
-{
-    static const char *const names[GK_KERNELS] = { "auto", "dmmv", "mmvq", "mmq", "mmq-dp4a" };
-
-    return names[kernel];
-}
-
 bool gk_criteria_ignores(const struct gk_criteria *criteria, struct gk_text key)
 {
     const char *patterns = (const char *)criteria->ignored_keys.bytes;
@@ -56,16 +47,19 @@ bool gk_criteria_ignores(const struct gk_criteria *criteria, struct gk_text key)
 
 static int set_kernels(struct gk_criteria *criteria, const char *value, struct gk_error *err)
 {
-    unsigned kernels = strcasecmp(value, "all") == 0 ? ALL_KERNELS : 0;
+    bool all = strcasecmp(value, "all") == 0;
 
-    for (enum gk_kernel kernel = GK_KERNEL_AUTO; kernel < GK_KERNELS; kernel++)
-        if (strcasecmp(value, gk_kernel_name(kernel)) == 0)
-            kernels = 1u << kernel;
-    if (!kernels)
-        return gk_fail(err, GK_EUSAGE, "--kernel takes all, auto, dmmv, mmvq, mmq or mmq-dp4a, not '%s'",
-                       value);
-    criteria->kernels = kernels;
-    return 0;
+    for (enum gk_kernel kernel = GK_KERNEL_AUTO; kernel < GK_KERNELS; kernel++) {
+        if (all || strcasecmp(value, gk_kernel_name(kernel)) == 0) {
+            criteria->all_kernels = all;
+            criteria->kernel = kernel;
+            return 0;
+        }
+    }
+    return gk_fail(err, GK_EUSAGE,
+                   "--kernel takes all, auto, dmmv, mmvq, mmq, mmq-dp4a, tile, tile-wgmma, tile-mma or "
+                   "tile-fma, not '%s'",
+                   value);
 }
 
 static int set_count(const char *name, const char *value, uint32_t least, uint32_t most, uint32_t *out,

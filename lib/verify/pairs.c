@@ -55,7 +55,7 @@ static const struct gk_tensor *lone_companion(const struct gk_model *model, cons
                                               const struct gk_model *other, const struct gk_tensor *twin,
                                               const char *suffix)
 {
-    if (weight->type_id != GK_TYPE_NVFP4 || twin->type_id == GK_TYPE_NVFP4)
+    if (weight->type->id != GK_TYPE_NVFP4 || twin->type->id == GK_TYPE_NVFP4)
         return NULL;
 
     const struct gk_tensor *companion = gk_find_companion(model, weight, suffix);

@@ -15,8 +15,8 @@
 /* A third dimension of matrices smaller than this is a convolution's. */
 #define LEAST_EXPERT_WEIGHTS 1024
 
-/* Below the square of this, f32 products are subnormal and lose their precision. */
-#define LEAST_PRODUCT 1e-35
+/* Below the square of this, the terms of products are subnormal and lose their precision. */
+#define LEAST_PRODUCT 1e-33
 
 /* Far above what the order of an f64 sum can change, and far below what one code does. */
 #define SUMMING_ERROR 1e-11

@@ -23,19 +23,21 @@ static struct gk_item describe(void *context, size_t item)
     const struct gk_verification *verification = ((struct reading *)context)->verification;
     const struct gk_pair *pair = &verification->report->pairs[item];
 
-    return (struct gk_item){ .tensor = pair->result.tensor,
-                             .also = pair->result.reference ? pair->result.reference->type : NULL,
-                             .by_slice = pair->factors || pair->reference_factors || pair->importance,
-                             .most_rows = GK_MIN(GK_COMPARED_ROWS,
-                                                 GK_COMPARED_PRODUCTS / verification->criteria->batch) };
+    return (struct gk_item){
+        .tensor = pair->result.tensor,
+        .also = pair->result.reference ? pair->result.reference->type : NULL,
+        .by_slice = pair->factors || pair->reference_factors || pair->importance,
+        .most_rows = GK_MIN(GK_COMPARED_ROWS, GK_COMPARED_PRODUCTS / verification->criteria->batch),
+        .banding = GK_MAX(gk_banding_to_read(pair->result.tensor), gk_banding_to_read(pair->result.reference))
+    };
 }
 
 static int read_reference(const struct visit *visit, struct gk_worker *worker, struct gk_error *err)
 {
     const struct gk_chunk *chunk = &visit->reference;
 
-    return gk_tensor_read(chunk->model, chunk->tensor, chunk->window, &worker->reference_reader,
-                          worker->slot->output, err);
+    return gk_read_rows(chunk->model, chunk->tensor, chunk->window, &worker->reference_reader,
+                        worker->slot->output, err);
 }
 
 /* AT counts weights from the chunk's first. */
@@ -93,13 +95,18 @@ static void demand_narrow(struct visit *visit, const struct gk_task *task, const
     }
 }
 
-static unsigned kernels_for(const struct gk_criteria *criteria, const struct gk_type *type)
+static unsigned kernels_for(const struct gk_criteria *criteria, const struct gk_tensor *tensor)
 {
-    struct gk_product automatic = { .type = type, .batch = criteria->batch, .kernel = GK_KERNEL_AUTO };
+    struct gk_product automatic = { .batch = criteria->batch, .kernel = GK_KERNEL_AUTO };
+    bool tiled = tensor->layout == GK_LAYOUT_MMQ;
 
-    if (type->kind == GK_KIND_FLOAT)
+    if (tensor->type->kind == GK_KIND_FLOAT)
         return 0;
-    return criteria->kernels == 1u << GK_KERNEL_AUTO ? 1u << gk_chosen_kernel(&automatic) : criteria->kernels;
+    if (criteria->all_kernels)
+        return tiled ? GK_TILED_KERNELS - (1u << GK_KERNEL_TILE) : GK_GGUF_KERNELS;
+    if (criteria->kernel != GK_KERNEL_AUTO)
+        return 1u << criteria->kernel;
+    return 1u << (tiled ? GK_KERNEL_TILE : gk_chosen_kernel(&automatic));
 }
 
 /* A damaged reference is trouble, since nothing can be said of the file. */
@@ -144,7 +151,7 @@ static int compare(const struct gk_verification *verification, const struct gk_p
                                                 .factor = own->factor,
                                                 .reference_factor = reference->factor,
                                                 .has_importance = own->has_importance,
-                                                .kernels = kernels_for(criteria, own->from),
+                                                .kernels = kernels_for(criteria, visit->own.tensor),
                                                 .batch = criteria->batch,
                                                 .seed = criteria->seed };
     gk_set_block_rules(&visit->comparison, gk_limits_of(visit->own.tensor));
@@ -195,7 +202,7 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     if (pair->result.reference)
         visit.reference = gk_chunk_of(verification->reference, pair->result.reference, window);
     GK_TRY(
-        gk_tensor_read(visit.own.model, visit.own.tensor, window, &worker->reader, worker->slot->input, err));
+        gk_read_rows(visit.own.model, visit.own.tensor, window, &worker->reader, worker->slot->input, err));
     GK_TRY(is_wide(&visit) ? compare_wide(&visit, worker, err)
                            : compare(verification, pair, &visit, worker, err));
     gk_await_turn(worker);

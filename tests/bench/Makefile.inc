@@ -7,7 +7,9 @@ endif
 check_PROGRAMS += $(BENCHMARKS)
 tests_bench_decode_kernels_SOURCES = tests/bench/decode-kernels.cu tests/bench/gpu.cuh
 tests_bench_encode_kernels_SOURCES = tests/bench/encode-kernels.cu tests/bench/gpu.cuh
-tests_bench_multiply_kernels_SOURCES = tests/bench/multiply-kernels.cu tests/bench/ggml_products.cuh tests/bench/gpu.cuh
+tests_bench_multiply_kernels_SOURCES = tests/bench/multiply-kernels.cu tests/bench/contenders.cuh \
+	tests/bench/cublas_products.cuh tests/bench/ggml_products.cuh tests/bench/gpu.cuh \
+	tests/bench/loaded_library.cuh tests/bench/plot.cuh
 tests_bench_encode_error_SOURCES = tests/bench/encode-error.c tests/bench/samples.c tests/bench/samples.h
 tests_bench_encode_error_LDADD = $(LDADD) -ldl
 

@@ -2,11 +2,9 @@
 #ifndef BENCH_GGML_PRODUCTS_CUH
 #define BENCH_GGML_PRODUCTS_CUH
 
-#include <dlfcn.h>
+#include "loaded_library.cuh"
 
-#include "gpu.cuh"
-
-class ggml_products
+class ggml_products : loaded_library
 {
     struct context_options {
         size_t bytes;
@@ -14,17 +12,7 @@ class ggml_products
         bool without_data;
     };
 
-    void *library, *backend, *context, *buffer, *graph, *any_out;
-
-    template <typename Result = void *, typename... Arguments>
-    Result call(const char *name, Arguments... arguments)
-    {
-        void *function = dlsym(library, name);
-
-        if (!function)
-            errx(2, "%s", dlerror());
-        return ((Result(*)(Arguments...))function)(arguments...);
-    }
+    void *backend, *context, *buffer, *graph, *any_out;
 
     void *matrix(const gk_type *type, int64_t cols, int64_t rows)
     {
@@ -39,13 +27,11 @@ class ggml_products
 
   public:
     /* PATH is its libggml-cuda.so. */
-    ggml_products *load(const char *path)
+    void load(const char *path)
     {
-        if (!(library = dlopen(path, RTLD_LAZY)))
-            errx(2, "%s", dlerror());
+        open(path);
         if (!(backend = call("ggml_backend_cuda_init", 0)))
             errx(2, "ggml found no GPU");
-        return this;
     }
 
     /* A graph of COPIES products, each with weights of its own. ggml makes a CUDA graph of it. */

@@ -1,0 +1,124 @@
+/* gguf-repack: write a model again with the same weights in another layout. */
+#include <stdio.h>
+
+#include "progress.h"
+#include "repack_bench.h"
+#include "tool.h"
+#include "writing.h"
+
+enum {
+    OPTION_LAYOUT = OPTION_OWN,
+    OPTION_TILE_EMBEDDINGS,
+    OPTION_KEEP_SPLIT,
+    OPTION_VERIFY,
+    OPTION_SYNC,
+    OPTION_BENCH,
+    OPTION_BATCH
+};
+
+static const struct option long_options[] = { { "layout", required_argument, NULL, OPTION_LAYOUT },
+                                              { "output", required_argument, NULL, 'o' },
+                                              { "dry-run", no_argument, NULL, 'n' },
+                                              { "tile-embeddings", no_argument, NULL,
+                                                OPTION_TILE_EMBEDDINGS },
+                                              { "keep-split", no_argument, NULL, OPTION_KEEP_SPLIT },
+                                              { "verify", no_argument, NULL, OPTION_VERIFY },
+                                              { "sync", no_argument, NULL, OPTION_SYNC },
+                                              { "bench", no_argument, NULL, OPTION_BENCH },
+                                              { "batch", required_argument, NULL, OPTION_BATCH },
+                                              COMMON_OPTIONS,
+                                              { 0 } };
+
+static void print_help(void)
+{
+    fputs("Usage: gguf-repack [OPTION]... -o OUTPUT INPUT...\n"
+          "  or:  gguf-repack --bench [OPTION]... INPUT...\n"
+          "Put a GGUF model's quantized matrices in tiles for tensor cores, or back. Nothing is lost either "
+          "way.\n"
+          "INPUT is one file, or any or all of a set of shards.\n"
+          "\n"
+          "      --layout LAYOUT  mmq for tiles (the default), or gguf for what llama.cpp loads\n"
+          "  -o, --output FILE    where to write it\n"
+          "  -n, --dry-run        print the plan, and write nothing\n"
+          "      --tile-embeddings  tile the tables of embeddings too\n"
+          "      --keep-split     write a shard for each shard of the input\n"
+          "      --verify         check the output as gguf-verify does, and keep it only if it passes\n"
+          "      --sync           have the output on stable storage before exiting\n"
+          "      --bench          time the model's products in both layouts, on the GPU\n"
+          "      --batch N,...    with these numbers of vectors; 1,16,128,512 by default\n",
+          stdout);
+    print_common_help();
+    fputs("\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
+}
+
+struct tool tool = {
+    .name = "gguf-repack",
+    .short_options = ":hqo:n",
+    .long_options = long_options,
+    .print_help = print_help,
+};
+
+struct options {
+    struct writing writing;
+    enum gk_layout layout;
+    unsigned recipe_flags;
+    bool bench;
+    const char *batches;
+};
+
+static struct options parse_options(int argc, char **argv)
+{
+    struct options options = { .writing.verb = "repacking",
+                               .layout = GK_LAYOUT_MMQ,
+                               .recipe_flags = GK_RECIPE_VERBATIM };
+
+    for (int option; (option = next_option(argc, argv)) != -1;) {
+        if (option == OPTION_LAYOUT)
+            options.layout = parse_layout(optarg);
+        if (option == 'o')
+            options.writing.output = optarg;
+        if (option == OPTION_BATCH)
+            options.batches = optarg;
+        options.recipe_flags |= option == OPTION_TILE_EMBEDDINGS ? GK_RECIPE_TILE_EMBEDDINGS : 0;
+        options.recipe_flags |= option == OPTION_KEEP_SPLIT ? GK_RECIPE_KEEP_SPLIT : 0;
+        options.writing.flags |= option == OPTION_SYNC ? GK_CONVERT_SYNC : 0;
+        options.writing.dry_run |= option == 'n';
+        options.writing.verify |= option == OPTION_VERIFY;
+        options.bench |= option == OPTION_BENCH;
+    }
+    if (optind == argc)
+        usage_error("name an input file");
+    if (options.bench && (options.writing.output || options.writing.verify))
+        usage_error("--bench writes no file; leave out -o and --verify");
+    if (!options.bench && options.batches)
+        usage_error("--batch is for --bench");
+    if (!options.bench && !options.writing.output && !options.writing.dry_run)
+        usage_error("name the output file, with -o");
+    if (!options.writing.output)
+        options.writing.output = "-";
+    return options;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = parse_options(argc, argv);
+    struct batches batches = parse_batches(options.batches ? options.batches : "1,16,128,512");
+    struct gk_recipe *recipe = NULL;
+    struct gk_model *model = NULL;
+    struct gk_error err;
+    int status = EXIT_TROUBLE;
+
+    if (gk_recipe_create("COPY", &recipe, &err) == 0 &&
+        gk_model_open((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err) == 0) {
+        gk_recipe_set_flags(recipe, options.recipe_flags);
+        gk_recipe_set_layout(recipe, options.bench ? GK_LAYOUT_MMQ : options.layout);
+        status = options.bench ? bench_layouts(model, recipe, &batches, &err)
+                               : write_model(model, recipe, &options.writing, &err);
+    }
+    if (status != EXIT_FINE)
+        complain("%s", err.message);
+    gk_model_close(model);
+    gk_recipe_free(recipe);
+    die_if_signalled();
+    return finish(status);
+}

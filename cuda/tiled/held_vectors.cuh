@@ -1,0 +1,74 @@
+/* A step of a few vectors, in a warp's registers as the tensor cores' second operand. */
+#ifndef GK_CUDA_TILED_HELD_VECTORS_CUH
+#define GK_CUDA_TILED_HELD_VECTORS_CUH
+
+#include "tiled/fragments.cuh"
+
+/* A lane wants a quarter of one vector, but memory wants to be read a line at a time. So the vectors cross
+ * shared memory, a few at once. A spare piece after each quarter keeps the lanes in different banks. */
+constexpr unsigned CROSSING_VECTORS = 4, QUARTER_PIECES = PANEL_LINE / 16, CROSSING_LINE = PANEL_LINE + 16;
+constexpr unsigned CROSSING_LINES = CROSSING_VECTORS * GK_TILE_QUARTERS,
+                   CROSSING_BYTES = CROSSING_LINES * CROSSING_LINE;
+
+template <unsigned WIDTH> class held_vectors
+{
+    /* That the warp makes of a vector's step; each covers two quarters. */
+    static constexpr unsigned LOADS = GK_TILE_COLS / 4 / WARP;
+
+    /* Lanes 0 to 15 take the first of two crossings, and the others the second. */
+    template <typename Four>
+    static __device__ __forceinline__ void cross(uint32_t *held, const Four *fours, unsigned which,
+                                                 uint8_t *crossing)
+    {
+        unsigned lane = threadIdx.x % WARP, half = lane / CROSSING_LINES, in_half = lane % CROSSING_LINES;
+
+#pragma unroll
+        for (unsigned n = 0; n < CROSSING_VECTORS * LOADS; n++)
+            ((uint2 *)(crossing + (2 * n + half) * CROSSING_LINE))[in_half] = fours[n].pairs();
+        __syncwarp();
+        if (half >= which)
+#pragma unroll
+            for (unsigned n = 0; n < QUARTER_PIECES; n++)
+                gk_load_words(held + 4 * n, 4, crossing + in_half * CROSSING_LINE, n, 16);
+        __syncwarp();
+    }
+
+    /* Past the last vector, it is read again. */
+    template <unsigned CROSSINGS, typename Four>
+    static __device__ __forceinline__ void load_eight(uint32_t *held, const tiled_job &job, const Four *start,
+                                                      unsigned first, int cols_left, uint8_t *crossing)
+    {
+        Four fours[CROSSINGS * CROSSING_VECTORS * LOADS] = {};
+
+#pragma unroll
+        for (unsigned n = 0; n < CROSSINGS * CROSSING_VECTORS * LOADS; n++)
+            if ((int)(n % LOADS * WARP * 4) < cols_left)
+                fours[n] = (start +
+                            (size_t)min(first + n / LOADS, job.batch - 1) * (job.cols / 4))[n % LOADS * WARP];
+#pragma unroll
+        for (unsigned which = 0; which < CROSSINGS; which++)
+            cross(held, fours + which * CROSSING_VECTORS * LOADS, which, crossing);
+    }
+
+  public:
+    /* For each 8 vectors, two words for each product of the step. */
+    uint32_t pairs[WIDTH / 8][ROUNDS * ROUND_PRODUCTS * 2];
+
+    __device__ __forceinline__ void load(const tiled_job &job, uint32_t expert, uint32_t step,
+                                         uint8_t *crossing)
+    {
+        uint32_t col = step * GK_TILE_COLS + threadIdx.x % WARP * 4;
+
+        with_activations(job, [&](auto *activations) {
+            auto *start = activations + ((size_t)expert * job.batch * job.cols + col) / 4;
+
+            if (WIDTH == 8 && job.batch <= CROSSING_VECTORS)
+                return load_eight<1>(pairs[0], job, start, 0, (int)(job.cols - col), crossing);
+#pragma unroll
+            for (unsigned first = 0; first < WIDTH; first += 8)
+                load_eight<2>(pairs[first / 8], job, start, first, (int)(job.cols - col), crossing);
+        });
+    }
+};
+
+#endif

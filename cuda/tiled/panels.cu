@@ -1,0 +1,84 @@
+/* Rounds activations to bf16, and lays them out in panels. While it waits for the kernel before it, it calls
+ * the first tiles of the product into the L2 cache. */
+#include "base/util.h"
+#include "tiled/fragments.cuh"
+
+namespace
+{
+
+constexpr unsigned THREADS = 128, STEP_THREADS = ROUNDS * ROUND_PRODUCTS;
+
+/* About what memory delivers between two products. */
+constexpr size_t CALLED_BYTES = 14 << 20;
+
+struct panels_job {
+    tiled_job product;
+    uint32_t called_runs, called_bytes; /* of each */
+};
+
+/* A run is one band's share of an item. */
+__device__ __forceinline__ void call_tiles(const panels_job &panels)
+{
+    const tiled_job &job = panels.product;
+
+    for (size_t run = (size_t)threadIdx.x * gridDim.x + blockIdx.x; run < panels.called_runs;
+         run += (size_t)gridDim.x * THREADS) {
+        tiled_item item(job, (uint32_t)run / BANDS);
+        tiled_band band(job, item.expert, item.first_row + run % BANDS * GK_TILE_ROWS);
+
+        if (band.is_full(job, item.first_step))
+            call_bytes(band.tile(job, item.first_step), panels.called_bytes);
+    }
+}
+
+/* A thread takes one product of one vector: four columns of each quarter. The even ones make one piece of its
+ * line, and the odd ones the next. The vector counts as zeros from column COLS on. */
+template <typename Four>
+__device__ __forceinline__ void fill_product(const tiled_job &job, uint8_t *panels, unsigned line,
+                                             const Four *vector, uint32_t step, uint32_t cols)
+{
+    unsigned round = threadIdx.x % STEP_THREADS / ROUND_PRODUCTS, product = threadIdx.x % ROUND_PRODUCTS;
+    uint32_t col = step * GK_TILE_COLS + threadIdx.x % STEP_THREADS * 4;
+    uint4 *out = (uint4 *)(panels + (round * job.width + line) * PANEL_LINE);
+    Four fours[GK_TILE_QUARTERS];
+
+#pragma unroll
+    for (unsigned q = 0; q < GK_TILE_QUARTERS; q++, col += GK_TILE_COLS / GK_TILE_QUARTERS)
+        fours[q] = col < cols ? vector[col / 4] : Four{};
+
+    uint2 at[] = { fours[0].pairs(), fours[1].pairs(), fours[2].pairs(), fours[3].pairs() };
+    out[2 * product ^ line % 8] = { at[0].x, at[1].x, at[2].x, at[3].x };
+    out[(2 * product + 1) ^ line % 8] = { at[0].y, at[1].y, at[2].y, at[3].y };
+}
+
+__global__ void __launch_bounds__(THREADS) fill_panels(panels_job panels)
+{
+    const tiled_job &job = panels.product;
+    size_t lines = ((size_t)blockIdx.x * THREADS + threadIdx.x) / STEP_THREADS;
+    uint32_t line = lines & (job.width - 1), steps = (uint32_t)(lines >> __popc(job.width - 1));
+    uint32_t tile = steps / job.steps, vector = tile % job.vector_tiles * job.width + line;
+    uint32_t step = steps % job.steps;
+    uint8_t *panels_of_step = job.panels + (size_t)steps * ROUNDS * job.width * PANEL_LINE;
+    size_t first = ((size_t)(tile / job.vector_tiles) * job.batch + vector) * job.cols;
+
+    call_tiles(panels);
+    await_earlier_kernels();
+    with_activations(job, [&](auto *activations) {
+        fill_product(job, panels_of_step, line, activations + first / 4, step,
+                     vector < job.batch ? job.cols : 0);
+    });
+}
+
+} // namespace
+
+cudaError_t gk_launch_tiled_panels(const tiled_job &job, cudaStream_t stream)
+{
+    size_t threads = (size_t)job.experts * job.vector_tiles * job.steps * job.width * STEP_THREADS;
+    size_t runs =
+        GK_MIN((size_t)job.row_tiles * job.splits * (job.vector_tiles == 1 ? job.experts : 1) * BANDS,
+               CALLED_BYTES / job.tile_bytes);
+    size_t tiles = GK_MIN(CALLED_BYTES / job.tile_bytes / runs, job.cols / GK_TILE_COLS / job.splits);
+    panels_job panels = { job, tiles ? (uint32_t)runs : 0, (uint32_t)tiles * job.tile_bytes };
+
+    return launch_chained(fill_panels, panels, threads / THREADS, THREADS, 0, stream);
+}

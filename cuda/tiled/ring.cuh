@@ -1,0 +1,104 @@
+/* A ring of stages in shared memory, between warps that fill them with bulk copies and warps that use them.
+ * A stage has two barriers: "full" counts the fillers and their bytes, and "empty" the users. For sm_90. */
+#ifndef GK_CUDA_TILED_RING_CUH
+#define GK_CUDA_TILED_RING_CUH
+
+#include "multiply/instructions.cuh"
+#include "tiled/job.cuh"
+
+struct ring_barriers {
+    uint64_t full[MOST_STAGES], empty[MOST_STAGES];
+
+    __device__ __forceinline__ void set_up(unsigned stage, unsigned fillers, unsigned users)
+    {
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(full + stage)), "r"(fillers)
+                     : "memory");
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + stage)), "r"(users)
+                     : "memory");
+    }
+};
+
+/* Neither the copy engine nor wgmma sees ordinary writes to shared memory in order without this. */
+__device__ __forceinline__ void publish_writes()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/* One side's place in a ring. */
+class ring_place
+{
+    uint32_t barriers, stages, lap = 0, previous = 0;
+
+    __device__ __forceinline__ uint32_t full() const
+    {
+        return barriers + stage * sizeof(uint64_t);
+    }
+
+    static __device__ __forceinline__ void await(uint32_t barrier, uint32_t parity)
+    {
+        asm volatile("{ .reg .pred done;\n"
+                     "again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n"
+                     "@!done bra again; }" ::"r"(barrier),
+                     "r"(parity)
+                     : "memory");
+    }
+
+    /* One lane speaks for the warp. A branch would end the compiler's run of wgmma instructions. */
+    static __device__ __forceinline__ void arrive(uint32_t barrier, bool wanted)
+    {
+        asm volatile("{ .reg .pred speaks;\n"
+                     "setp.ne.u32 speaks, %1, 0;\n"
+                     "@speaks mbarrier.arrive.shared.b64 _, [%0]; }" ::"r"(barrier),
+                     "r"((uint32_t)(wanted && threadIdx.x % WARP == 0))
+                     : "memory");
+    }
+
+  public:
+    uint32_t stage = 0;
+
+    __device__ __forceinline__ ring_place(uint32_t ring, uint32_t count) : barriers(ring), stages(count)
+    {
+    }
+
+    __device__ __forceinline__ void advance()
+    {
+        previous = full();
+        if (++stage == stages)
+            stage = 0, lap ^= 1;
+    }
+
+    /* A new barrier passes for one whose odd lap has just ended, so the first lap does not wait. */
+    __device__ __forceinline__ void await_empty() const
+    {
+        await(full() + offsetof(ring_barriers, empty), lap ^ 1);
+    }
+
+    __device__ __forceinline__ void copy(void *to, const void *from, uint32_t bytes) const
+    {
+        asm volatile(
+            "mbarrier.expect_tx.shared.b64 [%3], %2;\n"
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                shared_address(to)),
+            "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(full())
+            : "memory");
+    }
+
+    __device__ __forceinline__ void end_filling() const
+    {
+        __syncwarp();
+        arrive(full(), true);
+    }
+
+    __device__ __forceinline__ void await_full() const
+    {
+        await(full(), lap);
+    }
+
+    /* Of the stage that it had last, if WANTED. */
+    __device__ __forceinline__ void release_previous(bool wanted) const
+    {
+        arrive(previous + offsetof(ring_barriers, empty), wanted);
+    }
+};
+
+#endif
