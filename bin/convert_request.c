@@ -101,7 +101,7 @@ static void print_help(void)
           "      --tensor-type-file FILE       read such rules from a file\n"
           "      --prune-layers N,...          drop these layers\n"
           "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
-          "      --tile-embeddings             with --layout mmq, tile the tables of embeddings too\n"
+          "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"
           "      --keep-split                  write a shard for each shard of the input\n"
           "\n",
           stdout);

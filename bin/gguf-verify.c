@@ -50,7 +50,7 @@ static void print_help(void)
         "      --max-rmse X            the most relative RMS error in a tensor or an expert, as 0.05 or 5%\n"
         "      --max-row-rmse X        the same in a row\n"
         "      --max-error X           the most absolute error in a weight\n"
-        "      --max-kernel-error X    the most normalised squared error of a kernel; 5e-4 by default\n"
+        "      --max-kernel-error X    the most normalised squared error of a kernel\n"
         "      --kernel KERNEL         all (the default), auto, dmmv, mmvq, mmq, mmq-dp4a, tile,\n"
         "                              tile-wgmma, tile-mma or tile-fma\n"
         "      --batch N               vectors to multiply by, from 1 to 128; 2 by default\n"

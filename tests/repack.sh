@@ -62,6 +62,13 @@ repack --layout gguf -o out.gguf bad.gguf
 refused 'tensor blk.1.ffn_up.weight: row 18, column 0: .*not finite' 'a NaN in a tile is refused, and placed'
 is "$(cat out.gguf)" precious 'and the old output survives'
 
+# One outlier a row, over weights that all round alike.
+perl -e 'srand 1; print pack "f<*", 1 + rand, (-0.01) x 31 for 1 .. 20000' >outliers.bin
+echo 'tensor t.weight F32 32,20000 outliers.bin' | model outliers.gguf
+convert q5_1 out.gguf --pure --layout mmq outliers.gguf
+verify --batch 1 --json out.gguf
+is "$(json '[.passed, .tensors[0].kernel_error > 5e-5]')" '[true,true]' "bf16's rounding beside outliers is no fault"
+
 with_version() {
     craft "$1" "start(1, $2); $3; tensor('t.weight', 1000002, 0, 32, 1); pad(); zeros(32)"
     run gguf-info "$1"

@@ -4,7 +4,12 @@
 . "${srcdir:-.}/tests/tap.sh"
 
 quantized() { type_table | awk '$1 == "MAINLINE" || $1 == "IK"'; }
-data() { read-output data "$1" "$2"; }
+
+# data FILE TENSOR: its bytes.
+data() {
+    [ -f "$1.places" ] || gguf-info --json "$1" | jq -r '.tensors[] | "\(.name) \(.offset) \(.bytes)"' >"$1.places"
+    grep "^$2 " "$1.places" | { read -r _ offset bytes && tail -c "+$((offset + 1))" "$1" | head -c "$bytes"; }
+}
 
 # Short bands, narrow tiles of each width, and stacks whose matrices start out of line.
 quantized | awk '{

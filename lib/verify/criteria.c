@@ -9,13 +9,12 @@
 #include "base/error.h"
 #include "comparison.h"
 
-/* The limit on kernels is ggml's. */
 const struct gk_criteria gk_default_criteria = { .all_kernels = true,
                                                  .batch = 2,
                                                  .most_rmse = INFINITY,
                                                  .most_row_rmse = INFINITY,
                                                  .most_error = INFINITY,
-                                                 .most_kernel_error = 5e-4 };
+                                                 .most_kernel_error = INFINITY };
 
 int gk_criteria_create(struct gk_criteria **out, struct gk_error *err)
 {
@@ -98,14 +97,6 @@ static int set_limit(const char *name, const char *value, double *out, struct gk
     return 0;
 }
 
-static int set_kernel_limit(struct gk_criteria *criteria, const char *name, const char *value,
-                            struct gk_error *err)
-{
-    GK_TRY(set_limit(name, value, &criteria->most_kernel_error, err));
-    criteria->most_kernel_error = fmin(criteria->most_kernel_error, gk_default_criteria.most_kernel_error);
-    return 0;
-}
-
 int gk_criteria_set(struct gk_criteria *criteria, const char *name, const char *value, struct gk_error *err)
 {
     if (!value) {
@@ -136,6 +127,6 @@ int gk_criteria_set(struct gk_criteria *criteria, const char *name, const char *
     if (strcmp(name, "max-error") == 0)
         return set_limit(name, value, &criteria->most_error, err);
     if (strcmp(name, "max-kernel-error") == 0)
-        return set_kernel_limit(criteria, name, value, err);
+        return set_limit(name, value, &criteria->most_kernel_error, err);
     return gk_fail(err, GK_EUSAGE, "--%s is not a check that takes a value", name);
 }

@@ -126,7 +126,7 @@ static struct gk_limits limits_of_type(enum gk_type_id type)
 
 struct gk_limits gk_limits_of(const struct gk_tensor *tensor)
 {
-    struct gk_limits limits = limits_of_type((enum gk_type_id)tensor->type_id);
+    struct gk_limits limits = limits_of_type((enum gk_type_id)tensor->type->id);
     uint64_t matrix_weights = tensor->shape[0] * tensor->shape[1];
 
     if (tensor->shape[0] < LEAST_ROW_WEIGHTS) {

@@ -61,12 +61,18 @@ __attribute__((format(printf, 3, 4))) static void fail(struct gk_failures *failu
     failures->last = row;
 }
 
+/* The first is ggml's. In bf16, the small weights beside an outlier share one rounding error: sound rows of
+ * GPT-2 reach 6e-4. */
+static double kernel_limit(enum gk_kernel kernel)
+{
+    return gk_rounding_of(kernel) != GK_ROUNDS_TO_BF16 ? 5e-4 : 5e-3;
+}
+
 /* Each is judged against what its squares come to on average, since a single product may be near 0. */
 static void add_products(struct gk_tally *tally, uint64_t first_row, const struct gk_comparison *comparison,
                          const struct gk_findings *findings)
 {
     struct gk_verified_tensor *result = &tally->pair->result;
-    double limit = tally->verification->criteria->most_kernel_error;
     uint32_t products = comparison->batch * comparison->rows;
 
     result->multiplied = true;
@@ -80,7 +86,8 @@ static void add_products(struct gk_tally *tally, uint64_t first_row, const struc
         }
         for (enum gk_kernel kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
             const float *got = findings->of_kernel[kernel - GK_KERNEL_DMMV];
-            double error = 0;
+            double limit = fmin(kernel_limit(kernel), tally->verification->criteria->most_kernel_error),
+                   error = 0;
 
             if (!(comparison->kernels >> kernel & 1))
                 continue;

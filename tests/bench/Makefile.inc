@@ -23,5 +23,6 @@ EXTRA_DIST += \
 	tests/bench/quality \
 	tests/bench/quantize \
 	tests/bench/real-model \
+	tests/bench/repack \
 	tests/bench/verify \
 	tests/bench/verify-limits
