@@ -40,6 +40,7 @@ libcore_la_SOURCES += \
 	cuda/tiled/panels.cu \
 	cuda/tiled/ring.cuh \
 	cuda/tiled/staging.cuh \
+	cuda/tiled/turns.cuh \
 	cuda/tiled/wgmma.cuh \
 	cuda/tiled/wgmma_kernel.cuh \
 	cuda/timing.cu

@@ -19,8 +19,8 @@
  * to the product of the rounded terms, within this share of the sum of its terms' magnitudes. */
 #define MOST_ARITHMETIC_ERROR 2e-5
 
-/* Near the bottom of their range, bf16 numbers have fewer bits. */
-#define LEAST_BF16_PRODUCT 1e-35
+/* Near the bottom of their range, floats have fewer bits. */
+#define UNDERFLOW_ERROR 1e-35
 
 /* COLS is rounded up to whole blocks. */
 static const struct gk_product shapes[] = {
@@ -223,7 +223,6 @@ struct tally {
 
 static void judge(const struct problem *problem, const float *out, struct tally *tally)
 {
-    double underflow = gk_rounding_of(problem->product.kernel) == GK_ROUNDS_TO_BF16 ? LEAST_BF16_PRODUCT : 0;
     double error = 0, norm = 0;
 
     for (size_t at = 0; at < problem->outputs; at++) {
@@ -233,7 +232,7 @@ static void judge(const struct problem *problem, const float *out, struct tally 
 
         error += (out[at] - exact) * (out[at] - exact);
         norm += exact * exact;
-        if (!(fabs(out[at] - close) <= MOST_ARITHMETIC_ERROR * want.magnitude + underflow) &&
+        if (!(fabs(out[at] - close) <= MOST_ARITHMETIC_ERROR * want.magnitude + UNDERFLOW_ERROR) &&
             !tally->strays++)
             diag("%u experts of %u x %u, batch %u: output %zu is %g, not %g", problem->product.experts,
                  problem->product.rows, problem->product.cols, problem->product.batch, at, out[at], close);

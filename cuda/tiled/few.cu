@@ -1,149 +1,98 @@
-/* The kernel for up to 16 vectors, on sm_80 and newer. Such a product is over so soon that a second kernel,
- * to make panels, would cost a fifth of its time. So here the activations stay in registers and the tiles go
- * by:
- *
- *                  step 0    step 1   ...   step 15 | step 16  ...
- *     turn 0       warp 0    warp 1         warp 15 | warp 0          a band a turn
- *     turn 1       warp 0    warp 1         warp 15 | warp 0
- *                  \----------- pass 0 -----------/   \- pass 1
- *
- * A warp keeps each turn's sums on its desk. A sheet is as many turns as fit there. After its last pass the
- * warps meet, to add their sums in order. Where rows are short, the warps form several crews, which take a
- * band each in a turn. */
+/* The kernel for up to 16 vectors, on sm_80 and newer. */
 #include "base/util.h"
 #include "tiled/held_vectors.cuh"
-#include "tiled/staging.cuh"
+#include "tiled/turns.cuh"
 
 namespace
 {
 
-constexpr unsigned MOST_WARPS = 16, STAGES = 2;
-
-struct few_job {
-    tiled_job product;
-    uint32_t blocks, bands, longer_shares; /* for each expert; the first few blocks have one band more */
-    uint32_t warps, turn_rows;
-    uint32_t crew_shift; /* a crew is 2 to the power of this many warps */
-    uint32_t desk_bytes, crossing_at, sheet_rows;
-};
+constexpr unsigned MOST_WARPS = 16;
 
 #if __CUDA_ARCH__ >= 800
-struct block_share {
-    uint32_t expert, first_row, end_row, crew_warps, warp;
+struct tile_ring {
+    uint8_t *start;
+    unsigned at = 0;
 
-    __device__ __forceinline__ explicit block_share(const few_job &few)
+    /* Returns the stage that it leaves. */
+    __device__ __forceinline__ uint8_t *advance(unsigned tile_bytes)
     {
-        uint32_t index = blockIdx.x % few.blocks;
-
-        expert = blockIdx.x / few.blocks;
-        first_row = (index * few.bands + min(index, few.longer_shares)) * GK_TILE_ROWS;
-        end_row = min(first_row + (few.bands + (index < few.longer_shares)) * GK_TILE_ROWS, few.product.rows);
-        crew_warps = 1 << few.crew_shift;
-        /* The shuffle shows the compiler that the lanes agree. */
-        warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
-    }
-
-    __device__ __forceinline__ uint32_t end_of_sheet(const few_job &few, uint32_t sheet) const
-    {
-        return min(sheet + few.sheet_rows, end_row);
-    }
-
-    /* This warp's, in the first turn of the sheet that starts at row SHEET, and in its first pass. */
-    __device__ __forceinline__ uint32_t own_row(const few_job &few, uint32_t sheet) const
-    {
-        return sheet + (warp >> few.crew_shift) * GK_TILE_ROWS;
-    }
-
-    __device__ __forceinline__ uint32_t own_step() const
-    {
-        return warp & (crew_warps - 1);
+        static_assert(STAGES == 2, "it goes to and fro");
+        at = tile_bytes - at;
+        return start + (tile_bytes - at);
     }
 };
 
-/* Goes through a warp's tiles, ahead of their use. Most turns only move a pointer. */
-class tile_feed
-{
-    const uint8_t *next;
-    uint32_t step, sheet, row, end_row, full_until;
+/* A warp's way through the turns of a pass. */
+template <unsigned WIDTH> struct pass {
+    uint32_t expert, row, end_row;
+    bool is_first;
+    float4 *sums; /* this lane's, on the desk */
+    held_vectors<WIDTH> vectors;
 
-    __device__ __forceinline__ void begin_pass(const few_job &few, const block_share &share)
+    template <gk_type_id TYPE>
+    __device__ __forceinline__ void take_turn(const tiled_job &job, const uint8_t *tile, unsigned thread)
     {
-        if (step >= few.product.steps)
-            step = share.own_step(), sheet += few.sheet_rows;
-        row = share.own_row(few, sheet);
-        end_row = step < few.product.steps ? share.end_of_sheet(few, sheet) : 0;
+        lane_headers headers =
+            gk_packing_of(TYPE).header_bytes ? lane_headers(job, { job, expert, row }) : lane_headers();
+        float4 own[WIDTH / 8];
 
-        tiled_band band(few.product, share.expert, row);
-        next = band.tile(few.product, step);
-        full_until = band.is_full(few.product, step) ? end_row / GK_TILE_ROWS * GK_TILE_ROWS : 0;
+#pragma unroll
+        for (unsigned v = 0; v < WIDTH / 8; v++)
+            own[v] = is_first ? float4{} : sums[v * WARP];
+        await_copies<STAGES - 1>();
+        __syncwarp();
+
+        lane_groups<TYPE> groups(tile, headers, thread);
+#pragma unroll
+        for (unsigned round = 0; round < ROUNDS; round++) {
+            fragment rows[ROUND_PRODUCTS];
+
+            groups.make(rows, round);
+#pragma unroll
+            for (unsigned p = 0; p < ROUND_PRODUCTS; p++)
+#pragma unroll
+                for (unsigned v = 0; v < WIDTH / 8; v++)
+                    multiply_fragments(&own[v].x, rows[p],
+                                       vectors.pairs[v] + 2 * (round * ROUND_PRODUCTS + p));
+        }
+        __syncwarp();
+#pragma unroll
+        for (unsigned v = 0; v < WIDTH / 8; v++, sums += WARP)
+            *sums = own[v];
     }
 
-  public:
-    __device__ __forceinline__ tile_feed(const few_job &few, const block_share &share)
-        : step(share.own_step()), sheet(share.first_row)
+    /* Goes on while the feed is simple, so that the loop is short and in one piece. After its last turn, the
+     * caller is to ask for a tile. */
+    template <gk_type_id TYPE>
+    __device__ __forceinline__ void take_turns(const few_job &few, tile_feed &feed, tile_ring &ring)
     {
-        begin_pass(few, share);
+        gk_packing packing = gk_packing_of(TYPE);
+        unsigned tile_bytes =
+            GK_TILE_ROWS * GK_TILE_COLS / GK_GROUP_WEIGHTS / packing.block_groups * packing.block_bytes;
+        unsigned thread = opaque(threadIdx.x);
+
+#pragma unroll 1
+        for (;;) {
+            take_turn<TYPE>(few.product, ring.start + ring.at, thread);
+            row += few.turn_rows;
+            if (row >= end_row || !feed.is_simple())
+                return;
+            feed.ask_simply(few, ring.advance(tile_bytes), tile_bytes);
+        }
     }
 
-    __device__ __forceinline__ void call(const few_job &few, const block_share &share) const
+    __device__ __forceinline__ void take_turns(const few_job &few, tile_feed &feed, tile_ring &ring)
     {
-        uint32_t ahead = threadIdx.x % WARP * few.turn_rows;
-
-        if (threadIdx.x % WARP < STAGES && row + ahead < full_until)
-            call_bytes(next + ahead * few.product.row_bytes, few.product.tile_bytes);
-    }
-
-    __device__ __forceinline__ void ask(const few_job &few, const block_share &share, uint8_t *stage)
-    {
-        const tiled_job &job = few.product;
-
-        if (__builtin_expect(row < full_until, true))
-            copy_tile(stage, next, job);
-        else if (row < end_row)
-            widen_tile(stage, job, { job, share.expert, row }, step);
-        end_batch_of_copies();
-        next += few.turn_rows * job.row_bytes;
-        row += few.turn_rows;
-        if (__builtin_expect(row >= end_row, false)) {
-            step += share.crew_warps;
-            begin_pass(few, share);
+        switch (few.product.type) {
+#define TURNS(name, ...) \
+    case GK_TYPE_##name: \
+        return take_turns<GK_TYPE_##name>(few, feed, ring);
+            GK_QUANTIZED_TYPES(TURNS)
+        default:
+            __builtin_unreachable();
         }
     }
 };
-
-template <gk_type_id TYPE, unsigned WIDTH>
-__device__ __forceinline__ void multiply_tile(float (&sums)[WIDTH / 2], const uint8_t *tile,
-                                              lane_headers headers, const held_vectors<WIDTH> &vectors)
-{
-    lane_groups<TYPE> groups(tile, headers, opaque(threadIdx.x));
-
-#pragma unroll
-    for (unsigned round = 0; round < ROUNDS; round++) {
-        fragment rows[ROUND_PRODUCTS];
-
-        groups.make(rows, round);
-#pragma unroll
-        for (unsigned p = 0; p < ROUND_PRODUCTS; p++)
-#pragma unroll
-            for (unsigned v = 0; v < WIDTH / 8; v++)
-                multiply_fragments(sums + 4 * v, rows[p],
-                                   vectors.pairs[v] + 2 * (round * ROUND_PRODUCTS + p));
-    }
-}
-
-template <unsigned WIDTH>
-__device__ __forceinline__ void multiply_tile(gk_type_id type, float (&sums)[WIDTH / 2], const uint8_t *tile,
-                                              lane_headers headers, const held_vectors<WIDTH> &vectors)
-{
-    switch (type) {
-#define TILE(name, ...)  \
-    case GK_TYPE_##name: \
-        return multiply_tile<GK_TYPE_##name>(sums, tile, headers, vectors);
-        GK_QUANTIZED_TYPES(TILE)
-    default:
-        __builtin_unreachable();
-    }
-}
 
 /* The rows from FIRST_ROW to END_ROW are on the desks, where a turn's sums lie by 8 vectors and then by lane.
  * A warp takes 8 vectors of a band. */
@@ -186,41 +135,29 @@ template <unsigned WIDTH> __global__ void __launch_bounds__(MOST_WARPS *WARP, 1)
     block_share share(few);
     tile_feed feed(few, share);
     uint8_t *desk = (uint8_t *)memory + share.warp * few.desk_bytes;
-    uint8_t *ring = (uint8_t *)memory + few.warps * few.desk_bytes + share.warp * STAGES * job.tile_bytes;
-    unsigned stage = 0; /* in bytes */
+    tile_ring ring = { (uint8_t *)memory + few.warps * few.desk_bytes +
+                       share.warp * STAGES * job.tile_bytes };
 
-    feed.call(few, share);
+    feed.call(few);
     await_earlier_kernels();
 #pragma unroll 1
     for (unsigned n = 0; n < STAGES; n++)
-        feed.ask(few, share, ring + n * job.tile_bytes);
+        feed.ask(few, share, ring.advance(job.tile_bytes));
     for (uint32_t sheet = share.first_row; sheet < share.end_row; sheet += few.sheet_rows) {
         uint32_t end = share.end_of_sheet(few, sheet);
 
         for (uint32_t step = share.own_step(); step < job.steps; step += share.crew_warps) {
-            float4 *place = (float4 *)desk + threadIdx.x % WARP;
-            held_vectors<WIDTH> vectors;
+            pass<WIDTH> now = { share.expert,
+                                share.own_row(few, sheet),
+                                end,
+                                step < share.crew_warps,
+                                (float4 *)desk + threadIdx.x % WARP,
+                                {} };
 
-            vectors.load(job, share.expert, step, desk + few.crossing_at);
-#pragma unroll 1
-            for (uint32_t row = share.own_row(few, sheet); row < end; row += few.turn_rows) {
-                lane_headers headers(job, { job, share.expert, row });
-                float sums[WIDTH / 2];
-
-#pragma unroll
-                for (unsigned n = 0; n < WIDTH / 2; n += 4) {
-                    float4 four = step < share.crew_warps ? float4{} : place[n / 4 * WARP];
-                    memcpy(sums + n, &four, sizeof four);
-                }
-                await_copies<STAGES - 1>();
-                __syncwarp();
-                multiply_tile(job.type, sums, ring + stage, headers, vectors);
-                __syncwarp();
-                feed.ask(few, share, ring + stage);
-                stage = job.tile_bytes - stage;
-#pragma unroll
-                for (unsigned n = 0; n < WIDTH / 2; n += 4, place += WARP)
-                    *place = { sums[n], sums[n + 1], sums[n + 2], sums[n + 3] };
+            now.vectors.load(job, share.expert, step, desk + few.crossing_at);
+            while (now.row < end) {
+                now.take_turns(few, feed, ring);
+                feed.ask(few, share, ring.advance(job.tile_bytes));
             }
         }
         __syncthreads();

@@ -171,6 +171,8 @@ __device__ __forceinline__ void multiply_fragments(float *sums, const fragment &
 struct lane_headers {
     uint32_t of_row[LANE_ROWS] = {};
 
+    lane_headers() = default;
+
     __device__ __forceinline__ lane_headers(const tiled_job &job, const tiled_band &band)
     {
         if (job.tiling.header_bytes)

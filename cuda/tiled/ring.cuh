@@ -1,5 +1,6 @@
 /* A ring of stages in shared memory, between warps that fill them with bulk copies and warps that use them.
- * A stage has two barriers: "full" counts the fillers and their bytes, and "empty" the users. For sm_90. */
+ * A stage has two barriers: "full" counts the threads that fill it and their bytes, and "empty" those that
+ * use it. For sm_90. */
 #ifndef GK_CUDA_TILED_RING_CUH
 #define GK_CUDA_TILED_RING_CUH
 
@@ -43,13 +44,13 @@ class ring_place
                      : "memory");
     }
 
-    /* One lane speaks for the warp. A branch would end the compiler's run of wgmma instructions. */
+    /* A branch would end the compiler's run of wgmma instructions. */
     static __device__ __forceinline__ void arrive(uint32_t barrier, bool wanted)
     {
-        asm volatile("{ .reg .pred speaks;\n"
-                     "setp.ne.u32 speaks, %1, 0;\n"
-                     "@speaks mbarrier.arrive.shared.b64 _, [%0]; }" ::"r"(barrier),
-                     "r"((uint32_t)(wanted && threadIdx.x % WARP == 0))
+        asm volatile("{ .reg .pred wanted;\n"
+                     "setp.ne.u32 wanted, %1, 0;\n"
+                     "@wanted mbarrier.arrive.shared.b64 _, [%0]; }" ::"r"(barrier),
+                     "r"((uint32_t)wanted)
                      : "memory");
     }
 
@@ -85,7 +86,6 @@ class ring_place
 
     __device__ __forceinline__ void end_filling() const
     {
-        __syncwarp();
         arrive(full(), true);
     }
 

@@ -15,31 +15,27 @@ GK_QUANTIZED_TYPES(FITS)
 
 /* The copies are spelt out, each an instruction and a test. A loop of them costs several times as much. */
 template <int FIRST, int END>
-__device__ __forceinline__ void copy_spelt_out(uint32_t to, size_t from, int bytes)
+__device__ __forceinline__ void copy_spelt_out(uint32_t to, size_t from, int bytes_left, int tile_bytes)
 {
-    asm volatile("{ .reg .pred within;\n"
-                 "setp.gt.s32 within, %2, %3;\n"
-                 "@within cp.async.cg.shared.global.L2::256B [%0 + %3], [%1 + %3], 16; }" ::"r"(to),
-                 "l"(from), "r"(bytes), "n"(FIRST)
-                 : "memory");
+    if (FIRST < tile_bytes)
+        asm volatile("{ .reg .pred within;\n"
+                     "setp.gt.s32 within, %2, %3;\n"
+                     "@within cp.async.cg.shared.global.L2::256B [%0 + %3], [%1 + %3], 16; }" ::"r"(to),
+                     "l"(from), "r"(bytes_left), "n"(FIRST)
+                     : "memory");
     if constexpr (FIRST + WARP_BYTES < END)
-        copy_spelt_out<FIRST + WARP_BYTES, END>(to, from, bytes);
+        copy_spelt_out<FIRST + WARP_BYTES, END>(to, from, bytes_left, tile_bytes);
 }
 
-__device__ __forceinline__ void copy_tile(uint8_t *to, const uint8_t *from, const tiled_job &job)
+__device__ __forceinline__ void copy_tile(uint8_t *to, const uint8_t *from, unsigned tile_bytes)
 {
     unsigned own = threadIdx.x % WARP * 16;
 
 #if __CUDA_ARCH__ >= 800
-    constexpr int HALF = LARGEST_TILE / 2;
-
-    copy_spelt_out<0, HALF>(shared_address(to) + own, __cvta_generic_to_global(from) + own,
-                            job.tile_bytes - own);
-    if (job.tile_bytes > HALF)
-        copy_spelt_out<HALF, LARGEST_TILE>(shared_address(to) + own, __cvta_generic_to_global(from) + own,
-                                           job.tile_bytes - own);
+    copy_spelt_out<0, LARGEST_TILE>(shared_address(to) + own, __cvta_generic_to_global(from) + own,
+                                    tile_bytes - own, tile_bytes);
 #else
-    for (; own < job.tile_bytes; own += WARP_BYTES)
+    for (; own < tile_bytes; own += WARP_BYTES)
         copy_to_shared((uint4 *)(to + own), (const uint4 *)(from + own));
 #endif
 }
@@ -104,7 +100,7 @@ __device__ __forceinline__ void stage_tile(uint8_t *to, const tiled_job &job, co
                                            uint32_t step)
 {
     if (band.is_full(job, step))
-        copy_tile(to, band.tile(job, step), job);
+        copy_tile(to, band.tile(job, step), job.tile_bytes);
     else
         widen_tile(to, job, band, step);
 }

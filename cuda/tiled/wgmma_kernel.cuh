@@ -91,6 +91,9 @@ template <gk_type_id TYPE, unsigned WIDTH>
 __device__ __forceinline__ void take_steps(const tiled_job &job, stages<WIDTH> &at, uint32_t steps,
                                            lane_headers headers, float (&sums)[WIDTH / 2])
 {
+    /* Only wgmma reads panels, and the whole warp waits for that. */
+    bool speaks = threadIdx.x % WARP == 0;
+
 #pragma unroll 1
     for (uint32_t step = 0; step < steps; step++) {
         at.tiles.await_full();
@@ -113,15 +116,14 @@ __device__ __forceinline__ void take_steps(const tiled_job &job, stages<WIDTH> &
             end_products();
             await_products<1>();
             if (in_stage == 0)
-                at.panels.release_previous(step || round);
+                at.panels.release_previous(speaks && (step || round));
             if (in_stage + 1 == rounds_in_stage(WIDTH))
                 at.panels.advance();
         }
-        __syncwarp();
         at.tiles.release_previous(true);
     }
     await_products<0>();
-    at.panels.release_previous(true);
+    at.panels.release_previous(speaks);
 }
 
 template <gk_type_id TYPE, unsigned WIDTH>
@@ -151,8 +153,8 @@ __global__ void __launch_bounds__(WGMMA_THREADS, 1) multiply_wgmma(tiled_job job
     unsigned warp = threadIdx.x / WARP;
 
     if (threadIdx.x < MOST_STAGES) {
-        ((ring_barriers *)aligned_memory)[0].set_up(threadIdx.x, 1, BANDS);
-        ((ring_barriers *)aligned_memory)[1].set_up(threadIdx.x, TILE_FILLERS, BANDS);
+        ((ring_barriers *)aligned_memory)[0].set_up(threadIdx.x, WARP, BANDS);
+        ((ring_barriers *)aligned_memory)[1].set_up(threadIdx.x, TILE_FILLERS * WARP, BANDS * WARP);
         publish_writes();
     }
     __syncthreads();
