@@ -8,6 +8,10 @@ namespace
 
 constexpr unsigned MOST_WARPS = 16;
 
+/* Tiles are called into the L2 cache to keep memory busy at the start: some before the last kernel has ended,
+ * and the rest once the vectors are in. All else waits behind them, so more would only delay those. */
+constexpr unsigned CALLED_TILES = 3, LARGE_TILE = 3500;
+
 #if __CUDA_ARCH__ >= 800
 struct tile_ring {
     uint8_t *start;
@@ -94,8 +98,8 @@ template <unsigned WIDTH> struct pass {
     }
 };
 
-/* The rows from FIRST_ROW to END_ROW are on the desks, where a turn's sums lie by 8 vectors and then by lane.
- * A warp takes 8 vectors of a band. */
+/* The rows from FIRST_ROW to END_ROW come to the desks, where a turn's sums lie by 8 vectors and then by
+ * lane. A warp takes 8 vectors of a band. It works out its addresses while it waits for the others. */
 template <unsigned WIDTH>
 __device__ __forceinline__ void add_up(const few_job &few, const block_share &share, const float4 *desks,
                                        uint32_t first_row, uint32_t end_row)
@@ -104,25 +108,30 @@ __device__ __forceinline__ void add_up(const few_job &few, const block_share &sh
     const tiled_job &job = few.product;
     unsigned eight = share.warp % EIGHTS, vector = 8 * eight + 2 * lane_quarter(),
              crews = few.warps >> few.crew_shift;
-    unsigned desk_size = few.desk_bytes / sizeof(float4);
-    float *out = job.out + ((size_t)share.expert * job.batch + vector) * job.rows;
+    unsigned desk_size = few.desk_bytes / sizeof(float4), parts = min(share.crew_warps, job.steps);
 
-    for (unsigned band = share.warp / EIGHTS; first_row + band * GK_TILE_ROWS < end_row;
-         band += few.warps / EIGHTS) {
-        const float4 *part = desks + ((band & (crews - 1)) << few.crew_shift) * desk_size +
-                             ((band >> __popc(crews - 1)) * EIGHTS + eight) * WARP + threadIdx.x % WARP;
+#pragma unroll 1
+    for (unsigned first = 0; first_row + first * GK_TILE_ROWS < end_row; first += few.warps / EIGHTS) {
+        unsigned band = first + share.warp / EIGHTS, row = first_row + band * GK_TILE_ROWS + lane_row();
+        unsigned at = opaque(((band & (crews - 1)) << few.crew_shift) * desk_size +
+                             ((band >> __popc(crews - 1)) * EIGHTS + eight) * WARP + threadIdx.x % WARP);
+        float *out = (float *)settled(
+            (const uint8_t *)(job.out + ((size_t)share.expert * job.batch + vector) * job.rows + row));
         float sums[4] = {};
 
-#pragma unroll 8
-        for (unsigned warp = 0; warp < min(share.crew_warps, job.steps); warp++, part += desk_size)
-            sums[0] += part->x, sums[1] += part->y, sums[2] += part->z, sums[3] += part->w;
+        __syncthreads();
+        if (row >= end_row || vector >= job.batch)
+            continue;
 #pragma unroll
-        for (unsigned n = 0; n < 4; n++) {
-            uint32_t row = first_row + band * GK_TILE_ROWS + lane_row() + n / 2 * ROW_STEP;
+        for (unsigned warp = 0; warp < MOST_WARPS; warp++) {
+            float4 part = warp < parts ? desks[at + warp * desk_size] : float4{};
 
-            if (row < end_row && vector + n % 2 < job.batch)
-                out[n % 2 * job.rows + row] = sums[n] * job.shortfall;
+            sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;
         }
+#pragma unroll
+        for (unsigned n = 0; n < 4; n++)
+            if (row + n / 2 * ROW_STEP < end_row && vector + n % 2 < job.batch)
+                out[n % 2 * job.rows + n / 2 * ROW_STEP] = sums[n] * job.shortfall;
     }
 }
 #endif
@@ -138,7 +147,7 @@ template <unsigned WIDTH> __global__ void __launch_bounds__(MOST_WARPS *WARP, 1)
     tile_ring ring = { (uint8_t *)memory + few.warps * few.desk_bytes +
                        share.warp * STAGES * job.tile_bytes };
 
-    feed.call(few);
+    feed.call(few, few.early_calls);
     await_earlier_kernels();
 #pragma unroll 1
     for (unsigned n = 0; n < STAGES; n++)
@@ -155,14 +164,16 @@ template <unsigned WIDTH> __global__ void __launch_bounds__(MOST_WARPS *WARP, 1)
                                 {} };
 
             now.vectors.load(job, share.expert, step, desk + few.crossing_at);
+            if (now.is_first && sheet == share.first_row)
+                feed.call(few, CALLED_TILES - few.early_calls);
             while (now.row < end) {
                 now.take_turns(few, feed, ring);
                 feed.ask(few, share, ring.advance(job.tile_bytes));
             }
         }
-        __syncthreads();
         add_up<WIDTH>(few, share, (const float4 *)memory, sheet, end);
-        __syncthreads();
+        if (end < share.end_row)
+            __syncthreads();
     }
 #endif
 }
@@ -194,6 +205,7 @@ cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cud
     few_job few;
 
     few.product = job;
+    few.early_calls = job.tile_bytes < LARGE_TILE ? 1 : 2;
     few.blocks = GK_MIN(bands, GK_MAX((unsigned)gpu.processors / job.experts, 1));
     few.bands = bands / few.blocks;
     few.longer_shares = bands % few.blocks;

@@ -39,12 +39,12 @@ __host__ __device__ constexpr unsigned code_height(gk_type_id type, unsigned rou
                                                           : 0;
 }
 
-/* Its codes come from a codebook in memory, or from a generator. */
+/* Its codes come from a codebook or a generator, or it measures as slow as those. */
 constexpr bool unpacks_slowly(gk_type_id type)
 {
     for (gk_type_id slow :
          { GK_TYPE_IQ1_S, GK_TYPE_IQ1_M, GK_TYPE_IQ2_XXS, GK_TYPE_IQ2_XS, GK_TYPE_IQ2_S, GK_TYPE_IQ3_XXS,
-           GK_TYPE_IQ3_S, GK_TYPE_IQ1_KT, GK_TYPE_IQ2_KT, GK_TYPE_IQ3_KT, GK_TYPE_IQ4_KT })
+           GK_TYPE_IQ3_S, GK_TYPE_IQ4_XS, GK_TYPE_IQ1_KT, GK_TYPE_IQ2_KT, GK_TYPE_IQ3_KT, GK_TYPE_IQ4_KT })
         if (type == slow)
             return true;
     return false;

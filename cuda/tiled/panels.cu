@@ -8,8 +8,12 @@ namespace
 
 constexpr unsigned THREADS = 128, STEP_THREADS = ROUNDS * ROUND_PRODUCTS;
 
-/* About what memory delivers between two products. */
-constexpr size_t CALLED_BYTES = 14 << 20;
+/* About what memory delivers from one product's last read to the next one's first. That is longer for the
+ * narrowest, whose blocks read further ahead. */
+size_t bytes_to_call(const tiled_job &job)
+{
+    return (size_t)(job.width == NARROWEST_WGMMA ? 20 : 14) << 20;
+}
 
 struct panels_job {
     tiled_job product;
@@ -76,8 +80,8 @@ cudaError_t gk_launch_tiled_panels(const tiled_job &job, cudaStream_t stream)
     size_t threads = (size_t)job.experts * job.vector_tiles * job.steps * job.width * STEP_THREADS;
     size_t runs =
         GK_MIN((size_t)job.row_tiles * job.splits * (job.vector_tiles == 1 ? job.experts : 1) * BANDS,
-               CALLED_BYTES / job.tile_bytes);
-    size_t tiles = GK_MIN(CALLED_BYTES / job.tile_bytes / runs, job.cols / GK_TILE_COLS / job.splits);
+               bytes_to_call(job) / job.tile_bytes);
+    size_t tiles = GK_MIN(bytes_to_call(job) / job.tile_bytes / runs, job.cols / GK_TILE_COLS / job.splits);
     panels_job panels = { job, tiles ? (uint32_t)runs : 0, (uint32_t)tiles * job.tile_bytes };
 
     return launch_chained(fill_panels, panels, threads / THREADS, THREADS, 0, stream);

@@ -25,6 +25,16 @@ __device__ __forceinline__ void publish_writes()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+/* What is read only once had better leave the L2 cache first, and spare what has been called there. */
+__device__ __forceinline__ uint64_t cache_policy(bool read_once)
+{
+    uint64_t first_out, usual;
+
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first_out));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(usual));
+    return read_once ? first_out : usual;
+}
+
 /* One side's place in a ring. */
 class ring_place
 {
@@ -74,14 +84,15 @@ class ring_place
         await(full() + offsetof(ring_barriers, empty), lap ^ 1);
     }
 
-    __device__ __forceinline__ void copy(void *to, const void *from, uint32_t bytes) const
+    __device__ __forceinline__ void copy(void *to, const void *from, uint32_t bytes, uint64_t policy) const
     {
-        asm volatile(
-            "mbarrier.expect_tx.shared.b64 [%3], %2;\n"
-            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-                shared_address(to)),
-            "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(full())
-            : "memory");
+        asm volatile("mbarrier.expect_tx.shared.b64 [%3], %2;\n"
+                     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+                     "[%0], [%1], %2, [%3], %4;"
+                     :
+                     : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(full()),
+                       "l"(policy)
+                     : "memory");
     }
 
     __device__ __forceinline__ void end_filling() const

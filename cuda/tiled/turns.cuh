@@ -23,6 +23,7 @@ struct few_job {
     uint32_t warps, turn_rows;
     uint32_t crew_shift; /* a crew is 2 to the power of this many warps */
     uint32_t desk_bytes, crossing_at, sheet_rows;
+    uint32_t early_calls;
 };
 
 struct block_share {
@@ -82,11 +83,12 @@ class tile_feed
         begin_pass(few, share);
     }
 
-    __device__ __forceinline__ void call(const few_job &few) const
+    /* The next COUNT tiles of this pass. */
+    __device__ __forceinline__ void call(const few_job &few, unsigned count) const
     {
         uint32_t ahead = threadIdx.x % WARP * few.turn_rows;
 
-        if (threadIdx.x % WARP < STAGES && row + ahead < full_until)
+        if (threadIdx.x % WARP < count && row + ahead < full_until)
             call_bytes(next + ahead * few.product.row_bytes, few.product.tile_bytes);
     }
 
