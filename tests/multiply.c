@@ -232,8 +232,11 @@ static void judge(const struct problem *problem, const float *out, struct tally 
 
         error += (out[at] - exact) * (out[at] - exact);
         norm += exact * exact;
-        if (!(fabs(out[at] - close) <= MOST_ARITHMETIC_ERROR * want.magnitude + UNDERFLOW_ERROR) &&
-            !tally->strays++)
+
+        /* An older GPU has a kernel that rounds nothing stand in for those that round to bf16. */
+        double miss = fmin(fabs(out[at] - close),
+                           gk_takes_tiles(problem->product.kernel) ? fabs(out[at] - exact) : INFINITY);
+        if (!(miss <= MOST_ARITHMETIC_ERROR * want.magnitude + UNDERFLOW_ERROR) && !tally->strays++)
             diag("%u experts of %u x %u, batch %u: output %zu is %g, not %g", problem->product.experts,
                  problem->product.rows, problem->product.cols, problem->product.batch, at, out[at], close);
     }

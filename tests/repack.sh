@@ -48,6 +48,13 @@ is "$(grep -l ggufkit.tile.version tiled-set-*.gguf | wc -l)" 3 'every shard sta
 repack --keep-split --layout gguf -o back.gguf tiled-set-00002-of-00003.gguf
 cat set-*.gguf >wanted && cat back-*.gguf >got
 same_file got wanted 'shards come back as they were'
+for shard in 0 1; do
+    printf 'kv %s\n' "split.no u16 $shard" 'split.count u16 2' 'general.alignment u32 64' "own.key u8 $shard" |
+        sed "\$a tensor t$shard Q4_0 32,3" | model "own-0000$((shard + 1))-of-00002.gguf"
+done
+repack --keep-split -o tiled-own.gguf own-*.gguf
+repack --keep-split --layout gguf -o again.gguf tiled-own-*.gguf
+same_file again-00002-of-00002.gguf own-00002-of-00002.gguf 'a later shard keeps keys of its own'
 repack -o out.gguf set-*.gguf
 unlike "$(read-output keys out.gguf)" 'split\.' 'without --keep-split they become one file'
 

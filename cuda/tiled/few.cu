@@ -218,6 +218,8 @@ cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cud
     unsigned shared_part = job.steps <= 1u << few.crew_shift ? CROSSING_BYTES : 0;
     unsigned turns = GK_MIN((unsigned)pieces_of((few.bands + 1) * GK_TILE_ROWS, few.turn_rows),
                             ((unsigned)gpu.most_shared / few.warps - fixed_bytes + shared_part) / turn_bytes);
+    if (!turns)
+        return cudaErrorInvalidConfiguration;
     few.sheet_rows = turns * few.turn_rows;
     few.crossing_at = shared_part ? 0 : turns * turn_bytes;
     few.desk_bytes = GK_MAX(turns * turn_bytes, few.crossing_at + CROSSING_BYTES);

@@ -25,16 +25,6 @@ __device__ __forceinline__ void publish_writes()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/* What is read only once had better leave the L2 cache first, and spare what has been called there. */
-__device__ __forceinline__ uint64_t cache_policy(bool read_once)
-{
-    uint64_t first_out, usual;
-
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first_out));
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(usual));
-    return read_once ? first_out : usual;
-}
-
 /* One side's place in a ring. */
 class ring_place
 {
@@ -84,15 +74,21 @@ class ring_place
         await(full() + offsetof(ring_barriers, empty), lap ^ 1);
     }
 
-    __device__ __forceinline__ void copy(void *to, const void *from, uint32_t bytes, uint64_t policy) const
+    /* What is read only once had better leave the L2 cache first, and spare what has been called there. */
+    __device__ __forceinline__ void copy(void *to, const void *from, uint32_t bytes, bool read_once) const
     {
-        asm volatile("mbarrier.expect_tx.shared.b64 [%3], %2;\n"
-                     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
-                     "[%0], [%1], %2, [%3], %4;"
-                     :
-                     : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(full()),
-                       "l"(policy)
-                     : "memory");
+#define BULK_COPY "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+#define OPERANDS "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(full())
+        asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(full()), "r"(bytes) : "memory");
+        if (read_once)
+            asm volatile("{ .reg .b64 first_out;\n"
+                         "createpolicy.fractional.L2::evict_first.b64 first_out;\n" BULK_COPY
+                         ".L2::cache_hint [%0], [%1], %2, [%3], first_out; }" ::OPERANDS
+                         : "memory");
+        else
+            asm volatile(BULK_COPY " [%0], [%1], %2, [%3];" ::OPERANDS : "memory");
+#undef OPERANDS
+#undef BULK_COPY
     }
 
     __device__ __forceinline__ void end_filling() const

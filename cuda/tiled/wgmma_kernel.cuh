@@ -46,7 +46,7 @@ template <unsigned WIDTH> __device__ __forceinline__ void fill_panels(const tile
              round += rounds_in_stage(WIDTH)) {
             at.panels.await_empty();
             if (threadIdx.x % WARP == 0)
-                at.panels.copy(at.panel(), from, at.STAGE_BYTES, cache_policy(false));
+                at.panels.copy(at.panel(), from, at.STAGE_BYTES, false);
             at.panels.end_filling();
             at.panels.advance();
             from += at.STAGE_BYTES;
@@ -72,7 +72,7 @@ __device__ __forceinline__ void fill_tiles(const tiled_job &job, stages<WIDTH> a
             at.tiles.await_empty();
             if (full)
                 at.tiles.copy(at.tile(job, mine), band.tile(job, step), job.tile_bytes,
-                              cache_policy(job.vector_tiles == 1));
+                              job.vector_tiles == 1);
             if (odd_ones) {
                 for (; odd_ones; odd_ones &= odd_ones - 1) {
                     unsigned odd = filler + (__ffs(odd_ones) - 1) * TILE_FILLERS;

@@ -93,7 +93,9 @@ static int plan_file(struct gk_plan *plan, const char *output, size_t index, str
         GK_TRY(gk_plan_keys(plan, metadata, err));
         GK_TRY(gk_plan_warn_unloadable(plan, metadata, err));
     }
-    if (index || (plan->file_count > 1 && !gk_keeps_split_keys(plan)))
+    if (index && gk_keeps_split_keys(plan))
+        GK_TRY(gk_plan_shard_keys(plan, index, metadata, err));
+    else if (plan->file_count > 1 && !gk_keeps_split_keys(plan))
         GK_TRY(add_split_keys(plan, index, metadata, err));
     if (index)
         GK_TRY(gk_plan_tile_key(plan, metadata, err));

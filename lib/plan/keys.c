@@ -108,3 +108,16 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
     GK_TRY(gk_plan_prune_keys(plan, metadata, err));
     return gk_plan_tile_key(plan, metadata, err);
 }
+
+/* A model does not hold on to these, so they are read again. */
+int gk_plan_shard_keys(const struct gk_plan *plan, size_t index, struct gk_metadata *metadata,
+                       struct gk_error *err)
+{
+    struct gk_header header;
+    int status = gk_header_read(&plan->model->shards[index].input, &header, err);
+
+    *metadata = header.metadata;
+    header.metadata = (struct gk_metadata){ 0 };
+    gk_header_free(&header);
+    return status ? status : repair_alignment(metadata, err);
+}

@@ -43,7 +43,7 @@ static inline bool gk_is_encoded(const struct gk_planned_tensor *tensor)
     return tensor->type != tensor->source->type && tensor->type->kind != GK_KIND_FLOAT;
 }
 
-/* Whether the first file's keys about shards are still true, and stay where they are. */
+/* Whether each file keeps its own keys, those about shards among them. */
 static inline bool gk_keeps_split_keys(const struct gk_plan *plan)
 {
     return gk_is_verbatim(plan->recipe) && plan->file_count == plan->model->shard_count &&
@@ -70,6 +70,10 @@ int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err
 /* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
 int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
+
+/* Those of a later shard that is kept as it is. */
+int gk_plan_shard_keys(const struct gk_plan *plan, size_t index, struct gk_metadata *metadata,
+                       struct gk_error *err);
 
 /* States the layout's version if the output has tiles, and otherwise leaves no word of it. */
 int gk_plan_tile_key(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
