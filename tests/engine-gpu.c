@@ -95,7 +95,7 @@ static bool multiplies(const struct sample *sample, uint32_t batch)
           *out = poisoned(vectors * matrix->rows * sizeof(float));
 
     for (size_t at = 0; at < vectors * matrix->cols; at++)
-        activations[at] = at % matrix->cols == at / matrix->cols * 37 % matrix->cols;
+        activations[at] = at % matrix->cols == at / matrix->cols * 37 % matrix->cols ? 1.0f : 0.0f;
     begin(gk_multiply_scratch(matrix, batch));
     replay(gk_queue_multiply(&queue, matrix, sample->in[matrix->layout], f32, activations, batch,
                              GK_KERNEL_AUTO, out, &err));

@@ -10,7 +10,7 @@ constexpr unsigned MOST_WARPS = 16;
 
 /* Tiles are called into the L2 cache to keep memory busy at the start: some before the last kernel has ended,
  * and the rest once the vectors are in. All else waits behind them, so more would only delay those. */
-constexpr unsigned CALLED_TILES = 3, LARGE_TILE = 3500;
+[[maybe_unused]] constexpr unsigned CALLED_TILES = 3, LARGE_TILE = 3500;
 
 #if __CUDA_ARCH__ >= 800
 struct tile_ring {
