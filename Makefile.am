@@ -7,7 +7,7 @@ NVCC_WARNINGS = -Werror all-warnings
 endif
 
 # No contraction into fused multiply-adds, here or in nvcc: both back ends must round alike.
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib $(PCRE2_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib $(PACKAGES_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden $(WARNINGS)
 
 lib_LTLIBRARIES = libggufkit.la
@@ -15,7 +15,7 @@ include_HEADERS = lib/ggufkit.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-repack.1 man/gguf-tile.5 man/gguf-types.7 \
-	man/gguf-verify.1 man/libggufkit.3
+	man/gguf-publishing.7 man/gguf-verify.1 man/libggufkit.3
 nobase_dist_doc_DATA = examples/multiply.c examples/multiply.py
 EXTRA_DIST = LICENSE README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 

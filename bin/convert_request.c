@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "format.h"
+#include "json.h"
 #include "tool.h"
 
 #define HELP_WIDTH 100
@@ -22,7 +24,13 @@
     X("tensor-type", gk_recipe_add_rule) \
     X("tensor-type-file", gk_recipe_add_rule_file) \
     X("prune-layers", gk_recipe_prune_layers) \
-    X("override-kv", gk_recipe_override_key)
+    X("override-kv", gk_recipe_override_key) \
+    X("set", gk_recipe_set_key) \
+    X("set-file", gk_recipe_set_key_from_file) \
+    X("remove", gk_recipe_remove_keys) \
+    X("split-max-size", gk_recipe_split_by_size) \
+    X("split-max-tensors", gk_recipe_split_by_tensors) \
+    X("only-shard", gk_recipe_only_shard)
 
 #define SWITCHES(X) \
     X("pure", GK_RECIPE_PURE) \
@@ -41,7 +49,9 @@
 enum {
     OPTION_SYNC = OPTION_OWN,
     OPTION_VERIFY,
-    OPTION_LAYOUT,
+    OPTION_RESUME,
+    OPTION_SIDE_FILE,
+    OPTION_LAYOUT = OPTION_SIDE_FILE + SIDE_FILES,
     OPTION_EFFORT,
     SETTERS(SETTER_ID)
     OPTION_SWITCH
@@ -53,6 +63,10 @@ static const struct option long_options[] = {
     { "dry-run", no_argument, NULL, 'n' },
     { "sync", no_argument, NULL, OPTION_SYNC },
     { "verify", no_argument, NULL, OPTION_VERIFY },
+    { "resume", no_argument, NULL, OPTION_RESUME },
+    { "manifest", required_argument, NULL, OPTION_SIDE_FILE + MANIFEST },
+    { "checksums", required_argument, NULL, OPTION_SIDE_FILE + CHECKSUMS },
+    { "card", required_argument, NULL, OPTION_SIDE_FILE + CARD },
     { "layout", required_argument, NULL, OPTION_LAYOUT },
     { "effort", required_argument, NULL, OPTION_EFFORT },
     SETTERS(SETTER_OPTION)
@@ -73,12 +87,13 @@ struct setting {
 
 static void print_help(void)
 {
-    fputs("Usage: gguf-convert [OPTION]... -t TYPE -o OUTPUT INPUT...\n"
+    fputs("Usage: gguf-convert [OPTION]... -t TYPE[,TYPE]... -o OUTPUT INPUT...\n"
           "  or:  gguf-convert [OPTION]... INPUT... [OUTPUT] TYPE [THREADS]\n"
           "Quantize or dequantize a GGUF model. INPUT is one file, or any or all of a set of shards.\n"
           "\n"
-          "  -t, --type TYPE      the preset to write\n"
-          "  -o, --output FILE    where to write it\n"
+          "  -t, --type TYPE      the preset to write, or several with commas between\n"
+          "  -o, --output FILE    where to write it, with {name} and {type} filled in; its extension\n"
+          "                       may ask for .gz, .zst, .tar, .tar.zst, .zip or .safetensors\n"
           "  -n, --dry-run        print the plan, and write nothing\n"
           "      --effort LEVEL   how long to search: fast, default or max\n"
           "      --layout LAYOUT  gguf (the default), or mmq for tiles as gguf-repack makes them\n"
@@ -87,24 +102,36 @@ static void print_help(void)
           "      --sync           have the output on stable storage before exiting\n",
           stdout);
     print_common_help();
-    fputs("\n"
-          "      --imatrix FILE                weigh errors by this importance matrix\n"
-          "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
-          "      --exclude-weights TEXT        use only the others\n"
-          "      --allow-no-imatrix            encode even the smallest types without one\n"
-          "      --allow-requantize            do not warn of a source that is already quantized\n"
-          "      --pure                        use the preset's base type throughout\n"
-          "      --leave-output-tensor         copy output.weight\n"
-          "      --output-tensor-type TYPE     the type of output.weight\n"
-          "      --token-embedding-type TYPE   the type of token_embd.weight\n"
-          "      --tensor-type PATTERN=TYPE    the type of tensors that match a regular expression\n"
-          "      --tensor-type-file FILE       read such rules from a file\n"
-          "      --prune-layers N,...          drop these layers\n"
-          "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
-          "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"
-          "      --keep-split                  write a shard for each shard of the input\n"
-          "\n",
-          stdout);
+    fputs(
+        "\n"
+        "      --imatrix FILE                weigh errors by this importance matrix\n"
+        "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
+        "      --exclude-weights TEXT        use only the others\n"
+        "      --allow-no-imatrix            encode even the smallest types without one\n"
+        "      --allow-requantize            do not warn of a source that is already quantized\n"
+        "      --pure                        use the preset's base type throughout\n"
+        "      --leave-output-tensor         copy output.weight\n"
+        "      --output-tensor-type TYPE     the type of output.weight\n"
+        "      --token-embedding-type TYPE   the type of token_embd.weight\n"
+        "      --tensor-type PATTERN=TYPE    the type of tensors that match a regular expression\n"
+        "      --tensor-type-file FILE       read such rules from a file\n"
+        "      --prune-layers N,...          drop these layers\n"
+        "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
+        "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"
+        "      --keep-split                  write a shard for each shard of the input\n"
+        "\n"
+        "      --split-max-size SIZE         write shards of at most SIZE, such as 500M or 48GiB\n"
+        "      --split-max-tensors N         write shards of at most N tensors\n"
+        "      --only-shard K                write only shard K, counting from 1\n"
+        "      --resume                      keep the files that this job has finished before\n"
+        "      --set KEY=TYPE:VALUE          set a key; TYPE is str, bool, u8 to u64, i8 to i64, f32 or f64\n"
+        "      --set-file KEY=FILE           set a key to a file's text, such as a chat template\n"
+        "      --remove PATTERN              remove the keys that match a shell pattern\n"
+        "      --manifest FILE               write JSON with every file's SHA-256 and tensor's error\n"
+        "      --checksums FILE              write the outputs' SHA-256, as sha256sum does\n"
+        "      --card FILE                   write a Markdown table of the outputs\n"
+        "\n",
+        stdout);
 
     int column = printf("Presets, in any case:");
     for (size_t i = 0; gk_preset_name(i); i++) {
@@ -134,10 +161,42 @@ static enum gk_effort parse_effort(const char *text)
     usage_error("--effort takes fast, default or max, not '%s'", text);
 }
 
+static void add_types(struct request *request, const char *types)
+{
+    char *earlier = request->types;
+
+    if (asprintf(&request->types, "%s%s%s", earlier ? earlier : "", earlier ? "," : "", types) < 0)
+        allocated(NULL);
+    free(earlier);
+}
+
+/* For the manifest: the options that the outputs' bytes depend on, with no folders. */
+static void record_option(struct request *request, int option)
+{
+    const struct option *entry = long_options;
+
+    if (option < OPTION_LAYOUT)
+        return;
+    while (entry->val != option)
+        entry++;
+
+    bool names_file = option == OPTION_gk_recipe_set_imatrix || option == OPTION_gk_recipe_add_rule_file ||
+                      option == OPTION_gk_recipe_set_key_from_file;
+    const char *value = entry->has_arg ? optarg : "", *slash = names_file ? strrchr(value, '/') : NULL;
+    int key_size = slash && option == OPTION_gk_recipe_set_key_from_file ? (int)strcspn(value, "=") + 1 : 0;
+    char *text;
+
+    if (asprintf(&text, "--%s%s%.*s%s", entry->name, entry->has_arg ? "=" : "", key_size, value,
+                 slash ? slash + 1 : value) < 0)
+        allocated(NULL);
+    append_element(request->writing.side_files.options, text_json(text_of(text)));
+    free(text);
+}
+
 static void take_option(struct request *request, int option)
 {
     if (option == 't')
-        request->type = optarg;
+        add_types(request, optarg);
     else if (option == 'o')
         request->writing.output = optarg;
     else if (option == 'n')
@@ -146,6 +205,10 @@ static void take_option(struct request *request, int option)
         request->writing.flags |= GK_CONVERT_SYNC;
     else if (option == OPTION_VERIFY)
         request->writing.verify = true;
+    else if (option == OPTION_RESUME)
+        request->writing.flags |= GK_CONVERT_RESUME;
+    else if (option >= OPTION_SIDE_FILE && option < OPTION_LAYOUT)
+        request->writing.side_files.paths[option - OPTION_SIDE_FILE] = optarg;
     else if (option == OPTION_LAYOUT)
         request->layout = parse_layout(optarg);
     else if (option == OPTION_EFFORT)
@@ -171,7 +234,7 @@ static void take_type_and_threads(struct request *request)
     if (request->file_count == 1 || (!gk_preset_short_name(*last) && strpbrk(*last, "./")))
         usage_error("name the type to write, with -t or after the files");
     request->positional = true;
-    request->type = *last;
+    add_types(request, *last);
     request->file_count--;
 }
 
@@ -184,29 +247,43 @@ struct request parse_request(int argc, char **argv)
     if (argc > 3 && parse_integer(argv[argc - 1], &number) && number < 0 &&
         gk_preset_short_name(argv[argc - 2]))
         argc--;
+    request.writing.side_files.options = allocated(json_array());
     request.settings = allocated(calloc((size_t)argc + 1, sizeof *request.settings));
-    for (int option; (option = next_option(argc, argv)) != -1;)
+    for (int option; (option = next_option(argc, argv)) != -1;) {
         take_option(&request, option);
+        record_option(&request, option);
+    }
     if (optind == argc)
         usage_error("name an input file");
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
-    if (!request.type)
+    if (!request.types)
         take_type_and_threads(&request);
     else if (!request.writing.output && !request.writing.dry_run)
         usage_error("name the output file, with -o");
+    for (size_t i = 0; i < request.setting_count; i++)
+        if (request.settings[i].set == gk_recipe_only_shard &&
+            (side_file_flags(&request.writing.side_files) || request.writing.side_files.paths[CARD]))
+            usage_error("a manifest, checksums or a card is of all the shards; ask for it in a last run, "
+                        "with --resume");
     return request;
 }
 
 void free_request(struct request *request)
 {
+    for (size_t i = 0; i < request->recipe_count; i++)
+        gk_recipe_free(request->recipes[i]);
+    json_decref(request->writing.side_files.options);
+    free(request->recipes);
+    free(request->types);
     free(request->settings);
     free(request->default_output);
 }
 
-int make_recipe(const struct request *request, struct gk_recipe **out, struct gk_error *err)
+static int make_recipe(const struct request *request, const char *type, struct gk_recipe **out,
+                       struct gk_error *err)
 {
-    int status = gk_recipe_create(request->type, out, err);
+    int status = gk_recipe_create(type, out, err);
 
     if (status)
         return status;
@@ -218,37 +295,63 @@ int make_recipe(const struct request *request, struct gk_recipe **out, struct gk
     return status;
 }
 
+int make_recipes(struct request *request, struct gk_error *err)
+{
+    char *types = allocated(strdup(request->types)), *rest = types;
+    int status = 0;
+
+    request->recipes = allocated(calloc(strlen(types) + 1, sizeof(void *)));
+    for (const char *type; !status && (type = strsep(&rest, ", "));)
+        if (*type || (!rest && !request->recipe_count))
+            status = make_recipe(request, type, &request->recipes[request->recipe_count++], err);
+    free(types);
+    return status;
+}
+
 /* ggml-model-TYPE.gguf, beside the input. */
 static char *name_default_output(const struct request *request)
 {
     const char *input = request->files[0], *slash = strrchr(input, '/');
-    char *type = allocated(
-        strdup(isdigit((unsigned char)*request->type) ? gk_preset_short_name(request->type) : request->type));
+    char *type = allocated(strdup(isdigit((unsigned char)*request->types) && request->recipe_count == 1 &&
+                                          gk_preset_short_name(request->types)
+                                      ? gk_preset_short_name(request->types)
+                                      : request->types));
     char *path;
 
     for (char *c = type; *c; c++)
         *c = (char)toupper((unsigned char)*c);
 
-    int size = asprintf(&path, "%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input, type);
+    int size = asprintf(&path, "%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input,
+                        request->recipe_count > 1 ? "{type}" : type);
     free(type);
     return allocated(size < 0 ? NULL : path);
+}
+
+/* It is an input only if it is another shard or part of the same model, as a shell's glob gives them. */
+static bool is_another_input(const struct request *request, const struct gk_model *model, const char *last)
+{
+    for (size_t i = 0; i + 1 < request->file_count; i++)
+        if (strcmp(request->files[i], last) == 0)
+            return false;
+    return gk_model_has_file(model, last) &&
+           (gk_model_file(model, request->file_count - 1) || gk_is_part(last));
 }
 
 int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
     bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1;
+    int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
 
-    /* It is an input only if it is another shard of the same model, as a shell's glob gives them. */
-    if (!last_may_be_output || access(last, F_OK) == 0) {
-        int status = gk_model_open(request->files, request->file_count, out, err);
-
-        if (!status && !request->writing.output)
-            request->writing.output =
-                request->positional ? request->default_output = name_default_output(request) : "-";
-        if (!status || !last_may_be_output)
-            return status;
-    }
-    request->writing.output = last;
-    return gk_model_open(request->files, request->file_count - 1, out, err);
+    if (!status && last_may_be_output && !is_another_input(request, *out, last))
+        request->writing.output = last;
+    /* Renamed shards open only all together. */
+    if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
+        open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
+        status = 0;
+    if (!status && !request->writing.output)
+        request->writing.output = request->positional ? request->default_output = name_default_output(request)
+                                  : request->recipe_count > 1 ? "{type}"
+                                                              : "-";
+    return status;
 }

@@ -5,7 +5,7 @@
 #include "writing.h"
 
 struct request {
-    const char *type;
+    char *types;            /* with commas between */
     struct writing writing; /* its output is settled only by open_inputs */
     const char *const *files;
     size_t file_count;
@@ -18,13 +18,17 @@ struct request {
     struct setting *settings;
     size_t setting_count;
     char *default_output;
+
+    struct gk_recipe **recipes;
+    size_t recipe_count;
 };
 
 /* Exits if the command line makes no sense. */
 struct request parse_request(int argc, char **argv);
 void free_request(struct request *request);
 
-int make_recipe(const struct request *request, struct gk_recipe **out, struct gk_error *err);
+/* One for each type. */
+int make_recipes(struct request *request, struct gk_error *err);
 int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err);
 
 #endif

@@ -88,8 +88,11 @@ static void print_summary(const struct gk_model *model, const struct overview *o
     struct gk_text text;
 
     print_line("file", text_of(file->path));
-    printf("format         GGUF version %" PRIu32 ", %s-endian, aligned to %" PRIu32 "\n", file->version,
-           file->big_endian ? "big" : "little", file->alignment);
+    if (file->is_safetensors)
+        puts("format         safetensors");
+    else
+        printf("format         GGUF version %" PRIu32 ", %s-endian, aligned to %" PRIu32 "\n", file->version,
+               file->big_endian ? "big" : "little", file->alignment);
     if (overview->files > 1)
         printf("shards         %zu\n", overview->files);
     if (find_text(model, "general.name", &text))
@@ -200,9 +203,10 @@ static void print_tensors(const struct gk_model *model)
 
 static json_t *file_json(const struct gk_file *file)
 {
-    return json_pack("{so so si ss sI}", "path", text_json(text_of(file->path)), "bytes",
-                     count_json(file->bytes), "version", (int)file->version, "byte_order",
-                     file->big_endian ? "big" : "little", "alignment", (json_int_t)file->alignment);
+    return json_pack("{so ss so si ss sI}", "path", text_json(text_of(file->path)), "format",
+                     file->is_safetensors ? "safetensors" : "gguf", "bytes", count_json(file->bytes),
+                     "version", (int)file->version, "byte_order", file->big_endian ? "big" : "little",
+                     "alignment", (json_int_t)file->alignment);
 }
 
 static json_t *key_json(const struct gk_key *key)
@@ -324,9 +328,9 @@ int main(int argc, char **argv)
     }
     if (optind == argc)
         usage_error("name a file");
-    if (gk_model_open((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err)) {
+    if (open_model((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err)) {
         complain("%s", err.message);
-        return EXIT_TROUBLE;
+        return request.check && err.status == GK_EWRAPPING ? EXIT_CHECK_FAILED : EXIT_TROUBLE;
     }
 
     int status = describe(model, request);

@@ -109,11 +109,11 @@ int main(int argc, char **argv)
     int status = EXIT_TROUBLE;
 
     if (gk_recipe_create("COPY", &recipe, &err) == 0 &&
-        gk_model_open((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err) == 0) {
+        open_model((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err) == 0) {
         gk_recipe_set_flags(recipe, options.recipe_flags);
         gk_recipe_set_layout(recipe, options.bench ? GK_LAYOUT_MMQ : options.layout);
         status = options.bench ? bench_layouts(model, recipe, &batches, &err)
-                               : write_model(model, recipe, &options.writing, &err);
+                               : write_models(model, &recipe, 1, &options.writing, &err);
     }
     if (status != EXIT_FINE)
         complain("%s", err.message);

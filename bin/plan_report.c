@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "error_report.h"
 #include "format.h"
@@ -42,7 +43,36 @@ static struct totals add_up(const struct gk_plan *plan)
     return totals;
 }
 
-static json_t *tensor_json(const struct gk_planned_tensor *tensor)
+double plan_bits(const struct gk_plan *plan)
+{
+    struct totals totals = add_up(plan);
+    double bits = tally_bits(&totals.tally);
+
+    tally_free(&totals.tally);
+    return bits;
+}
+
+static bool was_warned(const struct plan_report *report, size_t before, const char *warning)
+{
+    for (size_t i = 0; i < before; i++)
+        for (size_t n = 0; gk_plan_warning(report->plans[i], n); n++)
+            if (strcmp(gk_plan_warning(report->plans[i], n), warning) == 0)
+                return true;
+    return false;
+}
+
+const char *report_warning(const struct plan_report *report, size_t index)
+{
+    const char *warning;
+
+    for (size_t i = 0; i < report->count; i++)
+        for (size_t n = 0; (warning = gk_plan_warning(report->plans[i], n)); n++)
+            if (!was_warned(report, i, warning) && !index--)
+                return warning;
+    return NULL;
+}
+
+json_t *planned_tensor_json(const struct gk_planned_tensor *tensor)
 {
     json_t *object = allocated(json_pack("{so ss ss so so sb}", "name", text_json(tensor->name), "type",
                                          tensor->type->name, "source_type", tensor->source->type->name,
@@ -60,43 +90,63 @@ static json_t *tensor_json(const struct gk_planned_tensor *tensor)
     return object;
 }
 
-static json_t *file_json(const struct plan_report *report, const struct gk_planned_file *file)
+static json_t *file_json(const struct plan_report *report, size_t index, const struct gk_planned_file *file)
 {
     json_t *tensors = json_array();
+    json_t *object =
+        allocated(json_pack("{so ss so sb sb}", "path", text_json(text_of(file->path)), "type",
+                            gk_recipe_preset(report->recipes[index]), "bytes", count_json(file->bytes),
+                            "kept", file->kept, "skipped", file->skipped));
 
+    if (file->member)
+        set_field(object, "member", text_json(text_of(file->member)));
     for (size_t i = 0; i < file->tensor_count; i++)
-        append_element(tensors, tensor_json(gk_plan_tensor(report->plan, file->first_tensor + i)));
-    return json_pack("{so ss so so}", "path", text_json(text_of(file->path)), "type", report->type, "bytes",
-                     count_json(file->bytes), "tensors", tensors);
+        append_element(tensors,
+                       planned_tensor_json(gk_plan_tensor(report->plans[index], file->first_tensor + i)));
+    set_field(object, "tensors", tensors);
+    return object;
 }
 
-void print_plan_json(const struct plan_report *report)
+static void add_figures(json_t *object, const struct plan_report *report, size_t index)
 {
-    json_t *outputs = json_array(), *warnings = json_array();
-    const struct gk_planned_file *file;
-    const char *warning;
+    struct totals totals = add_up(report->plans[index]);
+    struct error_sum error = sum_errors(report->plans[index], NULL);
 
-    for (size_t i = 0; (file = gk_plan_file(report->plan, i)); i++)
-        append_element(outputs, file_json(report, file));
-    for (size_t i = 0; (warning = gk_plan_warning(report->plan, i)); i++)
-        append_element(warnings, json_string(warning));
-
-    struct totals totals = add_up(report->plan);
-    struct error_sum error = sum_errors(report->plan, NULL);
-    json_t *object = allocated(json_pack("{ss sb sf sf sf}", "device", report->device, "dry_run",
-                                         report->dry_run, "seconds", report->seconds, "bits_per_weight",
-                                         tally_bits(&totals.tally), "fallback_share", totals.fallback_share));
-
+    set_field(object, "bits_per_weight", json_real(tally_bits(&totals.tally)));
+    set_field(object, "fallback_share", json_real(totals.fallback_share));
     if (error.tensors) {
         set_field(object, "relative_rmse", real_json(error.relative_rmse));
         set_field(object, "unweighted_blocks", count_json(error.unweighted_blocks));
     }
-    if (report->verified)
-        set_field(object, "verify", verdict_json(report->verified));
+    if (report->verified[index])
+        set_field(object, "verify", verdict_json(report->verified[index]));
+    tally_free(&totals.tally);
+}
+
+void print_plan_json(const struct plan_report *report)
+{
+    json_t *object = allocated(json_pack("{ss sb sf}", "device", report->device, "dry_run", report->dry_run,
+                                         "seconds", report->seconds));
+    json_t *presets = json_array(), *outputs = json_array(), *warnings = json_array();
+    const struct gk_planned_file *file;
+    const char *warning;
+
+    if (report->count == 1)
+        add_figures(object, report, 0);
+    for (size_t i = 0; i < report->count; i++) {
+        json_t *preset = allocated(json_pack("{ss}", "type", gk_recipe_preset(report->recipes[i])));
+
+        add_figures(preset, report, i);
+        append_element(presets, preset);
+        for (size_t f = 0; (file = gk_plan_file(report->plans[i], f)); f++)
+            append_element(outputs, file_json(report, i, file));
+    }
+    for (size_t i = 0; (warning = report_warning(report, i)); i++)
+        append_element(warnings, json_string(warning));
+    set_field(object, "presets", presets);
     set_field(object, "warnings", warnings);
     set_field(object, "outputs", outputs);
     print_json(object);
-    tally_free(&totals.tally);
 }
 
 static void print_tensors(const struct gk_plan *plan)
@@ -118,31 +168,62 @@ static void print_tensors(const struct gk_plan *plan)
     putchar('\n');
 }
 
-void print_plan_summary(const struct plan_report *report)
+static void print_fate(const struct plan_report *report, size_t index)
 {
-    struct totals totals = add_up(report->plan);
-    uint64_t bytes = plan_bytes(report->plan);
+    const struct gk_planned_file *file;
+    size_t kept = 0, written = 0, files = 0;
+
+    for (; (file = gk_plan_file(report->plans[index], files)) && !(files && file->member); files++) {
+        kept += file->kept;
+        written += !file->kept && !file->skipped;
+    }
+    if (report->dry_run || !(kept + written)) {
+        puts("not written");
+    } else if (!written) {
+        puts(kept < files ? "one shard kept from an earlier run" : "kept from an earlier run");
+    } else {
+        if (written < files)
+            printf("%zu of %zu shards ", written, files);
+        printf("written%s in %.1f s\n", report->verified[index] ? " and verified" : "", report->seconds);
+    }
+}
+
+/* A lone output gets its types and errors in full; of several, each gets a line. */
+static void print_output(const struct plan_report *report, size_t index)
+{
+    const struct gk_plan *plan = report->plans[index];
+    struct totals totals = add_up(plan);
+    struct error_sum error = sum_errors(plan, NULL);
+    uint64_t bytes = plan_bytes(plan);
     size_t files = 0;
 
-    if (report->dry_run)
-        print_tensors(report->plan);
-    while (gk_plan_file(report->plan, files))
+    if (report->dry_run && report->count == 1)
+        print_tensors(plan);
+    while (gk_plan_file(plan, files))
         files++;
-    print_text(text_of(gk_plan_file(report->plan, 0)->path), 0);
+    print_text(text_of(gk_plan_file(plan, 0)->path), 0);
     if (files > 1)
-        printf(" and %zu more", files - 1);
-    printf(": %s, %.2f bits a weight, ", report->type, tally_bits(&totals.tally));
+        printf(gk_plan_file(plan, 0)->member ? " with %zu shards" : " and %zu more",
+               gk_plan_file(plan, 0)->member ? files : files - 1);
+    printf(": %s, %.2f bits a weight, ", gk_recipe_preset(report->recipes[index]), tally_bits(&totals.tally));
     if (totals.tiled)
         printf("%zu of %" PRIu64 " tensors tiled, ", totals.tiled, totals.tally.total.tensors);
     if (totals.fallbacks)
         printf("%.1f%% of the weights fell back to another type (%zu of %" PRIu64 " tensors), ",
                100 * totals.fallback_share, totals.fallbacks, totals.tally.total.tensors);
+    if (error.tensors && report->count > 1)
+        printf("error %.2f%%, ", 100 * error.relative_rmse);
     printf("%s (%" PRIu64 " bytes), ", format_bytes(bytes).text, bytes);
-    if (report->dry_run)
-        puts("not written");
-    else
-        printf("written%s in %.1f s\n", report->verified ? " and verified" : "", report->seconds);
-    tally_print(&totals.tally);
-    print_errors(report->plan);
+    print_fate(report, index);
+    if (report->count == 1) {
+        tally_print(&totals.tally);
+        print_errors(plan);
+    }
     tally_free(&totals.tally);
+}
+
+void print_plan_summary(const struct plan_report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        print_output(report, i);
 }

@@ -1,19 +1,27 @@
-/* What a tool prints of a plan, before or after carrying it out. */
+/* What a tool prints of its plans, before or after carrying them out. */
 #ifndef PLAN_REPORT_H
 #define PLAN_REPORT_H
 
 #include <ggufkit.h>
+#include <jansson.h>
 
 struct plan_report {
-    const struct gk_plan *plan;
-    const char *type, *device;
+    struct gk_plan *const *plans;
+    struct gk_recipe *const *recipes;  /* in step with the plans */
+    struct gk_report *const *verified; /* likewise; NULL for one that was not */
+    size_t count;
+    const char *device;
     bool dry_run;
     double seconds;
-    const struct gk_report *verified; /* NULL without --verify */
 };
 
 uint64_t plan_bytes(const struct gk_plan *plan);
+double plan_bits(const struct gk_plan *plan);
 
+/* Those of all the plans, each once; NULL past the last. */
+const char *report_warning(const struct plan_report *report, size_t index);
+
+json_t *planned_tensor_json(const struct gk_planned_tensor *tensor);
 void print_plan_json(const struct plan_report *report);
 void print_plan_summary(const struct plan_report *report);
 

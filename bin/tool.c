@@ -69,6 +69,9 @@ void print_common_help(void)
 {
     fputs("      --device DEVICE  auto (the default), cpu, cuda or cuda:N\n"
           "      --threads N      threads to use; one a core by default\n"
+          "      --member NAME    the model to take from an archive that has several\n"
+          "      --arch NAME      read safetensors, as a model of this architecture\n"
+          "      --temp-dir DIR   where to unpack compressed or piped input\n"
           "      --json           print the result as JSON\n"
           "  -q, --quiet          print no progress or notes\n"
           "  -h, --help           print this help\n"
@@ -85,6 +88,15 @@ unsigned parse_threads(const char *text)
     return (unsigned)threads;
 }
 
+static const char *lower_case(char *architecture)
+{
+    if (!*architecture)
+        usage_error("--arch takes a name, such as flux");
+    for (char *c = architecture; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return architecture;
+}
+
 int next_option(int argc, char **argv)
 {
     for (;;) {
@@ -96,6 +108,15 @@ int next_option(int argc, char **argv)
             break;
         case OPTION_THREADS:
             tool.threads = parse_threads(optarg);
+            break;
+        case OPTION_MEMBER:
+            tool.opening.member = optarg;
+            break;
+        case OPTION_ARCH:
+            tool.opening.architecture = lower_case(optarg);
+            break;
+        case OPTION_TEMP_DIR:
+            tool.opening.temp_dir = optarg;
             break;
         case OPTION_JSON:
             tool.json = true;
@@ -119,6 +140,18 @@ int next_option(int argc, char **argv)
             return option;
         }
     }
+}
+
+static void pass_on(void *context, const char *line)
+{
+    (void)context;
+    note("%s", line);
+}
+
+int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+{
+    tool.opening.notify = pass_on;
+    return gk_model_open_with(paths, count, &tool.opening, out, err);
 }
 
 int open_device(struct gk_device **out, struct gk_error *err)

@@ -16,6 +16,9 @@ enum {
 enum {
     OPTION_DEVICE = 256,
     OPTION_THREADS,
+    OPTION_MEMBER,
+    OPTION_ARCH,
+    OPTION_TEMP_DIR,
     OPTION_JSON,
     OPTION_VERSION,
     OPTION_OWN
@@ -25,6 +28,9 @@ enum {
 #define COMMON_OPTIONS \
     { "device", required_argument, NULL, OPTION_DEVICE }, \
     { "threads", required_argument, NULL, OPTION_THREADS }, \
+    { "member", required_argument, NULL, OPTION_MEMBER }, \
+    { "arch", required_argument, NULL, OPTION_ARCH }, \
+    { "temp-dir", required_argument, NULL, OPTION_TEMP_DIR }, \
     { "json", no_argument, NULL, OPTION_JSON }, \
     { "quiet", no_argument, NULL, 'q' }, \
     { "help", no_argument, NULL, 'h' }, \
@@ -38,6 +44,7 @@ struct tool {
     void (*print_help)(void);
 
     const char *device;
+    struct gk_open_options opening;
     unsigned threads;
     bool json, quiet;
 };
@@ -62,6 +69,9 @@ _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf
 
 /* Exits if POINTER is NULL. */
 void *allocated(void *pointer) __attribute__((returns_nonnull));
+
+/* As the options ask. */
+int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
 
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);

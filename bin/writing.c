@@ -1,6 +1,9 @@
 #include "writing.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
+#include <sys/resource.h>
 
 #include "format.h"
 #include "plan_report.h"
@@ -9,9 +12,10 @@
 #include "verify_report.h"
 
 struct job {
-    struct gk_plan *plan;
+    struct gk_plan **plans;
     struct gk_device *device;
-    struct gk_report *verified;
+    struct gk_report **verified;
+    size_t count;
 };
 
 enum gk_layout parse_layout(const char *text)
@@ -22,52 +26,86 @@ enum gk_layout parse_layout(const char *text)
     usage_error("--layout takes mmq or gguf, not '%s'", text);
 }
 
+/* Every shard of every output is open at once. */
+static void allow_many_files(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
 static int convert(const struct writing *writing, struct job *job, double *seconds, struct gk_error *err)
 {
+    unsigned flags = writing->flags | side_file_flags(&writing->side_files);
     struct progress progress;
+    uint64_t bytes = 0;
 
-    progress_begin(&progress, job->device, writing->verb, plan_bytes(job->plan));
+    for (size_t i = 0; i < job->count; i++)
+        bytes += plan_bytes(job->plans[i]);
+    allow_many_files();
+    progress_begin(&progress, job->device, writing->verb, bytes);
     progress.next_verb = "verifying";
 
-    int status = writing->verify
-                     ? gk_convert_verified(job->plan, job->device, writing->flags, NULL, &job->verified, err)
-                     : gk_convert(job->plan, job->device, writing->flags, err);
+    int status = writing->verify ? gk_convert_all_verified(job->plans, job->count, job->device, flags, NULL,
+                                                           job->verified, err)
+                                 : gk_convert_all(job->plans, job->count, job->device, flags, err);
     *seconds = progress_end(&progress);
-    for (size_t i = 0; job->verified && i < FAULTS_SHOWN && gk_report_fault(job->verified, i); i++)
-        complain("%s", gk_report_fault(job->verified, i)->message);
+    for (size_t i = 0; i < job->count; i++)
+        for (size_t n = 0; job->verified[i] && n < FAULTS_SHOWN && gk_report_fault(job->verified[i], n); n++)
+            complain("%s", gk_report_fault(job->verified[i], n)->message);
     return status;
 }
 
-static int carry_out(const struct writing *writing, const char *preset, struct job *job, struct gk_error *err)
+static int carry_out(const struct writing *writing, struct gk_recipe *const *recipes, struct job *job,
+                     struct gk_error *err)
 {
-    for (size_t i = 0; gk_plan_warning(job->plan, i); i++)
-        complain("warning: %s", gk_plan_warning(job->plan, i));
+    struct plan_report report = {
+        job->plans, recipes, job->verified, job->count, gk_device_name(job->device), writing->dry_run, 0
+    };
+    const char *warning;
 
-    double seconds = 0;
-    int status = writing->dry_run ? 0 : convert(writing, job, &seconds, err);
+    for (size_t i = 0; (warning = report_warning(&report, i)); i++)
+        complain("warning: %s", warning);
+    if (gk_plans_check(job->plans, job->count, err) ||
+        (!writing->dry_run && check_side_files(&writing->side_files, &report, err)))
+        return EXIT_TROUBLE;
+
+    int status = writing->dry_run ? 0 : convert(writing, job, &report.seconds, err);
+    if (!status && !writing->dry_run)
+        status = write_side_files(&writing->side_files, &report, writing->flags, err);
     if (status && status != GK_EREJECTED)
         return EXIT_TROUBLE;
 
-    struct plan_report report = { job->plan,        preset,  gk_device_name(job->device),
-                                  writing->dry_run, seconds, job->verified };
+    /* Standard output may be the model itself. */
     if (tool.json)
         print_plan_json(&report);
-    else if (!status && (writing->dry_run || !tool.quiet))
+    else if (!status && (writing->dry_run || (!tool.quiet && strcmp(writing->output, "-") != 0)))
         print_plan_summary(&report);
     return status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 
-int write_model(const struct gk_model *model, const struct gk_recipe *recipe, const struct writing *writing,
-                struct gk_error *err)
+int write_models(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
+                 const struct writing *writing, struct gk_error *err)
 {
-    struct job job = { 0 };
-    int status =
-        gk_plan_create(model, recipe, writing->output, &job.plan, err) || open_device(&job.device, err)
-            ? EXIT_TROUBLE
-            : carry_out(writing, gk_recipe_preset(recipe), &job, err);
+    struct job job = { allocated(calloc(count, sizeof(void *))), NULL,
+                       allocated(calloc(count, sizeof(void *))), count };
+    int failed = 0;
 
-    gk_report_free(job.verified);
+    if (!writing->dry_run && strcmp(writing->output, "-") == 0 &&
+        (tool.json || side_file_flags(&writing->side_files) || writing->side_files.paths[CARD]))
+        usage_error("with the model on standard output, there can be no JSON, manifest, checksums or card");
+    for (size_t i = 0; !failed && i < count; i++)
+        failed = gk_plan_create(model, recipes[i], writing->output, &job.plans[i], err);
+
+    int status =
+        failed || open_device(&job.device, err) ? EXIT_TROUBLE : carry_out(writing, recipes, &job, err);
     gk_device_close(job.device);
-    gk_plan_free(job.plan);
+    for (size_t i = 0; i < count; i++) {
+        gk_report_free(job.verified[i]);
+        gk_plan_free(job.plans[i]);
+    }
+    free(job.plans);
+    free(job.verified);
     return status;
 }

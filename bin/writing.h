@@ -1,21 +1,22 @@
-/* Planning a model's output, writing it and reporting on it, as gguf-convert and gguf-repack both do. */
+/* Planning a model's outputs, writing them and reporting on them, as gguf-convert and gguf-repack both do. */
 #ifndef WRITING_H
 #define WRITING_H
 
-#include <ggufkit.h>
+#include "side_files.h"
 
 struct writing {
     const char *verb; /* for the progress bar */
     const char *output;
     bool dry_run, verify;
     unsigned flags; /* of gk_convert */
+    struct side_files side_files;
 };
 
 /* Exits unless TEXT names one. */
 enum gk_layout parse_layout(const char *text);
 
-/* Returns the tool's exit status. Unless that is fine, ERR says why. */
-int write_model(const struct gk_model *model, const struct gk_recipe *recipe, const struct writing *writing,
-                struct gk_error *err);
+/* An output for each recipe. Returns the tool's exit status. Unless that is fine, ERR says why. */
+int write_models(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
+                 const struct writing *writing, struct gk_error *err);
 
 #endif

@@ -4,12 +4,14 @@ libggufkit_la_LIBADD = libcore.la
 libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^gk_'
 
 noinst_LTLIBRARIES = libcore.la libportable.la
-libcore_la_LIBADD = libportable.la $(PCRE2_LIBS) -lm -lpthread
+libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
 libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/engine.h lib/product.h
 
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
 	lib/base/buffer.h \
+	lib/base/digest.c \
+	lib/base/digest.h \
 	lib/base/error.c \
 	lib/base/error.h \
 	lib/base/text.c \
@@ -18,17 +20,37 @@ libcore_la_SOURCES += \
 	lib/base/version.c
 
 libcore_la_SOURCES += \
+	lib/io/archive_reader.c \
+	lib/io/archive_writer.c \
+	lib/io/archive_writer.h \
+	lib/io/gzip_reader.c \
+	lib/io/gzip_writer.c \
+	lib/io/gzip_writer.h \
 	lib/io/input.c \
 	lib/io/input.h \
 	lib/io/output.c \
 	lib/io/output.h \
 	lib/io/scanner.c \
-	lib/io/scanner.h
+	lib/io/scanner.h \
+	lib/io/sink.c \
+	lib/io/sink.h \
+	lib/io/store.c \
+	lib/io/store.h \
+	lib/io/stream.c \
+	lib/io/stream.h \
+	lib/io/tail.c \
+	lib/io/tail.h \
+	lib/io/turns.h \
+	lib/io/wrapping.c \
+	lib/io/wrapping.h
 
 libcore_la_SOURCES += \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
+	lib/model/checkpoint.c \
+	lib/model/checkpoint.h \
+	lib/model/checkpoint_tensors.c \
 	lib/model/foreign.c \
 	lib/model/header.c \
 	lib/model/header.h \
@@ -41,7 +63,11 @@ libcore_la_SOURCES += \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
+	lib/model/safetensors.c \
+	lib/model/safetensors.h \
 	lib/model/shards.c \
+	lib/model/unwrap.c \
+	lib/model/unwrap.h \
 	lib/model/value.c \
 	lib/model/value.h
 
@@ -86,8 +112,10 @@ libcore_la_SOURCES += \
 
 libcore_la_SOURCES += \
 	lib/plan/choose.c \
+	lib/plan/clashes.c \
 	lib/plan/companions.c \
 	lib/plan/companions.h \
+	lib/plan/edits.c \
 	lib/plan/facts.c \
 	lib/plan/facts.h \
 	lib/plan/files.c \
@@ -100,6 +128,7 @@ libcore_la_SOURCES += \
 	lib/plan/mix.c \
 	lib/plan/mix.h \
 	lib/plan/mix_rules.c \
+	lib/plan/names.c \
 	lib/plan/order.c \
 	lib/plan/overrides.c \
 	lib/plan/plan.c \
@@ -110,7 +139,8 @@ libcore_la_SOURCES += \
 	lib/plan/recipe.c \
 	lib/plan/recipe.h \
 	lib/plan/rules.c \
-	lib/plan/rules.h
+	lib/plan/rules.h \
+	lib/plan/split.c
 
 libcore_la_SOURCES += \
 	lib/run/check.c \
@@ -118,13 +148,22 @@ libcore_la_SOURCES += \
 	lib/run/chunk.h \
 	lib/run/convert.c \
 	lib/run/convert.h \
+	lib/run/delivery.c \
+	lib/run/delivery.h \
 	lib/run/device.c \
 	lib/run/device.h \
 	lib/run/engine.c \
+	lib/run/hashing.c \
+	lib/run/hashing.h \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
+	lib/run/produce.c \
+	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
+	lib/run/stamp.c \
+	lib/run/targets.c \
+	lib/run/targets.h \
 	lib/run/timing.c
 
 libcore_la_SOURCES += \

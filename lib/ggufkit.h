@@ -32,7 +32,8 @@ enum gk_status {
     GK_EVALUE,       /* a weight is not finite, or does not fit the target type */
     GK_EDEVICE,      /* the GPU is missing, or failed */
     GK_ECANCELLED,   /* the progress callback asked to stop */
-    GK_EREJECTED     /* an output failed verification */
+    GK_EREJECTED,    /* an output failed verification */
+    GK_EWRAPPING     /* compressed or archived data is cut short, or fails its checksum */
 };
 
 struct gk_error {
@@ -145,6 +146,14 @@ struct gk_file {
     uint32_t version;
     uint32_t alignment;
     bool big_endian;
+    bool is_safetensors; /* and then it has no version */
+};
+
+/* A tensor that is stored as FP8 is read as BF16, or if it has a scale as F32. */
+enum gk_storage {
+    GK_STORED_AS_IS,
+    GK_STORED_E4M3,
+    GK_STORED_E5M2
 };
 
 struct gk_tensor {
@@ -156,13 +165,27 @@ struct gk_tensor {
     uint64_t rows;
     uint64_t weights;
     uint64_t bytes;
-    uint64_t offset; /* from the start of its file */
+    uint64_t offset; /* from the start of its file, once that is unpacked */
     size_t file;
     enum gk_layout layout;
+    enum gk_storage storage;
+    float stored_scale;
 };
 
-/* Reads and checks the headers of one file, or of a set of shards named by any or all of its members. */
+/* Reads and checks the headers of one file, or of a set of shards named by any or all of its members.
+ * What is compressed, or comes from "-" or a pipe, is unpacked to a temporary file. */
 int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
+
+/* Any field may be NULL. The first three are as the tools' --member, --arch and --temp-dir. */
+struct gk_open_options {
+    const char *member, *architecture, *temp_dir;
+    void (*notify)(void *context,
+                   const char *line); /* of what a user would want to know; it is safe to print */
+    void *context;
+};
+
+int gk_model_open_with(const char *const *paths, size_t count, const struct gk_open_options *options,
+                       struct gk_model **out, struct gk_error *err);
 void gk_model_close(struct gk_model *model);
 
 /* These return NULL past the last one. Keys are the first file's. */
@@ -176,6 +199,9 @@ const struct gk_tensor *gk_model_find_tensor(const struct gk_model *model, const
 /* Whether PATH is one of the model's files, under any name. */
 bool gk_model_has_file(const struct gk_model *model, const char *path);
 
+/* Whether PATH is named as one byte range of a file, as in model.gguf.part1of2. */
+bool gk_is_part(const char *path);
+
 /* Reads all of a tensor's bytes, in its own layout and little-endian. Any thread may call it. */
 int gk_model_read(const struct gk_model *model, const struct gk_tensor *tensor, void *out,
                   struct gk_error *err);
@@ -185,11 +211,28 @@ int gk_model_read(const struct gk_model *model, const struct gk_tensor *tensor, 
 struct gk_recipe;
 struct gk_plan;
 
+#define GK_SHA256_SIZE 65 /* in hexadecimal, terminated */
+
 struct gk_planned_file {
-    const char *path;
+    const char *path; /* the same for all the files of an archive */
     uint64_t bytes;
     size_t first_tensor;
     size_t tensor_count;
+    const char *member; /* its name in an archive, or NULL */
+    bool skipped;       /* is not the one shard that the recipe asks for */
+
+    /* What a finished conversion found of PATH. In an archive, only the first file has these. */
+    bool kept; /* was there from an earlier run */
+    uint64_t stored_bytes;
+    char sha256[GK_SHA256_SIZE]; /* empty unless it is known */
+};
+
+/* A file that a plan reads: the model's, and then the imatrix. */
+struct gk_source {
+    const char *path;
+    uint64_t bytes;
+    bool is_imatrix;
+    char sha256[GK_SHA256_SIZE]; /* empty, but in the first plan after GK_CONVERT_HASH_SOURCES */
 };
 
 struct gk_planned_tensor {
@@ -258,8 +301,15 @@ int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct
 int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_override_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err);
+int gk_recipe_set_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err);
+int gk_recipe_set_key_from_file(struct gk_recipe *recipe, const char *assignment, struct gk_error *err);
+int gk_recipe_remove_keys(struct gk_recipe *recipe, const char *pattern, struct gk_error *err);
+int gk_recipe_split_by_size(struct gk_recipe *recipe, const char *size, struct gk_error *err);
+int gk_recipe_split_by_tensors(struct gk_recipe *recipe, const char *count, struct gk_error *err);
+int gk_recipe_only_shard(struct gk_recipe *recipe, const char *number, struct gk_error *err);
 
-/* Writes nothing. MODEL and RECIPE must outlive the plan. */
+/* Writes nothing. OUTPUT is as gguf-convert(1)'s -o, with {name}, {type} and its extensions. MODEL and RECIPE
+ * must outlive the plan. */
 int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
                    struct gk_plan **out, struct gk_error *err);
 void gk_plan_free(struct gk_plan *plan);
@@ -267,6 +317,7 @@ void gk_plan_free(struct gk_plan *plan);
 /* These return NULL past the last one. */
 const struct gk_planned_file *gk_plan_file(const struct gk_plan *plan, size_t index);
 const struct gk_planned_tensor *gk_plan_tensor(const struct gk_plan *plan, size_t index);
+const struct gk_source *gk_plan_source(const struct gk_plan *plan, size_t index);
 const char *gk_plan_warning(const struct gk_plan *plan, size_t index);
 
 /* Devices */
@@ -305,11 +356,28 @@ enum gk_kernel {
 /* Jobs */
 
 enum gk_convert_flags {
-    GK_CONVERT_SYNC = 1 /* the output is on stable storage when the call returns */
+    GK_CONVERT_SYNC = 1,        /* the output is on stable storage when the call returns */
+    GK_CONVERT_RESUME = 2,      /* keep the files that the same job has finished before */
+    GK_CONVERT_HASH = 4,        /* find the outputs' SHA-256 */
+    GK_CONVERT_HASH_SOURCES = 8 /* and the inputs' */
 };
 
 /* The output appears under its name only when it is complete. */
 int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err);
+
+/* Several plans of one model, from one read of it. A tensor that they have in common is encoded once. */
+int gk_convert_all(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
+                   struct gk_error *err);
+
+/* What gk_convert_all checks of the plans together, before it touches a file. */
+int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *err);
+
+/* For reports that go beside the outputs. The first refuses paths that could not be written, or that would
+ * replace an input, an output or each other. With the second, too, a file appears only when it is complete.
+ */
+int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *const *paths,
+                        size_t path_count, struct gk_error *err);
+int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err);
 
 /* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite. */
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err);
@@ -421,6 +489,12 @@ int gk_verify(const struct gk_model *reference, const struct gk_model *model,
  * GK_EREJECTED. There is a report then too, and otherwise *OUT is NULL. The plan must outlive the report. */
 int gk_convert_verified(struct gk_plan *plan, struct gk_device *device, unsigned flags,
                         const struct gk_criteria *criteria, struct gk_report **out, struct gk_error *err);
+
+/* Likewise for several plans, with a place in REPORTS for each. After a rejection, none of their new files is
+ * kept, and the last report that is not NULL has the faults. */
+int gk_convert_all_verified(struct gk_plan *const *plans, size_t count, struct gk_device *device,
+                            unsigned flags, const struct gk_criteria *criteria, struct gk_report **reports,
+                            struct gk_error *err);
 
 void gk_report_free(struct gk_report *report);
 

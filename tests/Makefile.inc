@@ -42,21 +42,27 @@ SHELL_TESTS = \
 	tests/limits.sh \
 	tests/llama-cpp.sh \
 	tests/manual.sh \
+	tests/many.sh \
+	tests/metadata.sh \
 	tests/options.sh \
 	tests/output.sh \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
+	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/repack.sh \
+	tests/safetensors.sh \
 	tests/shards.sh \
+	tests/split.sh \
 	tests/tiles.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
 	tests/verify-damage.sh \
 	tests/verify-reports.sh \
 	tests/verify-structure.sh \
-	tests/verify-values.sh
+	tests/verify-values.sh \
+	tests/wrappings.sh
 
 TESTS = $(C_TESTS) $(SHELL_TESTS)
 AM_TESTS_ENVIRONMENT = builddir='$(abs_builddir)'; export builddir;
@@ -64,6 +70,6 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver
 
 EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
-	tests/support/tile-by-manual
+	tests/support/make-safetensors tests/support/tile-by-manual
 
 include tests/bench/Makefile.inc

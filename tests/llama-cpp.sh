@@ -24,6 +24,9 @@ runs() {
     verdict $? "$2" "status $status" "$stderr"
 }
 
+run gguf-convert -q -t Q8_0 -o set.gguf --split-max-tensors 5 dense.gguf
+runs set-00001-of-00003.gguf 'llama.cpp runs a set of shards'
+
 describe() {
     wc -c <"$1" && read-output keys "$1" && gguf-info --json "$1" | jq -c '.tensors[] | [.name, .type, .shape]'
 }

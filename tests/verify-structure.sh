@@ -73,6 +73,7 @@ while IFS=$(printf '\t') read -r file expect twin _ special; do
     case $expect:$special in
     'ok:[list-only]'*) refused 'unknown type id' "$file cannot be verified" ;;
     ok:*) if [ "$cause" ]; then failed "cannot load .*$cause" "$file is unloadable"; else succeeded "$file passes"; fi ;;
+    *'[data] gzip'* | *'[data] zstd'*) refused 'download it again' "$file cannot be opened" ;;
     *'[data]'*) failed 'not finite' "$file fails" ;;
     *) is "$status" 2 "$file is trouble" ;;
     esac

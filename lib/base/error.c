@@ -22,3 +22,17 @@ void gk_set_error(struct gk_error *err, enum gk_status status, int errnum, const
     err->status = status;
     gk_escape(err->message, sizeof err->message, gk_text_of(raw), GK_ESCAPE_UNPRINTABLE);
 }
+
+void gk_notify(const struct gk_open_options *options, const char *format, ...)
+{
+    struct gk_error escaped;
+    char line[sizeof escaped.message];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    gk_set_error(&escaped, GK_OK, 0, "%s", line);
+    if (options->notify)
+        options->notify(options->context, escaped.message);
+}

@@ -15,6 +15,10 @@ extern "C" {
 void gk_set_error(struct gk_error *err, enum gk_status status, int errnum, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* Passes a line, escaped likewise, to whoever the options name. */
+void gk_notify(const struct gk_open_options *options, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <jansson.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -75,4 +76,27 @@ size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape
     uselocale(users_locale);
     out[used] = '\0';
     return used;
+}
+
+bool gk_is_utf8(struct gk_text text)
+{
+    json_t *string = json_stringn(text.bytes, text.size);
+    bool valid = string;
+
+    json_decref(string);
+    return valid;
+}
+
+size_t gk_byte_order_mark(struct gk_text text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+
+    return text.size >= strlen(mark) && memcmp(text.bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+}
+
+const char *gk_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
 }

@@ -10,4 +10,12 @@ bool gk_text_is(struct gk_text text, const char *string);
 bool gk_text_contains(struct gk_text text, const char *part);
 bool gk_text_ends_with(struct gk_text text, const char *end);
 
+bool gk_is_utf8(struct gk_text text);
+
+/* The size of the mark that Windows puts before UTF-8, if TEXT starts with one. */
+size_t gk_byte_order_mark(struct gk_text text);
+
+/* What follows a path's last slash. */
+const char *gk_base_name(const char *path);
+
 #endif

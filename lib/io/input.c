@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/util.h"
 
 int gk_input_init_at(struct gk_input *input, const char *path, const char *location, struct gk_error *err)
 {
@@ -19,8 +20,13 @@ int gk_input_init_at(struct gk_input *input, const char *path, const char *locat
         return gk_fail(err, GK_EUSAGE, "%s: is a directory; name a file in it", path);
     if (!S_ISREG(file.st_mode))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: is not a regular file; save it as one first", path);
-    *input = (struct gk_input){ strdup(path), strdup(location), (uint64_t)file.st_size,
-                                file.st_dev,  file.st_ino,      file.st_mtim };
+    *input = (struct gk_input){ .path = strdup(path),
+                                .location = strdup(location),
+                                .bytes = (uint64_t)file.st_size,
+                                .device = file.st_dev,
+                                .inode = file.st_ino,
+                                .modified = file.st_mtim,
+                                .file_bytes = (uint64_t)file.st_size };
     return input->path && input->location ? 0 : gk_fail_memory(err);
 }
 
@@ -43,7 +49,9 @@ bool gk_input_is(const struct gk_input *input, const struct stat *file)
 
 static int check_identity(const struct gk_input *input, const struct stat *file, struct gk_error *err)
 {
-    if (gk_input_is(input, file) && (uint64_t)file->st_size == input->bytes &&
+    if (input->is_private)
+        return 0;
+    if (gk_input_is(input, file) && (uint64_t)file->st_size == input->file_bytes &&
         file->st_mtim.tv_sec == input->modified.tv_sec && file->st_mtim.tv_nsec == input->modified.tv_nsec)
         return 0;
     return gk_fail(err, GK_ESYSTEM, "%s: changed while it was being read; run again once it is complete",
@@ -53,7 +61,11 @@ static int check_identity(const struct gk_input *input, const struct stat *file,
 int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err)
 {
     struct stat file;
+    uint64_t checked = 0;
 
+    for (const struct gk_input *part = input->parts; part && checked < input->start + input->bytes;
+         checked += part++->bytes)
+        GK_TRY(gk_input_check_unchanged(part, err));
     if (stat(input->location, &file))
         return gk_fail_errno(err, "%s", input->path);
     return check_identity(input, &file, err);
@@ -76,8 +88,8 @@ static int open_input(struct gk_reader *reader, const struct gk_input *input, st
     return status;
 }
 
-int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
-            struct gk_error *err)
+static int read_file(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out,
+                     size_t size, struct gk_error *err)
 {
     if (reader->input != input)
         GK_TRY(open_input(reader, input, err));
@@ -92,6 +104,44 @@ int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t off
         done += (size_t)got;
     }
     return 0;
+}
+
+int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
+            struct gk_error *err)
+{
+    offset += input->start;
+    if (!input->parts)
+        return read_file(reader, input, offset, out, size, err);
+    for (const struct gk_input *part = input->parts; size; part++) {
+        uint64_t before = GK_MIN(offset, part->bytes);
+        size_t taken = GK_MIN(size, part->bytes - before);
+
+        if (taken)
+            GK_TRY(read_file(reader, part, before, out, taken, err));
+        offset -= before, size -= taken, out = (char *)out + taken;
+    }
+    return 0;
+}
+
+struct gk_input gk_input_range(const struct gk_input *whole, uint64_t start, uint64_t bytes)
+{
+    struct gk_input range = *whole;
+
+    range.start += start;
+    range.bytes = bytes;
+    return range;
+}
+
+int gk_input_sniff(const struct gk_input *input, char start[GK_SNIFF_BYTES], struct gk_text *out,
+                   struct gk_error *err)
+{
+    struct gk_reader reader = { 0 };
+
+    *out = (struct gk_text){ start, GK_MIN(GK_SNIFF_BYTES, input->bytes) };
+
+    int status = gk_read(&reader, input, 0, start, out->size, err);
+    gk_reader_close(&reader);
+    return status;
 }
 
 void gk_reader_close(struct gk_reader *reader)

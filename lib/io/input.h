@@ -14,6 +14,12 @@ struct gk_input {
     dev_t device;
     ino_t inode;
     struct timespec modified;
+    uint64_t file_bytes;
+
+    /* It may be a range of that file, or of several that are joined. */
+    uint64_t start;
+    const struct gk_input *parts;
+    bool is_private; /* the file has no name, and grows */
 };
 
 /* Holds the last input read open. One for each thread. Zeroed, it holds none. */
@@ -27,6 +33,15 @@ int gk_input_init_at(struct gk_input *input, const char *path, const char *locat
 void gk_input_free(struct gk_input *input);
 bool gk_input_is(const struct gk_input *input, const struct stat *file);
 int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err);
+
+#define GK_SNIFF_BYTES 512
+
+/* It borrows the names of WHOLE. */
+struct gk_input gk_input_range(const struct gk_input *whole, uint64_t start, uint64_t bytes);
+
+/* Puts the first bytes in START. */
+int gk_input_sniff(const struct gk_input *input, char start[GK_SNIFF_BYTES], struct gk_text *out,
+                   struct gk_error *err);
 
 /* Reads exactly SIZE bytes. */
 int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,

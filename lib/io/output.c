@@ -36,7 +36,7 @@ static int find_target(struct gk_output *output, struct stat *earlier, struct gk
     const char *path = output->path;
 
     if (strcmp(path, "-") == 0)
-        return gk_fail(err, GK_EUNSUPPORTED, "standard output cannot be written; name a file");
+        return gk_fail(err, GK_EUNSUPPORTED, "this cannot go to standard output; name a file");
     if (!*path || path[strlen(path) - 1] == '/')
         return gk_fail(err, GK_EUSAGE, "'%s' is not a file name; name the output file itself", path);
     if (lstat(path, earlier)) {
@@ -286,4 +286,17 @@ void gk_output_close(struct gk_output *output)
     free(output->target);
     free(output->path);
     free(output);
+}
+
+int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err)
+{
+    struct gk_output *output;
+
+    GK_TRY(gk_output_create(path, size, &output, err));
+
+    int status = gk_output_write(output, 0, bytes, size, err);
+    if (!status)
+        status = gk_output_publish(&output, 1, flags & GK_CONVERT_SYNC, err);
+    gk_output_close(output);
+    return status;
 }

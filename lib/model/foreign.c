@@ -4,10 +4,9 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "model/header.h"
+#include "model/safetensors.h"
 
 #define LEGACY "a legacy GGML file from before GGUF; convert the model again from its source"
-#define UNPACK "; unpack it first"
 
 static const struct {
     size_t at;
@@ -19,13 +18,8 @@ static const struct {
     { 0, "fmgg", LEGACY },
     { 0, "lmgg", LEGACY },
     { 0, "algg", LEGACY },
-    { 0, "\x1f\x8b", "compressed with gzip" UNPACK },
-    { 0, "\x28\xb5\x2f\xfd", "compressed with zstd" UNPACK },
-    { 1, "\x2a\x4d\x18", "compressed with zstd" UNPACK },
-    { 0, "\3757zXZ", "compressed with xz" UNPACK },
-    { 0, "PK\3\4", "a zip archive or a PyTorch checkpoint; unpack or convert it first" },
-    { 257, "ustar", "a tar archive" UNPACK },
-    { 8, "{\"", "a safetensors file; bring it to GGUF with llama.cpp's convert_hf_to_gguf.py" },
+    { 0, "BZh", "compressed with bzip2; unpack it first" },
+    { 0, "7z\xbc\xaf", "a 7-Zip archive; unpack it first" },
 };
 
 static bool is_web_page(struct gk_text start)
@@ -47,6 +41,10 @@ static const char *describe(struct gk_text start)
             memcmp(start.bytes + signatures[i].at, signatures[i].signature, size) == 0)
             return signatures[i].what;
     }
+    if (gk_is_safetensors(start) || gk_is_safetensors_index(start))
+        return "a safetensors model; name its architecture with --arch, or for a language model use "
+               "llama.cpp's "
+               "convert_hf_to_gguf.py, which adds the tokenizer";
     if (is_web_page(start))
         return "an HTML web page; download it again, from the file's direct link";
     if (!start.bytes[0] && memcmp(start.bytes, start.bytes + 1, start.size - 1) == 0)

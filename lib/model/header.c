@@ -97,7 +97,7 @@ static int locate(const struct gk_header *header, struct gk_tensor *tensor, stru
     const struct gk_file *file = &header->file;
     uint64_t data_start = gk_round_up(header->table_end, file->alignment);
     uint64_t data_bytes = file->bytes - GK_MIN(data_start, file->bytes);
-    uint64_t least = tensor->type ? tensor->bytes : tensor->weights > 0;
+    uint64_t least = tensor->type ? gk_stored_bytes(tensor) : tensor->weights > 0;
 
     /* Both numbers come from the file, so their sum could wrap. An empty tensor may lie in missing padding.
      */
@@ -114,6 +114,12 @@ static int locate(const struct gk_header *header, struct gk_tensor *tensor, stru
                            tensor->offset, file->alignment);
     tensor->offset += data_start;
     return 0;
+}
+
+int gk_header_place(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
+{
+    GK_TRY(measure(header, tensor, err));
+    return locate(header, tensor, err);
 }
 
 /* Forks and older versions give these ids larger blocks or row headers. */
@@ -147,7 +153,7 @@ static int check_neighbours(const struct gk_header *header, const struct gk_tens
         const struct gk_tensor *tensor = stored[i - 1];
         uint64_t room = stored[i]->offset - tensor->offset;
 
-        if (room < GK_MAX(tensor->bytes, 1))
+        if (room < GK_MAX(gk_stored_bytes(tensor), 1))
             return fail_tensor(
                 err, GK_EFORMAT, header, tensor,
                 "its data overlaps that of %s; the file is damaged, or its type id means another layout",
@@ -178,7 +184,7 @@ static int by_offset(const void *a, const void *b)
                                            : GK_COMPARE(first, second);
 }
 
-static int check_storage(const struct gk_header *header, struct gk_error *err)
+int gk_header_check_storage(const struct gk_header *header, struct gk_error *err)
 {
     const struct gk_tensor **stored = calloc(header->tensor_count + 1, sizeof(void *));
     size_t count = 0;
@@ -201,11 +207,9 @@ int gk_header_read(const struct gk_input *input, struct gk_header *header, struc
     GK_TRY(check_keys_differ(header, err));
     GK_TRY(read_alignment(header, err));
     GK_TRY(check_tile_version(header, err));
-    for (size_t i = 0; i < header->tensor_count; i++) {
-        GK_TRY(measure(header, &header->tensors[i], err));
-        GK_TRY(locate(header, &header->tensors[i], err));
-    }
-    return check_storage(header, err);
+    for (size_t i = 0; i < header->tensor_count; i++)
+        GK_TRY(gk_header_place(header, &header->tensors[i], err));
+    return gk_header_check_storage(header, err);
 }
 
 void gk_header_free(struct gk_header *header)

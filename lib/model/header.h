@@ -39,6 +39,16 @@ void gk_header_free(struct gk_header *header);
 /* The first step of that. It leaves offsets as they are stored, and tensors without sizes. */
 int gk_header_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
 
+/* Two more steps, which serve safetensors too: a tensor gets its size and its place in the file, and none
+ * overlap. */
+int gk_header_place(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err);
+int gk_header_check_storage(const struct gk_header *header, struct gk_error *err);
+
+static inline uint64_t gk_stored_bytes(const struct gk_tensor *tensor)
+{
+    return tensor->storage ? tensor->weights : tensor->bytes;
+}
+
 /* Fails with what a file that starts with these bytes is, since it is not GGUF. */
 int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err);
 

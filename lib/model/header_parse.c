@@ -11,8 +11,6 @@
 #include "model/header.h"
 #include "model/value.h"
 
-#define SNIFF_BYTES 512
-
 struct parser {
     struct gk_scanner scanner;
     struct gk_header *header;
@@ -176,12 +174,12 @@ static int read_tensor(struct parser *parser, size_t index)
 static int read_magic(struct parser *parser)
 {
     const struct gk_input *input = parser->scanner.input;
-    size_t size = GK_MIN(SNIFF_BYTES, input->bytes);
-    char start[SNIFF_BYTES];
+    char start[GK_SNIFF_BYTES];
+    struct gk_text text;
 
-    GK_TRY(gk_read(&parser->scanner.reader, input, 0, start, size, parser->err));
-    if (!size || memcmp(start, GK_MAGIC, GK_MIN(size, strlen(GK_MAGIC))) != 0)
-        return gk_refuse_foreign(input->path, (struct gk_text){ start, size }, parser->err);
+    GK_TRY(gk_input_sniff(input, start, &text, parser->err));
+    if (!text.size || memcmp(start, GK_MAGIC, GK_MIN(text.size, strlen(GK_MAGIC))) != 0)
+        return gk_refuse_foreign(input->path, text, parser->err);
     return read_numbers(parser, start, 1, strlen(GK_MAGIC));
 }
 

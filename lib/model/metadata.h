@@ -8,6 +8,7 @@
 #define GK_KEY_ARCHITECTURE "general.architecture"
 #define GK_KEY_FILE_TYPE "general.file_type"
 #define GK_KEY_IMATRIX "quantize.imatrix."
+#define GK_KEY_NAME "general.name"
 #define GK_KEY_QUANTIZATION_VERSION "general.quantization_version"
 #define GK_KEY_SPLIT_NO "split.no"
 #define GK_KEY_SPLIT_COUNT "split.count"

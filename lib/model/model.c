@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "model/byteorder.h"
+#include "model/checkpoint.h"
 
 static int by_name(const void *a, const void *b)
 {
@@ -16,6 +17,8 @@ static int index_tensors(struct gk_model *model, struct gk_error *err)
 {
     size_t next = 0;
 
+    free(model->tensors);
+    free(model->by_name);
     model->tensors = calloc(model->tensor_count + 1, sizeof(void *));
     model->by_name = calloc(model->tensor_count + 1, sizeof(void *));
     if (!model->tensors || !model->by_name)
@@ -37,8 +40,19 @@ static int index_tensors(struct gk_model *model, struct gk_error *err)
     return 0;
 }
 
+static int fill_model(struct gk_model *model, const char *const *paths, const char *const *locations,
+                      size_t count, const struct gk_open_options *options, struct gk_error *err)
+{
+    GK_TRY(gk_shards_open(model, paths, locations, count, options, err));
+    GK_TRY(index_tensors(model, err));
+    if (!gk_model_file(model, 0)->is_safetensors)
+        return 0;
+    GK_TRY(gk_checkpoint_tidy(model, options, err));
+    return index_tensors(model, err);
+}
+
 int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
-                     struct gk_model **out, struct gk_error *err)
+                     const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
 {
     if (!count)
         return gk_fail(err, GK_EUSAGE, "no input file");
@@ -47,9 +61,7 @@ int gk_model_open_at(const char *const *paths, const char *const *locations, siz
     if (!model)
         return gk_fail_memory(err);
 
-    int status = gk_shards_open(model, paths, locations, count, err);
-    if (!status)
-        status = index_tensors(model, err);
+    int status = fill_model(model, paths, locations, count, options, err);
     if (status)
         gk_model_close(model);
     else
@@ -59,7 +71,13 @@ int gk_model_open_at(const char *const *paths, const char *const *locations, siz
 
 int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
 {
-    return gk_model_open_at(paths, paths, count, out, err);
+    return gk_model_open_with(paths, count, &(struct gk_open_options){ 0 }, out, err);
+}
+
+int gk_model_open_with(const char *const *paths, size_t count, const struct gk_open_options *options,
+                       struct gk_model **out, struct gk_error *err)
+{
+    return gk_model_open_at(paths, paths, count, options, out, err);
 }
 
 void gk_model_close(struct gk_model *model)
@@ -70,6 +88,7 @@ void gk_model_close(struct gk_model *model)
         gk_header_free(&model->shards[i].header);
         gk_input_free(&model->shards[i].input);
     }
+    gk_store_free(&model->store);
     free(model->shards);
     free(model->tensors);
     free(model->by_name);
@@ -107,21 +126,12 @@ const struct gk_tensor *gk_model_find_tensor(const struct gk_model *model, const
 
 bool gk_model_has_file(const struct gk_model *model, const char *path)
 {
-    struct stat file;
-
-    if (stat(path, &file))
-        return false;
-    for (size_t i = 0; i < model->shard_count; i++)
-        if (gk_input_is(&model->shards[i].input, &file))
-            return true;
-    return false;
+    return gk_store_has(&model->store, path);
 }
 
 int gk_model_check_unchanged(const struct gk_model *model, struct gk_error *err)
 {
-    for (size_t i = 0; i < model->shard_count; i++)
-        GK_TRY(gk_input_check_unchanged(&model->shards[i].input, err));
-    return 0;
+    return gk_store_check_unchanged(&model->store, err);
 }
 
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
@@ -155,6 +165,14 @@ static int read_extent(const struct gk_model *model, const struct gk_tensor *ten
 {
     const struct gk_shard *shard = &model->shards[tensor->file];
 
+    if (tensor->storage) {
+        size_t width = tensor->type->block_bytes;
+
+        GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.rest_at / width, out,
+                       extent.rest_bytes / width, err));
+        gk_widen_fp8(tensor, out, extent.rest_bytes / width);
+        return 0;
+    }
     GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.headers_at, out, extent.header_bytes, err));
     GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.rest_at, out + extent.header_bytes,
                    extent.rest_bytes, err));

@@ -2,6 +2,7 @@
 #ifndef GK_MODEL_MODEL_H
 #define GK_MODEL_MODEL_H
 
+#include "io/store.h"
 #include "model/header.h"
 
 struct gk_shard {
@@ -10,6 +11,7 @@ struct gk_shard {
 };
 
 struct gk_model {
+    struct gk_store store;
     struct gk_shard *shards;
     size_t shard_count;
     const struct gk_tensor **tensors; /* in table order, shard after shard */
@@ -39,13 +41,13 @@ static inline uint64_t gk_slice_rows(const struct gk_tensor *tensor)
     return tensor->shape[1];
 }
 
-/* As gk_model_open, for files that will be named PATHS but are now at LOCATIONS. */
+/* As gk_model_open_with, for files that will be named PATHS but are now at LOCATIONS. */
 int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
-                     struct gk_model **out, struct gk_error *err);
+                     const struct gk_open_options *options, struct gk_model **out, struct gk_error *err);
 
 /* Fills in the model's shards. On failure it still needs closing. */
 int gk_shards_open(struct gk_model *model, const char *const *paths, const char *const *locations,
-                   size_t count, struct gk_error *err);
+                   size_t count, const struct gk_open_options *options, struct gk_error *err);
 
 /* Refuses a tensor whose bytes cannot be interpreted. */
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,

@@ -7,10 +7,9 @@
 
 #include "base/error.h"
 #include "model/bounds.h"
-#include "model/model.h"
-
-#define DIGITS 5
-#define NUMBERS_SIZE (sizeof "00001-of-00002" - 1)
+#include "model/checkpoint.h"
+#include "model/safetensors.h"
+#include "model/unwrap.h"
 
 /* What a file says of its place in a set. A whole model is shard 0 of 1. */
 struct place {
@@ -22,6 +21,8 @@ struct set {
     struct gk_model *model;
     struct place named_place; /* of the first path given */
     const char *named_path;
+    struct gk_checkpoint checkpoint; /* in place of those two, for safetensors */
+    bool is_checkpoint;
 };
 
 static int read_place(const struct gk_header *header, struct place *place, struct gk_error *err)
@@ -79,13 +80,12 @@ static int check_member(const struct set *set, const char *path, struct place pl
     return 0;
 }
 
-static int admit(struct set *set, const char *path, const char *location, struct gk_shard *shard,
-                 struct gk_error *err)
+static int admit(struct set *set, struct gk_shard *shard, struct gk_error *err)
 {
+    const char *path = shard->input.path;
     struct gk_model *model = set->model;
     struct place place;
 
-    GK_TRY(gk_input_init_at(&shard->input, path, location, err));
     GK_TRY(gk_header_read(&shard->input, &shard->header, err));
     GK_TRY(read_place(&shard->header, &place, err));
     GK_TRY(model->shards ? check_member(set, path, place, err) : start_set(set, path, place, err));
@@ -100,11 +100,24 @@ static int admit(struct set *set, const char *path, const char *location, struct
     return 0;
 }
 
-static int add_shard(struct set *set, const char *path, const char *location, struct gk_error *err)
+static int take(void *context, struct gk_input input, struct gk_error *err)
 {
-    struct gk_shard shard = { 0 };
-    int status = admit(set, path, location, &shard, err);
+    struct gk_shard shard = { .input = input };
+    struct set *set = context;
+    char start[GK_SNIFF_BYTES];
+    struct gk_text text;
+    int status = gk_input_sniff(&input, start, &text, err);
+    bool of_checkpoint = !status && (gk_is_safetensors(text) || gk_is_safetensors_index(text));
 
+    if (!status && (of_checkpoint ? set->named_path != NULL : set->is_checkpoint))
+        status = gk_fail(err, GK_EUSAGE,
+                         "%s: GGUF and safetensors files are not one model; name a single model", input.path);
+    if (!status && of_checkpoint) {
+        set->is_checkpoint = true;
+        return gk_checkpoint_add(&set->checkpoint, input, err);
+    }
+    if (!status)
+        status = admit(set, &shard, err);
     if (status) {
         gk_header_free(&shard.header);
         gk_input_free(&shard.input);
@@ -112,17 +125,21 @@ static int add_shard(struct set *set, const char *path, const char *location, st
     return status;
 }
 
-/* Where the file's name last has "NNNNN-of-NNNNN" for a set of COUNT, or NULL. */
+static int add_shard(struct set *set, const char *path, const char *location, struct gk_error *err)
+{
+    /* A shell's glob names the parts that the first has led to. */
+    if (gk_is_part(location) && gk_store_has(&set->model->store, location))
+        return 0;
+    return gk_unwrap(&set->model->store, path, location, set->checkpoint.options, take, set, err);
+}
+
+/* Where the file's name has the numbers of a set of COUNT, or NULL. */
 static char *find_numbers(char *path, uint64_t count)
 {
-    char *slash = strrchr(path, '/'), *found = NULL;
-    char tail[32];
+    char *numbers = (char *)gk_shard_numbers(path);
 
-    snprintf(tail, sizeof tail, "-of-%05" PRIu64, count);
-    for (char *at = slash ? slash + 1 : path; *at; at++)
-        if (strspn(at, "0123456789") == DIGITS && strncasecmp(at + DIGITS, tail, NUMBERS_SIZE - DIGITS) == 0)
-            found = at;
-    return found;
+    return numbers && strtoull(numbers + GK_SHARD_NUMBERS - GK_SHARD_DIGITS, NULL, 10) == count ? numbers
+                                                                                                : NULL;
 }
 
 static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_error *err)
@@ -137,7 +154,7 @@ static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_er
                        " is missing, and this name does not lead to it; name every shard",
                        set->named_path, index + 1, count);
     snprintf(number, sizeof number, "%05" PRIu64, index + 1);
-    memcpy(numbers, number, DIGITS);
+    memcpy(numbers, number, GK_SHARD_DIGITS);
     if (access(path, F_OK) && errno == ENOENT)
         return gk_fail(err, GK_ESYSTEM,
                        "%s: shard %" PRIu64 " of %" PRIu64 " is missing; put it beside the others", path,
@@ -149,27 +166,37 @@ static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_er
     return 0;
 }
 
-int gk_shards_open(struct gk_model *model, const char *const *paths, const char *const *locations,
-                   size_t count, struct gk_error *err)
+static int complete_set(struct set *set, const char *first_path, struct gk_error *err)
 {
-    struct set set = { .model = model };
+    const struct gk_model *model = set->model;
     int status = 0;
-
-    for (size_t i = 0; i < count; i++)
-        GK_TRY(add_shard(&set, paths[i], locations[i], err));
-
-    char *sibling = strdup(paths[0]);
+    char *sibling = strdup(first_path);
     if (!sibling)
         return gk_fail_memory(err);
     for (size_t i = 0; i < model->shard_count && !status; i++)
         if (!model->shards[i].input.path)
-            status = add_sibling(&set, sibling, i, err);
+            status = add_sibling(set, sibling, i, err);
     free(sibling);
 
-    if (!status && set.named_place.has_tensors && set.named_place.tensors != model->tensor_count)
+    if (!status && set->named_place.has_tensors && set->named_place.tensors != model->tensor_count)
         return gk_fail(err, GK_EFORMAT,
                        "%s: the shards hold %zu tensors, which does not match " GK_KEY_SPLIT_TENSORS
                        ", %" PRIu64 "; one is from another model",
-                       paths[0], model->tensor_count, set.named_place.tensors);
+                       first_path, model->tensor_count, set->named_place.tensors);
+    return status;
+}
+
+int gk_shards_open(struct gk_model *model, const char *const *paths, const char *const *locations,
+                   size_t count, const struct gk_open_options *options, struct gk_error *err)
+{
+    struct set set = { .model = model, .checkpoint = { .model = model, .options = options } };
+    int status = 0;
+
+    for (size_t i = 0; !status && i < count; i++)
+        status = add_shard(&set, paths[i], locations[i], err);
+    if (!status)
+        status = set.is_checkpoint ? gk_checkpoint_complete(&set.checkpoint, err)
+                                   : complete_set(&set, paths[0], err);
+    gk_checkpoint_free(&set.checkpoint);
     return status;
 }

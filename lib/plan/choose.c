@@ -102,9 +102,12 @@ static const struct gk_type *presets_type(struct chooser *chooser, const struct 
 
     if (!base)
         return source;
+    if (gk_model_file(plan->model, 0)->is_safetensors && !plan->is_safetensors &&
+        gk_stays_f32(&plan->facts, tensor->source))
+        return gk_type_by_id(GK_TYPE_F32);
     /* Dequantizing leaves nothing quantized. */
     if (base->kind == GK_KIND_FLOAT)
-        return kept && source->kind == GK_KIND_FLOAT ? source : base;
+        return kept && source->kind == GK_KIND_FLOAT && !plan->is_safetensors ? source : base;
     if (kept || !tensor->source->weights)
         return source;
     if (!mixes_types(plan->recipe))

@@ -31,4 +31,7 @@ const struct gk_diffusion *gk_diffusion_find(struct gk_text architecture);
 /* Whether presets leave TENSOR in its source type. */
 bool gk_is_kept(const struct gk_facts *facts, const struct gk_tensor *tensor);
 
+/* Whether ComfyUI wants this tensor of a checkpoint in F32. */
+bool gk_stays_f32(const struct gk_facts *facts, const struct gk_tensor *tensor);
+
 #endif

@@ -1,39 +1,9 @@
-/* The files of an output: their names and layout. */
-#include <stdio.h>
+/* The files of an output: their headers and layout. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "model/safetensors.h"
 #include "plan/plan.h"
-
-#define SUFFIX ".gguf"
-
-static bool is_input(const struct gk_plan *plan, const char *path)
-{
-    const struct stat *rule_files = (const struct stat *)plan->recipe->rule_files.bytes;
-    struct stat file;
-
-    if (stat(path, &file))
-        return false;
-    for (size_t i = 0; i < plan->recipe->rule_files.size / sizeof file; i++)
-        if (rule_files[i].st_dev == file.st_dev && rule_files[i].st_ino == file.st_ino)
-            return true;
-    return gk_model_has_file(plan->model, path) ||
-           (plan->imatrix_file && gk_input_is(&plan->imatrix_file->input, &file));
-}
-
-static char *name_file(const struct gk_plan *plan, const char *output, size_t index)
-{
-    size_t stem = strlen(output) - (gk_text_ends_with(gk_text_of(output), SUFFIX) ? strlen(SUFFIX) : 0);
-    char *path;
-
-    if (!(plan->recipe->flags & GK_RECIPE_KEEP_SPLIT))
-        return strdup(output);
-    if (asprintf(&path, "%.*s-%05zu-of-%05zu" SUFFIX, (int)stem, output, index + 1, plan->file_count) < 0)
-        return NULL;
-    return path;
-}
 
 static int add_split_keys(const struct gk_plan *plan, size_t index, struct gk_metadata *metadata,
                           struct gk_error *err)
@@ -64,32 +34,30 @@ static int lay_out(struct gk_plan *plan, size_t index, const struct gk_metadata 
     struct gk_planned_file *file = &plan->files[index];
     struct gk_planned_tensor *tensors = plan->tensors + file->first_tensor;
 
-    for (size_t i = 0; i < file->tensor_count; i++)
-        tensors[i].bytes =
-            tensors[i].source->rows * gk_row_bytes(tensors[i].type, tensors[i].source->shape[0]);
+    if (plan->is_safetensors)
+        return gk_safetensors_write(&plan->members[index].header, file->path, tensors, file->tensor_count,
+                                    &file->bytes, err);
     GK_TRY(check_limit(file->path, gk_metadata_count(metadata), GK_MAX_KEYS, "keys", err));
-    file->bytes = gk_header_write(&plan->headers[index], metadata, tensors, file->tensor_count);
-    if (plan->headers[index].failed)
+    file->bytes = gk_header_write(&plan->members[index].header, metadata, tensors, file->tensor_count);
+    if (plan->members[index].header.failed)
         return gk_fail_memory(err);
     if (!file->bytes)
         return gk_fail(err, GK_ELIMIT, "%s: would be too large for any file system", file->path);
-    return check_limit(file->path, plan->headers[index].size, GK_MAX_HEADER_BYTES, "bytes of header", err);
+    return check_limit(file->path, plan->members[index].header.size, GK_MAX_HEADER_BYTES, "bytes of header",
+                       err);
 }
 
 /* Only the first file has the model's keys. */
-static int plan_file(struct gk_plan *plan, const char *output, size_t index, struct gk_metadata *metadata,
-                     struct gk_error *err)
+static int plan_file(struct gk_plan *plan, size_t index, struct gk_metadata *metadata, struct gk_error *err)
 {
     struct gk_planned_file *file = &plan->files[index];
 
     file->first_tensor = index ? file[-1].first_tensor + file[-1].tensor_count : 0;
-    file->path = name_file(plan, output, index);
-    if (!file->path)
-        return gk_fail_memory(err);
-    if (is_input(plan, file->path))
-        return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
-                       file->path);
-    if (!index) {
+    file->skipped = plan->recipe->only_shard && plan->recipe->only_shard != index + 1;
+    GK_TRY(gk_plan_name_file(plan, index, err));
+    GK_TRY(gk_plan_check_not_input(plan, file->path, err));
+    if (!index && !plan->is_safetensors) {
+        GK_TRY(gk_plan_warn_of_removals(plan, err));
         GK_TRY(gk_plan_keys(plan, metadata, err));
         GK_TRY(gk_plan_warn_unloadable(plan, metadata, err));
     }
@@ -99,28 +67,35 @@ static int plan_file(struct gk_plan *plan, const char *output, size_t index, str
         GK_TRY(add_split_keys(plan, index, metadata, err));
     if (index)
         GK_TRY(gk_plan_tile_key(plan, metadata, err));
-    return lay_out(plan, index, metadata, err);
+    GK_TRY(lay_out(plan, index, metadata, err));
+    plan->members[index].name = file->member;
+    plan->members[index].bytes = file->bytes;
+    return 0;
 }
 
-int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err)
+int gk_plan_files(struct gk_plan *plan, struct gk_error *err)
 {
-    bool split = plan->recipe->flags & GK_RECIPE_KEEP_SPLIT;
-    size_t count = split ? plan->model->shard_count : 1;
+    size_t count;
     int status = 0;
 
+    if (plan->recipe->only_shard && gk_is_archive(plan->wrapping))
+        return gk_fail(err, GK_EUSAGE, "%s: an archive has all the shards, so --only-shard cannot write it",
+                       plan->output);
+    for (struct gk_planned_tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
+         tensor++)
+        tensor->bytes = tensor->source->rows * gk_row_bytes(tensor->type, tensor->source->shape[0]);
+    GK_TRY(gk_plan_split(plan, &count, err));
     plan->files = calloc(count, sizeof *plan->files);
-    plan->headers = calloc(count, sizeof *plan->headers);
-    if (!plan->files || !plan->headers)
+    plan->members = calloc(count, sizeof *plan->members);
+    if (!plan->files || !plan->members)
         return gk_fail_memory(err);
     plan->file_count = count;
-    for (size_t i = 0; i < plan->tensor_count; i++) {
-        plan->tensors[i].file = split ? plan->tensors[i].source->file : 0;
+    for (size_t i = 0; i < plan->tensor_count; i++)
         plan->files[plan->tensors[i].file].tensor_count++;
-    }
     for (size_t i = 0; i < count && !status; i++) {
         struct gk_metadata metadata = { 0 };
 
-        status = plan_file(plan, output, i, &metadata, err);
+        status = plan_file(plan, i, &metadata, err);
         gk_metadata_free(&metadata);
     }
     return status;

@@ -3,6 +3,8 @@
 #include "base/util.h"
 #include "plan/facts.h"
 
+#define MOST_SMALL_WEIGHTS 1024
+
 /* llama.cpp's operations want these as they are: norms, routers, position tables, short convolutions. */
 static const char *const kept_names[] = { "position_embd.weight", "token_types.weight", NULL };
 static const char *const kept_parts[] = {
@@ -95,6 +97,16 @@ const struct gk_diffusion *gk_diffusion_find(struct gk_text architecture)
         if (any(gk_text_is, architecture, diffusion_families[i].architectures))
             return &diffusion_families[i];
     return NULL;
+}
+
+bool gk_stays_f32(const struct gk_facts *facts, const struct gk_tensor *tensor)
+{
+    static const char *const precise[] = { ".modulation",     "scale_shift_table", ".ff_i.gate.weight",
+                                           "img_emb.emb_pos", "pos_embedder",      NULL };
+
+    return facts->diffusion &&
+           (tensor->rank < 2 || tensor->rank > 4 || tensor->weights <= MOST_SMALL_WEIGHTS ||
+            any(gk_text_contains, tensor->name, precise));
 }
 
 bool gk_is_kept(const struct gk_facts *facts, const struct gk_tensor *tensor)

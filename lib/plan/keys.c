@@ -1,4 +1,5 @@
 /* The output's metadata: the input's, and then what llama-quantize adds, in its order. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -84,7 +85,29 @@ static int describe_imatrix(const struct gk_plan *plan, struct gk_metadata *meta
                : 0;
 }
 
-int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+/* Returns how many. The keys about shards are not the user's to remove. */
+static size_t remove_matches(struct gk_metadata *metadata, const char *pattern)
+{
+    struct gk_key *keys = (struct gk_key *)metadata->keys.bytes;
+    size_t count = gk_metadata_count(metadata), kept = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(pattern, keys[i].name.bytes, 0) != 0 || fnmatch("split.*", keys[i].name.bytes, 0) == 0)
+            keys[kept++] = keys[i];
+    metadata->keys.size = kept * sizeof *keys;
+    return count - kept;
+}
+
+static void remove_keys(const struct gk_recipe *recipe, struct gk_metadata *metadata)
+{
+    const char *patterns = (const char *)recipe->removed.bytes;
+
+    for (size_t at = 0; at < recipe->removed.size; at += strlen(patterns + at) + 1)
+        remove_matches(metadata, patterns + at);
+}
+
+/* The keys before any is removed. */
+static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     const struct gk_metadata *overrides = &plan->recipe->overrides;
     const struct gk_key *key;
@@ -105,8 +128,38 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
     GK_TRY(gk_metadata_borrow(metadata, overrides, err));
     if (plan->imatrix)
         GK_TRY(describe_imatrix(plan, metadata, err));
-    GK_TRY(gk_plan_prune_keys(plan, metadata, err));
-    return gk_plan_tile_key(plan, metadata, err);
+    return gk_plan_prune_keys(plan, metadata, err);
+}
+
+/* What is set stays, even if a pattern would remove it. */
+int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_key *key;
+
+    GK_TRY(usual_keys(plan, metadata, err));
+    remove_keys(plan->recipe, metadata);
+    for (size_t i = 0; plan->recipe->removed.size && (key = gk_metadata_key(&plan->recipe->overrides, i));
+         i++)
+        if (!gk_metadata_find(metadata, key->name.bytes))
+            gk_buffer_append(&metadata->keys, key, sizeof *key);
+    return metadata->keys.failed ? gk_fail_memory(err) : gk_plan_tile_key(plan, metadata, err);
+}
+
+int gk_plan_warn_of_removals(struct gk_plan *plan, struct gk_error *err)
+{
+    const char *patterns = (const char *)plan->recipe->removed.bytes;
+    int status = 0;
+
+    for (size_t at = 0; !status && at < plan->recipe->removed.size; at += strlen(patterns + at) + 1) {
+        struct gk_metadata metadata = { 0 };
+
+        status = usual_keys(plan, &metadata, err);
+        if (!status && !remove_matches(&metadata, patterns + at))
+            status = gk_plan_warn(plan, err, "--remove '%s' matches no key; gguf-info --metadata lists them",
+                                  patterns + at);
+        gk_metadata_free(&metadata);
+    }
+    return status;
 }
 
 /* A model does not hold on to these, so they are read again. */

@@ -107,6 +107,12 @@ int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *meta
     GK_TRY(warn_of_new_types(plan, err));
     if (!gk_is_for_llama(&plan->facts))
         return 0;
+    if (gk_model_file(plan->model, 0)->is_safetensors)
+        GK_TRY(gk_plan_warn(
+            plan, err,
+            "%.*s is not one of ComfyUI's architectures, and llama.cpp cannot run a model without the "
+            "names and tokenizer that its convert_hf_to_gguf.py gives it",
+            (int)plan->facts.architecture.size, plan->facts.architecture.bytes));
     for (size_t i = 0; gk_load_rule_at(i); i++)
         GK_TRY(warn_of_tensors(plan, gk_load_rule_at(i), err));
     return warn_of_keys(plan, metadata, err);

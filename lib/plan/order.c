@@ -33,8 +33,9 @@ void gk_plan_order(struct gk_plan *plan)
     for (size_t i = 0; (source = gk_model_tensor(plan->model, i)); i++)
         plan->tensors[plan->tensor_count++] =
             (struct gk_planned_tensor){ .name = source->name, .source = source };
-    if (gk_is_verbatim(plan->recipe))
-        return;
-    qsort(plan->tensors, plan->tensor_count, sizeof *plan->tensors,
-          plan->recipe->flags & GK_RECIPE_KEEP_SPLIT ? by_place_in_input : by_layer_then_name);
+    if (gk_order_of(plan->recipe) != GK_BY_TABLE)
+        qsort(plan->tensors, plan->tensor_count, sizeof *plan->tensors,
+              gk_order_of(plan->recipe) == GK_BY_PLACE ? by_place_in_input : by_layer_then_name);
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        plan->work[i].place = i;
 }

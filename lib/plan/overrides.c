@@ -55,12 +55,6 @@ static int set_key(struct gk_metadata *keys, const char *key, const char *text, 
 {
     const char *value;
 
-    if (strcmp(key, GK_KEY_SPLIT_NO) == 0 || strcmp(key, GK_KEY_SPLIT_COUNT) == 0 ||
-        strcmp(key, GK_KEY_SPLIT_TENSORS) == 0)
-        return gk_fail(err, GK_EUSAGE,
-                       "--override-kv: key %s: follows from the output's shards; leave it out", key);
-    if (strcmp(key, GK_KEY_TILE_VERSION) == 0)
-        return gk_fail(err, GK_EUSAGE, "--override-kv: key %s: follows from --layout; leave it out", key);
     if ((value = value_of_kind(text, "int:")))
         return set_integer(keys, key, value, err);
     if (strcmp(key, GK_KEY_ALIGNMENT) == 0)
@@ -74,16 +68,32 @@ static int set_key(struct gk_metadata *keys, const char *key, const char *text, 
     return refuse(key, text, "int:N, float:X, bool:true, bool:false or str:TEXT", err);
 }
 
-int gk_recipe_override_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err)
+int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
+                const char **value, struct gk_error *err)
 {
-    char key[GK_MAX_NAME_BYTES + 1] = "";
     size_t size = strcspn(assignment, "=");
 
     if (!size || !assignment[size])
-        return gk_fail(err, GK_EUSAGE, "--override-kv takes KEY=KIND:VALUE, not '%s'", assignment);
+        return gk_fail(err, GK_EUSAGE, "%s takes %s, not '%s'", option, form, assignment);
     if (size > GK_MAX_NAME_BYTES)
-        return gk_fail(err, GK_ELIMIT, "--override-kv: a key of %zu bytes exceeds the limit of %" PRIu64,
-                       size, GK_MAX_NAME_BYTES);
-    memcpy(key, assignment, size);
-    return set_key(&recipe->overrides, key, assignment + size + 1, err);
+        return gk_fail(err, GK_ELIMIT, "%s: a key of %zu bytes exceeds the limit of %" PRIu64, option, size,
+                       GK_MAX_NAME_BYTES);
+    *(char *)mempcpy(key, assignment, size) = '\0';
+    *value = assignment + size + 1;
+    if (strcmp(key, GK_KEY_SPLIT_NO) == 0 || strcmp(key, GK_KEY_SPLIT_COUNT) == 0 ||
+        strcmp(key, GK_KEY_SPLIT_TENSORS) == 0)
+        return gk_fail(err, GK_EUSAGE, "%s: key %s: follows from the output's shards; leave it out", option,
+                       key);
+    if (strcmp(key, GK_KEY_TILE_VERSION) == 0)
+        return gk_fail(err, GK_EUSAGE, "%s: key %s: follows from --layout; leave it out", option, key);
+    return 0;
+}
+
+int gk_recipe_override_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err)
+{
+    char key[GK_MAX_NAME_BYTES + 1];
+    const char *value;
+
+    GK_TRY(gk_take_key("--override-kv", "KEY=KIND:VALUE", assignment, key, &value, err));
+    return set_key(&recipe->overrides, key, value, err);
 }

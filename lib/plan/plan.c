@@ -8,6 +8,37 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* What came through a pipe is known only as it was unpacked. */
+static size_t model_sources(const struct gk_model *model)
+{
+    return model->store.has_pipe ? model->shard_count : model->store.files.size / sizeof(struct gk_input);
+}
+
+const struct gk_input *gk_plan_source_input(const struct gk_plan *plan, size_t index)
+{
+    const struct gk_model *model = plan->model;
+
+    if (index == model_sources(model))
+        return &plan->imatrix->input;
+    return model->store.has_pipe ? &model->shards[index].input : gk_store_file(&model->store, index);
+}
+
+static int list_sources(struct gk_plan *plan, struct gk_error *err)
+{
+    size_t count = model_sources(plan->model) + (plan->imatrix != NULL);
+
+    plan->sources = calloc(count + 1, sizeof *plan->sources);
+    if (!plan->sources)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const struct gk_input *input = gk_plan_source_input(plan, i);
+
+        plan->sources[plan->source_count++] =
+            (struct gk_source){ input->path, input->bytes, i == model_sources(plan->model), "" };
+    }
+    return 0;
+}
+
 static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *err)
 {
     const struct gk_model *model = plan->model;
@@ -19,6 +50,7 @@ static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *
     for (size_t i = 0; i < model->tensor_count; i++)
         GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
     plan->facts = gk_facts_of(model, &plan->recipe->overrides);
+    GK_TRY(gk_plan_name(plan, output, err));
     gk_plan_order(plan);
     GK_TRY(gk_plan_prune(plan, err));
     GK_TRY(gk_plan_open_imatrix(plan, err));
@@ -26,7 +58,8 @@ static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *
     GK_TRY(gk_plan_fold_companions(plan, err));
     GK_TRY(gk_plan_importance(plan, err));
     GK_TRY(gk_plan_layouts(plan, err));
-    return gk_plan_files(plan, output, err);
+    GK_TRY(list_sources(plan, err));
+    return gk_plan_files(plan, err);
 }
 
 int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
@@ -56,7 +89,7 @@ int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err
     return gk_fail_memory(err);
 }
 
-static void free_strings(struct gk_buffer *strings)
+void gk_free_strings(struct gk_buffer *strings)
 {
     for (size_t i = 0; i < strings->size / sizeof(char *); i++)
         free(((char **)strings->bytes)[i]);
@@ -67,16 +100,19 @@ void gk_plan_free(struct gk_plan *plan)
 {
     if (!plan)
         return;
-    free_strings(&plan->warnings);
-    free_strings(&plan->new_names);
+    gk_free_strings(&plan->warnings);
+    gk_free_strings(&plan->new_names);
     gk_buffer_free(&plan->dropped_layers);
     gk_imatrix_close(plan->imatrix_file);
     for (size_t i = 0; i < plan->file_count; i++) {
         free((void *)plan->files[i].path);
-        gk_buffer_free(&plan->headers[i]);
+        free((void *)plan->files[i].member);
+        gk_buffer_free(&plan->members[i].header);
     }
     free(plan->files);
-    free(plan->headers);
+    free(plan->members);
+    free(plan->sources);
+    free(plan->output);
     free(plan->work);
     free(plan->tensors);
     free(plan);
@@ -90,6 +126,11 @@ const struct gk_planned_file *gk_plan_file(const struct gk_plan *plan, size_t in
 const struct gk_planned_tensor *gk_plan_tensor(const struct gk_plan *plan, size_t index)
 {
     return index < plan->tensor_count ? &plan->tensors[index] : NULL;
+}
+
+const struct gk_source *gk_plan_source(const struct gk_plan *plan, size_t index)
+{
+    return index < plan->source_count ? &plan->sources[index] : NULL;
 }
 
 const char *gk_plan_warning(const struct gk_plan *plan, size_t index)

@@ -2,6 +2,7 @@
 #ifndef GK_PLAN_PLAN_H
 #define GK_PLAN_PLAN_H
 
+#include "io/sink.h"
 #include "model/imatrix.h"
 #include "model/model.h"
 #include "plan/facts.h"
@@ -12,6 +13,8 @@ struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry
         *importance; /* NULL unless it has one, and is encoded to a quantized type */
+    size_t place;    /* in the order of all the model's tensors, which plans that run together share */
+    double weighted_error, weighted_norm; /* sums that a job keeps */
 };
 
 struct gk_plan {
@@ -25,8 +28,16 @@ struct gk_plan {
     struct gk_tensor_work *work;
     size_t tensor_count, tiled_count;
 
+    char *output; /* with {name} and {type} filled in */
+    size_t stem;  /* its length without extensions */
+    enum gk_wrapping wrapping;
+    bool is_safetensors;
+
+    struct gk_source *sources;
+    size_t source_count;
+
     struct gk_planned_file *files;
-    struct gk_buffer *headers;
+    struct gk_member *members; /* in step with those */
     size_t file_count;
 
     struct gk_buffer warnings; /* char * */
@@ -46,18 +57,25 @@ static inline bool gk_is_encoded(const struct gk_planned_tensor *tensor)
 /* Whether each file keeps its own keys, those about shards among them. */
 static inline bool gk_keeps_split_keys(const struct gk_plan *plan)
 {
-    return gk_is_verbatim(plan->recipe) && plan->file_count == plan->model->shard_count &&
+    return gk_is_verbatim(plan->recipe) && !gk_is_resplit(plan->recipe) &&
+           !gk_model_file(plan->model, 0)->is_safetensors && plan->file_count == plan->model->shard_count &&
            plan->tensor_count == plan->model->tensor_count;
 }
 
 /* Appends STRING to a list that the plan frees, or frees it and fails. NULL counts as out of memory. */
 int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err);
 
+void gk_free_strings(struct gk_buffer *strings);
+
+/* Of a source, which there must be. */
+const struct gk_input *gk_plan_source_input(const struct gk_plan *plan, size_t index);
+
 /* Fails if the recipe is strict. */
 int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* The steps of planning, in their order. */
+int gk_plan_name(struct gk_plan *plan, const char *output, struct gk_error *err);
 void gk_plan_order(struct gk_plan *plan);
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err);
@@ -65,7 +83,13 @@ int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_layouts(struct gk_plan *plan, struct gk_error *err);
-int gk_plan_files(struct gk_plan *plan, const char *output, struct gk_error *err);
+int gk_plan_files(struct gk_plan *plan, struct gk_error *err);
+
+/* Parts of the last. */
+int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err);
+int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err);
+int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err);
+int gk_plan_warn_of_removals(struct gk_plan *plan, struct gk_error *err);
 
 /* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);

@@ -53,10 +53,12 @@ int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
     for (size_t i = 0; i < plan->tensor_count; i++) {
         long layer = gk_layer_of(plan->tensors[i].name);
 
-        if (!lists(&plan->recipe->pruned, layer))
+        if (!lists(&plan->recipe->pruned, layer)) {
+            plan->work[kept] = plan->work[i];
             plan->tensors[kept++] = plan->tensors[i];
-        else if (!lists(&plan->dropped_layers, layer))
+        } else if (!lists(&plan->dropped_layers, layer)) {
             gk_buffer_append(&plan->dropped_layers, &layer, sizeof layer);
+        }
     }
     if (plan->dropped_layers.failed)
         return gk_fail_memory(err);

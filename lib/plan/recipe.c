@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -31,6 +32,8 @@ void gk_recipe_free(struct gk_recipe *recipe)
         return;
     gk_rules_free(&recipe->rules);
     gk_buffer_free(&recipe->rule_files);
+    gk_buffer_free(&recipe->key_files);
+    gk_buffer_free(&recipe->removed);
     gk_buffer_free(&recipe->pruned);
     gk_metadata_free(&recipe->overrides);
     gk_buffer_free(&recipe->filters);
@@ -100,6 +103,59 @@ int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk
             return recipe->pruned.failed ? gk_fail_memory(err) : 0;
         at = end + 1;
     }
+}
+
+/* K, M, G and T are powers of 1000, as in llama.cpp; with "iB" they are powers of 1024. 0 if it is none of
+ * them. */
+static double unit_named(const char *name)
+{
+    const char *prefixes = "KMGT", *prefix = *name ? strchr(prefixes, toupper((unsigned char)*name)) : NULL;
+    const char *rest = name + (prefix != NULL);
+    bool binary = prefix && strcasecmp(rest, "iB") == 0;
+    double unit = binary || !*rest || strcasecmp(rest, "B") == 0;
+
+    for (; prefix && prefixes <= prefix; prefixes++)
+        unit *= binary ? 1024 : 1000;
+    return unit;
+}
+
+int gk_recipe_split_by_size(struct gk_recipe *recipe, const char *size, struct gk_error *err)
+{
+    double digits = 0, divisor = 1;
+    const char *at = size;
+
+    for (bool in_fraction = false; isdigit((unsigned char)*at) || (*at == '.' && !in_fraction); at++) {
+        divisor *= in_fraction ? 10 : 1;
+        in_fraction |= *at == '.';
+        digits = *at == '.' ? digits : 10 * digits + (*at - '0');
+    }
+
+    double bytes = digits * unit_named(at + (*at == ' ')) / divisor;
+    if (!(bytes >= 1 && bytes < 0x1p62))
+        return gk_fail(err, GK_EUSAGE, "--split-max-size takes a size such as 500M, 0.5G or 48GiB, not '%s'",
+                       size);
+    recipe->split_bytes = (uint64_t)bytes;
+    return 0;
+}
+
+static int parse_count(const char *option, const char *text, uint64_t *out, struct gk_error *err)
+{
+    char *end;
+
+    *out = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || !*out)
+        return gk_fail(err, GK_EUSAGE, "%s takes a number from 1 up, not '%s'", option, text);
+    return 0;
+}
+
+int gk_recipe_split_by_tensors(struct gk_recipe *recipe, const char *count, struct gk_error *err)
+{
+    return parse_count("--split-max-tensors", count, &recipe->split_tensors, err);
+}
+
+int gk_recipe_only_shard(struct gk_recipe *recipe, const char *number, struct gk_error *err)
+{
+    return parse_count("--only-shard", number, &recipe->only_shard, err);
 }
 
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)

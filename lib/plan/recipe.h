@@ -2,6 +2,7 @@
 #ifndef GK_PLAN_RECIPE_H
 #define GK_PLAN_RECIPE_H
 
+#include "model/bounds.h"
 #include "model/metadata.h"
 #include "plan/preset.h"
 
@@ -15,6 +16,9 @@ struct gk_recipe {
     struct gk_buffer rule_files;                        /* struct stat: never to be written over */
     struct gk_buffer pruned;                            /* long: layers */
     struct gk_metadata overrides;
+    struct gk_buffer key_files;                      /* struct stat, likewise */
+    struct gk_buffer removed;                        /* terminated patterns of keys, end to end */
+    uint64_t split_bytes, split_tensors, only_shard; /* 0 unless given; shards count from 1 */
 
     char *imatrix_path;
     bool imatrix_left_empty;  /* as by a script whose variable was not set */
@@ -26,6 +30,30 @@ static inline bool gk_is_verbatim(const struct gk_recipe *recipe)
 {
     return recipe->flags & GK_RECIPE_VERBATIM && !gk_preset_base(recipe->preset);
 }
+
+static inline bool gk_is_resplit(const struct gk_recipe *recipe)
+{
+    return recipe->split_bytes || recipe->split_tensors;
+}
+
+/* Of an output's tensors. */
+enum gk_order {
+    GK_BY_LAYER,
+    GK_BY_PLACE,
+    GK_BY_TABLE
+};
+
+static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
+{
+    return gk_is_verbatim(recipe)                 ? GK_BY_TABLE
+           : recipe->flags & GK_RECIPE_KEEP_SPLIT ? GK_BY_PLACE
+                                                  : GK_BY_LAYER;
+}
+
+/* Cuts ASSIGNMENT, a value of OPTION in the form FORM, at its "=". Keys that are the writer's own are
+ * refused. */
+int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
+                const char **value, struct gk_error *err);
 
 /* Finds a type that can be written. A failure's message starts with CONTEXT. */
 int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err);

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "plan/recipe.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\v\f"
 #define MOST_FILE_BYTES (16 << 20)
 
@@ -105,8 +104,7 @@ static int add_lines(struct gk_recipe *recipe, char *text, const char *path, str
 {
     char origin[sizeof err->message], *rest;
 
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    text += gk_byte_order_mark(gk_text_of(text));
     for (size_t number = 1; *text; number++) {
         char *line = text, *end = line + strcspn(line, "\r\n");
 

@@ -15,7 +15,8 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     struct gk_chunk chunk = gk_chunk_of(context, gk_model_tensor(context, item), window);
     struct gk_outcome outcome;
 
-    return gk_chunk_run(&chunk, worker, &outcome, err);
+    GK_TRY(gk_read_rows_to_slot(chunk.model, chunk.tensor, window, worker, err));
+    return gk_chunk_convert(&chunk, worker, &outcome, err);
 }
 
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err)

@@ -113,11 +113,10 @@ int gk_chunk_blame_device(const struct gk_chunk *chunk, struct gk_error *err)
                    gk_tensor_path(chunk->model, chunk->tensor), chunk->tensor->name.bytes);
 }
 
-int gk_chunk_run(const struct gk_chunk *chunk, struct gk_worker *worker, struct gk_outcome *outcome,
-                 struct gk_error *err)
+int gk_chunk_convert(const struct gk_chunk *chunk, struct gk_worker *worker, struct gk_outcome *outcome,
+                     struct gk_error *err)
 {
     *outcome = (struct gk_outcome){ 0 };
-    GK_TRY(gk_read_rows_to_slot(chunk->model, chunk->tensor, chunk->window, worker, err));
     if (chunk->task.from->kind == GK_KIND_INTEGER)
         return 0;
     GK_TRY(worker->backend->convert(worker->slot, &chunk->task, outcome, err));

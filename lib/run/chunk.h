@@ -31,9 +31,9 @@ int gk_chunk_find_refused(const struct gk_chunk *chunk, const uint8_t *rows, uin
 /* The error for a refusal that no weight explains. */
 int gk_chunk_blame_device(const struct gk_chunk *chunk, struct gk_error *err);
 
-/* Reads the chunk into the worker's slot and runs its task. A weight that is refused is named in the error.
- */
-int gk_chunk_run(const struct gk_chunk *chunk, struct gk_worker *worker, struct gk_outcome *outcome,
-                 struct gk_error *err);
+/* Runs the chunk's task on its rows, in the input of the worker's slot. A weight that is refused is named in
+ * the error. */
+int gk_chunk_convert(const struct gk_chunk *chunk, struct gk_worker *worker, struct gk_outcome *outcome,
+                     struct gk_error *err);
 
 #endif

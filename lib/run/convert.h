@@ -2,17 +2,18 @@
 #ifndef GK_RUN_CONVERT_H
 #define GK_RUN_CONVERT_H
 
-#include "io/output.h"
 #include "plan/plan.h"
 
 struct gk_gate {
-    /* OUTPUTS are complete, and in step with the plan's files. A failure discards them. */
-    int (*pass)(void *context, struct gk_output *const *outputs, struct gk_error *err);
+    /* The files of plan number INDEX are complete, at LOCATIONS: one for each, or for their archive. A
+     * failure discards every new file of every plan. */
+    int (*pass)(void *context, size_t index, const char *const *locations, size_t count,
+                struct gk_error *err);
     void *context;
 };
 
 /* GATE may be NULL. */
-int gk_convert_gated(struct gk_plan *plan, struct gk_device *device, unsigned flags,
+int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
                      const struct gk_gate *gate, struct gk_error *err);
 
 #endif

@@ -76,11 +76,15 @@ static int take_steps(struct gk_verification *verification, struct gk_device *de
     GK_TRY(check_readable(verification->reference, err));
     GK_TRY(check_readable(verification->model, err));
     GK_TRY(start_report(verification, err));
-    if (verification->reference) {
+
+    /* A safetensors file has no keys, and is not for llama.cpp. */
+    bool is_gguf = !gk_model_file(verification->model, 0)->is_safetensors;
+    if (verification->reference && is_gguf)
         GK_TRY(gk_verify_keys(verification, err));
+    if (verification->reference)
         GK_TRY(gk_verify_tensors(verification, err));
-    }
-    gk_verify_loading(verification);
+    if (is_gguf)
+        gk_verify_loading(verification);
     if (verification->criteria->imatrix_path)
         GK_TRY(attach_imatrix(verification, err));
     GK_TRY(gk_verify_values(verification, device, err));

@@ -17,9 +17,11 @@ bench: all $(BENCHMARKS) tests/support/make-model
 .PHONY: bench
 
 EXTRA_DIST += \
+	tests/bench/cold-read \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
 	tests/bench/hf-to-gguf.py \
+	tests/bench/publish \
 	tests/bench/quality \
 	tests/bench/quantize \
 	tests/bench/real-model \

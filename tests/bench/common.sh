@@ -24,6 +24,8 @@ timed() {
         "$(cut -d' ' -f2 "$scratch/times" | sort -n | tail -n 1)" "$(cut -d' ' -f1 "$scratch/times" | paste -sd' ')"
 }
 
+weights() { gguf-info "$1" | sed -n 's/^parameters .*(\(.*\))$/\1/p'; }
+
 # ratio LABEL A B
 ratio() {
     awk -v label="$1" -v a="$2" -v b="$3" 'BEGIN { printf "%-44s %7.2f x\n", label, a / b }'

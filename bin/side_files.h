@@ -1,0 +1,29 @@
+/* What goes beside a model when it is published: a manifest, checksums, and a table for its card. */
+#ifndef SIDE_FILES_H
+#define SIDE_FILES_H
+
+#include <jansson.h>
+
+#include "plan_report.h"
+
+enum side_file {
+    MANIFEST,
+    CHECKSUMS,
+    CARD,
+    SIDE_FILES
+};
+
+struct side_files {
+    const char *paths[SIDE_FILES]; /* NULL for those that are not wanted */
+    json_t *options;               /* for the manifest */
+};
+
+/* The flags of gk_convert that they need. */
+unsigned side_file_flags(const struct side_files *files);
+
+/* Before any work, so that none is lost to a mistyped folder. */
+int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err);
+int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
+                     struct gk_error *err);
+
+#endif

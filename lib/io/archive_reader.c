@@ -1,0 +1,145 @@
+/* zstd, xz, tar and zip, by libarchive. */
+#include <archive.h>
+#include <archive_entry.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "io/stream.h"
+
+struct reading {
+    struct gk_stream member, *below;
+    struct archive *archive;
+    struct gk_error failure; /* of the stream below */
+    struct gk_reader reader; /* where that can be used in place */
+    uint64_t position;
+    uint8_t packed[GK_STREAM_BYTES];
+};
+
+static la_ssize_t feed(struct archive *archive, void *context, const void **bytes)
+{
+    struct reading *reading = context;
+    const struct gk_input *whole = reading->below->whole;
+    size_t got = whole ? GK_MIN(sizeof reading->packed, whole->bytes - reading->position) : 0;
+
+    (void)archive;
+    *bytes = reading->packed;
+    if (whole ? gk_read(&reading->reader, whole, reading->position, reading->packed, got, &reading->failure)
+              : gk_stream_read(reading->below, reading->packed, sizeof reading->packed, &got,
+                               &reading->failure))
+        return -1;
+    reading->position += got;
+    return (la_ssize_t)got;
+}
+
+static la_int64_t skip(struct archive *archive, void *context, la_int64_t wanted)
+{
+    struct reading *reading = context;
+    const struct gk_input *whole = reading->below->whole;
+    uint64_t skipped = whole ? GK_MIN((uint64_t)wanted, whole->bytes - reading->position) : 0;
+
+    (void)archive;
+    reading->position += skipped;
+    return (la_int64_t)skipped;
+}
+
+static int fail(const struct reading *reading, struct gk_error *err)
+{
+    const char *why = archive_error_string(reading->archive);
+
+    if (reading->failure.status) {
+        *err = reading->failure;
+        return (int)err->status;
+    }
+    if (archive_errno(reading->archive) == ENOMEM)
+        return gk_fail_memory(err);
+    return gk_fail(err, GK_EWRAPPING, "%s: cannot be unpacked: %s; download it again", reading->below->name,
+                   why ? why : "it is truncated or damaged");
+}
+
+static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, struct gk_error *err)
+{
+    struct reading *reading = (struct reading *)stream;
+    la_ssize_t size = archive_read_data(reading->archive, out, room);
+
+    *got = (size_t)size;
+    return size < 0 ? fail(reading, err) : 0;
+}
+
+/* A plain tar file has its members' bytes as they are. */
+static int use_member(struct reading *reading, struct archive_entry *entry, gk_stream_fn *use, void *context,
+                      struct gk_error *err)
+{
+    const struct gk_input *whole = reading->below->whole;
+    uint64_t start = (uint64_t)archive_filter_bytes(reading->archive, 0),
+             bytes = (uint64_t)archive_entry_size(entry);
+    struct gk_input range;
+
+    if (whole && (archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
+        !archive_entry_sparse_count(entry)) {
+        if (bytes > whole->bytes - start)
+            return gk_fail(err, GK_ETRUNCATED, "%s: is truncated within its member %s; download it again",
+                           reading->below->name, reading->member.name);
+        range = gk_input_range(whole, start, bytes);
+        reading->member.whole = &range;
+    }
+
+    int status = use(context, &reading->member, err);
+    reading->member.whole = NULL;
+    return status;
+}
+
+static int read_members(struct reading *reading, bool raw, gk_stream_fn *use, void *context,
+                        struct gk_error *err)
+{
+    struct archive *archive = reading->archive;
+    struct archive_entry *entry;
+
+    if (raw ? archive_read_support_filter_zstd(archive) || archive_read_support_filter_xz(archive) ||
+                  archive_read_support_format_raw(archive)
+            : archive_read_support_format_tar(archive) || archive_read_support_format_zip_streamable(archive))
+        return gk_fail(err, GK_EUNSUPPORTED, "%s: this libarchive cannot unpack it", reading->below->name);
+    if (archive_read_open2(archive, reading, NULL, feed, skip, NULL))
+        return fail(reading, err);
+    for (int result; (result = archive_read_next_header(archive, &entry)) != ARCHIVE_EOF;) {
+        /* It warns of a name that is not in the locale's encoding. */
+        if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
+            return fail(reading, err);
+
+        const char *name = raw ? reading->below->name : archive_entry_pathname(entry);
+        reading->member = (struct gk_stream){ .name = name ? name : "", .pull = pull };
+        if (archive_entry_filetype(entry) == AE_IFREG)
+            GK_TRY(use_member(reading, entry, use, context, err));
+        if (raw)
+            return gk_stream_drain(&reading->member, err);
+    }
+    return 0;
+}
+
+static int read_archive(struct gk_stream *below, bool raw, gk_stream_fn *use, void *context,
+                        struct gk_error *err)
+{
+    struct reading *reading = calloc(1, sizeof *reading);
+
+    if (!reading)
+        return gk_fail_memory(err);
+    reading->below = below;
+    reading->archive = archive_read_new();
+
+    int status = reading->archive ? read_members(reading, raw, use, context, err) : gk_fail_memory(err);
+    archive_read_free(reading->archive);
+    gk_reader_close(&reading->reader);
+    free(reading);
+    return status;
+}
+
+int gk_with_decompressed(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)
+{
+    return read_archive(below, true, use, context, err);
+}
+
+int gk_for_each_member(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)
+{
+    return read_archive(below, false, use, context, err);
+}

@@ -1,0 +1,100 @@
+#include "io/archive_writer.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "base/error.h"
+
+#define WRITE_BYTES (1 << 20)
+
+static la_ssize_t pass_on(struct archive *archive, void *context, const void *bytes, size_t size)
+{
+    struct gk_archive_writer *writer = context;
+
+    (void)archive;
+    /* Once it is abandoned, what libarchive flushes goes nowhere. */
+    if (writer->tail && gk_tail_append(writer->tail, bytes, size, &writer->failure))
+        return -1;
+    return (la_ssize_t)size;
+}
+
+static int check(struct gk_archive_writer *writer, bool done, struct gk_error *err)
+{
+    if (writer->failure.status) {
+        *err = writer->failure;
+        return (int)err->status;
+    }
+    return done ? 0
+                : gk_fail(err, GK_ESYSTEM, "%s: cannot write: %s", writer->tail->path,
+                          archive_error_string(writer->archive));
+}
+
+static int set_format(struct archive *archive, enum gk_wrapping wrapping)
+{
+    if (wrapping == GK_WRAP_ZSTD)
+        return archive_write_set_format_raw(archive);
+    if (wrapping != GK_WRAP_ZIP)
+        return archive_write_set_format_gnutar(archive);
+    /* Deflating on one thread would take minutes, and gain a few percent. */
+    return archive_write_set_format_zip(archive) || archive_write_zip_set_compression_store(archive);
+}
+
+/* zstd's bytes are the same for any number of threads. */
+static int set_filter(struct archive *archive, enum gk_wrapping wrapping)
+{
+    if (wrapping != GK_WRAP_ZSTD && wrapping != GK_WRAP_TAR_ZSTD)
+        return 0;
+    return archive_write_add_filter_zstd(archive) ||
+           archive_write_set_options(archive, "zstd:compression-level=1,zstd:threads=4");
+}
+
+int gk_archive_begin(struct gk_archive_writer *writer, enum gk_wrapping wrapping, struct gk_tail *tail,
+                     struct gk_error *err)
+{
+    struct archive *archive = writer->archive = archive_write_new();
+
+    writer->tail = tail;
+    if (!archive)
+        return gk_fail_memory(err);
+    return check(writer,
+                 !set_format(archive, wrapping) && !set_filter(archive, wrapping) &&
+                     !archive_write_set_bytes_per_block(archive, WRITE_BYTES) &&
+                     !archive_write_set_bytes_in_last_block(archive, 1) &&
+                     !archive_write_open(archive, writer, NULL, pass_on, NULL),
+                 err);
+}
+
+int gk_archive_begin_member(struct gk_archive_writer *writer, const char *name, uint64_t bytes,
+                            struct gk_error *err)
+{
+    struct archive_entry *entry = archive_entry_new();
+
+    if (!entry)
+        return gk_fail_memory(err);
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_size(entry, (la_int64_t)bytes);
+
+    int result = archive_write_header(writer->archive, entry);
+    archive_entry_free(entry);
+    return check(writer, result == ARCHIVE_OK, err);
+}
+
+int gk_archive_add(struct gk_archive_writer *writer, const void *bytes, size_t size, struct gk_error *err)
+{
+    return check(writer, archive_write_data(writer->archive, bytes, size) == (la_ssize_t)size, err);
+}
+
+int gk_archive_end(struct gk_archive_writer *writer, struct gk_error *err)
+{
+    return check(writer, archive_write_close(writer->archive) == ARCHIVE_OK, err);
+}
+
+void gk_archive_free(struct gk_archive_writer *writer)
+{
+    writer->tail = NULL;
+    /* Or libarchive would first fill out the member in hand with zeros. */
+    if (writer->archive)
+        archive_write_fail(writer->archive);
+    archive_write_free(writer->archive);
+}

@@ -1,0 +1,34 @@
+#include "io/stream.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+int gk_stream_sniff(struct gk_stream *stream, struct gk_text *out, struct gk_error *err)
+{
+    for (size_t got = 1; got && stream->sniffed < GK_SNIFF_BYTES; stream->sniffed += got)
+        GK_TRY(stream->pull(stream, stream->start + stream->sniffed, GK_SNIFF_BYTES - stream->sniffed, &got,
+                            err));
+    *out = (struct gk_text){ stream->start, stream->sniffed };
+    return 0;
+}
+
+int gk_stream_read(struct gk_stream *stream, void *out, size_t room, size_t *got, struct gk_error *err)
+{
+    if (stream->given == stream->sniffed)
+        return stream->pull(stream, out, room, got, err);
+    *got = GK_MIN(room, stream->sniffed - stream->given);
+    memcpy(out, stream->start + stream->given, *got);
+    stream->given += *got;
+    return 0;
+}
+
+int gk_stream_drain(struct gk_stream *stream, struct gk_error *err)
+{
+    char rest[1 << 14];
+
+    for (size_t got = 1; got && !stream->whole;)
+        GK_TRY(gk_stream_read(stream, rest, sizeof rest, &got, err));
+    return 0;
+}

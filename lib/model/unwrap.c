@@ -1,0 +1,149 @@
+#include "model/unwrap.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/header.h"
+#include "model/safetensors.h"
+
+/* A file can be made to hold itself. */
+#define MOST_LAYERS 4
+
+struct unwrapping {
+    struct gk_store *store;
+    const struct gk_open_options *options;
+    gk_take_fn *take;
+    void *context;
+    unsigned layers;
+    const char *archive;
+    char *first_member; /* that was taken */
+};
+
+const char *gk_shard_numbers(const char *path)
+{
+    const char *found = NULL;
+
+    for (const char *at = gk_base_name(path); *at; at++)
+        if (strspn(at, "0123456789") == GK_SHARD_DIGITS &&
+            strncasecmp(at + GK_SHARD_DIGITS, "-of-", strlen("-of-")) == 0 &&
+            strspn(at + GK_SHARD_NUMBERS - GK_SHARD_DIGITS, "0123456789") == GK_SHARD_DIGITS)
+            found = at;
+    return found;
+}
+
+/* The same name, but perhaps for a shard's number. */
+static bool name_one_model(const char *a, const char *b)
+{
+    const char *numbers = gk_shard_numbers(a);
+    size_t before = numbers ? (size_t)(numbers - a) : 0, after = before + GK_SHARD_DIGITS;
+
+    if (!numbers || gk_shard_numbers(b) != b + before)
+        return strcmp(a, b) == 0;
+    return strncmp(a, b, before) == 0 && strcmp(a + after, b + after) == 0;
+}
+
+static bool has_at(struct gk_text start, size_t at, const char *signature)
+{
+    return at + strlen(signature) <= start.size &&
+           memcmp(start.bytes + at, signature, strlen(signature)) == 0;
+}
+
+static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
+{
+    return has_at(start, 0, GK_MAGIC) || (unwrapping->options->architecture && gk_is_safetensors(start));
+}
+
+static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, const char *name,
+                       struct gk_error *err)
+{
+    struct gk_input input = { 0 };
+    int status = gk_store_keep(unwrapping->store, stream, name, unwrapping->options, &input, err);
+
+    if (!status)
+        return unwrapping->take(unwrapping->context, input, err);
+    gk_input_free(&input);
+    return status;
+}
+
+/* A member's name is only ever shown and compared. */
+static int visit_member(void *context, struct gk_stream *member, struct gk_error *err)
+{
+    struct unwrapping *unwrapping = context;
+    const char *wanted = unwrapping->options->member,
+               *name = member->name + (strncmp(member->name, "./", 2) ? 0 : 2);
+    struct gk_text start;
+    char *shown;
+
+    if (wanted && !name_one_model(wanted, member->name) && !name_one_model(wanted, name) &&
+        !name_one_model(wanted, gk_base_name(name)))
+        return 0;
+    GK_TRY(gk_stream_sniff(member, &start, err));
+    if (!is_model_file(unwrapping, start))
+        return 0;
+    if (unwrapping->first_member && !name_one_model(unwrapping->first_member, name))
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: holds more than one model, such as %s and %s; choose one with --member",
+                       unwrapping->archive, unwrapping->first_member, name);
+    if ((!unwrapping->first_member && !(unwrapping->first_member = strdup(name))) ||
+        asprintf(&shown, "%s(%s)", unwrapping->archive, name) < 0)
+        return gk_fail_memory(err);
+
+    int status = take_stream(unwrapping, member, shown, err);
+    free(shown);
+    return status;
+}
+
+static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream, struct gk_error *err)
+{
+    const char *wanted = unwrapping->options->member;
+
+    unwrapping->archive = stream->name;
+    GK_TRY(gk_for_each_member(stream, visit_member, unwrapping, err));
+    if (unwrapping->first_member)
+        return gk_stream_drain(stream, err);
+    if (wanted)
+        return gk_fail(err, GK_EFORMAT, "%s: has no model named %s; check --member", stream->name, wanted);
+    return gk_fail(err, GK_EFORMAT,
+                   "%s: the archive has no GGUF file; for safetensors in it use --arch, and convert a "
+                   "PyTorch checkpoint first",
+                   stream->name);
+}
+
+static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
+{
+    struct unwrapping *unwrapping = context;
+    struct gk_text start;
+
+    if (unwrapping->layers++ > MOST_LAYERS)
+        return gk_fail(err, GK_ELIMIT, "%s: is wrapped more than %d times; unpack it first", stream->name,
+                       MOST_LAYERS);
+    GK_TRY(gk_stream_sniff(stream, &start, err));
+    if (is_model_file(unwrapping, start))
+        return take_stream(unwrapping, stream, stream->name, err);
+    if (has_at(start, 257, "ustar") || has_at(start, 0, "PK\3\4"))
+        return open_archive(unwrapping, stream, err);
+    if (has_at(start, 0, "\x1f\x8b"))
+        return gk_with_gunzipped(stream, unwrap, context, err);
+    if (has_at(start, 0, "\x28\xb5\x2f\xfd") || has_at(start, 1, "\x2a\x4d\x18") ||
+        has_at(start, 0, "\3757zXZ"))
+        return gk_with_decompressed(stream, unwrap, context, err);
+    /* What is cut short within the magic is for the header's reader to name. */
+    if ((start.size && start.size < strlen(GK_MAGIC)) ||
+        (unwrapping->options->architecture && gk_is_safetensors_index(start)))
+        return take_stream(unwrapping, stream, stream->name, err);
+    return gk_refuse_foreign(stream->name, start, err);
+}
+
+int gk_unwrap(struct gk_store *store, const char *path, const char *location,
+              const struct gk_open_options *options, gk_take_fn *take, void *context, struct gk_error *err)
+{
+    struct unwrapping unwrapping = { .store = store, .options = options, .take = take, .context = context };
+    int status = gk_store_open(store, path, location, unwrap, &unwrapping, err);
+
+    free(unwrapping.first_member);
+    return status;
+}

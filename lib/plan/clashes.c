@@ -1,0 +1,113 @@
+/* No output may be an input, or another output. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "io/output.h"
+#include "plan/plan.h"
+
+static bool is_among(const struct gk_buffer *identities, const struct stat *file)
+{
+    const struct stat *all = (const struct stat *)identities->bytes;
+
+    for (size_t i = 0; i < identities->size / sizeof *file; i++)
+        if (all[i].st_dev == file->st_dev && all[i].st_ino == file->st_ino)
+            return true;
+    return false;
+}
+
+int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err)
+{
+    struct stat file;
+
+    if (strcmp(path, "-") == 0 || stat(path, &file))
+        return 0;
+    if (is_among(&plan->recipe->rule_files, &file) || is_among(&plan->recipe->key_files, &file) ||
+        gk_model_has_file(plan->model, path) ||
+        (plan->imatrix_file && gk_input_is(&plan->imatrix_file->input, &file)))
+        return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
+                       path);
+    return 0;
+}
+
+/* One spelling of a file that need not exist yet. */
+static char *true_name(const char *path)
+{
+    char *name = realpath(path, NULL);
+
+    if (name)
+        return name;
+
+    char *folder =
+        gk_base_name(path) > path ? strndup(path, (size_t)(gk_base_name(path) - path)) : strdup(".");
+    char *true_folder = folder ? realpath(folder, NULL) : NULL;
+    int size = folder ? asprintf(&name, "%s/%s", true_folder ? true_folder : folder, gk_base_name(path)) : -1;
+    free(folder);
+    free(true_folder);
+    return size < 0 ? NULL : name;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int list_names(struct gk_plan *const *plans, size_t count, const char *const *others,
+                      size_t other_count, struct gk_buffer *names, struct gk_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t file = 0; file < (gk_is_archive(plans[i]->wrapping) ? 1 : plans[i]->file_count); file++)
+            GK_TRY(gk_keep_string(names, true_name(plans[i]->files[file].path), err));
+    for (size_t i = 0; i < other_count; i++)
+        GK_TRY(gk_keep_string(names, true_name(others[i]), err));
+    return 0;
+}
+
+static int check_names(struct gk_plan *const *plans, size_t count, const char *const *others,
+                       size_t other_count, struct gk_error *err)
+{
+    struct gk_buffer list = { 0 };
+    int status = list_names(plans, count, others, other_count, &list, err);
+    char **names = (char **)list.bytes;
+    size_t name_count = status ? 0 : list.size / sizeof *names;
+
+    if (name_count)
+        qsort(names, name_count, sizeof *names, by_name);
+    for (size_t i = 1; !status && i < name_count; i++)
+        if (strcmp(names[i - 1], names[i]) == 0)
+            status = gk_fail(err, GK_EUSAGE,
+                             "%s: two outputs have this name; name each type once, and put {type} in -o",
+                             gk_base_name(names[i]));
+    gk_free_strings(&list);
+    return status;
+}
+
+int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *err)
+{
+    bool has_work = false;
+
+    for (size_t i = 0; i < count; i++)
+        has_work |= plans[i]->recipe->only_shard <= plans[i]->file_count;
+    if (!has_work)
+        return count ? gk_fail(err, GK_EUSAGE,
+                               "--only-shard: no output has a shard %" PRIu64 "; --dry-run counts them",
+                               plans[0]->recipe->only_shard)
+                     : gk_fail(err, GK_EUSAGE, "there is no plan to carry out");
+    return check_names(plans, count, NULL, 0, err);
+}
+
+int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *const *paths,
+                        size_t path_count, struct gk_error *err)
+{
+    for (size_t i = 0; i < path_count; i++) {
+        struct gk_output *trial;
+
+        for (size_t plan = 0; plan < count; plan++)
+            GK_TRY(gk_plan_check_not_input(plans[plan], paths[i], err));
+        GK_TRY(gk_output_create(paths[i], 0, &trial, err));
+        gk_output_close(trial);
+    }
+    return check_names(plans, count, paths, path_count, err);
+}

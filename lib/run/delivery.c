@@ -1,0 +1,61 @@
+#include "run/delivery.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+int gk_delivery_open(struct gk_delivery *delivery, unsigned flags, struct gk_error *err)
+{
+    struct gk_plan *plan = delivery->plan;
+
+    for (size_t i = gk_delivered_file(delivery)->first_tensor; i < gk_delivery_end(delivery); i++)
+        delivery->bytes_left += plan->tensors[i].bytes;
+    return gk_sink_create(gk_delivered_file(delivery)->path, plan->wrapping,
+                          plan->members + delivery->first_file, delivery->file_count, flags & GK_CONVERT_HASH,
+                          &delivery->sink, err);
+}
+
+static void report_error(struct gk_planned_tensor *tensor, const struct gk_tensor_work *work)
+{
+    tensor->measured = gk_is_encoded(tensor);
+    tensor->relative_rmse = tensor->squared_norm > 0 ? sqrt(tensor->squared_error / tensor->squared_norm) : 0;
+    tensor->weighted_rmse =
+        work->weighted_norm > 0 ? sqrt(work->weighted_error / work->weighted_norm) : tensor->relative_rmse;
+}
+
+int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
+{
+    struct gk_planned_file *file = gk_delivered_file(delivery);
+    struct gk_plan *plan = delivery->plan;
+
+    for (size_t i = file->first_tensor; i < gk_delivery_end(delivery); i++) {
+        size_t source = plan->tensors[i].source->file;
+
+        if (i == file->first_tensor || source != plan->tensors[i - 1].source->file)
+            GK_TRY(gk_input_check_unchanged(&plan->model->shards[source].input, err));
+        report_error(&plan->tensors[i], &plan->work[i]);
+    }
+    if (plan->imatrix)
+        GK_TRY(gk_imatrix_check_unchanged(plan->imatrix, err));
+    return gk_sink_finish(delivery->sink, &file->stored_bytes, file->sha256, err);
+}
+
+int gk_deliveries_publish(struct gk_delivery *deliveries, size_t count, unsigned flags, struct gk_error *err)
+{
+    struct gk_output **outputs = calloc(count + 1, sizeof(void *));
+    size_t named = 0;
+
+    if (!outputs)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (deliveries[i].sink && gk_sink_output(deliveries[i].sink))
+            outputs[named++] = gk_sink_output(deliveries[i].sink);
+
+    int status = gk_output_publish(outputs, named, flags & GK_CONVERT_SYNC, err);
+    free(outputs);
+    for (struct gk_delivery *delivery = deliveries; !status && delivery < deliveries + count; delivery++) {
+        if (delivery->sink && *delivery->fingerprint)
+            status = gk_stamp_write(delivery, err);
+    }
+    return status;
+}

@@ -1,0 +1,78 @@
+#!/bin/sh
+# Reading checkpoints, and writing safetensors.
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+# values TENSOR: its first four in out.gguf, which is F32.
+values() { read-output data out.gguf "$1" | od -An -t f4 -N 16 | xargs; }
+listed() { gguf-info --json "$1" | jq -r '.tensors[] | "\(.name) \(.type) \(.shape | join(","))"' | sort; }
+
+make-safetensors fp8.safetensors <<'END'
+a.weight F8_E4M3 32,64 38c07e01
+b.weight F8_E5M2 32,64 3cc07b01
+c.weight F8_E4M3 32,64 38c07e01
+c.scale_weight F32 - 00004040
+END
+convert F32 out.gguf fp8.safetensors
+refused 'safetensors.*--arch' 'without --arch, it says what to do'
+convert F32 out.gguf --arch flux fp8.safetensors
+is "$(values a.weight)" '1 -2 448 0.001953125' 'E4M3 is read, to its largest and its least'
+is "$(values b.weight)" '1 -2 57344 1.5258789e-05' 'and E5M2'
+is "$(values c.weight) $(listed out.gguf | wc -l)" '3 -6 1344 0.005859375 3' 'a scale is folded into its weights'
+
+printf '%s\n' 'a.weight F8_E4M3 32,64 38' 'a.weight_scale_inv F32 2,2 00004040' | make-safetensors blocks.safetensors
+convert F32 out.gguf --arch flux blocks.safetensors
+refused 'a.weight_scale_inv' 'scales by the block are refused'
+echo 'a.weight F8_E4M3 32,64 387f' | make-safetensors nan.safetensors
+convert F32 out.gguf --arch flux nan.safetensors
+refused 'NaN|finite' "E4M3's NaN is not taken for a number"
+
+cat >first <<'END'
+model.diffusion_model.blocks.0.ffn.0.weight BF16 64,256 803f00c0403f
+model.diffusion_model.blocks.0.ffn.0.bias BF16 64 803f
+END
+cat >second <<'END'
+model.diffusion_model.patch_embedding.weight BF16 64,16,1,2,2 803f00c0
+vae.decoder.weight F16 64,256 003c
+END
+cat first second | make-safetensors wan.safetensors
+convert Q8_0 wan.gguf --arch wan --verify wan.safetensors
+is "$(listed wan.gguf)" 'blocks.0.ffn.0.bias F32 64
+blocks.0.ffn.0.weight Q8_0 256,64
+patch_embedding.weight F32 2,2,1,16,64' 'a diffusion checkpoint is converted in one step, five axes and all'
+
+make-safetensors w-00001-of-00002.safetensors <first
+make-safetensors w-00002-of-00002.safetensors <second
+awk '{ print $1, "w-0000" (FILENAME == "first" ? 1 : 2) "-of-00002.safetensors" }' first second |
+    jq -Rn '{weight_map: [inputs | split(" ") | {(.[0]): .[1]}] | add}' >w.safetensors.index.json
+for input in w.safetensors.index.json w-00002-of-00002.safetensors; do
+    convert Q8_0 set.gguf --arch wan "$input"
+    same_file set.gguf wan.gguf "$input gives the whole set"
+done
+jq '.weight_map.lost = "w-00001-of-00002.safetensors"' w.safetensors.index.json >lost.json
+convert Q8_0 set.gguf --arch wan lost.json
+refused 'lost' 'a tensor that the index promises must be there'
+head -c -1 wan.safetensors >short.safetensors
+convert Q8_0 set.gguf --arch wan short.safetensors
+refused 'truncated|cut short' 'a file cut short is refused'
+
+tiny-llama 1 | model dense.gguf
+convert F16 out.safetensors dense.gguf
+is "$(grep -ao '"dtype":"[A-Z0-9]*"' out.safetensors | sort -u)" '"dtype":"F16"' 'norms get the type too'
+
+printf 'tensor %s\n' 'b.weight Q4_K 256,3' 'a.weight Q8_0 32,5,3' 'c.weight F16 7,3' | model in.gguf
+for type in F16 BF16 F32; do
+    convert "$type" out.gguf --tensor-type ".=$type" in.gguf
+    convert "$type" out.safetensors --verify in.gguf
+    size=$(od -An -t u8 -N 8 out.safetensors | xargs)
+    tail -c +9 out.safetensors | head -c "$size" | jq 'del(.__metadata__)' >header
+    is "$(jq -r 'to_entries[] | "\(.key) \(.value.dtype) \(.value.shape | reverse | join(","))"' header | sort)" \
+        "$(listed out.gguf)" "$type: names, types and shapes are the GGUF file's"
+    jq -r 'to_entries | sort_by(.value.data_offsets)[].key' header | xargs -n 1 read-output data out.gguf >wanted
+    tail -c +$((size + 9)) out.safetensors >got
+    same_file got wanted "$type: and so is the data, with no gaps"
+done
+convert Q8_0 out.safetensors in.gguf
+refused 'safetensors' 'quantized types do not go into safetensors'
+
+done_testing

@@ -1,0 +1,84 @@
+#!/bin/sh
+# Compressed files, archives and pipes, in and out, against the tools that own those formats.
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+for program in gzip tar unzip xz zip zstd; do
+    command -v "$program" >/dev/null || bail_out "$program was not found"
+done
+
+tiny-llama 6 | model in.gguf
+convert Q8_0 m.gguf in.gguf
+
+unwrap() {
+    case $1 in
+    *.tar.zst) zstd -dc "$1" | tar -xOf - m.gguf ;;
+    *.gz) gzip -dc "$1" ;;
+    *.zst) zstd -dc "$1" ;;
+    *.tar) tar -xOf "$1" m.gguf ;;
+    *.zip) unzip -p "$1" m.gguf ;;
+    esac >unwrapped || rm unwrapped
+}
+
+mkdir first second
+for name in m.gguf.gz m.gguf.zst m.tar m.tar.zst m.zip; do
+    convert Q8_0 "first/$name" --verify --checksums sums in.gguf
+    unwrap "first/$name"
+    same_file unwrapped m.gguf "$name holds the model"
+    is "$(cat sums)" "$(sha256sum "first/$name")" "$name is hashed as it is stored"
+    run env TZ=XXX-9 gguf-convert -q --threads 5 -t Q8_0 -o "second/$name" in.gguf
+    same_file "second/$name" "first/$name" "$name does not depend on the clock or the threads"
+    convert COPY back.gguf "first/$name"
+    same_file back.gguf m.gguf "$name is read back"
+    head -c -40000 "first/$name" >short
+    convert COPY back.gguf short
+    refused '[Tt]runcated|cut short' "$name is refused when cut short"
+    with_faults fills-up gguf-convert -q -t Q8_0 -o "second/$name" in.gguf
+    refused 'No space' "$name: a full disk is named"
+    same_file "second/$name" "first/$name" "$name: and the older file stays"
+done
+
+for name in set.tar set.zip; do
+    convert Q8_0 "$name" --split-max-tensors 20 in.gguf
+    convert COPY back.gguf "$name"
+    same_file back.gguf m.gguf "$name holds a set of shards"
+done
+is "$(tar -tf set.tar | paste -sd' ')" \
+    'set-00001-of-00003.gguf set-00002-of-00003.gguf set-00003-of-00003.gguf' 'under their usual names'
+convert Q8_0 m.tar.gz in.gguf
+refused 'tar.zst' 'a format that is not written names those that are'
+
+gguf-convert -q -t Q8_0 -o - in.gguf | cat >piped
+same_file piped m.gguf 'standard output gets the model'
+gzip -1c in.gguf | gguf-convert -q -t Q8_0 -o - - | cat >piped
+same_file piped m.gguf 'standard input may be compressed'
+is "$({ gguf-convert -q -t Q8_0 -o - in.gguf 2>/dev/null || echo failed >&3; } 3>outcome | head -c 4 && cat outcome)" \
+    GGUFfailed 'a closed pipe is a failure'
+run gguf-convert --json -t Q8_0 -o - in.gguf
+refused 'json|JSON' 'JSON cannot share standard output with a model'
+
+xz -0c m.gguf >disguised.gguf
+verify --exact m.gguf disguised.gguf
+succeeded 'gguf-verify knows a format by its content'
+run gguf-repack -q --layout gguf -o back.gguf disguised.gguf
+same_file back.gguf m.gguf 'and so does gguf-repack'
+run gguf-info --temp-dir nowhere disguised.gguf
+refused 'nowhere' 'a missing --temp-dir is named'
+
+mkdir -p pack/deep spool
+cp m.gguf pack/deep/a.gguf && cp in.gguf pack/b.gguf
+(cd pack && zip -qr ../two.zip . && tar -cPf ../two.tar --transform 's|^|../escaped/|' deep/a.gguf b.gguf)
+for name in two.zip two.tar; do
+    convert COPY back.gguf "$name"
+    refused 'member' "$name: two models ask for --member"
+    convert COPY back.gguf --member a.gguf --temp-dir spool "$name"
+    same_file back.gguf m.gguf "$name: --member picks one"
+    convert COPY back.gguf --member c.gguf "$name"
+    refused 'c.gguf' "$name: a member that is not there is named"
+done
+is "$(ls -A spool)$(find "$scratch" -name 'escaped')" '' 'nothing is left under a name from an archive'
+cp two.tar before.tar
+run gguf-convert -t F16 -o two.tar --member a.gguf two.tar
+same_file two.tar before.tar 'an archive is not replaced by its own conversion'
+
+done_testing
