@@ -282,6 +282,12 @@ struct request {
     bool metadata, tensors, check;
 };
 
+static json_t *check_json(const char *error, uint64_t unchecked)
+{
+    return json_pack("{sb ss? so}", "passed", !error, "error", error, "unchecked_tensors",
+                     count_json(unchecked));
+}
+
 static int describe(const struct gk_model *model, struct request request)
 {
     struct overview overview = survey(model);
@@ -298,9 +304,7 @@ static int describe(const struct gk_model *model, struct request request)
         json_t *report = model_json(model, &overview);
 
         if (request.check)
-            set_field(report, "check",
-                      json_pack("{sb ss? so}", "passed", !status, "error", status ? err.message : NULL,
-                                "unchecked_tensors", count_json(overview.unknown_tensors)));
+            set_field(report, "check", check_json(status ? err.message : NULL, overview.unknown_tensors));
         print_json(report);
     } else {
         print_summary(model, &overview);
@@ -330,7 +334,11 @@ int main(int argc, char **argv)
         usage_error("name a file");
     if (open_model((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err)) {
         complain("%s", err.message);
-        return request.check && err.status == GK_EWRAPPING ? EXIT_CHECK_FAILED : EXIT_TROUBLE;
+        if (!request.check || err.status != GK_EWRAPPING)
+            return EXIT_TROUBLE;
+        if (tool.json)
+            print_json(json_pack("{so}", "check", check_json(err.message, 0)));
+        return finish(EXIT_CHECK_FAILED);
     }
 
     int status = describe(model, request);

@@ -180,7 +180,8 @@ static void print_fate(const struct plan_report *report, size_t index)
     if (report->dry_run || !(kept + written)) {
         puts("not written");
     } else if (!written) {
-        puts(kept < files ? "one shard kept from an earlier run" : "kept from an earlier run");
+        printf("%skept from an earlier run%s\n", kept < files ? "one shard " : "",
+               report->verified[index] ? ", and verified" : "");
     } else {
         if (written < files)
             printf("%zu of %zu shards ", written, files);

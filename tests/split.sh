@@ -72,6 +72,12 @@ touch -d yesterday in.gguf
 resume in.gguf
 is "$(kept)" wwww 'nothing is kept after the input changed'
 
+cp -p resumed/m-00002-of-00004.gguf unharmed
+dd if=/dev/zero of=resumed/m-00002-of-00004.gguf bs=4096 seek=8 count=8 conv=notrunc 2>/dev/null
+touch -r unharmed resumed/m-00002-of-00004.gguf
+resume --verify in.gguf
+failed 'without --resume' '--verify finds rot in a shard that was kept'
+
 mkdir killed
 with_faults kill gguf-convert -q --threads 1 -t Q8_0 -o killed/m.gguf --split-max-tensors 1 in.gguf
 left=$(find killed -maxdepth 1 -name '*.gguf' | wc -l)

@@ -64,6 +64,10 @@ run gguf-repack -q --layout gguf -o back.gguf disguised.gguf
 same_file back.gguf m.gguf 'and so does gguf-repack'
 run gguf-info --temp-dir nowhere disguised.gguf
 refused 'nowhere' 'a missing --temp-dir is named'
+convert Q8_0 back.gguf --imatrix disguised.gguf in.gguf
+refused 'is compressed' 'a compressed imatrix is named as such'
+run gguf-info --check --json "$corpus/bad/trailer.gguf.gz"
+is "$status $(json '[.check.passed, (.check.error | test("CRC|checksum"))]')" '1 [false,true]' 'a wrong CRC is reported in JSON'
 
 mkdir -p pack/deep spool
 cp m.gguf pack/deep/a.gguf && cp in.gguf pack/b.gguf

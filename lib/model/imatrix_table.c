@@ -11,6 +11,7 @@
 #include "model/bounds.h"
 #include "model/imatrix.h"
 #include "model/model.h"
+#include "model/unwrap.h"
 
 #define SUMS ".in_sum2"
 #define COUNTS ".counts"
@@ -219,8 +220,13 @@ static int read_table(struct gk_imatrix *imatrix, struct cursor *at, struct gk_e
 
     GK_TRY(take(at, magic, sizeof magic, err));
     at->position = 0;
-    GK_TRY(memcmp(magic, GK_MAGIC, sizeof magic) == 0 ? read_gguf(imatrix, err)
-                                                      : read_legacy(imatrix, at, err));
+
+    int status =
+        memcmp(magic, GK_MAGIC, sizeof magic) == 0 ? read_gguf(imatrix, err) : read_legacy(imatrix, at, err);
+    /* The legacy format has no magic, so its count may look like one. */
+    if (status && gk_is_compressed((struct gk_text){ magic, sizeof magic }))
+        return gk_fail(err, GK_EFORMAT, "%s: is compressed; unpack the imatrix first", imatrix->input.path);
+    GK_TRY(status);
     index_entries(imatrix);
     return imatrix->dataset.failed ? gk_fail_memory(err) : 0;
 }

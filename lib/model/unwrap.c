@@ -10,6 +10,8 @@
 #include "model/header.h"
 #include "model/safetensors.h"
 
+#define GZIP_MAGIC "\x1f\x8b"
+
 /* A file can be made to hold itself. */
 #define MOST_LAYERS 4
 
@@ -50,6 +52,13 @@ static bool has_at(struct gk_text start, size_t at, const char *signature)
 {
     return at + strlen(signature) <= start.size &&
            memcmp(start.bytes + at, signature, strlen(signature)) == 0;
+}
+
+/* gzip, zstd with or without a skippable frame first, or xz. */
+bool gk_is_compressed(struct gk_text start)
+{
+    return has_at(start, 0, GZIP_MAGIC) || has_at(start, 0, "\x28\xb5\x2f\xfd") ||
+           has_at(start, 1, "\x2a\x4d\x18") || has_at(start, 0, "\3757zX");
 }
 
 static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
@@ -126,10 +135,9 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
         return take_stream(unwrapping, stream, stream->name, err);
     if (has_at(start, 257, "ustar") || has_at(start, 0, "PK\3\4"))
         return open_archive(unwrapping, stream, err);
-    if (has_at(start, 0, "\x1f\x8b"))
+    if (has_at(start, 0, GZIP_MAGIC))
         return gk_with_gunzipped(stream, unwrap, context, err);
-    if (has_at(start, 0, "\x28\xb5\x2f\xfd") || has_at(start, 1, "\x2a\x4d\x18") ||
-        has_at(start, 0, "\3757zXZ"))
+    if (gk_is_compressed(start))
         return gk_with_decompressed(stream, unwrap, context, err);
     /* What is cut short within the magic is for the header's reader to name. */
     if ((start.size && start.size < strlen(GK_MAGIC)) ||

@@ -15,4 +15,6 @@ int gk_unwrap(struct gk_store *store, const char *path, const char *location,
 #define GK_SHARD_NUMBERS (sizeof "00001-of-00002" - 1)
 const char *gk_shard_numbers(const char *path);
 
+bool gk_is_compressed(struct gk_text start);
+
 #endif

@@ -36,6 +36,14 @@ static int open_outputs(const struct gk_plan *plan, const char *const *locations
     return status;
 }
 
+static bool any_kept(const struct gk_plan *plan)
+{
+    for (size_t i = 0; i < plan->file_count; i++)
+        if (plan->files[i].kept)
+            return true;
+    return false;
+}
+
 /* ERR says why the outputs make no sense as a model. That is their fault, not trouble in reading them. */
 static int report_unreadable(struct gk_report **out, struct gk_error *err)
 {
@@ -70,7 +78,9 @@ static int inspect(void *context, size_t index, const char *const *locations, si
         status = report_unreadable(report, err);
     if (status || !gk_report_fault(*report, 0))
         return status;
-    return gk_fail(err, GK_EREJECTED, "%s: failed verification, so it was not written", plan->files[0].path);
+    return gk_fail(err, GK_EREJECTED, "%s: failed verification%s", plan->files[0].path,
+                   any_kept(plan) ? " with what an earlier run wrote; run again without --resume"
+                                  : ", so it was not written");
 }
 
 int gk_convert_all_verified(struct gk_plan *const *plans, size_t count, struct gk_device *device,
