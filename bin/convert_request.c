@@ -337,10 +337,20 @@ static bool is_another_input(const struct request *request, const struct gk_mode
            (gk_model_file(model, request->file_count - 1) || gk_is_part(last));
 }
 
+/* A glob over a checkpoint's folder ends in its index, or in another of its models. */
+static bool is_checkpoint_file(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+
+    return tool.opening.architecture && extension && access(path, F_OK) == 0 &&
+           (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".safetensors") == 0);
+}
+
 int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
-    bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1;
+    bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1 &&
+                              !is_checkpoint_file(last);
     int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
 
     if (!status && last_may_be_output && !is_another_input(request, *out, last))

@@ -120,6 +120,11 @@ static json_t *output_json(const char *path, const struct plan_report *report, s
                      "files", files, "tensors", tensors);
 }
 
+static json_t *given_json(const char *option)
+{
+    return option ? text_json(text_of(option)) : NULL;
+}
+
 /* Folders are left out, so that it does not tell of its maker's machine. */
 static void print_manifest(FILE *out, const struct side_files *files, const struct plan_report *report)
 {
@@ -133,8 +138,10 @@ static void print_manifest(FILE *out, const struct side_files *files, const stru
     for (size_t i = 0; i < report->count; i++)
         append_element(outputs, output_json(files->paths[MANIFEST], report, i));
 
-    json_t *manifest = allocated(json_pack("{ss ss sO so so}", "tool", tool.name, "version", gk_version(),
-                                           "options", files->options, "inputs", inputs, "outputs", outputs));
+    json_t *manifest =
+        allocated(json_pack("{ss ss so* so* sO so so}", "tool", tool.name, "version", gk_version(), "member",
+                            given_json(tool.opening.member), "arch", given_json(tool.opening.architecture),
+                            "options", files->options, "inputs", inputs, "outputs", outputs));
     /* Six digits leave out the last ones of the sums, which depend on the threads. */
     if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6)))
         allocated(NULL);

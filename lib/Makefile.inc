@@ -41,8 +41,11 @@ libcore_la_SOURCES += \
 	lib/io/tail.c \
 	lib/io/tail.h \
 	lib/io/turns.h \
+	lib/io/utf8_names.h \
 	lib/io/wrapping.c \
-	lib/io/wrapping.h
+	lib/io/wrapping.h \
+	lib/io/zstd_writer.c \
+	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
 	lib/model/bounds.h \

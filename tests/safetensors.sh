@@ -13,6 +13,11 @@ b.weight F8_E5M2 32,64 3cc07b01
 c.weight F8_E4M3 32,64 38c07e01
 c.scale_weight F32 - 00004040
 END
+for names in x.weight:x.weight_scale x.weight:x.scale in_proj_weight:in_proj_weight_scale up:up_scale_inv; do
+    printf '%s\n' "${names%:*} F8_E4M3 32,64 38" "${names#*:} BF16 1 4040" | make-safetensors scaled.safetensors
+    convert F32 out.gguf --arch flux scaled.safetensors
+    is "$(values "${names%:*}")" '3 3 3 3' "${names#*:} is a scale"
+done
 convert F32 out.gguf fp8.safetensors
 refused 'safetensors.*--arch' 'without --arch, it says what to do'
 convert F32 out.gguf --arch flux fp8.safetensors
@@ -48,6 +53,14 @@ awk '{ print $1, "w-0000" (FILENAME == "first" ? 1 : 2) "-of-00002.safetensors" 
 for input in w.safetensors.index.json w-00002-of-00002.safetensors; do
     convert Q8_0 set.gguf --arch wan "$input"
     same_file set.gguf wan.gguf "$input gives the whole set"
+done
+cp w.safetensors.index.json index
+run gguf-convert -q --arch wan w-0000* w.safetensors.index.json Q8_0
+same_file w.safetensors.index.json index "a glob's last file is not taken for the output"
+same_file ggml-model-Q8_0.gguf wan.gguf 'but for an input'
+for input in w.safetensors.index.json w-00001-of-00002.safetensors; do
+    convert Q8_0 set.gguf --arch wan "$input" fp8.safetensors
+    refused 'not (of the|shards of one) model' "another model is not merged into $input"
 done
 jq '.weight_map.lost = "w-00001-of-00002.safetensors"' w.safetensors.index.json >lost.json
 convert Q8_0 set.gguf --arch wan lost.json

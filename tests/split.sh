@@ -78,6 +78,22 @@ touch -r unharmed resumed/m-00002-of-00004.gguf
 resume --verify in.gguf
 failed 'without --resume' '--verify finds rot in a shard that was kept'
 
+mkdir base chat
+cp in.gguf base/m.gguf && cp in.gguf chat/m.gguf && tar -czf both.tgz base chat
+shards members --resume --member base/m.gguf both.tgz
+shards members --resume --member chat/m.gguf --manifest manifest.json both.tgz
+is "$(kept) $(jq -r .member manifest.json)" 'w chat/m.gguf' 'nothing is kept of another member'
+
+shards members --split-max-tensors 20 in.gguf
+like "$stderr" 'warning: members/m.gguf: is left' 'a whole file beside its shards is pointed out'
+rm members/m.gguf
+shards members --split-max-tensors 20 --strict in.gguf
+succeeded 'but not the shards that are replaced'
+for count in 10 100; do
+    shards members --split-max-tensors "$count" --strict in.gguf
+    refused 'of-00002.gguf: is left' "shards of 20 tensors are pointed out beside those of $count"
+done
+
 mkdir killed
 with_faults kill gguf-convert -q --threads 1 -t Q8_0 -o killed/m.gguf --split-max-tensors 1 in.gguf
 left=$(find killed -maxdepth 1 -name '*.gguf' | wc -l)

@@ -38,6 +38,19 @@ for name in m.gguf.gz m.gguf.zst m.tar m.tar.zst m.zip; do
     same_file "second/$name" "first/$name" "$name: and the older file stays"
 done
 
+for name in m.gguf.zst m.tar.zst; do
+    cp "first/$name" rotten
+    printf rot | dd of=rotten bs=1 seek=1500000 conv=notrunc 2>/dev/null
+    like "$(zstd -lv "first/$name" 2>&1)" XXH64 "$name has a checksum"
+    convert COPY back.gguf rotten
+    refused 'cannot be unpacked' "$name is refused when it has rotted"
+done
+
+convert Q8_0 modèle.zip in.gguf
+is "$(od -An -t u1 -j 7 -N 1 modèle.zip | xargs)" 8 "a zip says that its members' names are UTF-8"
+convert COPY back.gguf --member modèle.gguf modèle.zip
+same_file back.gguf m.gguf 'and such a name can be picked in any locale'
+
 for name in set.tar set.zip; do
     convert Q8_0 "$name" --split-max-tensors 20 in.gguf
     convert COPY back.gguf "$name"

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "io/stream.h"
+#include "io/utf8_names.h"
 
 struct reading {
     struct gk_stream member, *below;
@@ -127,7 +128,9 @@ static int read_archive(struct gk_stream *below, bool raw, gk_stream_fn *use, vo
     reading->below = below;
     reading->archive = archive_read_new();
 
+    locale_t previous = gk_utf8_names_begin();
     int status = reading->archive ? read_members(reading, raw, use, context, err) : gk_fail_memory(err);
+    gk_utf8_names_end(previous);
     archive_read_free(reading->archive);
     gk_reader_close(&reading->reader);
     free(reading);

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 
 #include "base/error.h"
+#include "io/utf8_names.h"
 
 #define WRITE_BYTES (1 << 20)
 
@@ -13,7 +14,9 @@ static la_ssize_t pass_on(struct archive *archive, void *context, const void *by
 
     (void)archive;
     /* Once it is abandoned, what libarchive flushes goes nowhere. */
-    if (writer->tail && gk_tail_append(writer->tail, bytes, size, &writer->failure))
+    if (writer->tail &&
+        (writer->is_zstd ? gk_zstd_add(&writer->zstd, bytes, size, writer->tail, &writer->failure)
+                         : gk_tail_append(writer->tail, bytes, size, &writer->failure)))
         return -1;
     return (la_ssize_t)size;
 }
@@ -39,26 +42,17 @@ static int set_format(struct archive *archive, enum gk_wrapping wrapping)
     return archive_write_set_format_zip(archive) || archive_write_zip_set_compression_store(archive);
 }
 
-/* zstd's bytes are the same for any number of threads. */
-static int set_filter(struct archive *archive, enum gk_wrapping wrapping)
-{
-    if (wrapping != GK_WRAP_ZSTD && wrapping != GK_WRAP_TAR_ZSTD)
-        return 0;
-    return archive_write_add_filter_zstd(archive) ||
-           archive_write_set_options(archive, "zstd:compression-level=1,zstd:threads=4");
-}
-
 int gk_archive_begin(struct gk_archive_writer *writer, enum gk_wrapping wrapping, struct gk_tail *tail,
                      struct gk_error *err)
 {
     struct archive *archive = writer->archive = archive_write_new();
 
     writer->tail = tail;
+    writer->is_zstd = wrapping == GK_WRAP_ZSTD || wrapping == GK_WRAP_TAR_ZSTD;
     if (!archive)
         return gk_fail_memory(err);
     return check(writer,
-                 !set_format(archive, wrapping) && !set_filter(archive, wrapping) &&
-                     !archive_write_set_bytes_per_block(archive, WRITE_BYTES) &&
+                 !set_format(archive, wrapping) && !archive_write_set_bytes_per_block(archive, WRITE_BYTES) &&
                      !archive_write_set_bytes_in_last_block(archive, 1) &&
                      !archive_write_open(archive, writer, NULL, pass_on, NULL),
                  err);
@@ -75,7 +69,9 @@ int gk_archive_begin_member(struct gk_archive_writer *writer, const char *name, 
     archive_entry_set_mode(entry, AE_IFREG | 0644);
     archive_entry_set_size(entry, (la_int64_t)bytes);
 
+    locale_t previous = gk_utf8_names_begin();
     int result = archive_write_header(writer->archive, entry);
+    gk_utf8_names_end(previous);
     archive_entry_free(entry);
     return check(writer, result == ARCHIVE_OK, err);
 }
@@ -87,7 +83,12 @@ int gk_archive_add(struct gk_archive_writer *writer, const void *bytes, size_t s
 
 int gk_archive_end(struct gk_archive_writer *writer, struct gk_error *err)
 {
-    return check(writer, archive_write_close(writer->archive) == ARCHIVE_OK, err);
+    GK_TRY(check(writer, archive_write_close(writer->archive) == ARCHIVE_OK, err));
+    if (writer->is_zstd)
+        GK_TRY(gk_zstd_end(&writer->zstd, writer->tail, err));
+    /* Many finished shards may wait to be published together. */
+    gk_archive_free(writer);
+    return 0;
 }
 
 void gk_archive_free(struct gk_archive_writer *writer)
@@ -97,4 +98,6 @@ void gk_archive_free(struct gk_archive_writer *writer)
     if (writer->archive)
         archive_write_fail(writer->archive);
     archive_write_free(writer->archive);
+    writer->archive = NULL;
+    gk_zstd_free(&writer->zstd);
 }

@@ -1,13 +1,15 @@
-/* zstd, tar and zip, by libarchive. Nothing in them tells when, where or by whom they were made. */
+/* tar and zip, and zstd with or without tar. Nothing in them tells when, where or by whom they were made. */
 #ifndef GK_IO_ARCHIVE_WRITER_H
 #define GK_IO_ARCHIVE_WRITER_H
 
-#include "io/tail.h"
 #include "io/wrapping.h"
+#include "io/zstd_writer.h"
 
 struct gk_archive_writer {
     struct archive *archive;
     struct gk_tail *tail;
+    bool is_zstd;
+    struct gk_zstd_writer zstd;
     struct gk_error failure; /* of the tail */
 };
 

@@ -114,11 +114,20 @@ static int add_numbered(struct gk_checkpoint *checkpoint, struct gk_error *err)
         status = add_beside(checkpoint, path, name, err);
         free(name);
     }
-    if (!status && !numbers && checkpoint->model->shard_count > 1)
-        return gk_fail(err, GK_EUSAGE,
-                       "%s and %s are whole models, not shards of one; name a single model, or an index",
-                       path, checkpoint->model->shards[1].input.path);
+    if (!status && checkpoint->model->shard_count > GK_MAX(count, 1))
+        return gk_fail(
+            err, GK_EUSAGE,
+            "%s and the files named with it are not shards of one model; name a single model, or an index",
+            path);
     return status;
+}
+
+static bool is_indexed(const struct gk_checkpoint *checkpoint, const struct gk_shard *shard)
+{
+    for (size_t i = 0; i < shard->header.tensor_count; i++)
+        if (json_object_get(checkpoint->index, shard->header.tensors[i].name.bytes))
+            return true;
+    return !shard->header.tensor_count;
 }
 
 static int by_path(const void *a, const void *b)
@@ -134,9 +143,13 @@ int gk_checkpoint_complete(struct gk_checkpoint *checkpoint, struct gk_error *er
     if (!model->shards)
         return gk_fail(err, GK_EFORMAT, "%s: leads to no safetensors file", checkpoint->index_path);
     qsort(model->shards, model->shard_count, sizeof *model->shards, by_path);
-    for (const struct gk_shard *shard = model->shards; shard < model->shards + model->shard_count; shard++)
+    for (const struct gk_shard *shard = model->shards; shard < model->shards + model->shard_count; shard++) {
+        if (checkpoint->index && !is_indexed(checkpoint, shard))
+            return gk_fail(err, GK_EUSAGE, "%s: is not of the model that %s lists; name only the index",
+                           shard->input.path, checkpoint->index_path);
         for (size_t i = 0; i < shard->header.tensor_count; i++)
             json_object_del(checkpoint->index, shard->header.tensors[i].name.bytes);
+    }
     if (json_object_size(checkpoint->index))
         return gk_fail(err, GK_EFORMAT, "%s: tensor %s: is missing from the files; one is from another model",
                        checkpoint->index_path, json_object_iter_key(json_object_iter(checkpoint->index)));

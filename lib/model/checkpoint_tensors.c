@@ -34,14 +34,16 @@ void gk_widen_fp8(const struct gk_tensor *tensor, uint8_t *bytes, size_t count)
     }
 }
 
-/* X.SUFFIX, for X.weight. */
+/* A SUFFIX that starts with a dot replaces ".weight". Any other is added to the whole name. */
 static struct gk_tensor *find_beside(const struct gk_model *model, const struct gk_tensor *weight,
                                      const char *suffix)
 {
     char name[GK_MAX_NAME_BYTES + 32];
 
-    snprintf(name, sizeof name, "%.*s%s", (int)(weight->name.size - strlen("weight")), weight->name.bytes,
-             suffix);
+    if (*suffix == '.' && !gk_text_ends_with(weight->name, ".weight"))
+        return NULL;
+    snprintf(name, sizeof name, "%.*s%s", (int)(weight->name.size - (*suffix == '.' ? strlen(".weight") : 0)),
+             weight->name.bytes, suffix);
     return (struct gk_tensor *)gk_model_find_tensor(model, name);
 }
 
@@ -77,8 +79,8 @@ static int fold_scale(const struct gk_model *model, struct gk_tensor *weight, st
 /* Scales of activations mean nothing once the weights have left FP8. */
 static int fold_scales(const struct gk_model *model, struct gk_tensor *weight, struct gk_error *err)
 {
-    static const char *const scales[] = { "scale_weight", "weight_scale", "weight_scale_inv" };
-    static const char *const unused[] = { "scale_input", "input_scale" };
+    static const char *const scales[] = { ".scale_weight", ".scale", "_scale", "_scale_inv" };
+    static const char *const unused[] = { ".scale_input", ".input_scale" };
 
     for (size_t i = 0; i < GK_COUNT(scales); i++) {
         struct gk_tensor *scale = find_beside(model, weight, scales[i]);
@@ -128,8 +130,7 @@ int gk_checkpoint_tidy(struct gk_model *model, const struct gk_open_options *opt
     for (size_t i = 0; i < model->tensor_count; i++) {
         struct gk_tensor *tensor = (struct gk_tensor *)model->tensors[i];
 
-        if (tensor->storage && tensor->type && gk_text_ends_with(tensor->name, ".weight") &&
-            (!bundled || is_of_diffusion(tensor)))
+        if (tensor->storage && tensor->type && (!bundled || is_of_diffusion(tensor)))
             GK_TRY(fold_scales(model, tensor, err));
     }
     /* ComfyUI's mark of a file that has such scales. */

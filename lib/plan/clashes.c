@@ -1,4 +1,6 @@
-/* No output may be an input, or another output. */
+/* No output may be an input, or another output, or be mistaken for an older one. */
+#include <dirent.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/output.h"
+#include "model/unwrap.h"
 #include "plan/plan.h"
 
 static bool is_among(const struct gk_buffer *identities, const struct stat *file)
@@ -30,6 +33,51 @@ int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct
         return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
                        path);
     return 0;
+}
+
+/* Whether NAME is the output's own but for the number of shards. */
+static bool is_split_otherwise(const struct gk_plan *plan, const char *name)
+{
+    const char *ours = gk_base_name(plan->files[0].path), *our_numbers = gk_shard_numbers(ours),
+               *numbers = gk_shard_numbers(name);
+    size_t stem = plan->stem - (size_t)(gk_base_name(plan->output) - plan->output);
+
+    if (strncmp(name, ours, stem) != 0)
+        return false;
+
+    const char *our_rest = ours + stem, *rest = name + stem;
+    if (our_numbers == our_rest + 1)
+        our_rest = our_numbers + GK_SHARD_NUMBERS;
+    if (numbers == rest + 1)
+        rest = numbers + GK_SHARD_NUMBERS;
+    return strcmp(rest, our_rest) == 0 &&
+           (strlen(name) != strlen(ours) ||
+            (numbers && our_numbers &&
+             strcmp(numbers + GK_SHARD_DIGITS, our_numbers + GK_SHARD_DIGITS) != 0));
+}
+
+int gk_plan_warn_of_leftovers(struct gk_plan *plan, struct gk_error *err)
+{
+    int folder_size = (int)(gk_base_name(plan->output) - plan->output), status = 0;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%.*s.", folder_size, plan->output);
+
+    DIR *folder = opendir(path);
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        snprintf(path, sizeof path, "%.*s%s", folder_size, plan->output, entry->d_name);
+        if (is_split_otherwise(plan, entry->d_name) && !gk_model_has_file(plan->model, path)) {
+            status = gk_plan_warn(plan, err,
+                                  "%s: is left from a run that split the model otherwise; remove that one's "
+                                  "files before publishing",
+                                  path);
+            break;
+        }
+    }
+    closedir(folder);
+    return status;
 }
 
 /* One spelling of a file that need not exist yet. */

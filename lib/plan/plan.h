@@ -89,6 +89,7 @@ int gk_plan_files(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err);
 int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err);
 int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err);
+int gk_plan_warn_of_leftovers(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_removals(struct gk_plan *plan, struct gk_error *err);
 
 /* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */

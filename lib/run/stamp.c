@@ -30,6 +30,21 @@ static void add_identity(struct gk_digest *digest, const struct gk_input *file)
     add_number(digest, (uint64_t)file->modified.tv_nsec);
 }
 
+/* A file's name less its folder, but with the whole name of its member, if it is in an archive. */
+static struct gk_text name_with_member(const struct gk_model *model, size_t index)
+{
+    const char *path = gk_model_file(model, index)->path;
+    const struct gk_input *file;
+
+    for (size_t i = 0; (file = gk_store_file(&model->store, i)); i++) {
+        size_t folder = (size_t)(gk_base_name(file->path) - file->path);
+
+        if (strncmp(path, file->path, folder) == 0)
+            return gk_text_of(path + folder);
+    }
+    return gk_text_of(path);
+}
+
 /* Nearly every option shows in the headers. */
 int gk_stamp_fingerprint(const struct gk_plan *plan, char out[GK_SHA256_SIZE], struct gk_error *err)
 {
@@ -41,7 +56,7 @@ int gk_stamp_fingerprint(const struct gk_plan *plan, char out[GK_SHA256_SIZE], s
     for (size_t i = 0; (file = gk_store_file(&plan->model->store, i)); i++)
         add_identity(&digest, file);
     for (size_t i = 0; i < plan->model->shard_count; i++)
-        add_text(&digest, gk_text_of(gk_base_name(gk_model_file(plan->model, i)->path)));
+        add_text(&digest, name_with_member(plan->model, i));
     if (plan->imatrix)
         add_identity(&digest, &plan->imatrix->input);
     for (size_t i = 0; i < plan->file_count; i++)
