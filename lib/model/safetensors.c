@@ -172,7 +172,7 @@ static int add_entry(json_t *table, const char *path, const struct gk_planned_te
     failed |= json_object_set_new(table, name,
                                   json_pack("{ss so s[II]}", "dtype", tensor->type->name, "shape", shape,
                                             "data_offsets", (json_int_t)tensor->offset,
-                                            (json_int_t)(tensor->offset + tensor->bytes)));
+                                            (json_int_t)tensor->offset + (json_int_t)tensor->bytes));
     return failed ? gk_fail_memory(err) : 0;
 }
 
