@@ -40,6 +40,9 @@ for file in wide latin; do
     edit --set-file "k=$file"
     refused 'UTF-8' "--set-file refuses $file text"
 done
+: >empty
+edit --set-file k=empty
+refused 'is empty' '--set-file refuses an empty file, as a failed download leaves'
 
 edit --remove 'tokenizer.*' --set tokenizer.mine=u8:1
 is "$(gguf-info --json out.gguf | jq -c '[.metadata[].key | select(test("^tokenizer"))]')" '["tokenizer.mine"]' \

@@ -118,6 +118,8 @@ static int read_text(FILE *file, const char *path, struct gk_buffer *text, struc
     gk_buffer_append(text, "", 1);
     if (ferror(file) || text->failed)
         return text->failed ? gk_fail_memory(err) : gk_fail_errno(err, "%s: cannot read", path);
+    if (gk_byte_order_mark((struct gk_text){ (char *)text->bytes, text->size }) == text->size - 1)
+        return gk_fail(err, GK_EFORMAT, "%s: is empty; for an empty value use --set KEY=str:", path);
     return gk_is_utf8(gk_text_of((char *)text->bytes))
                ? 0
                : gk_fail(err, GK_EFORMAT, "%s: is not UTF-8; save it so", path);
