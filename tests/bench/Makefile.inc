@@ -20,7 +20,7 @@ EXTRA_DIST += \
 	tests/bench/cold-read \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
-	tests/bench/hf-to-gguf.py \
+	tests/bench/hf_to_gguf.py \
 	tests/bench/publish \
 	tests/bench/quality \
 	tests/bench/quantize \

@@ -62,13 +62,6 @@ static const struct row rows[] = {
 static void add_particulars(enum gk_type_id type, struct gk_encoding *encoding)
 {
     switch (type) {
-    case GK_TYPE_Q4_0:
-    case GK_TYPE_Q5_0:
-    case GK_TYPE_Q2_0:
-    case GK_TYPE_TQ1_0:
-    case GK_TYPE_TQ2_0:
-        encoding->grid_tops = (int)fmaxf(encoding->high, -encoding->low);
-        break;
     case GK_TYPE_Q8_1:
         /* Its sum of 32 weights is an f16 too. */
         encoding->limit = 2000;

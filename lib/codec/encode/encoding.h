@@ -109,7 +109,6 @@ struct gk_encoding {
     /* The scan puts a sub-block's extreme weight between these multiples of the outermost level. With an
      * offset, it moves either end of the range by these shares of it. */
     float scan_from, scan_to;
-    int grid_tops; /* weights already on a grid whose largest level is up to this are found exactly */
 
     struct gk_weighting with_importance, without;
     struct gk_effort_spent spent;

@@ -65,6 +65,11 @@ GK_CODEC bool gk_any(gk_mask mask)
     return memcmp(&mask, &none, sizeof mask) != 0;
 }
 
+GK_CODEC bool gk_any_together(gk_mask mask)
+{
+    return gk_any(mask);
+}
+
 GK_CODEC gk_lane gk_select(gk_mask mask, gk_lane yes, gk_lane no)
 {
 #if GK_LANES == 16

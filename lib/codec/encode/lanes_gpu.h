@@ -44,6 +44,12 @@ GK_CODEC bool gk_any(gk_mask mask)
     return mask;
 }
 
+/* The same for work that does, and which the whole warp therefore takes or skips. */
+GK_CODEC bool gk_any_together(gk_mask mask)
+{
+    return __any_sync(GK_WHOLE_WARP, mask);
+}
+
 GK_CODEC gk_lane gk_select(gk_mask mask, gk_lane yes, gk_lane no)
 {
     return mask ? yes : no;

@@ -26,6 +26,11 @@ GK_CODEC bool gk_has_codebook(struct gk_shape shape)
     return shape.levels >= GK_LEVELS_IQ1_S;
 }
 
+GK_CODEC float gk_long_side(float low, float high)
+{
+    return -low > high ? low : high;
+}
+
 GK_CODEC struct gk_sub_block gk_sub_block_of(struct gk_shape shape, const struct gk_encoding *encoding,
                                              struct gk_search_block *block, int sub)
 {
@@ -112,22 +117,6 @@ GK_CODEC struct gk_sums gk_round_sub_block(const struct gk_sub_block *sub, gk_la
 GK_CODEC gk_lane gk_score(struct gk_sums sums, gk_lane scale)
 {
     return scale * gk_fma(scale, sums.qq, -2.0f * sums.qx);
-}
-
-/* Whether rounding at SCALE changes nothing. The sums are too coarse to tell. */
-GK_CODEC gk_mask gk_is_on_grid(const struct gk_sub_block *sub, gk_lane scale)
-{
-    gk_lane misses[GK_HELD(GK_MOST_SUB_PARTS)], inverse = 1.0f / scale;
-
-    for (int p = 0; p < GK_HELD(sub->shape.sub_parts); p++) {
-        misses[p] = gk_all(0);
-        GK_UNROLL_WEIGHTS
-        for (int n = 0; n < sub->shape.weights; n++) {
-            gk_lane x = sub->x[p * sub->shape.weights + n];
-            misses[p] += gk_abs(gk_fma(gk_level(sub, x, inverse, true), -scale, x));
-        }
-    }
-    return gk_less(gk_team_max(misses, sub->shape.sub_parts), gk_all(0x1p-126f));
 }
 
 #endif

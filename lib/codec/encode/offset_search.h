@@ -167,16 +167,33 @@ GK_CODEC gk_lane gk_storable_or_zero(const struct gk_encoding *encoding, gk_lane
     return gk_select(gk_less(gk_abs(value), gk_all(0x1p-25f)), gk_all(0), gk_storable(encoding, value));
 }
 
+/* The scale of a grid about zero that the weights lie on, as Q4_0's do; 0 if there is none. */
+GK_CODEC gk_lane gk_find_centred_grid(struct gk_shape shape, const struct gk_encoding *encoding,
+                                      struct gk_search_block *block)
+{
+    struct gk_encoding centred = *encoding;
+
+    centred.low = -(encoding->high + 1) / 2;
+    centred.high += centred.low;
+    centred.largest_scale /= -centred.low;
+
+    struct gk_sub_block sub = gk_sub_block_of(shape, &centred, block, 0);
+    return gk_find_grid(&sub, gk_extreme_weight(&sub), gk_all(0));
+}
+
 GK_CODEC void gk_search_one_line(struct gk_shape shape, const struct gk_encoding *encoding,
                                  struct gk_search_block *block)
 {
+    gk_lane grid = gk_find_centred_grid(shape, encoding, block);
+    gk_mask on_grid = gk_less(gk_all(0), gk_abs(grid));
     struct gk_centred sub = gk_centre(shape, block, 0);
     struct gk_moments moments;
     struct gk_line line = gk_scan_lines(shape, encoding, &sub, &moments);
 
-    line.slope = block->scale = gk_storable_or_zero(encoding, line.slope);
-    line.minimum = block->min_scale =
-        gk_storable_or_zero(encoding, gk_ideal_minimum(&sub, moments, line.slope));
+    line.slope = gk_storable_or_zero(encoding, line.slope);
+    line.minimum = gk_storable_or_zero(encoding, gk_ideal_minimum(&sub, moments, line.slope));
+    line.slope = block->scale = gk_select(on_grid, grid, line.slope);
+    line.minimum = block->min_scale = gk_select(on_grid, grid * ((encoding->high + 1) / 2), line.minimum);
     gk_round_to_line(shape, encoding, &sub, line, true);
 }
 

@@ -6,7 +6,7 @@
 #ifndef GK_CODEC_ENCODE_SCALE_SEARCH_H
 #define GK_CODEC_ENCODE_SCALE_SEARCH_H
 
-#include "codec/encode/levels.h"
+#include "codec/encode/grid.h"
 
 /* Block scales put the largest sub-block between these multiples of the largest sub-scale. */
 #define GK_SUPER_FROM 0.82f
@@ -16,11 +16,6 @@
 GK_CODEC bool gk_is_lopsided(const struct gk_encoding *encoding)
 {
     return encoding->low != -encoding->high;
-}
-
-GK_CODEC float gk_long_side(float low, float high)
-{
-    return -low > high ? low : high;
 }
 
 /* Of HIGHEST and -LOWEST, the one further from zero, with its sign. */
@@ -103,12 +98,8 @@ GK_CODEC void gk_search_one_scale(struct gk_shape shape, const struct gk_encodin
     gk_lane extreme = gk_extreme_weight(&sub), curvature;
     gk_lane scale = gk_storable(encoding, gk_scan_scales(&sub, extreme, &curvature));
 
-    GK_NO_UNROLL
-    for (int top = shape.levels == GK_LEVELS_EVEN ? encoding->grid_tops : 0; top > 0; top--) {
-        gk_lane step = gk_storable(
-            encoding, extreme / (float)(gk_long_side(encoding->low, encoding->high) < 0 ? -top : top));
-        scale = gk_select(gk_is_on_grid(&sub, step), step, scale);
-    }
+    if (shape.levels == GK_LEVELS_EVEN || shape.levels == GK_LEVELS_FP4)
+        scale = gk_find_grid(&sub, extreme, scale);
     block->scale = gk_stored_scale(encoding, scale, gk_score(gk_round_sub_block(&sub, scale, true), scale));
 }
 
