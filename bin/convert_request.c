@@ -23,6 +23,7 @@
     X("token-embedding-type", gk_recipe_set_embedding_type) \
     X("tensor-type", gk_recipe_add_rule) \
     X("tensor-type-file", gk_recipe_add_rule_file) \
+    X("types", gk_recipe_limit_types) \
     X("prune-layers", gk_recipe_prune_layers) \
     X("override-kv", gk_recipe_override_key) \
     X("set", gk_recipe_set_key) \
@@ -50,8 +51,11 @@ enum {
     OPTION_SYNC = OPTION_OWN,
     OPTION_VERIFY,
     OPTION_RESUME,
+    OPTION_SAVE_RECIPE,
     OPTION_SIDE_FILE,
     OPTION_LAYOUT = OPTION_SIDE_FILE + SIDE_FILES,
+    OPTION_TARGET_SIZE,
+    OPTION_TARGET_BITS,
     OPTION_EFFORT,
     SETTERS(SETTER_ID)
     OPTION_SWITCH
@@ -67,6 +71,9 @@ static const struct option long_options[] = {
     { "manifest", required_argument, NULL, OPTION_SIDE_FILE + MANIFEST },
     { "checksums", required_argument, NULL, OPTION_SIDE_FILE + CHECKSUMS },
     { "card", required_argument, NULL, OPTION_SIDE_FILE + CARD },
+    { "save-recipe", required_argument, NULL, OPTION_SAVE_RECIPE },
+    { "target-size", required_argument, NULL, OPTION_TARGET_SIZE },
+    { "target-bpw", required_argument, NULL, OPTION_TARGET_BITS },
     { "layout", required_argument, NULL, OPTION_LAYOUT },
     { "effort", required_argument, NULL, OPTION_EFFORT },
     SETTERS(SETTER_OPTION)
@@ -88,6 +95,7 @@ struct setting {
 static void print_help(void)
 {
     fputs("Usage: gguf-convert [OPTION]... -t TYPE[,TYPE]... -o OUTPUT INPUT...\n"
+          "  or:  gguf-convert [OPTION]... --target-size SIZE[,SIZE]... -o OUTPUT INPUT...\n"
           "  or:  gguf-convert [OPTION]... INPUT... [OUTPUT] TYPE [THREADS]\n"
           "Quantize or dequantize a GGUF model. INPUT is one file, or any or all of a set of shards.\n"
           "\n"
@@ -103,6 +111,11 @@ static void print_help(void)
           stdout);
     print_common_help();
     fputs(
+        "\n"
+        "      --target-size SIZE            choose the types for the best model of SIZE, such as 11.5G\n"
+        "      --target-bpw BITS             the same for so many bits a weight, such as 4.25\n"
+        "      --types TYPE,...              choose only among these tensor types\n"
+        "      --save-recipe FILE            write each tensor's type as a file of rules\n"
         "\n"
         "      --imatrix FILE                weigh errors by this importance matrix\n"
         "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
@@ -161,11 +174,11 @@ static enum gk_effort parse_effort(const char *text)
     usage_error("--effort takes fast, default or max, not '%s'", text);
 }
 
-static void add_types(struct request *request, const char *types)
+static void add_to_list(char **list, const char *items)
 {
-    char *earlier = request->types;
+    char *earlier = *list;
 
-    if (asprintf(&request->types, "%s%s%s", earlier ? earlier : "", earlier ? "," : "", types) < 0)
+    if (asprintf(list, "%s%s%s", earlier ? earlier : "", earlier ? "," : "", items) < 0)
         allocated(NULL);
     free(earlier);
 }
@@ -196,7 +209,11 @@ static void record_option(struct request *request, int option)
 static void take_option(struct request *request, int option)
 {
     if (option == 't')
-        add_types(request, optarg);
+        add_to_list(&request->types, optarg);
+    else if (option == OPTION_TARGET_SIZE || option == OPTION_TARGET_BITS)
+        add_to_list(option == OPTION_TARGET_SIZE ? &request->sizes : &request->bits, optarg);
+    else if (option == OPTION_SAVE_RECIPE)
+        request->writing.side_files.recipe = optarg;
     else if (option == 'o')
         request->writing.output = optarg;
     else if (option == 'n')
@@ -234,7 +251,7 @@ static void take_type_and_threads(struct request *request)
     if (request->file_count == 1 || (!gk_preset_short_name(*last) && strpbrk(*last, "./")))
         usage_error("name the type to write, with -t or after the files");
     request->positional = true;
-    add_types(request, *last);
+    add_to_list(&request->types, *last);
     request->file_count--;
 }
 
@@ -257,15 +274,19 @@ struct request parse_request(int argc, char **argv)
         usage_error("name an input file");
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
-    if (!request.types)
+    request.writing.has_target = request.sizes || request.bits;
+    if (!request.types && !request.writing.has_target)
         take_type_and_threads(&request);
     else if (!request.writing.output && !request.writing.dry_run)
         usage_error("name the output file, with -o");
-    for (size_t i = 0; i < request.setting_count; i++)
+    for (size_t i = 0; i < request.setting_count; i++) {
+        if (request.settings[i].set == gk_recipe_limit_types && !request.writing.has_target)
+            usage_error("--types limits the choice for --target-size or --target-bpw; presets go with -t");
         if (request.settings[i].set == gk_recipe_only_shard &&
             (side_file_flags(&request.writing.side_files) || request.writing.side_files.paths[CARD]))
             usage_error("a manifest, checksums or a card is of all the shards; ask for it in a last run, "
                         "with --resume");
+    }
     return request;
 }
 
@@ -276,17 +297,24 @@ void free_request(struct request *request)
     json_decref(request->writing.side_files.options);
     free(request->recipes);
     free(request->types);
+    free(request->sizes);
+    free(request->bits);
     free(request->settings);
     free(request->default_output);
 }
 
-static int make_recipe(const struct request *request, const char *type, struct gk_recipe **out,
-                       struct gk_error *err)
+typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
+
+static int add_recipe(struct request *request, creator_fn *create, const char *name, struct gk_error *err)
 {
-    int status = gk_recipe_create(type, out, err);
+    request->recipes = allocated(reallocarray(request->recipes, request->recipe_count + 1, sizeof(void *)));
+
+    struct gk_recipe **out = &request->recipes[request->recipe_count];
+    int status = create(name, out, err);
 
     if (status)
         return status;
+    request->recipe_count++;
     gk_recipe_set_flags(*out, request->recipe_flags | (request->writing.dry_run ? GK_RECIPE_PREVIEW : 0));
     gk_recipe_set_layout(*out, request->layout);
     gk_recipe_set_effort(*out, request->effort);
@@ -295,17 +323,28 @@ static int make_recipe(const struct request *request, const char *type, struct g
     return status;
 }
 
-int make_recipes(struct request *request, struct gk_error *err)
+/* A list with nothing in it is refused as an empty name is. */
+static int add_recipes(struct request *request, creator_fn *create, const char *list, const char *separators,
+                       struct gk_error *err)
 {
-    char *types = allocated(strdup(request->types)), *rest = types;
+    char *names = list ? allocated(strdup(list)) : NULL, *rest = names;
+    size_t earlier = request->recipe_count;
     int status = 0;
 
-    request->recipes = allocated(calloc(strlen(types) + 1, sizeof(void *)));
-    for (const char *type; !status && (type = strsep(&rest, ", "));)
-        if (*type || (!rest && !request->recipe_count))
-            status = make_recipe(request, type, &request->recipes[request->recipe_count++], err);
-    free(types);
+    for (const char *name; !status && (name = strsep(&rest, separators));)
+        if (*name || (!rest && request->recipe_count == earlier))
+            status = add_recipe(request, create, name + strspn(name, " "), err);
+    free(names);
     return status;
+}
+
+int make_recipes(struct request *request, struct gk_error *err)
+{
+    int status = add_recipes(request, gk_recipe_create, request->types, ", ", err);
+
+    if (!status)
+        status = add_recipes(request, gk_recipe_create_for_size, request->sizes, ",", err);
+    return status ? status : add_recipes(request, gk_recipe_create_for_bits, request->bits, ", ", err);
 }
 
 /* ggml-model-TYPE.gguf, beside the input. */

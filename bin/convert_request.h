@@ -5,8 +5,8 @@
 #include "writing.h"
 
 struct request {
-    char *types;            /* with commas between */
-    struct writing writing; /* its output is settled only by open_inputs */
+    char *types, *sizes, *bits; /* presets and targets, with commas between; NULL if there are none */
+    struct writing writing;     /* its output is settled only by open_inputs */
     const char *const *files;
     size_t file_count;
     bool positional;
@@ -27,7 +27,7 @@ struct request {
 struct request parse_request(int argc, char **argv);
 void free_request(struct request *request);
 
-/* One for each type. */
+/* One for each preset and target. */
 int make_recipes(struct request *request, struct gk_error *err);
 int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err);
 

@@ -77,8 +77,11 @@ static bool show(void *context, uint64_t done, uint64_t total)
 
     double share = (double)done / (double)total;
     unsigned long left = (unsigned long)(elapsed * (1 - share) / share + 0.5);
-    snprintf(text, sizeof text, "%3d%%, %s/s, %lu:%02lu left", (int)(100 * share),
-             format_bytes((uint64_t)(share * (double)progress->bytes / elapsed)).text, left / 60, left % 60);
+    char rate[200] = "";
+    if (progress->bytes)
+        snprintf(rate, sizeof rate, "%s/s, ",
+                 format_bytes((uint64_t)(share * (double)progress->bytes / elapsed)).text);
+    snprintf(text, sizeof text, "%3d%%, %s%lu:%02lu left", (int)(100 * share), rate, left / 60, left % 60);
     if (progress->terminal)
         draw_bar(progress->verb, share, text);
     else

@@ -6,7 +6,7 @@
 
 struct progress {
     const char *verb, *next_verb; /* the second is for a job that passes over the weights again */
-    uint64_t bytes;               /* that the whole job moves, for the rate */
+    uint64_t bytes;               /* that the whole job moves, for the rate; or 0 */
     uint64_t done;
     double started, pass_started;
     double elapsed, shown; /* in this pass */

@@ -9,6 +9,7 @@
 #include "error_report.h"
 #include "format.h"
 #include "json.h"
+#include "saved_recipe.h"
 #include "tool.h"
 
 unsigned side_file_flags(const struct side_files *files)
@@ -19,13 +20,20 @@ unsigned side_file_flags(const struct side_files *files)
 
 int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err)
 {
-    const char *paths[SIDE_FILES];
+    char **paths = allocated(calloc(SIDE_FILES + report->count, sizeof *paths));
     size_t count = 0;
 
-    for (enum side_file kind = 0; kind < SIDE_FILES; kind++)
+    for (enum side_file kind = 0; kind < SIDE_FILES && !report->dry_run; kind++)
         if (files->paths[kind])
-            paths[count++] = files->paths[kind];
-    return gk_check_side_files(report->plans, report->count, paths, count, err);
+            paths[count++] = allocated(strdup(files->paths[kind]));
+    for (size_t i = 0; files->recipe && i < report->count; i++)
+        paths[count++] = recipe_path(files->recipe, report, i);
+
+    int status = gk_check_side_files(report->plans, report->count, (const char *const *)paths, count, err);
+    while (count)
+        free(paths[--count]);
+    free(paths);
+    return status;
 }
 
 static const char *last_name(const char *path)
@@ -193,28 +201,50 @@ static void print_card(FILE *out, const char *path, const struct plan_report *re
     }
 }
 
+struct draft {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+static FILE *begin_draft(struct draft *draft)
+{
+    return draft->out = allocated(open_memstream(&draft->text, &draft->size));
+}
+
+static int save_draft(struct draft *draft, const char *path, unsigned flags, struct gk_error *err)
+{
+    bool failed = ferror(draft->out);
+
+    failed |= fclose(draft->out) != 0;
+
+    int status = gk_write_file(path, allocated(failed ? NULL : draft->text), draft->size, flags, err);
+    free(draft->text);
+    return status;
+}
+
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err)
 {
+    struct draft draft;
     int status = 0;
 
-    for (enum side_file kind = 0; !status && kind < SIDE_FILES; kind++) {
-        char *text = NULL;
-        size_t size;
+    for (size_t i = 0; !status && files->recipe && i < report->count; i++) {
+        char *path = recipe_path(files->recipe, report, i);
 
+        print_recipe(begin_draft(&draft), report->plans[i]);
+        status = save_draft(&draft, path, flags, err);
+        free(path);
+    }
+    for (enum side_file kind = 0; !status && kind < SIDE_FILES && !report->dry_run; kind++) {
         if (!files->paths[kind])
             continue;
-
-        FILE *out = allocated(open_memstream(&text, &size));
         if (kind == MANIFEST)
-            print_manifest(out, files, report);
+            print_manifest(begin_draft(&draft), files, report);
         else
-            (kind == CHECKSUMS ? print_checksums : print_card)(out, files->paths[kind], report);
-
-        bool failed = ferror(out);
-        failed |= fclose(out) != 0;
-        status = gk_write_file(files->paths[kind], allocated(failed ? NULL : text), size, flags, err);
-        free(text);
+            (kind == CHECKSUMS ? print_checksums : print_card)(begin_draft(&draft), files->paths[kind],
+                                                               report);
+        status = save_draft(&draft, files->paths[kind], flags, err);
     }
     return status;
 }

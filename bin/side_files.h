@@ -1,4 +1,5 @@
-/* What goes beside a model when it is published: a manifest, checksums, and a table for its card. */
+/* What goes beside a model when it is published: a manifest, checksums, a table for its card, and its recipe.
+ */
 #ifndef SIDE_FILES_H
 #define SIDE_FILES_H
 
@@ -15,13 +16,14 @@ enum side_file {
 
 struct side_files {
     const char *paths[SIDE_FILES]; /* NULL for those that are not wanted */
+    const char *recipe;            /* likewise; one for each plan, with {type} filled in */
     json_t *options;               /* for the manifest */
 };
 
 /* The flags of gk_convert that they need. */
 unsigned side_file_flags(const struct side_files *files);
 
-/* Before any work, so that none is lost to a mistyped folder. */
+/* Before any work, so that none is lost to a mistyped folder. A dry run has only recipes. */
 int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err);
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err);

@@ -67,12 +67,11 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
 
     for (size_t i = 0; (warning = report_warning(&report, i)); i++)
         complain("warning: %s", warning);
-    if (gk_plans_check(job->plans, job->count, err) ||
-        (!writing->dry_run && check_side_files(&writing->side_files, &report, err)))
+    if (gk_plans_check(job->plans, job->count, err) || check_side_files(&writing->side_files, &report, err))
         return EXIT_TROUBLE;
 
     int status = writing->dry_run ? 0 : convert(writing, job, &report.seconds, err);
-    if (!status && !writing->dry_run)
+    if (!status)
         status = write_side_files(&writing->side_files, &report, writing->flags, err);
     if (status && status != GK_EREJECTED)
         return EXIT_TROUBLE;
@@ -85,21 +84,36 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
     return status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 
+/* Starting a GPU takes a while, so that comes last unless planning needs it. */
+static int make_plans(const struct gk_model *model, struct gk_recipe *const *recipes,
+                      const struct writing *writing, struct job *job, struct gk_error *err)
+{
+    struct progress progress;
+
+    if (!writing->has_target)
+        return gk_plans_create(model, recipes, job->count, writing->output, NULL, job->plans, err) ||
+               open_device(&job->device, err);
+    if (open_device(&job->device, err))
+        return 1;
+    progress_begin(&progress, job->device, "measuring", 0);
+
+    int status = gk_plans_create(model, recipes, job->count, writing->output, job->device, job->plans, err);
+    progress_end(&progress);
+    return status;
+}
+
 int write_models(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
                  const struct writing *writing, struct gk_error *err)
 {
     struct job job = { allocated(calloc(count, sizeof(void *))), NULL,
                        allocated(calloc(count, sizeof(void *))), count };
-    int failed = 0;
 
     if (!writing->dry_run && strcmp(writing->output, "-") == 0 &&
         (tool.json || side_file_flags(&writing->side_files) || writing->side_files.paths[CARD]))
         usage_error("with the model on standard output, there can be no JSON, manifest, checksums or card");
-    for (size_t i = 0; !failed && i < count; i++)
-        failed = gk_plan_create(model, recipes[i], writing->output, &job.plans[i], err);
 
-    int status =
-        failed || open_device(&job.device, err) ? EXIT_TROUBLE : carry_out(writing, recipes, &job, err);
+    int status = make_plans(model, recipes, writing, &job, err) ? EXIT_TROUBLE
+                                                                : carry_out(writing, recipes, &job, err);
     gk_device_close(job.device);
     for (size_t i = 0; i < count; i++) {
         gk_report_free(job.verified[i]);

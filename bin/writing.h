@@ -8,7 +8,8 @@ struct writing {
     const char *verb; /* for the progress bar */
     const char *output;
     bool dry_run, verify;
-    unsigned flags; /* of gk_convert */
+    bool has_target; /* so that planning needs the device */
+    unsigned flags;  /* of gk_convert */
     struct side_files side_files;
 };
 

@@ -115,6 +115,9 @@ libcore_la_SOURCES += \
 	lib/codec/unpack.h
 
 libcore_la_SOURCES += \
+	lib/plan/allocate.c \
+	lib/plan/choices.c \
+	lib/plan/choices.h \
 	lib/plan/choose.c \
 	lib/plan/clashes.c \
 	lib/plan/companions.c \
@@ -123,9 +126,12 @@ libcore_la_SOURCES += \
 	lib/plan/facts.c \
 	lib/plan/facts.h \
 	lib/plan/files.c \
+	lib/plan/harm.c \
 	lib/plan/importance.c \
 	lib/plan/kept.c \
 	lib/plan/keys.c \
+	lib/plan/knapsack.c \
+	lib/plan/knapsack.h \
 	lib/plan/layouts.c \
 	lib/plan/loadable.c \
 	lib/plan/loadable.h \
@@ -144,7 +150,8 @@ libcore_la_SOURCES += \
 	lib/plan/recipe.h \
 	lib/plan/rules.c \
 	lib/plan/rules.h \
-	lib/plan/split.c
+	lib/plan/split.c \
+	lib/plan/target.c
 
 libcore_la_SOURCES += \
 	lib/run/check.c \
@@ -159,13 +166,17 @@ libcore_la_SOURCES += \
 	lib/run/engine.c \
 	lib/run/hashing.c \
 	lib/run/hashing.h \
+	lib/run/head_inputs.c \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
+	lib/run/planning.c \
 	lib/run/produce.c \
 	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
 	lib/run/stamp.c \
+	lib/run/survey.c \
+	lib/run/survey.h \
 	lib/run/targets.c \
 	lib/run/targets.h \
 	lib/run/timing.c

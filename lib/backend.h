@@ -72,6 +72,12 @@ struct gk_backend {
 int gk_cpu_open(const char *isa, unsigned threads, struct gk_backend **out, struct gk_error *err);
 int gk_cuda_open(int ordinal, unsigned threads, struct gk_backend **out, struct gk_error *err);
 
+/* On the calling thread, with the same bits on every CPU. The first is for an f32 task, and returns whether
+ * all the weights are finite. IMPORTANCE may be NULL. */
+bool gk_cpu_decode(const struct gk_task *task, const uint8_t *in, float *out);
+struct gk_distance gk_cpu_distance(const float *reference, const float *decoded, const float *importance,
+                                   uint32_t rows, uint32_t cols);
+
 static inline enum gk_type_id gk_id_of(const struct gk_type *type)
 {
     return type ? (enum gk_type_id)type->id : GK_TYPE_NONE;

@@ -270,6 +270,12 @@ const char *gk_preset_short_name(const char *name);
 
 /* PRESET is a name or an alias, in any case, or a value of general.file_type. */
 int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error *err);
+
+/* These take one value of --target-size or --target-bpw, and are planned by gk_plans_create. Their preset's
+ * name is that value, such as 11.5G or 4.25bpw. */
+int gk_recipe_create_for_size(const char *size, struct gk_recipe **out, struct gk_error *err);
+int gk_recipe_create_for_bits(const char *bits, struct gk_recipe **out, struct gk_error *err);
+
 void gk_recipe_free(struct gk_recipe *recipe);
 const char *gk_recipe_preset(const struct gk_recipe *recipe);
 
@@ -296,6 +302,7 @@ int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct
 int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
 int gk_recipe_add_rule(struct gk_recipe *recipe, const char *rule, struct gk_error *err);
 int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_limit_types(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
 int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
@@ -361,6 +368,13 @@ enum gk_convert_flags {
     GK_CONVERT_HASH = 4,        /* find the outputs' SHA-256 */
     GK_CONVERT_HASH_SOURCES = 8 /* and the inputs' */
 };
+
+/* As gk_plan_create for each recipe, with a place in PLANS for each. Size targets share one measurement of a
+ * sample of the weights, which DEVICE makes; without any, that may be NULL. After a failure there are no
+ * plans. */
+int gk_plans_create(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
+                    const char *output, struct gk_device *device, struct gk_plan **plans,
+                    struct gk_error *err);
 
 /* The output appears under its name only when it is complete. */
 int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err);

@@ -55,6 +55,7 @@ SHELL_TESTS = \
 	tests/safetensors.sh \
 	tests/shards.sh \
 	tests/split.sh \
+	tests/targets.sh \
 	tests/tiles.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \

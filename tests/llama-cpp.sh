@@ -52,6 +52,14 @@ done
 like_theirs experts.gguf MXFP4_MOE
 like_theirs experts.gguf Q4_K_M --prune-layers 0 --override-kv general.name=str:pruned
 
+for bits in 2 3.3 5; do
+    run gguf-convert -q --imatrix imatrix.gguf --target-bpw "$bits" --save-recipe recipe -o ours.gguf dense.gguf
+    runs ours.gguf "llama.cpp runs a target of $bits bits"
+    llama-quantize --imatrix imatrix.gguf --tensor-type-file recipe dense.gguf theirs.gguf Q4_K_M >/dev/null 2>&1
+    describe ours.gguf | grep '^\[' >ours && describe theirs.gguf | grep '^\[' >theirs
+    same_file ours theirs 'and llama-quantize makes the same types from its recipe'
+done
+
 convert nvfp4 ours.gguf dense.gguf
 runs ours.gguf 'llama.cpp runs NVFP4'
 convert nvfp4 ours.gguf --pure tied.gguf

@@ -10,6 +10,9 @@ bool gk_text_is(struct gk_text text, const char *string);
 bool gk_text_contains(struct gk_text text, const char *part);
 bool gk_text_ends_with(struct gk_text text, const char *end);
 
+/* WORDS are separated by spaces. */
+bool gk_is_among(const char *word, const char *words);
+
 bool gk_is_utf8(struct gk_text text);
 
 /* The size of the mark that Windows puts before UTF-8, if TEXT starts with one. */

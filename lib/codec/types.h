@@ -83,4 +83,7 @@ enum gk_type_id {
 #undef GK_TYPE_ID
 };
 
+#define GK_COUNT_TYPE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
+#define GK_TYPE_COUNT (0 GK_ALL_TYPES(GK_COUNT_TYPE))
+
 #endif

@@ -172,6 +172,22 @@ static const struct gk_isa *find_isa(const char *name)
     return NULL;
 }
 
+bool gk_cpu_decode(const struct gk_task *task, const uint8_t *in, float *out)
+{
+    return find_isa(NULL)->decode(task, in, (uint8_t *)out);
+}
+
+struct gk_distance gk_cpu_distance(const float *reference, const float *decoded, const float *importance,
+                                   uint32_t rows, uint32_t cols)
+{
+    gk_compare_fn *compare_row = find_isa(NULL)->compare;
+    struct gk_distance distance = { 0 };
+
+    for (size_t at = 0; at < (size_t)rows * cols; at += cols)
+        compare_row(reference + at, decoded + at, importance, cols, &distance);
+    return distance;
+}
+
 int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out, struct gk_error *err)
 {
     const struct gk_isa *isa = find_isa(isa_name);

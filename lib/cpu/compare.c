@@ -4,23 +4,32 @@
 /* Independent sums, which the compiler may keep in a vector. */
 #define SUMS 8
 
+struct sums {
+    double error[SUMS], norm[SUMS], weighted_error[SUMS], weighted_norm[SUMS];
+};
+
+static inline void add(struct sums *sums, size_t i, double x, double decoded, double importance)
+{
+    double miss = x - decoded;
+
+    sums->error[i] += miss * miss;
+    sums->norm[i] += x * x;
+    sums->weighted_error[i] += importance * (miss * miss);
+    sums->weighted_norm[i] += importance * (x * x);
+}
+
 void GK_FOR_THIS_ISA(gk_compare)(const float *reference, const float *decoded, const float *importance,
                                  uint32_t count, struct gk_distance *distance)
 {
-    double error[SUMS] = { 0 }, norm[SUMS] = { 0 }, weighted_error[SUMS] = { 0 }, weighted_norm[SUMS] = { 0 };
+    struct sums sums = { 0 };
+    size_t whole = count - count % SUMS;
 
-    for (size_t first = 0; first < count; first += SUMS) {
-        for (size_t i = 0; i < SUMS; i++) {
-            double x = reference[first + i], miss = x - decoded[first + i],
-                   u = importance ? importance[first + i] : 1;
-
-            error[i] += miss * miss;
-            norm[i] += x * x;
-            weighted_error[i] += u * (miss * miss);
-            weighted_norm[i] += u * (x * x);
-        }
-    }
+    for (size_t first = 0; first < whole; first += SUMS)
+        for (size_t i = 0; i < SUMS; i++)
+            add(&sums, i, reference[first + i], decoded[first + i], importance ? importance[first + i] : 1);
+    for (size_t at = whole; at < count; at++)
+        add(&sums, 0, reference[at], decoded[at], importance ? importance[at] : 1);
     for (size_t i = 0; i < SUMS; i++)
-        gk_add_distance(distance,
-                        (struct gk_distance){ error[i], norm[i], weighted_error[i], weighted_norm[i] });
+        gk_add_distance(distance, (struct gk_distance){ sums.error[i], sums.norm[i], sums.weighted_error[i],
+                                                        sums.weighted_norm[i] });
 }

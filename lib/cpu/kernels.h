@@ -19,7 +19,7 @@ struct gk_encode_batch {
 
 typedef void gk_encode_fn(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out);
 
-/* Adds to DISTANCE. COUNT is a multiple of 8, and IMPORTANCE may be NULL. */
+/* Adds to DISTANCE. IMPORTANCE may be NULL. */
 typedef void gk_compare_fn(const float *reference, const float *decoded, const float *importance,
                            uint32_t count, struct gk_distance *distance);
 

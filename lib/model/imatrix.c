@@ -93,6 +93,9 @@ int gk_imatrix_bind(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *e
                        "%s: tensor %s: has rows of %" PRIu64 " importances, but the model's are %" PRIu64
                        " wide; use this model's own imatrix",
                        imatrix->input.path, entry->name.bytes, entry->values / entry->counts, cols);
+    if (entry->divisors && entry->cols == cols)
+        return 0;
+    free(entry->divisors);
     entry->cols = cols;
     entry->divisors = calloc(slices, sizeof *entry->divisors);
     if (!entry->divisors)

@@ -36,13 +36,13 @@ struct chooser {
     size_t misfits;
 };
 
-static const struct gk_type *fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols)
+const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols)
 {
     if (cols % type->block_weights == 0)
         return type;
     for (size_t i = 0; i < GK_COUNT(fallbacks) && !facts->diffusion; i++)
         if ((uint32_t)fallbacks[i].from == type->id)
-            return fit_rows(facts, gk_type_by_id((uint32_t)fallbacks[i].to), cols);
+            return gk_fit_rows(facts, gk_type_by_id((uint32_t)fallbacks[i].to), cols);
     return gk_type_by_id(GK_TYPE_F16);
 }
 
@@ -110,6 +110,10 @@ static const struct gk_type *presets_type(struct chooser *chooser, const struct 
         return kept && source->kind == GK_KIND_FLOAT && !plan->is_safetensors ? source : base;
     if (kept || !tensor->source->weights)
         return source;
+    if (gk_has_target(plan->recipe)) {
+        plan->work[tensor - plan->tensors].is_open = true;
+        return source;
+    }
     if (!mixes_types(plan->recipe))
         return base;
     return gk_mix_next(&chooser->mix, tensor, role == EMBEDDING && plan->facts.tied ? HEAD : role);
@@ -130,7 +134,7 @@ static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, str
     GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
 
     const struct gk_type *wanted = asked ? asked : presets_type(chooser, tensor, role, kept);
-    tensor->type = fit_rows(&plan->facts, wanted, source->shape[0]);
+    tensor->type = gk_fit_rows(&plan->facts, wanted, source->shape[0]);
     if (tensor->type->id == GK_TYPE_NVFP4 && tensor->type != source->type && role == EMBEDDING &&
         plan->facts.tied) {
         if (asked)
@@ -201,14 +205,31 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
                         misfit->type->name, chooser->misfits);
 }
 
-static int warn_of_requantizing(struct gk_plan *plan, struct gk_error *err)
+/* Whether every block of FROM lies on a grid that the encoder of TO finds. */
+static bool holds_exactly(const struct gk_type *from, const struct gk_type *to)
+{
+    static const struct {
+        const char *from, *to;
+    } pairs[] = { { "TQ1_0 TQ2_0", "TQ1_0 TQ2_0 Q2_0" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0", "Q4_0" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0", "Q4_1 Q5_0" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0 Q5_0", "Q5_1 Q8_0" },
+                  { "MXFP4", "Q5_0 Q5_1 Q8_0" } };
+
+    for (size_t i = 0; i < GK_COUNT(pairs); i++)
+        if (gk_is_among(from->name, pairs[i].from) && gk_is_among(to->name, pairs[i].to))
+            return true;
+    return false;
+}
+
+int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err)
 {
     const struct gk_tensor *first = NULL;
     size_t count = 0;
 
     for (size_t i = 0; i < plan->tensor_count; i++)
         if (gk_is_encoded(&plan->tensors[i]) && plan->tensors[i].source->type->kind != GK_KIND_FLOAT &&
-            !count++)
+            !holds_exactly(plan->tensors[i].source->type, plan->tensors[i].type) && !count++)
             first = plan->tensors[i].source;
     if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_REQUANTIZE)
         return 0;
@@ -227,10 +248,13 @@ static int choose_all(struct chooser *chooser, struct gk_error *err)
     if (plan->facts.diffusion && strncmp(preset, "IQ", 2) == 0 && strcmp(preset, "IQ3_XS") != 0)
         return gk_fail(err, GK_EUSAGE, "%s: %s is not a preset for diffusion models; use one such as Q4_K_M",
                        gk_model_file(plan->model, 0)->path, preset);
+    if (gk_has_target(plan->recipe) && (plan->recipe->flags & GK_RECIPE_PURE || plan->is_safetensors))
+        return gk_fail(err, GK_EUSAGE, "a size target mixes quantized types, so it cannot have %s",
+                       plan->is_safetensors ? "safetensors as its output"
+                                            : "--pure; limit them with --types");
     for (size_t i = 0; i < plan->tensor_count; i++)
         GK_TRY(choose(chooser, &plan->tensors[i], err));
-    GK_TRY(warn_of_unmet_wishes(chooser, err));
-    return warn_of_requantizing(plan, err);
+    return warn_of_unmet_wishes(chooser, err);
 }
 
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err)

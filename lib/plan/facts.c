@@ -27,6 +27,11 @@ long gk_layer_of(struct gk_text name)
     return *end == '.' ? layer : -1;
 }
 
+const char *gk_name_in_layer(struct gk_text name)
+{
+    return gk_layer_of(name) < 0 ? name.bytes : strchr(name.bytes + strlen("blk."), '.');
+}
+
 /* Of an array, the first element. */
 static uint32_t count_in(const struct gk_key *key, uint32_t otherwise)
 {

@@ -26,6 +26,9 @@ struct gk_key_name gk_architecture_key(const struct gk_facts *facts, const char 
 /* N if the terminated NAME starts with "blk.N.", else -1. */
 long gk_layer_of(struct gk_text name);
 
+/* What follows "blk.N", or else all of it. */
+const char *gk_name_in_layer(struct gk_text name);
+
 const struct gk_diffusion *gk_diffusion_find(struct gk_text architecture);
 
 /* Whether presets leave TENSOR in its source type. */

@@ -37,32 +37,31 @@ static bool is_head_or_embedding(const struct gk_plan *plan, const struct gk_pla
     return gk_role_of(&plan->facts, tensor->name) & (HEAD | EMBEDDING);
 }
 
-/* At so few bits, a model that is fitted blind is not worth having. */
-static bool lacks_needed_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
+bool gk_needs_importance(const struct gk_type *type)
 {
-    static const enum gk_type_id needy[] = { GK_TYPE_IQ1_S,  GK_TYPE_IQ1_M, GK_TYPE_IQ2_XXS,
-                                             GK_TYPE_IQ2_XS, GK_TYPE_IQ2_S, GK_TYPE_IQ3_XXS };
-
-    if (!gk_is_encoded(tensor) || tensor->has_importance || is_head_or_embedding(plan, tensor))
-        return false;
-    for (size_t i = 0; i < GK_COUNT(needy); i++)
-        if (tensor->type->id == (uint32_t)needy[i])
-            return true;
-    return tensor->type->id == GK_TYPE_Q2_K && gk_preset_in(plan->recipe->preset, "Q2_K_S");
+    return gk_is_among(type->name, "IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS");
 }
 
-static int attach_entry(struct gk_plan *plan, size_t index, struct gk_error *err)
+static bool lacks_needed_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
 {
-    struct gk_planned_tensor *tensor = &plan->tensors[index];
-    const struct gk_tensor *source = tensor->source;
-    struct gk_imatrix_entry *entry = gk_imatrix_find(plan->imatrix, source->name);
+    if (!gk_is_encoded(tensor) || tensor->has_importance || is_head_or_embedding(plan, tensor))
+        return false;
+    return gk_needs_importance(tensor->type) ||
+           (tensor->type->id == GK_TYPE_Q2_K && gk_preset_in(plan->recipe->preset, "Q2_K_S"));
+}
 
-    if (!entry || !gk_is_encoded(tensor) || !gk_recipe_admits_entry(plan->recipe, source->name))
+int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
+                       const struct gk_imatrix_entry **out, struct gk_error *err)
+{
+    const struct gk_tensor *source = tensor->source;
+    struct gk_imatrix_entry *entry = plan->imatrix ? gk_imatrix_find(plan->imatrix, source->name) : NULL;
+
+    *out = NULL;
+    if (!entry || !gk_recipe_admits_entry(plan->recipe, source->name))
         return 0;
     if (!gk_imatrix_fits(entry, source) && gk_role_of(&plan->facts, tensor->name) == EMBEDDING)
         return 0;
-    plan->work[index].importance = entry;
-    tensor->has_importance = true;
+    *out = entry;
     return gk_imatrix_bind_tensor(plan->imatrix, entry, source, err);
 }
 
@@ -94,28 +93,22 @@ static void append_literal(struct gk_buffer *out, const char *string)
     }
 }
 
-/* What follows "blk.N", or NULL. */
-static const char *name_in_layer(struct gk_text name)
-{
-    return gk_layer_of(name) < 0 ? NULL : strchr(name.bytes + strlen("blk."), '.');
-}
-
 /* Appends a pattern for NAMES[0] and its namesakes in other layers, and returns how many other names remain.
  */
 static size_t take_namesakes(struct gk_buffer *out, struct gk_text *names, size_t count)
 {
-    const char *tail = name_in_layer(names[0]);
+    const char *tail = gk_name_in_layer(names[0]);
     size_t left = 0;
 
-    if (!tail) {
+    if (tail == names[0].bytes) {
         append_literal(out, names[0].bytes);
         memmove(names, names + 1, (count - 1) * sizeof *names);
         return count - 1;
     }
     for (size_t i = 0; i < count; i++) {
-        const char *other = name_in_layer(names[i]), *number = names[i].bytes + strlen("blk.");
+        const char *other = gk_name_in_layer(names[i]), *number = names[i].bytes + strlen("blk.");
 
-        if (other && strcmp(other, tail) == 0) {
+        if (other != names[i].bytes && strcmp(other, tail) == 0) {
             append(out, i ? "|" : "blk\\.(");
             gk_buffer_append(out, number, (size_t)(other - number));
         } else {
@@ -219,8 +212,11 @@ int gk_plan_importance(struct gk_plan *plan, struct gk_error *err)
 {
     if (!plan->imatrix)
         return check_needs(plan, err);
-    for (size_t i = 0; i < plan->tensor_count; i++)
-        GK_TRY(attach_entry(plan, i, err));
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        if (gk_is_encoded(&plan->tensors[i]))
+            GK_TRY(gk_plan_bind_entry(plan, &plan->tensors[i], &plan->work[i].importance, err));
+        plan->tensors[i].has_importance = plan->work[i].importance != NULL;
+    }
     GK_TRY(check_spare_entries(plan, err));
     GK_TRY(check_needs(plan, err));
     return warn_of_missing_entries(plan, err);

@@ -42,7 +42,7 @@ static int64_t guess_file_type(const struct gk_model *model)
 static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     const struct gk_preset *preset = plan->recipe->preset;
-    int64_t file_type = preset->file_type;
+    int64_t file_type = plan->file_type;
     uint64_t stated;
 
     if (!gk_preset_base(preset))

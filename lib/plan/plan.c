@@ -39,7 +39,7 @@ static int list_sources(struct gk_plan *plan, struct gk_error *err)
     return 0;
 }
 
-static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *err)
+static int begin(struct gk_plan *plan, const char *output, struct gk_error *err)
 {
     const struct gk_model *model = plan->model;
 
@@ -54,7 +54,12 @@ static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *
     gk_plan_order(plan);
     GK_TRY(gk_plan_prune(plan, err));
     GK_TRY(gk_plan_open_imatrix(plan, err));
-    GK_TRY(gk_plan_types(plan, err));
+    return gk_plan_types(plan, err);
+}
+
+int gk_plan_finish(struct gk_plan *plan, struct gk_error *err)
+{
+    GK_TRY(gk_plan_warn_of_requantizing(plan, err));
     GK_TRY(gk_plan_fold_companions(plan, err));
     GK_TRY(gk_plan_importance(plan, err));
     GK_TRY(gk_plan_layouts(plan, err));
@@ -62,16 +67,33 @@ static int make_plan(struct gk_plan *plan, const char *output, struct gk_error *
     return gk_plan_files(plan, err);
 }
 
-int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
-                   struct gk_plan **out, struct gk_error *err)
+int gk_plan_begin(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
+                  struct gk_plan **out, struct gk_error *err)
 {
     struct gk_plan *plan = malloc(sizeof *plan);
 
     if (!plan)
         return gk_fail_memory(err);
-    *plan = (struct gk_plan){ .model = model, .recipe = recipe };
+    *plan = (struct gk_plan){ .model = model, .recipe = recipe, .file_type = recipe->preset->file_type };
 
-    int status = make_plan(plan, output, err);
+    int status = begin(plan, output, err);
+    if (status)
+        gk_plan_free(plan);
+    else
+        *out = plan;
+    return status;
+}
+
+int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
+                   struct gk_plan **out, struct gk_error *err)
+{
+    struct gk_plan *plan;
+
+    if (gk_has_target(recipe))
+        return gk_fail(err, GK_EUSAGE, "a size target has to measure weights; give gk_plans_create a device");
+    GK_TRY(gk_plan_begin(model, recipe, output, &plan, err));
+
+    int status = gk_plan_finish(plan, err);
     if (status)
         gk_plan_free(plan);
     else

@@ -1,4 +1,4 @@
-/* What a conversion will write. Planning reads no weights. */
+/* What a conversion will write. Planning reads no weights: a size target has them measured for it. */
 #ifndef GK_PLAN_PLAN_H
 #define GK_PLAN_PLAN_H
 
@@ -14,6 +14,7 @@ struct gk_tensor_work {
     const struct gk_imatrix_entry
         *importance; /* NULL unless it has one, and is encoded to a quantized type */
     size_t place;    /* in the order of all the model's tensors, which plans that run together share */
+    bool is_open;    /* its type is for a size target to decide */
     double weighted_error, weighted_norm; /* sums that a job keeps */
 };
 
@@ -22,6 +23,7 @@ struct gk_plan {
     const struct gk_recipe *recipe;
     const struct gk_imatrix *imatrix; /* NULL without one */
     struct gk_facts facts;
+    int file_type; /* for general.file_type */
 
     /* In output order, and in step with each other. */
     struct gk_planned_tensor *tensors;
@@ -74,12 +76,32 @@ const struct gk_input *gk_plan_source_input(const struct gk_plan *plan, size_t i
 int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The halves of gk_plan_create, between which a size target's tensors get their types. */
+int gk_plan_begin(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
+                  struct gk_plan **out, struct gk_error *err);
+int gk_plan_finish(struct gk_plan *plan, struct gk_error *err);
+
+/* TYPE, or what stands in for it if its blocks do not divide rows of COLS. */
+const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols);
+
+/* At so few bits, a model that is fitted blind is not worth having. */
+bool gk_needs_importance(const struct gk_type *type);
+
+/* The imatrix entry that TENSOR would be encoded under, or NULL. */
+int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
+                       const struct gk_imatrix_entry **out, struct gk_error *err);
+
+/* The most that the files' headers can take, whatever the types; and what each tensor may be padded to. */
+int gk_plan_bound_headers(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment,
+                          struct gk_error *err);
+
 /* The steps of planning, in their order. */
 int gk_plan_name(struct gk_plan *plan, const char *output, struct gk_error *err);
 void gk_plan_order(struct gk_plan *plan);
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_layouts(struct gk_plan *plan, struct gk_error *err);

@@ -50,6 +50,13 @@ const struct gk_preset *gk_preset_find(const char *name)
     return NULL;
 }
 
+const struct gk_preset *gk_preset_for(const struct gk_type *type)
+{
+    const struct gk_preset *preset = gk_preset_find(type->id == GK_TYPE_MXFP4 ? "MXFP4_MOE" : type->name);
+
+    return preset && preset->file_type != GK_NO_FILE_TYPE ? preset : NULL;
+}
+
 const char *gk_preset_short_name(const char *name)
 {
     const struct gk_preset *preset = gk_preset_find(name);
@@ -57,14 +64,4 @@ const char *gk_preset_short_name(const char *name)
     if (!preset)
         return NULL;
     return preset->alias ? preset->alias : preset->name;
-}
-
-bool gk_preset_in(const struct gk_preset *preset, const char *names)
-{
-    size_t size = strlen(preset->name);
-
-    for (const char *at = names; (at = strstr(at, preset->name)); at += size)
-        if ((at == names || at[-1] == ' ') && (at[size] == ' ' || !at[size]))
-            return true;
-    return false;
 }

@@ -2,8 +2,8 @@
 #ifndef GK_PLAN_PRESET_H
 #define GK_PLAN_PRESET_H
 
+#include "base/text.h"
 #include "codec/types.h"
-#include "ggufkit.h"
 
 #define GK_NO_FILE_TYPE (-1)
 
@@ -17,8 +17,13 @@ struct gk_preset {
 /* By name, alias or file type; NULL if there is none. */
 const struct gk_preset *gk_preset_find(const char *name);
 
-/* Whether PRESET is among NAMES, which are separated by spaces. */
-bool gk_preset_in(const struct gk_preset *preset, const char *names);
+/* The usual one for a file that is mostly of TYPE; NULL if none has a file type. */
+const struct gk_preset *gk_preset_for(const struct gk_type *type);
+
+static inline bool gk_preset_in(const struct gk_preset *preset, const char *names)
+{
+    return gk_is_among(preset->name, names);
+}
 
 /* NULL for COPY. */
 static inline const struct gk_type *gk_preset_base(const struct gk_preset *preset)

@@ -31,6 +31,7 @@ void gk_recipe_free(struct gk_recipe *recipe)
     if (!recipe)
         return;
     gk_rules_free(&recipe->rules);
+    gk_buffer_free(&recipe->target.named);
     gk_buffer_free(&recipe->rule_files);
     gk_buffer_free(&recipe->key_files);
     gk_buffer_free(&recipe->removed);
@@ -119,23 +120,35 @@ static double unit_named(const char *name)
     return unit;
 }
 
-int gk_recipe_split_by_size(struct gk_recipe *recipe, const char *size, struct gk_error *err)
+double gk_parse_decimal(const char *text, double unit, const char **rest)
 {
     double digits = 0, divisor = 1;
-    const char *at = size;
 
-    for (bool in_fraction = false; isdigit((unsigned char)*at) || (*at == '.' && !in_fraction); at++) {
+    for (bool in_fraction = false; isdigit((unsigned char)*text) || (*text == '.' && !in_fraction); text++) {
         divisor *= in_fraction ? 10 : 1;
-        in_fraction |= *at == '.';
-        digits = *at == '.' ? digits : 10 * digits + (*at - '0');
+        in_fraction |= *text == '.';
+        digits = *text == '.' ? digits : 10 * digits + (*text - '0');
     }
+    *rest = text;
+    return digits * unit / divisor;
+}
 
-    double bytes = digits * unit_named(at + (*at == ' ')) / divisor;
+int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err)
+{
+    const char *unit;
+
+    gk_parse_decimal(text, 1, &unit);
+
+    double bytes = gk_parse_decimal(text, unit_named(unit + (*unit == ' ')), &unit);
     if (!(bytes >= 1 && bytes < 0x1p62))
-        return gk_fail(err, GK_EUSAGE, "--split-max-size takes a size such as 500M, 0.5G or 48GiB, not '%s'",
-                       size);
-    recipe->split_bytes = (uint64_t)bytes;
+        return gk_fail(err, GK_EUSAGE, "%s takes a size such as 500M, 0.5G or 48GiB, not '%s'", option, text);
+    *out = (uint64_t)bytes;
     return 0;
+}
+
+int gk_recipe_split_by_size(struct gk_recipe *recipe, const char *size, struct gk_error *err)
+{
+    return gk_parse_size("--split-max-size", size, &recipe->split_bytes, err);
 }
 
 static int parse_count(const char *option, const char *text, uint64_t *out, struct gk_error *err)

@@ -6,7 +6,22 @@
 #include "model/metadata.h"
 #include "plan/preset.h"
 
+/* A size to meet, in place of a preset. */
+struct gk_target_size {
+    uint64_t bytes; /* of all the files; or, if this is 0, */
+    double bits;    /* a weight */
+
+    /* The candidates: whole kinds of types, as bits, and single ones. */
+    unsigned kinds;
+    struct gk_buffer named; /* uint32_t: ids */
+    bool is_limited;        /* by the user, so that not even the source's type is one unasked */
+
+    struct gk_preset preset;
+    char name[32];
+};
+
 struct gk_recipe {
+    struct gk_target_size target;
     const struct gk_preset *preset;
     enum gk_effort effort;
     enum gk_layout layout;
@@ -25,6 +40,16 @@ struct gk_recipe {
     struct gk_buffer filters; /* terminated strings, end to end */
     bool filters_include;
 };
+
+static inline bool gk_has_target(const struct gk_recipe *recipe)
+{
+    return recipe->preset == &recipe->target.preset;
+}
+
+bool gk_target_names(const struct gk_target_size *target, const struct gk_type *type);
+
+/* What a tensor that no candidate suits falls back from. */
+const struct gk_type *gk_target_first_type(const struct gk_target_size *target);
 
 static inline bool gk_is_verbatim(const struct gk_recipe *recipe)
 {
@@ -54,6 +79,10 @@ static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
  * refused. */
 int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
                 const char **value, struct gk_error *err);
+
+/* The number that TEXT starts with, such as 11.5, times UNIT. It is read alike in every locale. */
+double gk_parse_decimal(const char *text, double unit, const char **rest);
+int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
 
 /* Finds a type that can be written. A failure's message starts with CONTEXT. */
 int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err);

@@ -20,11 +20,16 @@ EXTRA_DIST += \
 	tests/bench/cold-read \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
+	tests/bench/divergence.sh \
+	tests/bench/fisher.py \
+	tests/bench/fit_harm.py \
 	tests/bench/hf_to_gguf.py \
+	tests/bench/plot-sizes.awk \
 	tests/bench/publish \
 	tests/bench/quality \
 	tests/bench/quantize \
 	tests/bench/real-model \
 	tests/bench/repack \
+	tests/bench/sizes \
 	tests/bench/verify \
 	tests/bench/verify-limits

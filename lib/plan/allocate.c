@@ -1,0 +1,151 @@
+/* Meeting a size target: what it leaves for the tensors that are open, and why it cannot be met. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "plan/knapsack.h"
+
+#define LEAST_SHARE 0.98
+
+/* A relative squared error that only the rounding of a grid's values explains. */
+#define EXACT 0x1p-15
+
+/* What counts against a target: the files' bytes, or for bits a weight only the tensors'. */
+struct budget {
+    uint64_t alignment, weights;
+    uint64_t fixed; /* headers, and the tensors that are settled */
+    uint64_t least, most;
+};
+
+static uint64_t cost_of(const struct budget *budget, const struct gk_tensor *source,
+                        const struct gk_type *type)
+{
+    return gk_round_up(source->rows * gk_row_bytes(type, source->shape[0]), budget->alignment);
+}
+
+static int make_budget(const struct gk_plan *plan, struct budget *budget, struct gk_error *err)
+{
+    const struct gk_target_size *target = &plan->recipe->target;
+
+    *budget = (struct budget){ .alignment = 1 };
+    if (target->bytes)
+        GK_TRY(gk_plan_bound_headers(plan, &budget->fixed, &budget->alignment, err));
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        budget->weights += plan->tensors[i].source->weights;
+        if (!plan->work[i].is_open)
+            budget->fixed += cost_of(budget, plan->tensors[i].source, plan->tensors[i].type);
+    }
+    budget->most = target->bytes ? target->bytes : (uint64_t)(target->bits * (double)budget->weights / 8);
+    budget->least = (uint64_t)ceil(LEAST_SHARE * (double)budget->most);
+    return 0;
+}
+
+static int by_bytes_then_harm(const void *first, const void *second)
+{
+    const struct gk_candidate *a = first, *b = second;
+
+    if (a->bytes != b->bytes)
+        return GK_COMPARE(a->bytes, b->bytes);
+    return a->harm != b->harm ? GK_COMPARE(a->harm, b->harm) : GK_COMPARE(a->type->id, b->type->id);
+}
+
+/* Keeps those that do less harm than every smaller one. If all were refused, the conversion will say why. */
+static void drop_useless(const struct budget *budget, struct gk_choice *choice)
+{
+    struct gk_candidate *all = choice->candidates;
+    size_t kept = 0;
+
+    for (size_t n = 0; n < choice->count; n++) {
+        all[n].bytes = cost_of(budget, choice->source, all[n].type);
+        if (all[n].only_if_exact && all[n].error > EXACT * choice->sample.norm)
+            all[n].harm = INFINITY;
+    }
+    qsort(all, choice->count, sizeof *all, by_bytes_then_harm);
+    for (size_t n = 0; n < choice->count; n++)
+        if (all[n].harm < (kept ? all[kept - 1].harm : INFINITY))
+            all[kept++] = all[n];
+    if (!kept) {
+        all[kept++] = all[choice->count - 1];
+        all->harm = 0;
+    }
+    choice->count = kept;
+}
+
+static int refuse(const struct gk_plan *plan, const struct budget *budget, uint64_t nearest, const char *why,
+                  const char *advice, struct gk_error *err)
+{
+    double bits = ceil(8000.0 * (double)nearest / (double)GK_MAX(budget->weights, 1) + 1e-6) / 1000;
+    char option[64];
+
+    if (plan->recipe->target.bytes)
+        snprintf(option, sizeof option, "--target-size %" PRIu64, nearest);
+    else
+        snprintf(option, sizeof option, "--target-bpw %.3f", bits);
+    return gk_fail(err, GK_EUSAGE, "%s: the target %s %s; the nearest possible is %s%s",
+                   gk_model_file(plan->model, 0)->path, plan->recipe->preset->name, why, option, advice);
+}
+
+static int pick(const struct gk_plan *plan, const struct gk_choices *choices, const struct budget *budget,
+                uint8_t *picks, struct gk_error *err)
+{
+    uint64_t smallest = budget->fixed, largest = budget->fixed, picked = budget->fixed;
+
+    for (const struct gk_choice *choice = choices->all; choice < choices->all + choices->count; choice++) {
+        smallest += choice->candidates[0].bytes;
+        largest += choice->candidates[choice->count - 1].bytes;
+    }
+    if (smallest > budget->most)
+        return refuse(plan, budget, smallest, "is too small",
+                      choices->lacks_imatrix && !plan->imatrix ? ", and --imatrix allows smaller types" : "",
+                      err);
+    if (largest < budget->least)
+        return refuse(plan, budget, largest, "is more than the model can use", "", err);
+    GK_TRY(gk_knapsack_solve(choices, budget->least - GK_MIN(budget->least, budget->fixed),
+                             budget->most - budget->fixed, picks, err));
+    for (size_t i = 0; i < choices->count; i++)
+        picked += choices->all[i].candidates[picks[i]].bytes;
+    return picked >= budget->least
+               ? 0
+               : refuse(plan, budget, picked, "cannot be met within 2% by any mix of the types", "", err);
+}
+
+/* That of the preset for the type that holds the most weights. */
+static int usual_file_type(const struct gk_plan *plan)
+{
+    int file_type = plan->file_type;
+    const struct gk_type *type;
+    uint64_t most = 0;
+
+    for (size_t t = 0; (type = gk_type_at(t)); t++) {
+        const struct gk_preset *preset = gk_preset_for(type);
+        uint64_t weights = 0;
+
+        for (size_t i = 0; preset && i < plan->tensor_count; i++)
+            weights += plan->tensors[i].type == type ? plan->tensors[i].source->weights : 0;
+        if (weights > most) {
+            most = weights;
+            file_type = preset->file_type;
+        }
+    }
+    return file_type;
+}
+
+int gk_plan_allocate(struct gk_plan *plan, struct gk_choices *choices, struct gk_error *err)
+{
+    struct budget budget;
+
+    GK_TRY(make_budget(plan, &budget, err));
+    GK_TRY(gk_choices_weigh(plan, choices, err));
+    for (size_t i = 0; i < choices->count; i++)
+        drop_useless(&budget, &choices->all[i]);
+
+    uint8_t *picks = calloc(choices->count + 1, 1);
+    int status = picks ? pick(plan, choices, &budget, picks, err) : gk_fail_memory(err);
+    for (size_t i = 0; !status && i < choices->count; i++)
+        plan->tensors[choices->all[i].tensor].type = choices->all[i].candidates[picks[i]].type;
+    plan->file_type = usual_file_type(plan);
+    free(picks);
+    return status;
+}
