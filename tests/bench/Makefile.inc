@@ -24,6 +24,7 @@ EXTRA_DIST += \
 	tests/bench/fisher.py \
 	tests/bench/fit_harm.py \
 	tests/bench/hf_to_gguf.py \
+	tests/bench/planning \
 	tests/bench/plot-sizes.awk \
 	tests/bench/publish \
 	tests/bench/quality \
