@@ -23,6 +23,7 @@
     X("token-embedding-type", gk_recipe_set_embedding_type) \
     X("tensor-type", gk_recipe_add_rule) \
     X("tensor-type-file", gk_recipe_add_rule_file) \
+    X("custom-q", gk_recipe_add_rule_list) \
     X("types", gk_recipe_limit_types) \
     X("prune-layers", gk_recipe_prune_layers) \
     X("override-kv", gk_recipe_override_key) \
@@ -114,7 +115,7 @@ static void print_help(void)
         "\n"
         "      --target-size SIZE            choose the types for the best model of SIZE, such as 11.5G\n"
         "      --target-bpw BITS             the same for so many bits a weight, such as 4.25\n"
-        "      --types TYPE,...              choose only among these tensor types\n"
+        "      --types TYPE,...              choose only among these tensor types; ik for ik_llama.cpp's\n"
         "      --save-recipe FILE            write each tensor's type as a file of rules\n"
         "\n"
         "      --imatrix FILE                weigh errors by this importance matrix\n"
@@ -128,6 +129,7 @@ static void print_help(void)
         "      --token-embedding-type TYPE   the type of token_embd.weight\n"
         "      --tensor-type PATTERN=TYPE    the type of tensors that match a regular expression\n"
         "      --tensor-type-file FILE       read such rules from a file\n"
+        "      --custom-q RULE,...           several such rules, as ik_llama.cpp takes them\n"
         "      --prune-layers N,...          drop these layers\n"
         "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
         "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"

@@ -42,12 +42,33 @@ struct phrase format_shape(const struct gk_tensor *tensor)
     return phrase;
 }
 
+const struct gk_type *file_type_of(const struct gk_tensor *tensor)
+{
+    return tensor->stored_type ? tensor->stored_type : tensor->type;
+}
+
+const char *engine_name(unsigned engines, size_t index)
+{
+    static const struct {
+        enum gk_engine bit;
+        const char *name;
+    } all[] = { { GK_ENGINE_LLAMA_CPP, "llama.cpp" },
+                { GK_ENGINE_IK, "ik_llama.cpp" },
+                { GK_ENGINE_COMFYUI, "ComfyUI" },
+                { GK_ENGINE_BITNET, "bitnet.cpp" } };
+
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (engines & all[i].bit && !index--)
+            return all[i].name;
+    return NULL;
+}
+
 struct phrase format_type(const struct gk_tensor *tensor)
 {
     struct phrase phrase;
 
     if (tensor->type)
-        snprintf(phrase.text, sizeof phrase.text, "%s", tensor->type->name);
+        snprintf(phrase.text, sizeof phrase.text, "%s", file_type_of(tensor)->name);
     else
         snprintf(phrase.text, sizeof phrase.text, "unknown(%" PRIu32 ")", tensor->type_id);
     return phrase;
@@ -130,11 +151,11 @@ double tally_bits(const struct tally *tally)
 void tally_print(const struct tally *tally)
 {
     if (tally->count)
-        printf("%-8s %8s %10s %12s %7s %6s\n", "type", "tensors", "weights", "size", "share", "bits");
+        printf("%-10s %7s %10s %12s %7s %6s\n", "type", "tensors", "weights", "size", "share", "bits");
     for (size_t i = 0; i < tally->count; i++) {
         const struct tally_row *row = &tally->rows[i];
 
-        printf("%-8s %8" PRIu64 " %10s", row->type, row->tensors, format_count(row->weights).text);
+        printf("%-10s %7" PRIu64 " %10s", row->type, row->tensors, format_count(row->weights).text);
         if (row->bytes)
             printf(" %12s %6.1f%% %6.2f", format_bytes(row->bytes).text,
                    100 * ratio(row->bytes, tally->total.bytes), 8 * ratio(row->bytes, row->weights));

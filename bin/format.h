@@ -12,6 +12,12 @@ struct phrase format_bytes(uint64_t bytes);
 struct phrase format_count(uint64_t count);
 struct phrase format_shape(const struct gk_tensor *tensor);
 struct phrase format_type(const struct gk_tensor *tensor);
+/* As its file has it, which may be interleaved; NULL if that is unknown. */
+const struct gk_type *file_type_of(const struct gk_tensor *tensor);
+
+/* Of the bits of enum gk_engine that are set; NULL past the last. */
+const char *engine_name(unsigned engines, size_t index);
+
 const char *layout_name(enum gk_layout layout);
 
 /* Prints TEXT with anything unprintable escaped, padded to WIDTH. */

@@ -43,9 +43,15 @@ struct tool tool = {
 
 struct overview {
     struct tally tally;
-    size_t files, keys, unknown_tensors, tiled_tensors;
+    size_t files, keys, unknown_tensors, unchecked_tensors, tiled_tensors;
+    const struct gk_tensor *restorable; /* the first that gguf-repack would give another type */
     uint64_t file_bytes;
 };
+
+static uint64_t bytes_of(const struct gk_tensor *tensor)
+{
+    return tensor->stored_type ? tensor->stored_bytes : tensor->bytes;
+}
 
 static struct overview survey(const struct gk_model *model)
 {
@@ -58,7 +64,10 @@ static struct overview survey(const struct gk_model *model)
     while (gk_model_key(model, overview.keys))
         overview.keys++;
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
-        tally_add(&overview.tally, tensor->type, tensor->weights, tensor->bytes);
+        tally_add(&overview.tally, file_type_of(tensor), tensor->weights, bytes_of(tensor));
+        overview.unchecked_tensors += !tensor->type || tensor->type->kind == GK_KIND_OPAQUE;
+        if (!overview.restorable && tensor->stored_type)
+            overview.restorable = tensor;
         overview.unknown_tensors += !tensor->type;
         overview.tiled_tensors += tensor->layout == GK_LAYOUT_MMQ;
     }
@@ -77,6 +86,19 @@ static void print_line(const char *label, struct gk_text text)
 {
     printf("%-14s ", label);
     print_text(text, 0);
+    putchar('\n');
+}
+
+static void print_engines(const struct gk_model *model, const struct overview *overview)
+{
+    unsigned engines = gk_model_engines(model);
+
+    printf("engines        %s", engines ? "" : "none known");
+    for (size_t i = 0; engine_name(engines, i); i++)
+        printf("%s%s", i ? ", " : "", engine_name(engines, i));
+    if (overview->restorable)
+        printf("; gguf-repack --layout gguf turns %s into %s", overview->restorable->stored_type->name,
+               overview->restorable->type->name);
     putchar('\n');
 }
 
@@ -104,6 +126,7 @@ static void print_summary(const struct gk_model *model, const struct overview *o
            overview->file_bytes);
     printf("bits a weight  %.2f\n", tally_bits(&overview->tally));
     printf("tensors        %" PRIu64 "\nmetadata keys  %zu\n", total->tensors, overview->keys);
+    print_engines(model, overview);
     if (overview->tiled_tensors)
         printf("layout         mmq in %zu of the tensors; for llama.cpp, use gguf-repack --layout gguf\n",
                overview->tiled_tensors);
@@ -196,7 +219,7 @@ static void print_tensors(const struct gk_model *model)
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
         print_text(tensor->name, width);
         printf("  %-11s %12s  %s%s\n", format_type(tensor).text,
-               tensor->type ? format_bytes(tensor->bytes).text : "?", format_shape(tensor).text,
+               tensor->type ? format_bytes(bytes_of(tensor)).text : "?", format_shape(tensor).text,
                tensor->layout == GK_LAYOUT_MMQ ? "  (tiled)" : "");
     }
 }
@@ -224,10 +247,10 @@ static json_t *key_json(const struct gk_key *key)
 static json_t *tensor_json(const struct gk_tensor *tensor)
 {
     return json_pack("{so ss? sI ss so so so so}", "name", text_json(tensor->name), "type",
-                     tensor->type ? tensor->type->name : NULL, "type_id", (json_int_t)tensor->type_id,
+                     tensor->type ? file_type_of(tensor)->name : NULL, "type_id", (json_int_t)tensor->type_id,
                      "layout", layout_name(tensor->layout), "shape", shape_json(tensor), "bytes",
-                     tensor->type ? count_json(tensor->bytes) : json_null(), "file", count_json(tensor->file),
-                     "offset", count_json(tensor->offset));
+                     tensor->type ? count_json(bytes_of(tensor)) : json_null(), "file",
+                     count_json(tensor->file), "offset", count_json(tensor->offset));
 }
 
 static json_t *text_key_json(const struct gk_model *model, const char *name)
@@ -252,11 +275,12 @@ static json_t *model_json(const struct gk_model *model, const struct overview *o
         append_element(metadata, key_json(gk_model_key(model, i)));
     for (size_t i = 0; i < tally->total.tensors; i++)
         append_element(tensors, tensor_json(gk_model_tensor(model, i)));
-    return allocated(json_pack("{so so so so sf so so so so}", "name", text_key_json(model, "general.name"),
-                               "architecture", text_key_json(model, "general.architecture"), "parameters",
-                               count_json(tally->total.weights), "bytes", count_json(overview->file_bytes),
-                               "bits_per_weight", tally_bits(tally), "files", files, "types", types,
-                               "metadata", metadata, "tensors", tensors));
+    return allocated(
+        json_pack("{so so so so so sf so so so so}", "name", text_key_json(model, "general.name"),
+                  "architecture", text_key_json(model, "general.architecture"), "engines",
+                  engines_json(gk_model_engines(model)), "parameters", count_json(tally->total.weights),
+                  "bytes", count_json(overview->file_bytes), "bits_per_weight", tally_bits(tally), "files",
+                  files, "types", types, "metadata", metadata, "tensors", tensors));
 }
 
 static int check_model(const struct gk_model *model, const struct overview *overview, struct gk_error *err)
@@ -272,9 +296,9 @@ static int check_model(const struct gk_model *model, const struct overview *over
     progress_end(&progress);
     gk_device_close(device);
     die_if_signalled();
-    if (!status && overview->unknown_tensors)
-        complain("warning: %zu of the tensors have unknown types, and were not checked",
-                 overview->unknown_tensors);
+    if (!status && overview->unchecked_tensors)
+        complain("warning: %zu of the tensors have unknown or interleaved types, and were not checked",
+                 overview->unchecked_tensors);
     return status;
 }
 
@@ -304,7 +328,7 @@ static int describe(const struct gk_model *model, struct request request)
         json_t *report = model_json(model, &overview);
 
         if (request.check)
-            set_field(report, "check", check_json(status ? err.message : NULL, overview.unknown_tensors));
+            set_field(report, "check", check_json(status ? err.message : NULL, overview.unchecked_tensors));
         print_json(report);
     } else {
         print_summary(model, &overview);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "format.h"
 #include "tool.h"
 
 json_t *text_json(struct gk_text text)
@@ -77,4 +78,13 @@ void print_json(json_t *value)
         allocated(NULL);
     putchar('\n');
     json_decref(value);
+}
+
+json_t *engines_json(unsigned engines)
+{
+    json_t *names = allocated(json_array());
+
+    for (size_t i = 0; engine_name(engines, i); i++)
+        append_element(names, json_string(engine_name(engines, i)));
+    return names;
 }

@@ -19,4 +19,6 @@ void set_field(json_t *object, const char *name, json_t *value);
 void append_element(json_t *array, json_t *value);
 void print_json(json_t *value);
 
+json_t *engines_json(unsigned engines);
+
 #endif

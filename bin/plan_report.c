@@ -74,10 +74,10 @@ const char *report_warning(const struct plan_report *report, size_t index)
 
 json_t *planned_tensor_json(const struct gk_planned_tensor *tensor)
 {
-    json_t *object = allocated(json_pack("{so ss ss so so sb}", "name", text_json(tensor->name), "type",
-                                         tensor->type->name, "source_type", tensor->source->type->name,
-                                         "shape", shape_json(tensor->source), "bytes",
-                                         count_json(tensor->bytes), "imatrix", tensor->has_importance));
+    json_t *object = allocated(
+        json_pack("{so ss ss so so sb}", "name", text_json(tensor->name), "type", tensor->type->name,
+                  "source_type", file_type_of(tensor->source)->name, "shape", shape_json(tensor->source),
+                  "bytes", count_json(tensor->bytes), "imatrix", tensor->has_importance));
 
     set_field(object, "layout", json_string(layout_name(tensor->layout)));
     if (tensor->wanted)
@@ -113,6 +113,7 @@ static void add_figures(json_t *object, const struct plan_report *report, size_t
     struct error_sum error = sum_errors(report->plans[index], NULL);
 
     set_field(object, "bits_per_weight", json_real(tally_bits(&totals.tally)));
+    set_field(object, "engines", engines_json(gk_plan_engines(report->plans[index])));
     set_field(object, "fallback_share", json_real(totals.fallback_share));
     if (error.tensors) {
         set_field(object, "relative_rmse", real_json(error.relative_rmse));
@@ -159,7 +160,7 @@ static void print_tensors(const struct gk_plan *plan)
     printf("%-*s  %-8s %-8s %12s  shape\n", width, "tensor", "from", "to", "size");
     for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
         print_text(tensor->name, width);
-        printf("  %-8s %-8s %12s  %s", tensor->source->type->name, tensor->type->name,
+        printf("  %-8s %-8s %12s  %s", file_type_of(tensor->source)->name, tensor->type->name,
                format_bytes(tensor->bytes).text, format_shape(tensor->source).text);
         if (tensor->wanted)
             printf("  (fell back from %s)", tensor->wanted->name);

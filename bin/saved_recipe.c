@@ -26,7 +26,7 @@ void print_recipe(FILE *out, const struct gk_plan *plan)
     const struct gk_planned_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
-        if (tensor->type->kind == GK_KIND_INTEGER ||
+        if (tensor->type->kind == GK_KIND_INTEGER || tensor->type->kind == GK_KIND_OPAQUE ||
             (tensor->source->rows == 1 && tensor->type == tensor->source->type))
             continue;
         fputc('^', out);

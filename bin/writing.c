@@ -67,6 +67,10 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
 
     for (size_t i = 0; (warning = report_warning(&report, i)); i++)
         complain("warning: %s", warning);
+    for (size_t i = 0; i < job->count; i++)
+        if (gk_plan_engines(job->plans[i]) == GK_ENGINE_IK)
+            note("the %s output needs ik_llama.cpp to run; llama.cpp does not have its types",
+                 gk_recipe_preset(recipes[i]));
     if (gk_plans_check(job->plans, job->count, err) || check_side_files(&writing->side_files, &report, err))
         return EXIT_TROUBLE;
 

@@ -28,6 +28,7 @@ libcore_la_SOURCES += \
 	cuda/repack.cu \
 	cuda/search.cuh \
 	cuda/search_codebook.cu \
+	cuda/search_ik.cu \
 	cuda/search_scalar.cu \
 	cuda/tiled/few.cu \
 	cuda/tiled/fma.cu \

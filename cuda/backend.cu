@@ -41,6 +41,7 @@ struct device_buffers {
     uint8_t input[SLOT_BYTES], output[SLOT_BYTES];
     float importance[GK_ROW_PIECE];
     float weights[SLOT_WEIGHTS], decoded[SLOT_WEIGHTS];
+    gk_trellis_book book;
 };
 
 struct cuda_slot {
@@ -50,6 +51,7 @@ struct cuda_slot {
     cudaEvent_t finished;
     host_buffers *host;
     device_buffers *device;
+    const gk_type *book_type; /* whose trellis book the device has */
 
     /* For comparisons, and null until the first. The workspace holds findings, activations and a scratch. */
     gk_findings *findings;
@@ -163,7 +165,14 @@ int queue_encoding(cuda_slot *slot, const gk_task &task, gk_error *err)
 
     if (importance)
         GK_TRY(queue_importance(slot, task.cols, err));
-    CUDA_TRY(gk_launch_encode(task, { device->weights, importance, (uint8_t *)(device + 1), device->output },
+    if (task.encoding->trellis.width && slot->book_type != task.to) {
+        GK_TRY(queue_upload(slot, &device->book, gk_trellis_book_of(gk_id_of(task.to)), sizeof device->book,
+                            err));
+        slot->book_type = task.to;
+    }
+    CUDA_TRY(gk_launch_encode(task,
+                              { device->weights, importance, (uint8_t *)(device + 1), device->output,
+                                &device->book, device->decoded },
                               slot->stream),
              "encode");
     CUDA_TRY(gk_launch_decode(gk_task_back(&task), device->output, (uint8_t *)device->decoded,

@@ -25,19 +25,32 @@ __global__ void mean_squares(const float *weights, uint32_t rows, uint32_t cols,
         means[row] = sum / (float)cols;
 }
 
+template <gk_type_id TYPE, unsigned WEIGHTS, unsigned BYTES, unsigned HEADER>
+__device__ __forceinline__ uint8_t pack_byte(gk_fit fit, uint32_t cols, uint32_t at)
+{
+    if constexpr (HEADER > 0) {
+        uint32_t row_bytes = HEADER + cols / WEIGHTS * BYTES, row = at / row_bytes, n = at % row_bytes;
+
+        if (n < HEADER)
+            return gk_pack_header(HEADER, fit.groups + row * (cols / GK_GROUP_WEIGHTS), n);
+        at -= (row + 1) * HEADER;
+    }
+    return gk_pack(TYPE, fit, at / BYTES, at % BYTES);
+}
+
 /* A thread a byte. */
-__global__ void pack_bytes(gk_type_id type, gk_fit fit, uint32_t bytes, uint8_t *out)
+__global__ void pack_bytes(gk_type_id type, gk_fit fit, uint32_t cols, uint32_t bytes, uint8_t *out)
 {
     uint32_t at = blockIdx.x * THREADS + threadIdx.x;
 
     if (at >= bytes)
         return;
     switch (type) {
-#define PACK(name, codec, id, block_weights, block_bytes, header, ...)                  \
-    case GK_TYPE_##name:                                                                \
-        out[at] = gk_pack(GK_TYPE_##name, fit, at / (block_bytes), at % (block_bytes)); \
+#define PACK(name, codec, id, block_weights, block_bytes, header, ...)                          \
+    case GK_TYPE_##name:                                                                        \
+        out[at] = pack_byte<GK_TYPE_##name, block_weights, block_bytes, header>(fit, cols, at); \
         break;
-        GK_MAINLINE_TYPES(PACK)
+        GK_QUANTIZED_TYPES(PACK)
     default:
         break;
     }
@@ -59,11 +72,18 @@ size_t gk_encode_scratch_bytes(size_t weights)
 cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffers, cudaStream_t stream)
 {
     const gk_encoding &encoding = *task.encoding;
-    uint32_t weights = task.rows * task.cols, bytes = (uint32_t)gk_row_bytes(task.to, weights);
+    uint32_t weights = task.rows * task.cols,
+             bytes = (uint32_t)(task.rows * gk_row_bytes(task.to, task.cols));
     gk_group_fit *groups = (gk_group_fit *)(buffers.scratch + weights);
-    gk_search_buffers search = {
-        task.rows, task.cols, buffers.weights, buffers.importance, nullptr, (int8_t *)buffers.scratch, groups
-    };
+    gk_search_buffers search = { task.rows,
+                                 task.cols,
+                                 buffers.weights,
+                                 buffers.importance,
+                                 nullptr,
+                                 (int8_t *)buffers.scratch,
+                                 groups,
+                                 buffers.emphasis,
+                                 false };
 
     if (buffers.importance && encoding.with_importance.over_row) {
         float *means = (float *)(groups + weights / GK_GROUP_WEIGHTS);
@@ -73,12 +93,14 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
         search.row_means = means;
     }
 
-    cudaError_t result =
-        (gk_searches_codebook(encoding.search) ? gk_launch_codebook_search
-                                               : gk_launch_scalar_search)(encoding, search, stream);
+    cudaError_t result = gk_searches_codebook(encoding.search)
+                             ? gk_launch_codebook_search(encoding, search, stream)
+                         : encoding.search == GK_SEARCH_FLAT_ROW || encoding.search >= GK_SEARCH_TABLE_16X16
+                             ? gk_launch_ik_search(encoding, search, buffers.book, stream)
+                             : gk_launch_scalar_search(encoding, search, stream);
     if (result != cudaSuccess)
         return result;
-    pack_bytes<<<blocks_for(bytes), THREADS, 0, stream>>>(gk_id_of(task.to), { search.codes, groups }, bytes,
-                                                          buffers.out);
+    pack_bytes<<<blocks_for(bytes), THREADS, 0, stream>>>(gk_id_of(task.to), { search.codes, groups },
+                                                          task.cols, bytes, buffers.out);
     return cudaGetLastError();
 }

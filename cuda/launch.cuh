@@ -16,6 +16,10 @@ struct gk_encode_buffers {
     const float *weights;
     const float *importance; /* for each column, or null */
     uint8_t *scratch, *out;
+
+    /* Only for a trellis type: its book, and room for as many floats as there are weights. */
+    const gk_trellis_book *book = nullptr;
+    float *emphasis = nullptr;
 };
 
 size_t gk_encode_scratch_bytes(size_t weights);

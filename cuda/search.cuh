@@ -1,5 +1,5 @@
-/* The search kernels: a thread holds one part of a block in registers. They are compiled in two files, the
- * codebook ones apart, because those are slow to compile. */
+/* The search kernels: a thread holds one part of a block in registers. They are compiled in three files,
+ * because some are slow to compile. */
 #ifndef GK_CUDA_SEARCH_CUH
 #define GK_CUDA_SEARCH_CUH
 
@@ -13,12 +13,18 @@ struct gk_search_buffers {
     const float *weights, *importance, *row_means; /* the last two may be null */
     int8_t *codes;
     gk_group_fit *groups;
+    float *emphasis;    /* for a trellis */
+    bool has_row_scale; /* see gk_run_search */
 };
 
 cudaError_t gk_launch_scalar_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
                                     cudaStream_t stream);
 cudaError_t gk_launch_codebook_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
                                       cudaStream_t stream);
+
+/* With all their passes. */
+cudaError_t gk_launch_ik_search(const gk_encoding &encoding, gk_search_buffers buffers,
+                                const gk_trellis_book *book, cudaStream_t stream);
 
 constexpr unsigned GK_SEARCH_THREADS = 128;
 
@@ -51,21 +57,44 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
     uint32_t part = blockIdx.x * GK_SEARCH_THREADS + threadIdx.x,
              parts = buffers.rows * buffers.cols / WEIGHTS;
     uint32_t first = (part < parts ? part : parts - PARTS + part % PARTS) * WEIGHTS;
+    const gk_shape shape = gk_shape_of(SEARCH);
     gk_search_block block;
 
     gk_load_part<WEIGHTS>(buffers.weights + first, block.x);
     gk_load_part<WEIGHTS>(buffers.importance ? buffers.importance + first % buffers.cols : nullptr, block.w);
     block.row_mean = buffers.row_means ? buffers.row_means[first / buffers.cols] : 0;
-    gk_run_search(SEARCH, &encoding, &block);
+    block.entries = nullptr;
+    if constexpr (SEARCH >= GK_SEARCH_TABLE_16X16 && SEARCH <= GK_SEARCH_PAIRS_ROW) {
+        __shared__ float entries[2 * GK_HALF_STEPS];
+
+        for (int n = threadIdx.x; n < gk_table_entries(shape.levels); n += GK_SEARCH_THREADS)
+            entries[n] = gk_table_entry(shape.levels, encoding.value_bits, n);
+        __syncthreads();
+        block.entries = entries;
+    }
+
+    /* A spare team must not read what the real one is writing. */
+    bool takes_fit = gk_is_under_row(shape) && buffers.has_row_scale && part < parts;
+    block.handed[0][0] = takes_fit ? buffers.groups[first / GK_GROUP_WEIGHTS].scale : 1;
+    block.handed[0][1] = takes_fit ? buffers.groups[first / GK_GROUP_WEIGHTS].min_scale : 1;
+    gk_run_search(SEARCH, &encoding, buffers.has_row_scale, &block);
     if (part >= parts)
         return;
-    gk_store_codes<WEIGHTS>(block.x, buffers.codes + first);
+    if (!gk_is_under_row(shape) || buffers.has_row_scale)
+        gk_store_codes<WEIGHTS>(block.x, buffers.codes + first);
+#pragma unroll
+    for (int i = 0; i < WEIGHTS; i += 4)
+        if (shape.levels == GK_LEVELS_TRELLIS)
+            *(float4 *)(buffers.emphasis + first + i) = { block.w[i], block.w[i + 1], block.w[i + 2],
+                                                          block.w[i + 3] };
 #pragma unroll
     for (int at = 0; at < WEIGHTS; at += GK_GROUP_WEIGHTS)
         if (first % GK_GROUP_WEIGHTS == 0)
-            buffers.groups[(first + at) / GK_GROUP_WEIGHTS] = { block.scale, block.min_scale,
-                                                                (int8_t)block.sub_scale[0],
-                                                                (int8_t)block.sub_min[0] };
+            buffers.groups[(first + at) / GK_GROUP_WEIGHTS] = {
+                gk_is_under_row(shape) ? block.handed[0][0] : block.scale,
+                gk_is_under_row(shape) ? block.handed[0][1] : block.min_scale, block.importance,
+                (int8_t)block.sub_scale[0], (int8_t)block.sub_min[0]
+            };
 }
 
 #define GK_LAUNCH_SEARCH(name, levels, weights, sub_parts, parts)                                     \

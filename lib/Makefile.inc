@@ -66,6 +66,8 @@ libcore_la_SOURCES += \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
+	lib/model/restore.c \
+	lib/model/restore.h \
 	lib/model/safetensors.c \
 	lib/model/safetensors.h \
 	lib/model/shards.c \
@@ -88,12 +90,19 @@ libcore_la_SOURCES += \
 	lib/codec/encode/lanes_gpu.h \
 	lib/codec/encode/levels.h \
 	lib/codec/encode/offset_search.h \
+	lib/codec/encode/row_search.h \
 	lib/codec/encode/scale_search.h \
 	lib/codec/encode/search.h \
+	lib/codec/encode/tables.h \
+	lib/codec/encode/trellis_book.c \
+	lib/codec/encode/trellis_book.h \
+	lib/codec/encode/trellis_search.h \
 	lib/codec/fit.h \
 	lib/codec/floats.h \
 	lib/codec/fp4.h \
 	lib/codec/ik_tables.h \
+	lib/codec/interleaved.c \
+	lib/codec/interleaved.h \
 	lib/codec/iq4.h \
 	lib/codec/kquants.h \
 	lib/codec/lattice.h \
@@ -123,6 +132,7 @@ libcore_la_SOURCES += \
 	lib/plan/companions.c \
 	lib/plan/companions.h \
 	lib/plan/edits.c \
+	lib/plan/engines.c \
 	lib/plan/facts.c \
 	lib/plan/facts.h \
 	lib/plan/files.c \

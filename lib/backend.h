@@ -64,8 +64,6 @@ struct gk_backend {
                    struct gk_error *err);
 };
 
-/* A longer row is converted in pieces of this length, so that memory does not depend on any shape. */
-#define GK_ROW_PIECE 65536
 #define GK_MIN_SLOT_BYTES (GK_ROW_PIECE * sizeof(double))
 
 /* A back end is one allocation, released with free(). ISA NULL is the best that this CPU has. */

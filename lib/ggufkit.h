@@ -62,7 +62,8 @@ enum gk_kind {
     GK_KIND_FLOAT,
     GK_KIND_INTEGER,
     GK_KIND_MAINLINE, /* quantized, from ggml */
-    GK_KIND_IK        /* quantized, from ik_llama.cpp */
+    GK_KIND_IK,       /* quantized, from ik_llama.cpp */
+    GK_KIND_OPAQUE    /* rows are interleaved; only a tensor gives such a type */
 };
 
 struct gk_type {
@@ -170,6 +171,11 @@ struct gk_tensor {
     enum gk_layout layout;
     enum gk_storage storage;
     float stored_scale;
+
+    /* I2_S, and the interleaved types that can be decoded, are read as the plain TYPE with the same weights.
+     * This is then the file's own type, and otherwise NULL. */
+    const struct gk_type *stored_type;
+    uint64_t stored_bytes;
 };
 
 /* Reads and checks the headers of one file, or of a set of shards named by any or all of its members.
@@ -195,6 +201,17 @@ const struct gk_tensor *gk_model_tensor(const struct gk_model *model, size_t ind
 
 const struct gk_key *gk_model_find_key(const struct gk_model *model, const char *name);
 const struct gk_tensor *gk_model_find_tensor(const struct gk_model *model, const char *name);
+
+/* Bits for the engines that have all of a file's tensor types, and take its kind of model. Whether they know
+ * its architecture is not checked. */
+enum gk_engine {
+    GK_ENGINE_LLAMA_CPP = 1,
+    GK_ENGINE_IK = 2,
+    GK_ENGINE_COMFYUI = 4,
+    GK_ENGINE_BITNET = 8
+};
+
+unsigned gk_model_engines(const struct gk_model *model);
 
 /* Whether PATH is one of the model's files, under any name. */
 bool gk_model_has_file(const struct gk_model *model, const char *path);
@@ -301,6 +318,7 @@ void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout);
 int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
 int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
 int gk_recipe_add_rule(struct gk_recipe *recipe, const char *rule, struct gk_error *err);
+int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err);
 int gk_recipe_limit_types(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
@@ -320,6 +338,9 @@ int gk_recipe_only_shard(struct gk_recipe *recipe, const char *number, struct gk
 int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
                    struct gk_plan **out, struct gk_error *err);
 void gk_plan_free(struct gk_plan *plan);
+
+/* As gk_model_engines, of the output. */
+unsigned gk_plan_engines(const struct gk_plan *plan);
 
 /* These return NULL past the last one. */
 const struct gk_planned_file *gk_plan_file(const struct gk_plan *plan, size_t index);

@@ -37,8 +37,10 @@ SHELL_TESTS = \
 	tests/examples.sh \
 	tests/fidelity.sh \
 	tests/huge.sh \
+	tests/ik-types.sh \
 	tests/imatrix.sh \
 	tests/info.sh \
+	tests/interleaved.sh \
 	tests/limits.sh \
 	tests/llama-cpp.sh \
 	tests/manual.sh \

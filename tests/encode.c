@@ -1,8 +1,9 @@
-/* Every mainline encoder: its error, its format's rules, awkward weights, and the same bytes everywhere. */
+/* Every encoder: its error, its format's rules, awkward weights, and the same bytes everywhere. */
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "codec/unpack.h"
+#include "model/header.h"
 #include "objective.h"
 #include "rig.h"
 #include "synth.h"
@@ -90,7 +91,9 @@ static struct gk_outcome encode(struct rig *rig, const struct gk_type *type, enu
 
 static float decoded(const struct gk_type *type, const uint8_t *bytes, uint32_t i)
 {
-    return gk_group_weight(gk_unpack(gk_id_of(type), bytes, i / GK_GROUP_WEIGHTS),
+    const uint8_t *row = bytes + i / COLS * gk_row_bytes(type, COLS);
+
+    return gk_group_weight(gk_unpack(gk_id_of(type), row, i % COLS / GK_GROUP_WEIGHTS),
                            (int)(i % GK_GROUP_WEIGHTS));
 }
 
@@ -108,8 +111,8 @@ struct answer {
 static const struct answer *portable_answer(const struct gk_type *type, enum gk_effort effort,
                                             const float *weights, const float *importance)
 {
-    static struct answer answers[GK_TYPE_Q2_0 + 1][GK_EFFORT_MAX + 1][2];
-    struct answer *answer = &answers[type->id][effort][importance != NULL];
+    static struct answer answers[GK_TYPE_COUNT][GK_EFFORT_MAX + 1][2];
+    struct answer *answer = &answers[type - gk_type_at(0)][effort][importance != NULL];
     size_t row_bytes = gk_row_bytes(type, COLS);
 
     for (uint32_t row = answer->distance.norm > 0 ? ROWS : 0; row < ROWS; row++) {
@@ -167,7 +170,7 @@ static void test_back_end(struct rig *rig)
     const struct gk_type *type;
 
     for (size_t i = 0; (type = gk_type_at(i)); i++) {
-        if (type->kind != GK_KIND_MAINLINE)
+        if (!gk_is_quantized(type))
             continue;
         ok(gives_portable_answers(rig, type),
            "%s: %s has the bytes and the error that the portable code gives row by row", rig->name,
@@ -238,6 +241,26 @@ static bool obeys_rules(const struct gk_type *type, const uint8_t *block)
     return obeys && (id != GK_TYPE_MXFP4 || block[0] <= 252);
 }
 
+static bool row_obeys_rules(const struct gk_type *type, const uint8_t *row)
+{
+    bool obeys = true;
+    int sum = 0;
+
+    if (type->kind == GK_KIND_MAINLINE) {
+        for (size_t at = 0; at < gk_row_bytes(type, COLS); at += type->block_bytes)
+            obeys &= obeys_rules(type, row + at);
+        return obeys;
+    }
+    for (uint32_t i = 0; i < COLS; i++) {
+        int code = gk_code_at(gk_unpack(gk_id_of(type), row, i / GK_GROUP_WEIGHTS).codes,
+                              (int)(i % GK_GROUP_WEIGHTS));
+
+        sum += code;
+        obeys &= code > -128 && (type->id != GK_TYPE_IQ2_BN || code < 2) && isfinite(decoded(type, row, i));
+    }
+    return obeys && (type->id != GK_TYPE_Q8_KV || memcmp(row + 4, &sum, sizeof sum) == 0);
+}
+
 static double relative_error(const struct gk_type *type, const uint8_t *bytes, const float *weights,
                              uint32_t first, uint32_t count)
 {
@@ -259,10 +282,11 @@ static double tolerated_error(const struct gk_type *type, enum row_kind kind)
     if (kind == FADING || (kind == SMALL && type->id == GK_TYPE_NVFP4))
         return 1;
     if (kind == TERNARY &&
-        (type->id == GK_TYPE_TQ1_0 || type->id == GK_TYPE_TQ2_0 || strstr(type->name, "_K")))
+        (type->id == GK_TYPE_TQ1_0 || type->id == GK_TYPE_TQ2_0 || strstr(type->name, "_BN") ||
+         (type->kind == GK_KIND_MAINLINE && strstr(type->name, "_K"))))
         return 0.01;
     if (kind == OUTLIERS || kind == SPARSE)
-        return bits < 2.3 ? 1 : bits < 4 ? 0.75 : 0.15;
+        return bits < 2.3 ? 1 : bits < 4 ? 0.75 : type->id == GK_TYPE_IQ4_KT ? 0.25 : 0.15;
     return 2.4 * pow(2, -0.85 * bits) + (type->id == GK_TYPE_MXFP4 || type->id == GK_TYPE_NVFP4 ? 0.1 : 0);
 }
 
@@ -279,8 +303,8 @@ static void test_awkward_weights(const struct gk_type *type)
     struct gk_outcome outcome = encode(&best, type, GK_EFFORT_DEFAULT, input.weights, NULL, ROWS, COLS);
     memcpy(plain, best.slot->output, ROWS * row_bytes);
     encode(&best, type, GK_EFFORT_DEFAULT, input.weights, input.importance, ROWS, COLS);
-    for (size_t at = 0; at < ROWS * row_bytes; at += type->block_bytes)
-        lawful &= obeys_rules(type, plain + at) && obeys_rules(type, informed + at);
+    for (size_t at = 0; at < ROWS * row_bytes; at += row_bytes)
+        lawful &= row_obeys_rules(type, plain + at) && row_obeys_rules(type, informed + at);
     for (uint32_t row = 0; row < ROWS; row++) {
         double error = relative_error(type, plain, input.weights, row * COLS, COLS);
 
@@ -294,7 +318,11 @@ static void test_awkward_weights(const struct gk_type *type)
        type->name);
     ok(bounded && relative_error(type, plain, input.weights, ZEROS * COLS, COLS) == 0,
        "%s follows awkward rows, and keeps zeros exactly", type->name);
-    ok(as_plain, "%s fits blocks without importance as it does without a matrix", type->name);
+    if (type->header_bytes)
+        ok(relative_error(type, informed, input.weights, 0, 256) < tolerated_error(type, USUAL),
+           "%s fits blocks without importance too", type->name);
+    else
+        ok(as_plain, "%s fits blocks without importance as it does without a matrix", type->name);
     ok(is_near(sqrt(outcome.distance.error / outcome.distance.norm),
                relative_error(type, plain, input.weights, 0, ROWS * COLS)),
        "%s reports the error of the bytes it wrote", type->name);
@@ -311,7 +339,7 @@ int main(void)
     portable = rig_open("cpu:portable");
     best = rig_open("cpu");
     for (size_t i = 0; (type = gk_type_at(i)); i++) {
-        if (type->kind == GK_KIND_MAINLINE) {
+        if (gk_is_quantized(type)) {
             test_against_reference(type);
             test_awkward_weights(type);
         }

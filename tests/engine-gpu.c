@@ -170,7 +170,7 @@ static void test_matrix(struct gk_matrix matrix)
     ok(repacks(&sample), "cuda: %s %s are repacked", name, layout);
     ok(decodes(&sample), "cuda: %s %s are decoded", name, layout);
     ok(multiplies(&sample, 3) && multiplies(&sample, 260), "cuda: %s %s are multiplied", name, layout);
-    if (matrix.type->kind == GK_KIND_MAINLINE)
+    if (!gk_trellis_of(gk_id_of(matrix.type)).width)
         ok(encodes(&sample), "cuda: %s %s are encoded, and a NaN is refused", name, layout);
     while (buffer_count)
         must(cudaFreeHost(buffers[--buffer_count]));

@@ -90,7 +90,7 @@ int main(void)
     expect(encode(call, NULL), GK_EUSAGE, "NULL", "encoding with nowhere to report a bad weight");
     call.matrix.cols = 65536 + 256;
     expect(encode(call, refused), GK_ELIMIT, "65536", "encoding rows that are too long");
-    call.matrix.type = gk_type_by_name("IQ4_K");
-    expect(encode(call, refused), GK_EUNSUPPORTED, "IQ4_K", "encoding a type that has no encoder");
+    call.matrix.type = gk_type_by_name("IQ4_KT");
+    expect(encode(call, refused), GK_EUNSUPPORTED, "IQ4_KT", "encoding a trellis type");
     return done_testing();
 }

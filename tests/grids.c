@@ -18,10 +18,11 @@ static const struct grid {
     const char *holders[8];
 } grids[] = {
     { "Q4_0", 32, -8, 7, { "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q8_1" } },
-    { "Q5_0", 32, -16, 15, { "Q5_0", "Q5_1", "Q8_0" } },
+    { "Q5_0", 32, -16, 15, { "Q5_0", "Q5_1", "Q6_0", "Q8_0" } },
     { "Q8_0", 32, -127, 127, { "Q8_0" } },
     { "MXFP4", 32, -7, 7, { "MXFP4", "Q5_0", "Q8_0" } },
     { "Q2_0", 64, -1, 2, { "Q2_0", "Q4_0" } },
+    { "BitNet", COLS, -1, 1, { "IQ1_BN", "IQ2_BN" } },
     { "ternary", 256, -1, 1, { "TQ1_0", "TQ2_0", "Q2_0", "Q4_0", "Q8_0" } },
 };
 
@@ -65,7 +66,8 @@ static bool comes_back(struct rig *rig, const struct grid *grid, const struct gk
         importance[col] = col % 7 ? synth_importance(&seed) : 0;
     rig_encode(rig, type, &encoding, weights, informed ? importance : NULL, ROWS, COLS);
     for (uint32_t i = 0; i < ROWS * COLS; i++) {
-        float back = gk_group_weight(gk_unpack(gk_id_of(type), rig->slot->output, i / GK_GROUP_WEIGHTS),
+        const uint8_t *row = rig->slot->output + i / COLS * gk_row_bytes(type, COLS);
+        float back = gk_group_weight(gk_unpack(gk_id_of(type), row, i % COLS / GK_GROUP_WEIGHTS),
                                      (int)(i % GK_GROUP_WEIGHTS));
 
         if (rounded(back, format) != weights[i]) {

@@ -46,6 +46,7 @@ like_theirs() {
 for name in $(gguf-convert --help | sed -n '/^Presets/,/^$/p' | sed 's/.*://'); do
     case $name in
     F64 | Q2_0 | NVFP4) ;; # not among b9222's presets
+    Q6_0 | Q8_KV | IQ?_K* | IQ?_BN) ;; # ik_llama.cpp's
     *) like_theirs dense.gguf "$name" --imatrix imatrix.gguf ;;
     esac
 done

@@ -22,7 +22,7 @@ as_type() {
 echo 'tensor blk.0.w.weight F32 512,2' | imatrix_skeleton | model imatrix.gguf
 # shellcheck disable=SC2016 # Perl's variable
 matrix faint.gguf 512 31 'sin($_) * 10**(-8 - int($_ / 512))'
-for type in $(type_table | awk '$1 == "MAINLINE" { print $2 }'); do
+for type in $(type_table | awk '$1 == "MAINLINE" || $1 == "IK" { print $2 }'); do
     for imatrix in '' imatrix.gguf; do
         as_type "$type" ${imatrix:+--imatrix "$imatrix"} faint.gguf
         run gguf-info -q --check out.gguf
@@ -72,14 +72,14 @@ done >errors
 is "$(jq -s '.[1] < .[0]' errors)" true 'more effort gives less error'
 
 # With 200 threads the CPU's chunks are half as large, and a GPU's are four times as large.
-type_table | awk '$1 == "MAINLINE" { print "tensor blk.0." $2 ".weight F16 768,700" }' >skeleton
+type_table | awk '$1 == "MAINLINE" || $1 == "IK" { print "tensor blk.0." $2 ".weight F16 768," ($2 ~ /KT/ ? 350 : 700) }' >skeleton
 printf 'tensor blk.0.%s\n' 'long.weight F16 66048,3' 'experts.weight F16 256,5,3' >>skeleton
 model every.gguf <skeleton
 imatrix_skeleton <skeleton | model every.imatrix
-{ type_table | awk '$1 == "MAINLINE" { print "0." $2 ".weight=" $2 }' && echo 'long=q4_0 experts=q4_k'; } >rules
+{ type_table | awk '$1 == "MAINLINE" || $1 == "IK" { print "0." $2 ".weight=" $2 }' && echo 'long=q4_0 experts=q4_k'; } >rules
 every_type() { convert copy "$@" --json --effort fast --imatrix every.imatrix --tensor-type-file rules every.gguf; }
 every_type one.gguf --device cpu --threads 1
-is "$(json '[.outputs[0].tensors[] | select(.imatrix) | .type] | unique | length')" 27 'all 27 types are encoded'
+is "$(json '[.outputs[0].tensors[] | select(.imatrix) | .type] | unique | length')" 46 'all 46 types are encoded'
 every_type many.gguf --device cpu --threads 200
 same_file one.gguf many.gguf 'their bytes depend on neither threads nor chunks'
 if has_gpu; then

@@ -10,12 +10,13 @@
 /* For each group, as stored. The block's own scales are repeated in all of its groups. */
 struct gk_group_fit {
     float scale, min_scale;
+    float importance; /* only between the passes over a row */
     int8_t sub_scale, sub_min;
 };
 
 /* One block's. */
 struct gk_fit {
-    const int8_t *codes; /* as unpack returns them */
+    const int8_t *codes; /* as unpack returns them; for tables and trellises, indices */
     const struct gk_group_fit *groups;
 };
 
@@ -37,6 +38,15 @@ GK_CODEC struct gk_fields gk_fit_sub_scales(struct gk_fit fit, unsigned groups, 
 {
     struct gk_fields fields = { (const int8_t *)fit.groups + offsetof(struct gk_group_fit, sub_scale),
                                 groups * (unsigned)sizeof *fit.groups, bias };
+    return fields;
+}
+
+/* Likewise: 1 where it is shifted. */
+GK_CODEC struct gk_fields gk_fit_shifts(struct gk_fit fit, unsigned groups)
+{
+    struct gk_fields fields = gk_fit_sub_scales(fit, groups, 0);
+
+    fields.first += offsetof(struct gk_group_fit, sub_min) - offsetof(struct gk_group_fit, sub_scale);
     return fields;
 }
 

@@ -86,6 +86,18 @@ GK_CODEC struct gk_group gk_q6_0_unpack(struct gk_block block, unsigned group)
     return gk_scaled_group(gk_codes_less(codes, 32), gk_f16(block, 0));
 }
 
+GK_CODEC uint32_t gk_q6_0_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 2)
+        return gk_pack_f16(fit.groups->scale, n);
+    if (n >= 10)
+        return gk_pack_planar(gk_fit_codes(fit, 32), 0, 4, 16, n - 10);
+
+    /* In a run of 8, the middle two planes have traded places. */
+    uint32_t tops = gk_pack_planar(gk_fit_codes(fit, 32), 4, 2, 8, n - 2);
+    return (tops & 0xc3) | (tops & 0x0c) << 2 | (tops & 0x30) >> 2;
+}
+
 /* Q8_0: 32 weights in 34 bytes.  weight = scale * code
  *   0  f16 scale    2  i8[32] */
 GK_CODEC struct gk_group gk_q8_0_unpack(struct gk_block block, unsigned group)
@@ -137,6 +149,11 @@ GK_CODEC uint32_t gk_q8_k_pack(struct gk_fit fit, unsigned n)
 GK_CODEC struct gk_group gk_q8_kv_unpack(struct gk_block block, unsigned group)
 {
     return gk_scaled_group(gk_u128(block, 0, group), gk_row_f32(block));
+}
+
+GK_CODEC uint32_t gk_q8_kv_pack(struct gk_fit fit, unsigned n)
+{
+    return (uint8_t)fit.codes[n];
 }
 
 #endif

@@ -64,6 +64,11 @@ GK_CODEC struct gk_group gk_iq2_bn_unpack(struct gk_block block, unsigned group)
     return gk_scaled_group(gk_codes_less(gk_planar_codes(block, 0, 2, 16, group), 1), gk_row_f32(block));
 }
 
+GK_CODEC uint32_t gk_iq2_bn_pack(struct gk_fit fit, unsigned n)
+{
+    return gk_pack_planar(gk_fit_codes(fit, 1), 0, 2, 16, n);
+}
+
 /* 3 to the power N, for N up to 4. */
 GK_CODEC uint32_t gk_power_of_3(unsigned n)
 {
@@ -137,6 +142,17 @@ GK_CODEC struct gk_group gk_iq1_bn_unpack(struct gk_block block, unsigned group)
         codes.word[n / 4] = gk_leading_trits(products[n] + (products[n + 2] << 16)) |
                             gk_leading_trits(products[n + 1] + (products[n + 3] << 16)) << 8;
     return gk_scaled_group(gk_codes_less(codes, 1), gk_row_f16(block));
+}
+
+GK_CODEC uint32_t gk_iq1_bn_pack(struct gk_fit fit, unsigned n)
+{
+    const int8_t *first = fit.codes + (n < 12 ? n / 3 * 16 + n % 3 * 5 : 15);
+    int8_t reversed[5];
+
+    GK_UNROLL
+    for (unsigned digit = 0; digit < 5; digit++)
+        reversed[4 - digit] = n < 12 ? first[digit] : digit < 4 ? first[16 * digit] : (int8_t)-1;
+    return gk_pack_trits(reversed, 1, 5);
 }
 
 #endif

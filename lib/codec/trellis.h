@@ -6,12 +6,22 @@
 #ifndef GK_CODEC_TRELLIS_H
 #define GK_CODEC_TRELLIS_H
 
-#include "codec/block.h"
+#include "codec/fit.h"
 #include "codec/tables/values.h"
 
 #define GK_TRELLIS_SEED_BASE 4096
 #define GK_TRELLIS_MULTIPLIER 0xcbac1fedu
 #define GK_TRELLIS_BIAS 126
+#define GK_IQ2_KT_FACTOR 1.05f
+#define GK_IQ3_KT_FACTOR 1.01f
+
+/* In a fit, each run of WIDTH weights starts with two bytes of index and one of signs. This gives byte N of
+ * each. */
+GK_CODEC struct gk_fields gk_fit_runs(struct gk_fit fit, unsigned width, unsigned n)
+{
+    struct gk_fields fields = { fit.codes + n, width, 0 };
+    return fields;
+}
 
 /* The next four values, each with the bias still in it: the sum of the low six bits of the state's bytes. */
 GK_CODEC uint32_t gk_trellis_word(uint32_t *state)
@@ -57,13 +67,30 @@ GK_CODEC struct gk_group gk_iq1_kt_unpack(struct gk_block block, unsigned group)
                            gk_row_f32(block) * (float)gk_iq4_values[head & 15]);
 }
 
+GK_CODEC uint32_t gk_iq1_kt_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 8)
+        return (uint32_t)fit.groups[2 * n].sub_scale |
+               gk_pack_planar(gk_fit_runs(fit, 8, 1), 4, 1, 1, n / 2) >> n % 2 * 4 << 4;
+    if (n < 40)
+        return (uint8_t)fit.codes[8 * (n - 8)];
+    return gk_pack_planar(gk_fit_runs(fit, 8, 1), 0, 4, 16, n - 40);
+}
+
 /* IQ2_KT, 68 bytes.  weight = scale * iq4_values[sub-scale] * 1.05 * value
  *   0  sub-scale nibbles, a run of 4    4  u16[32] indices */
 GK_CODEC struct gk_group gk_iq2_kt_unpack(struct gk_block block, unsigned group)
 {
     return gk_scaled_group(gk_codes_less(gk_trellis_runs(gk_u32(block, 4, group)), GK_TRELLIS_BIAS),
                            gk_row_f32(block) * (float)gk_iq4_values[gk_planar(block, 0, 4, 4, group / 2)] *
-                               1.05f);
+                               GK_IQ2_KT_FACTOR);
+}
+
+GK_CODEC uint32_t gk_iq2_kt_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 4)
+        return gk_pack_planar(gk_fit_sub_scales(fit, 2, 0), 0, 4, 4, n);
+    return (uint8_t)fit.codes[(n - 4) / 2 * 8 + n % 2];
 }
 
 /* IQ3_KT, 100 bytes.  weight = scale * sub-scale * 1.01 * +-|value|
@@ -86,9 +113,16 @@ GK_CODEC struct gk_group gk_iq3_kt_unpack(struct gk_block block, unsigned group)
 
     struct gk_group out =
         gk_scaled_group(gk_codes_less(codes, GK_TRELLIS_BIAS),
-                        gk_row_f32(block) * (float)gk_planar(block, 0, 4, 4, group / 2) * 1.01f);
+                        gk_row_f32(block) * (float)gk_planar(block, 0, 4, 4, group / 2) * GK_IQ3_KT_FACTOR);
     out.minus_zeros = signs;
     return out;
+}
+
+GK_CODEC uint32_t gk_iq3_kt_pack(struct gk_fit fit, unsigned n)
+{
+    if (n < 68)
+        return gk_iq2_kt_pack(fit, n);
+    return gk_pack_planar(gk_fit_runs(fit, 8, 2), (n - 68) % 8, 1, 4, (n - 68) / 8);
 }
 
 /* IQ4_KT, 128 bytes.  weight = scale * (sub-scale - 64) * value
@@ -109,6 +143,21 @@ GK_CODEC struct gk_group gk_iq4_kt_unpack(struct gk_block block, unsigned group)
     }
     return gk_scaled_group(gk_codes_less(codes, GK_TRELLIS_BIAS),
                            gk_row_f32(block) * gk_unbias(head >> 1 & 127, 64));
+}
+
+GK_CODEC uint32_t gk_iq4_kt_pack(struct gk_fit fit, unsigned n)
+{
+    if (n >= 96)
+        return gk_pack_planar(gk_fit_runs(fit, 4, 1), 0, 4, 32, n - 96);
+    if (n >= 32)
+        return (uint8_t)fit.codes[4 * (n - 32)];
+
+    const uint8_t *tops = (const uint8_t *)fit.codes + n / 4 * 32 + 1;
+    uint32_t word = (uint32_t)(*tops >> 7 | fit.groups[n / 4 * 2].sub_scale << 1);
+    GK_UNROLL
+    for (unsigned run = 0; run < 8; run++)
+        word |= (tops[4 * run] >> 4 & 7u) << (8 + 3 * run);
+    return word >> 8 * (n % 4);
 }
 
 #endif

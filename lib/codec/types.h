@@ -2,7 +2,7 @@
  *
  * X(name, codec, id in a GGUF file, weights a block, bytes a block, bytes of header a row)
  *
- * A quantized type's codec is its function gk_<codec>_unpack, and for a mainline type gk_<codec>_pack too.
+ * A quantized type's codec is its function gk_<codec>_unpack, and its inverse gk_<codec>_pack.
  * It has more columns. For products: 32 if each pair of groups shares its scale and offset, else 16; and the
  * middle code if there is an offset, else 0. Then the sizes of a block's fields, up to five, which tiles keep
  * apart. No read may cross from one field to the next. Files depend on these sizes: see gguf-tile(5). */
@@ -82,6 +82,9 @@ enum gk_type_id {
     GK_ALL_TYPES(GK_TYPE_ID)
 #undef GK_TYPE_ID
 };
+
+/* A longer row is converted in pieces of this length, so that memory does not depend on any shape. */
+#define GK_ROW_PIECE 65536
 
 #define GK_COUNT_TYPE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
 #define GK_TYPE_COUNT (0 GK_ALL_TYPES(GK_COUNT_TYPE))

@@ -10,7 +10,6 @@
 #define ALL_SLOTS_BYTES ((size_t)208 << 20)
 #define WITH_COMPARERS_BYTES ((size_t)232 << 20)
 #define CACHE_LINE 64
-#define COMPARED_AT_ONCE 2048u
 
 struct cpu_backend {
     struct gk_backend base;
@@ -24,7 +23,8 @@ struct cpu_slot {
     float importance[GK_ROW_PIECE];
 
     /* Encoding takes as many rows at a time as fit here. */
-    float weights[GK_ROW_PIECE], row_means[GK_ROW_PIECE / GK_GROUP_WEIGHTS], decoded[COMPARED_AT_ONCE];
+    float weights[GK_ROW_PIECE], row_means[GK_ROW_PIECE / GK_GROUP_WEIGHTS];
+    float spare[GK_ROW_PIECE]; /* for the encoder, and then for a row that is decoded again */
     int8_t codes[GK_ROW_PIECE];
     struct gk_group_fit groups[GK_ROW_PIECE / GK_GROUP_WEIGHTS];
 };
@@ -93,13 +93,12 @@ static bool measure(struct cpu_slot *slot, const struct gk_task *task, const uin
     struct gk_task back = gk_task_back(task);
 
     back.rows = 1;
-    for (uint32_t at = 0; at < task->rows * task->cols; at += back.cols) {
-        back.cols = GK_MIN(COMPARED_AT_ONCE, task->cols - at % task->cols);
-        if (!slot->isa->decode(&back, encoded + gk_row_bytes(task->to, at), (uint8_t *)slot->decoded))
+    for (uint32_t row = 0; row < task->rows; row++) {
+        if (!slot->isa->decode(&back, encoded + row * gk_row_bytes(task->to, task->cols),
+                               (uint8_t *)slot->spare))
             return false;
-        slot->isa->compare(slot->weights + at, slot->decoded,
-                           task->has_importance ? slot->importance + at % task->cols : NULL, back.cols,
-                           distance);
+        slot->isa->compare(slot->weights + row * task->cols, slot->spare,
+                           task->has_importance ? slot->importance : NULL, task->cols, distance);
     }
     return true;
 }
@@ -111,6 +110,7 @@ static bool encode(struct cpu_slot *slot, const struct gk_task *task, struct gk_
                                      slot->weights,
                                      task->has_importance ? slot->importance : NULL,
                                      slot->row_means,
+                                     slot->spare,
                                      slot->codes,
                                      slot->groups };
     struct gk_task some = *task;

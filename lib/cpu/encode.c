@@ -19,7 +19,7 @@ static float row_mean(const float *row, uint32_t cols)
 
 /* Lanes past the last block repeat it. */
 static void load_blocks(const struct gk_encode_batch *batch, uint32_t first, uint32_t length,
-                        struct gk_search_block *block)
+                        bool has_row_scale, struct gk_search_block *block)
 {
     for (uint32_t lane = 0; lane < GK_LANES; lane++) {
         uint32_t at = GK_MIN(first + lane * length, batch->rows * batch->cols - length);
@@ -30,11 +30,17 @@ static void load_blocks(const struct gk_encode_batch *batch, uint32_t first, uin
             block->w[i][lane] = importance ? importance[i] : 0;
         }
         block->row_mean[lane] = batch->row_means[at / batch->cols];
+        for (uint32_t s = 0; has_row_scale && s < length / 32; s++) {
+            const struct gk_group_fit *fit = &batch->groups[(at + 32 * s) / GK_GROUP_WEIGHTS];
+
+            block->handed[s][0][lane] = fit->scale;
+            block->handed[s][1][lane] = fit->min_scale;
+        }
     }
 }
 
 static void store_blocks(const struct gk_encode_batch *batch, uint32_t first, struct gk_shape shape,
-                         const struct gk_search_block *block)
+                         bool has_codes, const struct gk_search_block *block)
 {
     uint32_t length = (uint32_t)(shape.parts * shape.weights),
              sub_length = (uint32_t)(shape.sub_parts * shape.weights);
@@ -42,25 +48,32 @@ static void store_blocks(const struct gk_encode_batch *batch, uint32_t first, st
     for (uint32_t lane = 0; lane < GK_LANES && first < batch->rows * batch->cols; lane++, first += length) {
         int8_t *restrict codes = batch->codes + first;
 
-        for (uint32_t i = 0; i < length; i++)
+        for (uint32_t i = 0; has_codes && i < length; i++)
             codes[i] = (int8_t)block->x[i][lane];
-        for (uint32_t i = 0; i < length; i += GK_GROUP_WEIGHTS)
-            batch->groups[(first + i) / GK_GROUP_WEIGHTS] =
-                (struct gk_group_fit){ block->scale[lane], block->min_scale[lane],
-                                       (int8_t)block->sub_scale[i / sub_length][lane],
-                                       (int8_t)block->sub_min[i / sub_length][lane] };
+        for (uint32_t i = 0; shape.levels == GK_LEVELS_TRELLIS && i < length; i++)
+            batch->emphasis[first + i] = block->w[i][lane];
+        for (uint32_t i = 0; i < length; i += GK_GROUP_WEIGHTS) {
+            uint32_t s = i / sub_length;
+
+            batch->groups[(first + i) / GK_GROUP_WEIGHTS] = (struct gk_group_fit){
+                (gk_is_under_row(shape) ? block->handed[s][0] : block->scale)[lane],
+                (gk_is_under_row(shape) ? block->handed[s][1] : block->min_scale)[lane],
+                block->importance[lane], (int8_t)block->sub_scale[s][lane], (int8_t)block->sub_min[s][lane]
+            };
+        }
     }
 }
 
 /* With its own copy of the encoding, the compiler knows that stores to the block leave that alone. */
-#define DEFINE_SEARCH(name, ...)                                                               \
-    GK_OUTLINED void search_##name(struct gk_encoding encoding, struct gk_search_block *block) \
-    {                                                                                          \
-        gk_run_search(GK_SEARCH_##name, &encoding, block);                                     \
+#define DEFINE_SEARCH(name, ...)                                                    \
+    GK_OUTLINED void search_##name(struct gk_encoding encoding, bool has_row_scale, \
+                                   struct gk_search_block *block)                   \
+    {                                                                               \
+        gk_run_search(GK_SEARCH_##name, &encoding, has_row_scale, block);           \
     }
 GK_SEARCHES(DEFINE_SEARCH)
 
-static void (*const searches[])(struct gk_encoding, struct gk_search_block *) = {
+static void (*const searches[])(struct gk_encoding, bool, struct gk_search_block *) = {
 #define LIST_SEARCH(name, ...) search_##name,
     GK_SEARCHES(LIST_SEARCH)
 };
@@ -74,27 +87,88 @@ static void pack(enum gk_type_id type, struct gk_fit fit, uint32_t weights, uint
             for (unsigned n = 0; n < (block_bytes); n++)                     \
                 *out++ = gk_pack(GK_TYPE_##name, fit, block, n);             \
         break;
-        GK_MAINLINE_TYPES(PACK)
+        GK_QUANTIZED_TYPES(PACK)
     default:
         __builtin_unreachable();
     }
 }
 
-void GK_FOR_THIS_ISA(gk_encode)(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out)
+static void search_blocks(const struct gk_encoding *encoding, const struct gk_encode_batch *batch,
+                          const float *entries, bool has_row_scale)
+{
+    struct gk_shape shape = gk_shape_of(encoding->search);
+    uint32_t length = (uint32_t)(shape.parts * shape.weights);
+    struct gk_search_block block;
+
+    block.entries = entries;
+    for (uint32_t first = 0; first < batch->rows * batch->cols; first += GK_LANES * length) {
+        load_blocks(batch, first, length, has_row_scale, &block);
+        searches[encoding->search](*encoding, has_row_scale, &block);
+        store_blocks(batch, first, shape, has_row_scale || !gk_is_under_row(shape), &block);
+    }
+}
+
+GK_OUTLINED void search_trellis(struct gk_encoding encoding, const struct gk_trellis_book *book,
+                                const struct gk_encode_batch *batch)
+{
+    for (uint32_t at = 0; at < batch->rows * batch->cols; at += 32) {
+        struct gk_trellis_job job = { batch->weights + at, batch->emphasis + at, batch->codes + at,
+                                      batch->groups + at / GK_GROUP_WEIGHTS, book };
+
+        if (encoding.trellis.width == 8)
+            gk_search_trellis(8, &encoding, &job);
+        else
+            gk_search_trellis(4, &encoding, &job);
+    }
+}
+
+static struct gk_row row_of(const struct gk_encode_batch *batch, uint32_t row)
+{
+    uint32_t at = row * batch->cols;
+
+    return (struct gk_row){ batch->weights + at, batch->importance, batch->cols, batch->codes + at,
+                            batch->groups + at / GK_GROUP_WEIGHTS };
+}
+
+static void search(const struct gk_task *task, const struct gk_encode_batch *batch)
 {
     const struct gk_encoding *encoding = task->encoding;
     struct gk_shape shape = gk_shape_of(encoding->search);
-    uint32_t weights = batch->rows * batch->cols, length = (uint32_t)(shape.parts * shape.weights);
-    struct gk_search_block block;
+    float entries[2 * GK_HALF_STEPS] = { 0 };
 
+    for (int n = 0; gk_has_table(shape) && n < gk_table_entries(shape.levels); n++)
+        entries[n] = gk_table_entry(shape.levels, encoding->value_bits, n);
     for (uint32_t row = 0; row < batch->rows; row++)
         batch->row_means[row] = encoding->with_importance.over_row
                                     ? row_mean(batch->weights + row * batch->cols, batch->cols)
                                     : 0;
-    for (uint32_t first = 0; first < weights; first += GK_LANES * length) {
-        load_blocks(batch, first, length, &block);
-        searches[encoding->search](*encoding, &block);
-        store_blocks(batch, first, shape, &block);
+    search_blocks(encoding, batch, entries, false);
+    if (!gk_is_under_row(shape))
+        return;
+    for (uint32_t row = 0; row < batch->rows; row++)
+        gk_choose_row_scale(encoding, row_of(batch, row));
+    if (shape.levels == GK_LEVELS_TRELLIS)
+        search_trellis(*encoding, gk_trellis_book_of(gk_id_of(task->to)), batch);
+    else
+        search_blocks(encoding, batch, entries, true);
+    for (uint32_t row = 0; row < batch->rows; row++)
+        gk_fit_row_scale(encoding, row_of(batch, row));
+}
+
+void GK_FOR_THIS_ISA(gk_encode)(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out)
+{
+    const struct gk_encoding encoding = *task->encoding;
+
+    if (encoding.search != GK_SEARCH_FLAT_ROW)
+        search(task, batch);
+    for (uint32_t n = 0; n < batch->rows; n++, out += gk_row_bytes(task->to, batch->cols)) {
+        struct gk_row row = row_of(batch, n);
+
+        if (encoding.search == GK_SEARCH_FLAT_ROW)
+            gk_search_flat_row(&encoding, row);
+        for (unsigned at = 0; at < task->to->header_bytes; at++)
+            out[at] = gk_pack_header(task->to->header_bytes, row.groups, at);
+        pack(gk_id_of(task->to), (struct gk_fit){ row.codes, row.groups }, row.cols,
+             out + task->to->header_bytes);
     }
-    pack(gk_id_of(task->to), (struct gk_fit){ batch->codes, batch->groups }, weights, out);
 }

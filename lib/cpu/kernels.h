@@ -12,7 +12,7 @@ typedef bool gk_decode_fn(const struct gk_task *task, const uint8_t *in, uint8_t
 struct gk_encode_batch {
     uint32_t rows, cols;
     const float *weights, *importance;
-    float *row_means;
+    float *row_means, *emphasis;
     int8_t *codes;
     struct gk_group_fit *groups;
 };

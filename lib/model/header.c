@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "codec/types.h"
+#include "codec/interleaved.h"
 #include "model/bounds.h"
 
 #define fail_tensor(err, status, header, tensor, format, ...) \
@@ -68,6 +68,18 @@ static int check_tile_version(const struct gk_header *header, struct gk_error *e
     return 0;
 }
 
+static int measure_stored_form(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
+{
+    const struct gk_stored_form *form = gk_stored_form_of(tensor->type_id);
+
+    if (form && (tensor->shape[1] % form->rows || tensor->weights % form->type.block_weights))
+        return fail_tensor(err, GK_EFORMAT, header, tensor, "its shape does not suit %s; the file is damaged",
+                           form->type.name);
+    if (tensor->type_id == GK_I2_S_ID)
+        tensor->stored_bytes = tensor->weights / 4 + GK_I2_S_TRAILER;
+    return 0;
+}
+
 static int measure(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
 {
     uint64_t span = 1;
@@ -89,7 +101,8 @@ static int measure(const struct gk_header *header, struct gk_tensor *tensor, str
                            "; the file is damaged",
                            tensor->shape[0], tensor->type->name, tensor->type->block_weights);
     tensor->bytes = tensor->rows * gk_row_bytes(tensor->type, tensor->shape[0]);
-    return 0;
+    tensor->stored_bytes = tensor->storage ? tensor->weights : tensor->bytes;
+    return measure_stored_form(header, tensor, err);
 }
 
 static int locate(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
@@ -97,7 +110,7 @@ static int locate(const struct gk_header *header, struct gk_tensor *tensor, stru
     const struct gk_file *file = &header->file;
     uint64_t data_start = gk_round_up(header->table_end, file->alignment);
     uint64_t data_bytes = file->bytes - GK_MIN(data_start, file->bytes);
-    uint64_t least = tensor->type ? gk_stored_bytes(tensor) : tensor->weights > 0;
+    uint64_t least = tensor->type ? tensor->stored_bytes : tensor->weights > 0;
 
     /* Both numbers come from the file, so their sum could wrap. An empty tensor may lie in missing padding.
      */
@@ -153,12 +166,12 @@ static int check_neighbours(const struct gk_header *header, const struct gk_tens
         const struct gk_tensor *tensor = stored[i - 1];
         uint64_t room = stored[i]->offset - tensor->offset;
 
-        if (room < GK_MAX(gk_stored_bytes(tensor), 1))
+        if (room < GK_MAX(tensor->stored_bytes, 1))
             return fail_tensor(
                 err, GK_EFORMAT, header, tensor,
                 "its data overlaps that of %s; the file is damaged, or its type id means another layout",
                 stored[i]->name.bytes);
-        if (tensor->type && room > gk_round_up(tensor->bytes, header->file.alignment)) {
+        if (tensor->type && room > gk_round_up(tensor->stored_bytes, header->file.alignment)) {
             if (!has_contested_id(tensor))
                 ordinary_gaps = true;
             else if (!suspect)

@@ -13,6 +13,12 @@
 #define GK_TILED_IDS 1000000u
 #define GK_TILE_VERSION 1u
 
+/* No back end takes these, so their bytes are only copied and compared. */
+static inline bool gk_is_only_copied(const struct gk_type *type)
+{
+    return type->kind == GK_KIND_INTEGER || type->kind == GK_KIND_OPAQUE;
+}
+
 static inline bool gk_is_quantized(const struct gk_type *type)
 {
     return type && (type->kind == GK_KIND_MAINLINE || type->kind == GK_KIND_IK);
@@ -43,11 +49,6 @@ int gk_header_parse(const struct gk_input *input, struct gk_header *header, stru
  * overlap. */
 int gk_header_place(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err);
 int gk_header_check_storage(const struct gk_header *header, struct gk_error *err);
-
-static inline uint64_t gk_stored_bytes(const struct gk_tensor *tensor)
-{
-    return tensor->storage ? tensor->weights : tensor->bytes;
-}
 
 /* Fails with what a file that starts with these bytes is, since it is not GGUF. */
 int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err);

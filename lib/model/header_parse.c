@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "codec/interleaved.h"
 #include "io/scanner.h"
 #include "model/bounds.h"
 #include "model/byteorder.h"
@@ -168,6 +169,12 @@ static int read_tensor(struct parser *parser, size_t index)
     if (gk_is_quantized(gk_type_by_id(tensor->type_id - GK_TILED_IDS)))
         tensor->layout = GK_LAYOUT_MMQ;
     tensor->type = gk_type_by_id(tensor->type_id - (tensor->layout == GK_LAYOUT_MMQ ? GK_TILED_IDS : 0));
+
+    const struct gk_stored_form *form = gk_stored_form_of(tensor->type_id);
+    if (form) {
+        tensor->type = form->plain == GK_TYPE_NONE ? &form->type : gk_type_by_id((uint32_t)form->plain);
+        tensor->stored_type = form->plain == GK_TYPE_NONE ? NULL : &form->type;
+    }
     return read_numbers(parser, &tensor->offset, sizeof tensor->offset, 1);
 }
 

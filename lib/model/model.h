@@ -53,6 +53,9 @@ int gk_shards_open(struct gk_model *model, const char *const *paths, const char 
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
                              struct gk_error *err);
 
+int gk_tensor_refuse_opaque(const struct gk_model *model, const struct gk_tensor *tensor,
+                            struct gk_error *err);
+
 /* Where a window's bytes are, counted from its tensor's start. It is held as a matrix of its own, so one that
  * starts within a row has its headers before it, which lie apart in the file. */
 struct gk_extent {
@@ -67,7 +70,7 @@ struct gk_extent gk_extent_of(const struct gk_type *type, uint64_t row_length, s
 int gk_tensor_read(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
                    struct gk_reader *reader, uint8_t *out, struct gk_error *err);
 
-/* As gk_model_read, for the tensor's first BYTES. */
+/* As gk_model_read, for the tensor's first BYTES, which are whole rows. */
 int gk_model_read_start(const struct gk_model *model, const struct gk_tensor *tensor, size_t bytes, void *out,
                         struct gk_error *err);
 

@@ -103,7 +103,7 @@ static int read_entry(struct gk_header *header, struct gk_tensor *tensor, json_t
     tensor->offset = (uint64_t)start;
     GK_TRY(set_type(path, tensor, type, err));
     GK_TRY(gk_header_place(header, tensor, err));
-    if ((uint64_t)(end - start) != gk_stored_bytes(tensor))
+    if ((uint64_t)(end - start) != tensor->stored_bytes)
         return gk_fail(err, GK_EFORMAT,
                        "%s: tensor %s: its place does not match its shape; the file is damaged", path,
                        tensor->name.bytes);

@@ -5,37 +5,37 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/loadable.h"
 
-/* llama.cpp has no kernels for the first two, and not every release knows the others. */
+/* Not every release of llama.cpp knows the first two, and the last has no GPU kernel. */
 static bool is_left_out(const struct gk_type *type)
 {
-    return type->id == GK_TYPE_Q8_1 || type->id == GK_TYPE_Q8_K || type->id == GK_TYPE_Q2_0 ||
-           type->id == GK_TYPE_NVFP4;
+    return gk_is_among(type->name, "Q2_0 NVFP4 Q8_KV");
 }
 
 /* These are for models that were trained for them, and ruin any other. */
 static bool is_for_grids(const struct gk_type *type)
 {
-    return type->id == GK_TYPE_TQ1_0 || type->id == GK_TYPE_TQ2_0 || type->id == GK_TYPE_Q1_0;
+    return gk_is_among(type->name, "TQ1_0 TQ2_0 Q1_0 IQ1_BN IQ2_BN");
 }
 
 /* As ComfyUI's users know them. */
 static bool suits_diffusion(const struct gk_type *type)
 {
-    return type->name[0] == 'Q' && !is_for_grids(type);
+    return type->name[0] == 'Q' && type->kind == GK_KIND_MAINLINE && !is_for_grids(type);
 }
 
 static bool is_allowed(const struct gk_plan *plan, const struct gk_choice *choice, const struct gk_type *type)
 {
     const struct gk_target_size *target = &plan->recipe->target;
 
-    if (choice->source->shape[0] % type->block_weights)
+    if (!gk_rows_fit(type, choice->source->shape[0]))
         return false;
     if (type->id == GK_TYPE_NVFP4 && choice->role == HEAD && plan->facts.tied)
         return false;
     if (gk_target_names(target, type))
         return true;
-    return target->kinds >> type->kind & 1 && !is_left_out(type) &&
+    return gk_is_quantized(type) && target->engines & gk_engines_of(type) && !is_left_out(type) &&
            (!plan->facts.diffusion || suits_diffusion(type));
 }
 

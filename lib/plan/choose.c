@@ -8,7 +8,7 @@
 #include "plan/mix.h"
 #include "plan/rules.h"
 
-/* For rows that a type's blocks do not divide. After these comes F16. */
+/* For rows that do not fit a type. After these comes F16. */
 static const struct {
     enum gk_type_id from, to;
 } fallbacks[] = {
@@ -21,7 +21,16 @@ static const struct {
     { GK_TYPE_IQ3_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ3_XXS, GK_TYPE_IQ4_NL },
     { GK_TYPE_IQ2_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_XS, GK_TYPE_IQ4_NL },
     { GK_TYPE_IQ2_XXS, GK_TYPE_IQ4_NL }, { GK_TYPE_IQ1_M, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ1_S, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ1_S, GK_TYPE_IQ4_NL },   { GK_TYPE_Q8_KV, GK_TYPE_Q8_0 },
+    { GK_TYPE_IQ6_K, GK_TYPE_Q8_0 },     { GK_TYPE_IQ5_K, GK_TYPE_Q6_0 },
+    { GK_TYPE_IQ5_KS, GK_TYPE_Q6_0 },    { GK_TYPE_IQ4_K, GK_TYPE_Q5_0 },
+    { GK_TYPE_IQ4_KS, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ4_KSS, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ4_KT, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ3_K, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ3_KS, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ3_KT, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ2_K, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_KS, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ2_KL, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ2_KT, GK_TYPE_IQ4_NL },
+    { GK_TYPE_IQ1_KT, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ1_BN, GK_TYPE_Q4_0 },
+    { GK_TYPE_IQ2_BN, GK_TYPE_Q4_0 },
 };
 
 struct chooser {
@@ -38,7 +47,7 @@ struct chooser {
 
 const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols)
 {
-    if (cols % type->block_weights == 0)
+    if (gk_rows_fit(type, cols))
         return type;
     for (size_t i = 0; i < GK_COUNT(fallbacks) && !facts->diffusion; i++)
         if ((uint32_t)fallbacks[i].from == type->id)
@@ -128,13 +137,20 @@ static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, str
     const struct gk_type *asked = NULL;
 
     tensor->type = source->type;
+    if (source->type->kind == GK_KIND_OPAQUE) {
+        GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
+        return asked || gk_preset_base(plan->recipe->preset) || gk_is_verbatim(plan->recipe) ||
+                       plan->is_safetensors
+                   ? gk_tensor_refuse_opaque(plan->model, source, err)
+                   : 0;
+    }
     if (source->type->kind == GK_KIND_INTEGER ||
         (role == HEAD && plan->recipe->flags & GK_RECIPE_LEAVE_OUTPUT))
         return 0;
     GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
 
     const struct gk_type *wanted = asked ? asked : presets_type(chooser, tensor, role, kept);
-    tensor->type = gk_fit_rows(&plan->facts, wanted, source->shape[0]);
+    tensor->type = wanted == source->type ? wanted : gk_fit_rows(&plan->facts, wanted, source->shape[0]);
     if (tensor->type->id == GK_TYPE_NVFP4 && tensor->type != source->type && role == EMBEDDING &&
         plan->facts.tied) {
         if (asked)
@@ -212,8 +228,10 @@ static bool holds_exactly(const struct gk_type *from, const struct gk_type *to)
         const char *from, *to;
     } pairs[] = { { "TQ1_0 TQ2_0", "TQ1_0 TQ2_0 Q2_0" },
                   { "TQ1_0 TQ2_0 Q1_0 Q2_0", "Q4_0" },
+                  { "IQ1_BN", "IQ2_BN" },
                   { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0", "Q4_1 Q5_0" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0 Q5_0", "Q5_1 Q8_0" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0 Q5_0", "Q5_1 Q6_0 Q8_0" },
+                  { "Q6_0", "Q8_0" },
                   { "MXFP4", "Q5_0 Q5_1 Q8_0" } };
 
     for (size_t i = 0; i < GK_COUNT(pairs); i++)
@@ -245,7 +263,8 @@ static int choose_all(struct chooser *chooser, struct gk_error *err)
     struct gk_plan *plan = chooser->plan;
     const char *preset = plan->recipe->preset->name;
 
-    if (plan->facts.diffusion && strncmp(preset, "IQ", 2) == 0 && strcmp(preset, "IQ3_XS") != 0)
+    if (plan->facts.diffusion && ((strncmp(preset, "IQ", 2) == 0 && strcmp(preset, "IQ3_XS") != 0) ||
+                                  gk_preset_in(plan->recipe->preset, "Q6_0 Q8_KV")))
         return gk_fail(err, GK_EUSAGE, "%s: %s is not a preset for diffusion models; use one such as Q4_K_M",
                        gk_model_file(plan->model, 0)->path, preset);
     if (gk_has_target(plan->recipe) && (plan->recipe->flags & GK_RECIPE_PURE || plan->is_safetensors))

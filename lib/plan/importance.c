@@ -39,7 +39,7 @@ static bool is_head_or_embedding(const struct gk_plan *plan, const struct gk_pla
 
 bool gk_needs_importance(const struct gk_type *type)
 {
-    return gk_is_among(type->name, "IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS");
+    return gk_is_among(type->name, "IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ1_KT IQ2_KT");
 }
 
 static bool lacks_needed_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)

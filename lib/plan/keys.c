@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "codec/interleaved.h"
 #include "plan/plan.h"
 
 #define QUANTIZATION_VERSION 2
@@ -53,6 +54,20 @@ static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadat
     return file_type == GK_NO_FILE_TYPE
                ? 0
                : gk_metadata_set_u32(metadata, GK_KEY_FILE_TYPE, (uint32_t)file_type, err);
+}
+
+/* A copy must not claim the interleaved type that it has lost. */
+static int restore_file_type(const struct gk_model *model, struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_tensor *tensor;
+    uint64_t stated = 0;
+
+    gk_metadata_unsigned(metadata, GK_KEY_FILE_TYPE, &stated);
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        if (tensor->stored_type && gk_stored_form_of(tensor->type_id)->file_type == stated)
+            return gk_metadata_set_u32(metadata, GK_KEY_FILE_TYPE,
+                                       (uint32_t)gk_preset_for(tensor->type)->file_type, err);
+    return 0;
 }
 
 /* Folders are left out, so that a published model does not tell of its maker's machine. */
@@ -123,6 +138,8 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
         GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
         GK_TRY(set_file_type(plan, metadata, err));
     }
+    if (!gk_preset_base(plan->recipe->preset))
+        GK_TRY(restore_file_type(plan->model, metadata, err));
     for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++)
         gk_metadata_remove(metadata, key->name.bytes);
     GK_TRY(gk_metadata_borrow(metadata, overrides, err));

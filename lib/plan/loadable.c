@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "codec/interleaved.h"
 #include "plan/plan.h"
 
 #define LLAMA_MAX_NAME_BYTES 63
@@ -102,9 +103,23 @@ static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
     return 0;
 }
 
+/* Unlike an interleaved type, I2_S has an engine that its plain type lacks. */
+static int warn_of_i2_s(struct gk_plan *plan, struct gk_error *err)
+{
+    for (size_t i = 0; i < plan->tensor_count && !gk_preset_base(plan->recipe->preset); i++)
+        if (plan->tensors[i].source->type_id == GK_I2_S_ID && plan->tensors[i].type->id == GK_TYPE_IQ2_BN)
+            return gk_plan_warn(
+                plan, err,
+                "I2_S is not written: tensors such as %s become IQ2_BN, with the same weights, which "
+                "bitnet.cpp does not load",
+                plan->tensors[i].name.bytes);
+    return 0;
+}
+
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
 {
     GK_TRY(warn_of_new_types(plan, err));
+    GK_TRY(warn_of_i2_s(plan, err));
     if (!gk_is_for_llama(&plan->facts))
         return 0;
     if (gk_model_file(plan->model, 0)->is_safetensors)

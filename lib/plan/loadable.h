@@ -22,6 +22,9 @@ const struct gk_load_rule *gk_load_rule_at(size_t index);
 /* What KEY is that llama.cpp cannot load, or NULL. */
 const char *gk_unloadable_key(const struct gk_key *key);
 
+/* Bits of enum gk_engine. TYPE may be NULL. */
+unsigned gk_engines_of(const struct gk_type *type);
+
 /* ggml loads these, but has no product that takes them as weights. */
 bool gk_is_unrunnable(const struct gk_type *type);
 

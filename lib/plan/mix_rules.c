@@ -3,6 +3,9 @@
 #include "plan/mix.h"
 
 #define LOW "IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ2_M"
+#define IK_LOW "IQ1_KT IQ2_KT IQ2_KS IQ2_K IQ2_KL"
+#define IK_3 "IQ3_KT IQ3_KS IQ3_K"
+#define IK_4 "IQ4_KT IQ4_KSS IQ4_KS IQ4_K"
 #define BASE GK_TYPE_NONE
 #define ANY_ROLE (~0u)
 
@@ -22,10 +25,12 @@ static const struct gk_role_name language_roles[] = {
 };
 
 static const struct gk_mix_rule language_rules[] = {
-    { HEAD, "Q8_0 MXFP4_MOE", 0, GK_TYPE_Q8_0 },
+    { HEAD, "Q8_0 Q8_KV MXFP4_MOE", 0, GK_TYPE_Q8_0 },
     { HEAD, NULL, FALCON, GK_TYPE_Q8_0 },
     { HEAD, NULL, RAGGED, GK_TYPE_Q8_0 },
     { HEAD, LOW " IQ3_XXS", 0, GK_TYPE_Q5_K },
+    { HEAD, IK_LOW " " IK_3, 0, GK_TYPE_IQ5_K },
+    { HEAD, "IQ6_K", 0, BASE },
     { HEAD, NULL, 0, GK_TYPE_Q6_K },
 
     { ANY_ROLE, "MXFP4_MOE", STACKED, GK_TYPE_MXFP4 },
@@ -34,7 +39,13 @@ static const struct gk_mix_rule language_rules[] = {
     { EMBEDDING, "IQ2_S IQ2_M IQ3_XXS", 0, GK_TYPE_IQ3_S },
     { EMBEDDING, LOW, 0, GK_TYPE_Q2_K },
     { EMBEDDING, "TQ1_0 TQ2_0 Q2_0", 0, GK_TYPE_Q4_K },
+    { EMBEDDING, IK_LOW " IQ3_KT", 0, GK_TYPE_IQ3_K },
+    { EMBEDDING, "IQ4_KT IQ1_BN IQ2_BN", 0, GK_TYPE_IQ4_K },
+    { EMBEDDING, "Q8_KV", 0, GK_TYPE_Q8_0 },
 
+    { VALUE | KEY, "IQ1_BN IQ2_BN", 0, BASE },
+    { VALUE, IK_LOW " " IK_3, GROUPED, GK_TYPE_IQ4_K },
+    { VALUE, IK_4, GROUPED, GK_TYPE_IQ5_K },
     { VALUE, LOW, GROUPED, GK_TYPE_Q4_K },
     { VALUE, LOW, EXPERTS_4_UP, GK_TYPE_Q4_K },
     { VALUE, "IQ2_S IQ2_M", 0, GK_TYPE_IQ3_S },

@@ -81,7 +81,13 @@ int gk_plan_begin(const struct gk_model *model, const struct gk_recipe *recipe, 
                   struct gk_plan **out, struct gk_error *err);
 int gk_plan_finish(struct gk_plan *plan, struct gk_error *err);
 
-/* TYPE, or what stands in for it if its blocks do not divide rows of COLS. */
+/* Whether rows of COLS can be encoded in TYPE. A row's scale needs all of the row at once. */
+static inline bool gk_rows_fit(const struct gk_type *type, uint64_t cols)
+{
+    return cols % type->block_weights == 0 && (!type->header_bytes || cols <= GK_ROW_PIECE);
+}
+
+/* TYPE, or what stands in for it if they cannot. */
 const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols);
 
 /* At so few bits, a model that is fitted blind is not worth having. */

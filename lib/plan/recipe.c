@@ -69,11 +69,10 @@ int gk_find_target(const char *name, const char *context, const struct gk_type *
     if (!type)
         return gk_fail(err, GK_EUSAGE, "%s: '%s' is %s tensor type; gguf-types(7) lists them", context, name,
                        gk_preset_find(name) ? "a preset, not a" : "not a");
-    if (type->kind != GK_KIND_FLOAT && type->kind != GK_KIND_MAINLINE)
-        return gk_fail(
-            err, GK_EUNSUPPORTED,
-            "%s: %s can be read but not encoded; choose a float type or one of ggml's quantized types",
-            context, type->name);
+    if (type->kind == GK_KIND_INTEGER)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: %s can be copied but not encoded; choose a float or quantized type", context,
+                       type->name);
     *out = type;
     return 0;
 }

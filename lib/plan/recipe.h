@@ -11,8 +11,8 @@ struct gk_target_size {
     uint64_t bytes; /* of all the files; or, if this is 0, */
     double bits;    /* a weight */
 
-    /* The candidates: whole kinds of types, as bits, and single ones. */
-    unsigned kinds;
+    /* The candidates: the types that some engines run, and single ones. */
+    unsigned engines;
     struct gk_buffer named; /* uint32_t: ids */
     bool is_limited;        /* by the user, so that not even the source's type is one unasked */
 

@@ -118,6 +118,25 @@ static int add_lines(struct gk_recipe *recipe, char *text, const char *path, str
     return 0;
 }
 
+/* Only a comma that follows a type parts two rules, since a pattern may have its own. */
+int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct gk_error *err)
+{
+    char *text = strdup(list), *rest;
+    int status = text ? 0 : gk_fail_memory(err);
+
+    for (char *at = text; at && (at = strchr(at, '='));) {
+        for (at++; isalnum((unsigned char)*at) || *at == '_';)
+            at++;
+        for (; *at && strchr(",\r\n" BLANKS, *at); at++)
+            *at = ' ';
+    }
+    for (char *word = text ? strtok_r(text, "\r\n" BLANKS, &rest) : NULL; word && !status;
+         word = strtok_r(NULL, "\r\n" BLANKS, &rest))
+        status = add_rule(recipe, word, "--custom-q", err);
+    free(text);
+    return status;
+}
+
 /* Through stdio, so that the file may be a pipe. */
 static int read_rules(struct gk_recipe *recipe, FILE *file, const char *path, struct gk_buffer *text,
                       struct gk_error *err)

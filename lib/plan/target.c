@@ -16,7 +16,7 @@ static int create(struct gk_target_size target, const char *text, const char *un
 
     struct gk_target_size *own = &(*out)->target;
     *own = target;
-    own->kinds = 1u << GK_KIND_MAINLINE;
+    own->engines = GK_ENGINE_LLAMA_CPP;
 
     int digits = (int)strcspn(text, " ");
     snprintf(own->name, sizeof own->name, "%.*s%s%s", digits, text, text + digits + (text[digits] == ' '),
@@ -51,8 +51,8 @@ static int add_candidate(struct gk_target_size *target, const char *name, struct
 {
     const struct gk_type *type;
 
-    if (strcasecmp(name, "mainline") == 0) {
-        target->kinds |= 1u << GK_KIND_MAINLINE;
+    if (strcasecmp(name, "mainline") == 0 || strcasecmp(name, "ik") == 0) {
+        target->engines |= strcasecmp(name, "ik") == 0 ? GK_ENGINE_IK : GK_ENGINE_LLAMA_CPP;
         return 0;
     }
     GK_TRY(gk_find_target(name, "--types", &type, err));
@@ -67,13 +67,13 @@ int gk_recipe_limit_types(struct gk_recipe *recipe, const char *list, struct gk_
     int status = names ? 0 : gk_fail_memory(err);
 
     if (!target->is_limited)
-        target->kinds = 0;
+        target->engines = 0;
     target->is_limited = true;
     for (char *name = names ? strtok_r(names, ", ", &rest) : NULL; name && !status;
          name = strtok_r(NULL, ", ", &rest))
         status = add_candidate(target, name, err);
     free(names);
-    if (!status && !target->kinds && !target->named.size)
+    if (!status && !target->engines && !target->named.size)
         return gk_fail(err, GK_EUSAGE, "--types takes tensor types, such as q4_k,q6_k,q8_0");
     return status;
 }

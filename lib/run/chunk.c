@@ -117,7 +117,7 @@ int gk_chunk_convert(const struct gk_chunk *chunk, struct gk_worker *worker, str
                      struct gk_error *err)
 {
     *outcome = (struct gk_outcome){ 0 };
-    if (chunk->task.from->kind == GK_KIND_INTEGER)
+    if (gk_is_only_copied(chunk->task.from))
         return 0;
     GK_TRY(worker->backend->convert(worker->slot, &chunk->task, outcome, err));
     if (!outcome->refused)

@@ -3,6 +3,7 @@
 #include "engine.h"
 
 #include "base/error.h"
+#include "codec/encode/trellis_book.h"
 #include "model/header.h"
 
 #define DEVICE_ALIGNMENT 16
@@ -67,8 +68,9 @@ static int check_encoding(const struct gk_request *request, struct gk_error *err
 {
     const struct gk_matrix *matrix = &request->matrix;
 
-    if (matrix->type->kind != GK_KIND_MAINLINE)
-        return gk_fail(err, GK_EUNSUPPORTED, "%s can be read but not encoded", matrix->type->name);
+    if (gk_trellis_of((enum gk_type_id)matrix->type->id).width)
+        return gk_fail(err, GK_EUNSUPPORTED, "%s needs tables on the device, so only a conversion encodes it",
+                       matrix->type->name);
     if (matrix->cols > GK_ROW_PIECE)
         return gk_fail(err, GK_ELIMIT, "rows to encode may have %d weights at most", GK_ROW_PIECE);
     return (unsigned)request->effort <= GK_EFFORT_MAX ? 0

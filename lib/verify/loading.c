@@ -115,12 +115,14 @@ static void check_tensors(const struct gk_verification *verification, const stru
 /* Such files are sound, and have their uses. */
 static void warn_of_types(const struct gk_verification *verification)
 {
-    const struct gk_tensor *tensor, *foreign = NULL, *unrunnable = NULL, *tiled = NULL;
+    const struct gk_tensor *tensor, *foreign = NULL, *unrunnable = NULL, *tiled = NULL, *restored = NULL;
 
     for (size_t i = 0; (tensor = gk_model_tensor(verification->model, i)); i++) {
         if (!tiled && tensor->layout == GK_LAYOUT_MMQ)
             tiled = tensor;
-        if (!foreign && tensor->type->kind == GK_KIND_IK)
+        if (!restored && tensor->stored_type)
+            restored = tensor;
+        if (!foreign && gk_engines_of(tensor->type) == GK_ENGINE_IK)
             foreign = tensor;
         if (!unrunnable && gk_is_unrunnable(tensor->type))
             unrunnable = tensor;
@@ -130,7 +132,11 @@ static void warn_of_types(const struct gk_verification *verification)
             verification->report,
             "llama.cpp does not load tiles, such as tensor %s; gguf-repack --layout gguf undoes them",
             tiled->name.bytes);
-    if (foreign)
+    if (restored)
+        gk_report_warn(verification->report,
+                       "llama.cpp does not load %s, such as tensor %s; gguf-repack --layout gguf makes it %s",
+                       restored->stored_type->name, restored->name.bytes, restored->type->name);
+    if (foreign && !foreign->stored_type)
         gk_report_warn(verification->report, "only ik_llama.cpp loads weights in %s, such as tensor %s",
                        foreign->type->name, foreign->name.bytes);
     if (unrunnable)

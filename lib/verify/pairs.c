@@ -67,7 +67,7 @@ static bool is_comparable(const struct gk_verification *verification, struct gk_
 {
     const struct gk_tensor *tensor = pair->result.tensor, *source = wanted->source;
     const char *path = gk_pair_path(verification, pair);
-    bool integer = tensor->type->kind == GK_KIND_INTEGER || source->type->kind == GK_KIND_INTEGER;
+    bool integer = gk_is_only_copied(tensor->type) || gk_is_only_copied(source->type);
     const struct gk_type *type = wanted->planned ? wanted->planned->type
                                  : integer       ? source->type
                                                  : tensor->type;

@@ -35,7 +35,7 @@ int gk_tally_begin(struct gk_tally *tally, const struct gk_verification *verific
     const struct gk_tensor *tensor = pair->result.tensor;
 
     *tally = (struct gk_tally){ .verification = verification, .pair = pair };
-    if (tensor->type->kind == GK_KIND_INTEGER)
+    if (gk_is_only_copied(tensor->type))
         return 0;
     tally->limits = gk_limits_of(tensor);
     if (tensor->shape[2] == 1 || tensor->rows != tensor->shape[1] * tensor->shape[2] ||

@@ -58,7 +58,7 @@ static bool is_wide(const struct visit *visit)
 {
     const struct gk_type *type = visit->own.task.from;
 
-    return type->kind == GK_KIND_INTEGER ||
+    return gk_is_only_copied(type) ||
            (type->id == GK_TYPE_F64 && (!visit->reference.tensor || visit->reference.task.from == type));
 }
 
@@ -78,7 +78,7 @@ static int compare_wide(struct visit *visit, struct gk_worker *worker, struct gk
         return 0;
     while (slot->input[at] == slot->output[at])
         at++;
-    note_difference(visit, at / task->from->block_bytes);
+    note_difference(visit, at * task->cols / gk_row_bytes(task->from, task->cols));
     return 0;
 }
 

@@ -6,10 +6,14 @@
 #include "base/error.h"
 #include "plan/mix.h"
 
-static int check_readable(const struct gk_model *model, struct gk_error *err)
+/* What cannot be decoded can still be compared with the bytes that a plan has copied. */
+static int check_readable(const struct gk_model *model, bool is_planned, struct gk_error *err)
 {
-    for (size_t i = 0; model && i < model->tensor_count; i++)
+    for (size_t i = 0; model && i < model->tensor_count; i++) {
         GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
+        if (model->tensors[i]->type->kind == GK_KIND_OPAQUE && !is_planned)
+            return gk_tensor_refuse_opaque(model, model->tensors[i], err);
+    }
     return 0;
 }
 
@@ -73,8 +77,8 @@ static int attach_imatrix(struct gk_verification *verification, struct gk_error 
 static int take_steps(struct gk_verification *verification, struct gk_device *device, struct gk_error *err)
 {
     GK_TRY(check_criteria(verification, err));
-    GK_TRY(check_readable(verification->reference, err));
-    GK_TRY(check_readable(verification->model, err));
+    GK_TRY(check_readable(verification->reference, verification->plan, err));
+    GK_TRY(check_readable(verification->model, verification->plan, err));
     GK_TRY(start_report(verification, err));
 
     /* A safetensors file has no keys, and is not for llama.cpp. */

@@ -5,12 +5,13 @@ endif
 
 # Built with the tests, so that they keep compiling; never run by them.
 check_PROGRAMS += $(BENCHMARKS)
+PEER_FILES = tests/bench/peer.c tests/bench/peer.h
 tests_bench_decode_kernels_SOURCES = tests/bench/decode-kernels.cu tests/bench/gpu.cuh
-tests_bench_encode_kernels_SOURCES = tests/bench/encode-kernels.cu tests/bench/gpu.cuh
+tests_bench_encode_kernels_SOURCES = tests/bench/encode-kernels.cu tests/bench/gpu.cuh $(PEER_FILES)
 tests_bench_multiply_kernels_SOURCES = tests/bench/multiply-kernels.cu tests/bench/contenders.cuh \
 	tests/bench/cublas_products.cuh tests/bench/ggml_products.cuh tests/bench/gpu.cuh \
 	tests/bench/loaded_library.cuh tests/bench/plot.cuh
-tests_bench_encode_error_SOURCES = tests/bench/encode-error.c tests/bench/samples.c tests/bench/samples.h
+tests_bench_encode_error_SOURCES = tests/bench/encode-error.c tests/bench/samples.c tests/bench/samples.h $(PEER_FILES)
 tests_bench_encode_error_LDADD = $(LDADD) -ldl
 
 bench: all $(BENCHMARKS) tests/support/make-model
@@ -24,6 +25,7 @@ EXTRA_DIST += \
 	tests/bench/fisher.py \
 	tests/bench/fit_harm.py \
 	tests/bench/hf_to_gguf.py \
+	tests/bench/ik-quality \
 	tests/bench/planning \
 	tests/bench/plot-sizes.awk \
 	tests/bench/publish \

@@ -11,12 +11,20 @@ static const struct rule {
     uint32_t window;
     double spread; /* 0: it counts its importance alone */
 } rules[] = {
-    { GK_TYPE_Q4_0, ROW, 1 },    { GK_TYPE_Q4_1, ROW, 1 },   { GK_TYPE_Q5_0, ROW, 1 },
-    { GK_TYPE_Q5_1, ROW, 1 },    { GK_TYPE_Q2_K, 256, 1 },   { GK_TYPE_Q3_K, 256, 2 },
-    { GK_TYPE_Q4_K, 256, 2 },    { GK_TYPE_Q5_K, 256, 2 },   { GK_TYPE_Q6_K, 256, 0 },
-    { GK_TYPE_IQ4_NL, 32, 2 },   { GK_TYPE_IQ4_XS, 256, 2 }, { GK_TYPE_IQ3_S, 256, 2 },
-    { GK_TYPE_IQ3_XXS, 256, 2 }, { GK_TYPE_IQ2_S, 256, 2 },  { GK_TYPE_IQ2_XS, 256, 1 },
-    { GK_TYPE_IQ2_XXS, 256, 1 }, { GK_TYPE_IQ1_M, 256, 2 },  { GK_TYPE_IQ1_S, 256, 2 },
+    { GK_TYPE_Q4_0, ROW, 1 },     { GK_TYPE_Q4_1, ROW, 1 },    { GK_TYPE_Q5_0, ROW, 1 },
+    { GK_TYPE_Q5_1, ROW, 1 },     { GK_TYPE_Q2_K, 256, 1 },    { GK_TYPE_Q3_K, 256, 2 },
+    { GK_TYPE_Q4_K, 256, 2 },     { GK_TYPE_Q5_K, 256, 2 },    { GK_TYPE_Q6_K, 256, 0 },
+    { GK_TYPE_IQ4_NL, 32, 2 },    { GK_TYPE_IQ4_XS, 256, 2 },  { GK_TYPE_IQ3_S, 256, 2 },
+    { GK_TYPE_IQ3_XXS, 256, 2 },  { GK_TYPE_IQ2_S, 256, 2 },   { GK_TYPE_IQ2_XS, 256, 1 },
+    { GK_TYPE_IQ2_XXS, 256, 1 },  { GK_TYPE_IQ1_M, 256, 2 },   { GK_TYPE_IQ1_S, 256, 2 },
+
+    { GK_TYPE_Q6_0, ROW, 1 },     { GK_TYPE_Q8_KV, ROW, 0 },   { GK_TYPE_IQ1_BN, ROW, 0 },
+    { GK_TYPE_IQ2_BN, ROW, 0 },   { GK_TYPE_IQ2_K, 256, 1.5 }, { GK_TYPE_IQ3_K, 256, 1.5 },
+    { GK_TYPE_IQ4_K, 256, 2 },    { GK_TYPE_IQ5_K, 256, 2 },   { GK_TYPE_IQ6_K, 256, 2 },
+    { GK_TYPE_IQ2_KS, 256, 1.5 }, { GK_TYPE_IQ3_KS, 256, 2 },  { GK_TYPE_IQ4_KS, 256, 2 },
+    { GK_TYPE_IQ5_KS, 256, 2 },   { GK_TYPE_IQ4_KSS, 256, 2 }, { GK_TYPE_IQ2_KL, 256, 2.25 },
+    { GK_TYPE_IQ1_KT, 256, 2 },   { GK_TYPE_IQ2_KT, 256, 2 },  { GK_TYPE_IQ3_KT, 256, 2 },
+    { GK_TYPE_IQ4_KT, 256, 2 },
 };
 
 static const struct rule *rule_of(const struct gk_type *type)
@@ -32,10 +40,9 @@ bool has_objective(const struct gk_type *type)
     return rule_of(type);
 }
 
-double objective(const struct gk_type *type, const uint8_t *encoded, const float *weights,
-                 const float *importance, uint32_t rows, uint32_t cols)
+static double weighted_error(const struct rule *rule, const struct gk_type *type, const uint8_t *encoded,
+                             const float *weights, const float *importance, uint32_t rows, uint32_t cols)
 {
-    const struct rule *rule = rule_of(type);
     uint32_t window = rule && rule->window ? rule->window : cols;
     struct gk_group group = { 0 };
     double sum = 0;
@@ -47,7 +54,8 @@ double objective(const struct gk_type *type, const uint8_t *encoded, const float
             mean += (double)weights[i] * weights[i] / window;
         for (uint32_t i = first; i < first + window; i++) {
             if (i % GK_GROUP_WEIGHTS == 0)
-                group = gk_unpack((enum gk_type_id)type->id, encoded, i / GK_GROUP_WEIGHTS);
+                group = gk_unpack((enum gk_type_id)type->id, encoded + i / cols * gk_row_bytes(type, cols),
+                                  col / GK_GROUP_WEIGHTS);
 
             double x = weights[i], miss = x - gk_group_weight(group, (int)(i % GK_GROUP_WEIGHTS));
             sum += importance[col++] * (rule && rule->spread > 0 ? sqrt(rule->spread * mean + x * x) : 1) *
@@ -56,4 +64,16 @@ double objective(const struct gk_type *type, const uint8_t *encoded, const float
         col = col < cols ? col : 0;
     }
     return sum;
+}
+
+double objective(const struct gk_type *type, const uint8_t *encoded, const float *weights,
+                 const float *importance, uint32_t rows, uint32_t cols)
+{
+    return weighted_error(rule_of(type), type, encoded, weights, importance, rows, cols);
+}
+
+double plain_objective(const struct gk_type *type, const uint8_t *encoded, const float *weights,
+                       const float *importance, uint32_t rows, uint32_t cols)
+{
+    return weighted_error(NULL, type, encoded, weights, importance, rows, cols);
 }

@@ -11,4 +11,8 @@ bool has_objective(const struct gk_type *type);
 double objective(const struct gk_type *type, const uint8_t *encoded, const float *weights,
                  const float *importance, uint32_t rows, uint32_t cols);
 
+/* Likewise with each error counting its importance alone. */
+double plain_objective(const struct gk_type *type, const uint8_t *encoded, const float *weights,
+                       const float *importance, uint32_t rows, uint32_t cols);
+
 #endif

@@ -20,7 +20,16 @@ struct gk_search_block {
     /* out: weight = scale / unit * sub-scale * code - min_scale * sub_min */
     gk_lane scale, min_scale;
     gk_lane sub_scale[GK_HELD(GK_MOST_PARTS)], sub_min[GK_HELD(GK_MOST_PARTS)];
+
+    /* For ik_llama.cpp's types, whose sub_min is 1 where a sub-block is shifted. */
+    const float *entries;          /* in: see tables.h */
+    gk_lane handed[GK_HELD(8)][2]; /* in and out: see row_search.h */
+    gk_lane importance;            /* out: the block's largest */
 };
+
+/* No weight counts for less than this share of the block's most important one, so that none is left to
+ * chance, and f32 sums still see them all. */
+#define GK_LEAST_IMPORTANCE 0x1p-20f
 
 GK_CODEC struct gk_shape gk_shape_of(enum gk_search search)
 {
@@ -38,6 +47,11 @@ GK_CODEC struct gk_shape gk_shape_of(enum gk_search search)
 GK_CODEC bool gk_is_nested(struct gk_shape shape)
 {
     return shape.parts > shape.sub_parts;
+}
+
+GK_CODEC bool gk_is_under_row(struct gk_shape shape)
+{
+    return shape.levels >= GK_LEVELS_TABLE && shape.levels <= GK_LEVELS_TRELLIS && shape.weights == 32;
 }
 
 GK_CODEC int gk_held_sub_blocks(struct gk_shape shape)

@@ -12,14 +12,6 @@
 #include "codec/tables/iq2_grids.h"
 #include "codec/tables/iq3_grids.h"
 
-#ifdef __CUDACC__
-#define GK_UNROLL_ROWS _Pragma("unroll")
-#elif defined(GK_SIMD)
-#define GK_UNROLL_ROWS _Pragma("GCC unroll 2048")
-#else
-#define GK_UNROLL_ROWS /* without vector instructions, unrolling costs minutes of compiling */
-#endif
-
 /* By digit. IQ1's are in eighths. */
 GK_TABLE int8_t gk_iq1_levels[4] = { -8, 0, 8, 0 };
 GK_TABLE int8_t gk_iq2_levels[4] = { 8, 25, 43, 0 };

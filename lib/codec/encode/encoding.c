@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "codec/floats.h"
+#include "codec/trellis.h"
 
 /* With an importance matrix a type has ggml's objective, if ggml has one. Without, it has whichever of
  * these gave real models the lower KL divergence; see docs/performance.md. */
@@ -25,6 +26,7 @@ struct row {
 /* clang-format off */
 #define ROW(type, search, ...) { GK_TYPE_##type, GK_SEARCH_##search, __VA_ARGS__ }
 #define FLAT(scan, refine) { scan, refine, 0, 0, 0 }
+#define VISITS(visits, cells) { visits, 0, 0, cells, 0 }
 
 static const struct row rows[] = {
     /*  type     search        levels     sub-scales scan           weighting             fast, default, max */
@@ -55,8 +57,47 @@ static const struct row rows[] = {
     ROW(IQ2_XXS, IQ2_XXS,       -43,  43,    0,  15,  0.70f, 1.60f, ROOT,      ROOT,  { { 2, 0, 8, 0, 1 }, { 10, 1, 16, 1, 1 }, { 24, 2, 64, 2, 2 } }),
     ROW(IQ1_M,   IQ1_M,          -9,   9,    0,   7,  1.00f, 2.40f, WIDE_ROOT, ROOT,  { { 1, 0, 8, 0, 1 }, { 3, 0, 16, 1, 1 }, { 12, 2, 64, 1, 2 } }),
     ROW(IQ1_S,   IQ1_S,          -9,   9,    0,   7,  1.00f, 2.60f, WIDE_ROOT, ROOT,  { { 1, 0, 8, 0, 1 }, { 2, 0, 16, 0, 1 }, { 12, 2, 64, 1, 2 } }),
+
+    ROW(Q6_0,    EVEN_32,       -32,  31,    0,   0,  0.80f, 1.06f, ROW_ROOT,  ROOT,  { FLAT(8, 1), FLAT(40, 1), FLAT(160, 2) }),
+    ROW(Q8_KV,   FLAT_ROW,     -127, 127,    0,   0,  0.97f, 1.30f, PLAIN,     PLAIN, { FLAT(0, 0), FLAT(3, 0), FLAT(24, 1) }),
+    ROW(IQ1_BN,  FLAT_ROW,       -1,   1,    0,   0,  1.00f, 9.00f, PLAIN,     PLAIN, { FLAT(1, 1), FLAT(1, 2), FLAT(16, 4) }),
+    ROW(IQ2_BN,  FLAT_ROW,       -1,   1,    0,   0,  1.00f, 9.00f, PLAIN,     PLAIN, { FLAT(1, 1), FLAT(1, 2), FLAT(16, 4) }),
+    ROW(IQ2_K,   TABLE_16X16,   -31,  17,   -8,   7,  0.75f, 1.70f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 20, 1, 16, 1, 1 }, { 96, 2, 64, 2, 2 } }),
+    ROW(IQ3_K,   TABLE_16X16,   -63,  47,  -16,  15,  0.70f, 1.35f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 32, 1, 16, 1, 1 }, { 128, 2, 64, 2, 2 } }),
+    ROW(IQ4_K,   TABLE_16X16,  -127, 113,  -32,  31,  0.65f, 1.20f, WIDE_ROOT, ROOT,  { { 12, 0, 4, 0, 1 }, { 48, 1, 16, 1, 1 }, { 192, 2, 64, 3, 2 } }),
+    ROW(IQ5_K,   TABLE_16X16,  -126, 121,  -32,  31,  0.70f, 1.10f, WIDE_ROOT, ROOT,  { { 12, 0, 4, 0, 1 }, { 48, 1, 16, 1, 1 }, { 192, 2, 64, 3, 2 } }),
+    ROW(IQ6_K,   TABLE_16X16,  -127, 121, -128, 127,  0.75f, 1.05f, WIDE_ROOT, ROOT,  { { 12, 0, 4, 0, 1 }, { 48, 0, 16, 1, 1 }, { 192, 1, 64, 3, 2 } }),
+    ROW(IQ2_KS,  TABLE_ROW,     -31,  17,  -16,  15,  0.80f, 1.90f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 20, 1, 16, 1, 1 }, { 96, 2, 64, 2, 1 } }),
+    ROW(IQ3_KS,  TABLE_ROW,     -63,  47,  -16,  15,  0.70f, 1.45f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 32, 1, 16, 1, 1 }, { 128, 2, 64, 2, 1 } }),
+    ROW(IQ4_KS,  TABLE_ROW,    -127, 113,  -64,  63,  0.65f, 1.20f, WIDE_ROOT, ROOT,  { { 12, 0, 4, 0, 1 }, { 48, 1, 16, 1, 1 }, { 192, 2, 64, 3, 1 } }),
+    ROW(IQ5_KS,  TABLE_ROW,    -126, 121,  -64,  63,  0.70f, 1.10f, WIDE_ROOT, ROOT,  { { 12, 0, 4, 0, 1 }, { 48, 1, 16, 1, 1 }, { 192, 2, 64, 3, 1 } }),
+    ROW(IQ4_KSS, PARITY_ROW,   -127, 113,  -64,  63,  0.65f, 1.20f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 32, 1, 16, 1, 1 }, { 128, 2, 64, 3, 1 } }),
+    ROW(IQ2_KL,  PAIRS_ROW,     -63,  47,  -32,  31,  0.70f, 1.45f, WIDE_ROOT, ROOT,  { { 4, 0, 4, 0, 1 }, { 14, 1, 16, 1, 1 }, { 64, 2, 64, 2, 1 } }),
+    ROW(IQ1_KT,  TRELLIS_ROW,  -126, 126, -127, 113,     70,   200, WIDE_ROOT, ROOT,  { VISITS(2, 8), VISITS(2, 16), VISITS(2, 32) }),
+    ROW(IQ2_KT,  TRELLIS_ROW,  -126, 126, -127, 113,     80,   160, WIDE_ROOT, ROOT,  { VISITS(2, 2), VISITS(2, 6), VISITS(2, 32) }),
+    ROW(IQ3_KT,  TRELLIS_ROW,  -126, 126,    0,  15,    130,   110, WIDE_ROOT, ROOT,  { VISITS(1, 4), VISITS(2, 8), VISITS(2, 32) }),
+    ROW(IQ4_KT,  TRELLIS_ROW,  -126, 126,  -64,  63,     80,   130, WIDE_ROOT, ROOT,  { VISITS(4, 2), VISITS(8, 4), VISITS(12, 8) }),
 };
 /* clang-format on */
+
+/* Each of these types is named for the bits of its table. */
+static void add_ik_particulars(const struct gk_type *type, struct gk_encoding *encoding)
+{
+    static const float shifts[] = { [2] = 5, [3] = 4, [4] = 4, [5] = 2, [6] = 1 };
+
+    encoding->trellis = gk_trellis_of((enum gk_type_id)type->id);
+    if (type->header_bytes >= sizeof(float))
+        encoding->scale_format = GK_SCALE_F32;
+    if (encoding->search >= GK_SEARCH_TABLE_16X16 && encoding->search <= GK_SEARCH_PARITY_ROW) {
+        encoding->value_bits = type->name[2] - '0';
+        encoding->shift = shifts[encoding->value_bits];
+        encoding->odd = type->id == GK_TYPE_IQ3_K || encoding->scale_format == GK_SCALE_F32;
+    }
+    if (type->id == GK_TYPE_IQ1_KT || type->id == GK_TYPE_IQ2_KT)
+        encoding->value_bits = 4;
+    if (type->id == GK_TYPE_IQ2_KT || type->id == GK_TYPE_IQ3_KT)
+        encoding->unit = 1 / (type->id == GK_TYPE_IQ2_KT ? GK_IQ2_KT_FACTOR : GK_IQ3_KT_FACTOR);
+}
 
 /* What the types' own rules add to the table. */
 static void add_particulars(enum gk_type_id type, struct gk_encoding *encoding)
@@ -127,5 +168,7 @@ struct gk_encoding gk_encoding_of(enum gk_type_id type, enum gk_effort effort)
         .spent = row->spent[effort],
     };
     add_particulars(type, &encoding);
+    if (gk_type_by_id((uint32_t)type)->kind == GK_KIND_IK)
+        add_ik_particulars(gk_type_by_id((uint32_t)type), &encoding);
     return encoding;
 }

@@ -2,8 +2,7 @@
 #ifndef GK_CODEC_ENCODE_ENCODING_H
 #define GK_CODEC_ENCODE_ENCODING_H
 
-#include "codec/types.h"
-#include "ggufkit.h"
+#include "codec/encode/trellis_book.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -16,6 +15,12 @@ enum gk_levels {
     GK_LEVELS_SIGN,
     GK_LEVELS_FP4,
     GK_LEVELS_IQ4,
+
+    /* ik_llama.cpp's. In place of codes, their searches yield indices. */
+    GK_LEVELS_TABLE,
+    GK_LEVELS_PARITY, /* a table, of whose indices each four have an even count of set bits */
+    GK_LEVELS_PAIRS,
+    GK_LEVELS_TRELLIS,
 
     /* Codebooks: weights are chosen eight at a time. */
     GK_LEVELS_IQ1_S,
@@ -47,6 +52,14 @@ enum gk_levels {
     X(IQ4_32,       IQ4,     32, 1,  1) \
     X(IQ4_8X32,     IQ4,     32, 1,  8)
 
+/* The ones with sub-blocks of 32 have the row's scale in place of the block's. */
+#define GK_IK_SEARCHES(X) \
+    X(TABLE_16X16,  TABLE,   16, 1, 16) \
+    X(TABLE_ROW,    TABLE,   32, 1,  8) \
+    X(PARITY_ROW,   PARITY,  32, 1,  8) \
+    X(PAIRS_ROW,    PAIRS,   32, 1,  8) \
+    X(TRELLIS_ROW,  TRELLIS, 32, 1,  8)
+
 #define GK_CODEBOOK_SEARCHES(X) \
     X(IQ1_S,        IQ1_S,    8, 4, 32) \
     X(IQ1_M,        IQ1_M,    8, 2, 32) \
@@ -57,9 +70,10 @@ enum gk_levels {
     X(IQ3_S,        IQ3_S,    8, 4, 32)
 /* clang-format on */
 
-#define GK_SEARCHES(X) GK_SCALAR_SEARCHES(X) GK_CODEBOOK_SEARCHES(X)
+#define GK_SEARCHES(X) GK_SCALAR_SEARCHES(X) GK_IK_SEARCHES(X) GK_CODEBOOK_SEARCHES(X)
 
 enum gk_search {
+    GK_SEARCH_FLAT_ROW = -1, /* even levels under the row's scale, with no blocks to search */
 #define GK_SEARCH_ID(name, ...) GK_SEARCH_##name,
     GK_SEARCHES(GK_SEARCH_ID)
 #undef GK_SEARCH_ID
@@ -85,6 +99,7 @@ struct gk_weighting {
     bool over_row; /* m is the row's, not the block's */
 };
 
+/* For a trellis, SCAN counts visits to the book, and REACH the cells of each. */
 struct gk_effort_spent {
     int scan;   /* scales tried for each sub-block, each then fitted by least squares */
     int refine; /* times that the best is tried again */
@@ -101,20 +116,25 @@ struct gk_encoding {
     float sub_low, sub_high;
     bool odd;
 
+    int value_bits; /* which table has the levels, or a trellis's sub-scales; 0 for none */
+    float shift;    /* that a sub-block may add to all of its levels */
+    struct gk_trellis trellis;
+
     enum gk_scale_format scale_format;
     float unit;          /* the stored scale, over what multiplies the levels */
     float largest_scale; /* as stored */
     float limit;         /* weights of this magnitude or more are refused */
 
     /* The scan puts a sub-block's extreme weight between these multiples of the outermost level. With an
-     * offset, it moves either end of the range by these shares of it. */
+     * offset, it moves either end of the range by these shares of it. A trellis wants the sum of the weights'
+     * root mean square over the first, and of the extreme one over the second. */
     float scan_from, scan_to;
 
     struct gk_weighting with_importance, without;
     struct gk_effort_spent spent;
 };
 
-/* For a mainline quantized type. */
+/* For a quantized type. */
 struct gk_encoding gk_encoding_of(enum gk_type_id type, enum gk_effort effort);
 
 #ifdef __cplusplus

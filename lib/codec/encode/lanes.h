@@ -5,7 +5,10 @@
  * comparing.
  *
  * A block of weights is divided into parts. On the GPU each part has a thread, and the threads of a block
- * form a team. On the CPU one lane holds all the parts of its block. GK_HELD says how many a lane has. */
+ * form a team. On the CPU one lane holds all the parts of its block. GK_HELD says how many a lane has.
+ *
+ * Work on a whole row, or on many points, has its lanes abreast instead: they hold neighbouring items, and
+ * GK_RANKS of them make 32. */
 #ifndef GK_CODEC_ENCODE_LANES_H
 #define GK_CODEC_ENCODE_LANES_H
 
@@ -20,6 +23,8 @@
 #else
 #include "codec/encode/lanes_cpu.h"
 #endif
+
+#define GK_RANKS (32 / GK_ABREAST)
 
 /* Added to a float below 2^22, it leaves the nearest integer in the lowest bits. */
 #define GK_ROUNDER 0x1.8p23f
@@ -78,6 +83,22 @@ GK_CODEC gk_lane gk_team_reduce(gk_lane *values, int count, int stride, bool lar
             values[p] = largest ? gk_max(values[p], values[p + step]) : values[p] + values[p + step];
 #endif
     return values[0];
+}
+
+/* Of GK_RANKS values, which it consumes; neighbours first. */
+GK_CODEC gk_lane gk_sum_abreast(gk_lane *values)
+{
+#ifdef __CUDACC__
+    return gk_team_reduce(values, 32, 1, false);
+#else
+    float items[32];
+
+    memcpy(items, values, sizeof items);
+    for (int step = 1; step < 32; step *= 2)
+        for (int i = 0; i < 32; i += 2 * step)
+            items[i] += items[i + step];
+    return gk_all(items[0]);
+#endif
 }
 
 /* Over a value that each of PARTS neighbouring parts has. */

@@ -20,6 +20,14 @@
 #define GK_LANES 4
 #endif
 
+#define GK_ABREAST GK_LANES
+
+#ifdef GK_SIMD
+#define GK_UNROLL_ROWS _Pragma("GCC unroll 2048")
+#else
+#define GK_UNROLL_ROWS /* without vector instructions, unrolling costs minutes of compiling */
+#endif
+
 typedef float gk_lane __attribute__((vector_size(4 * GK_LANES)));
 typedef int32_t gk_lane_int __attribute__((vector_size(4 * GK_LANES)));
 
@@ -154,6 +162,69 @@ GK_CODEC gk_lane gk_table_at(struct gk_table table, gk_lane_int index)
         out[lane] = table.values[index[lane] >> 2 & 3][index[lane] & 3];
     return out;
 #endif
+}
+
+GK_CODEC gk_lane gk_lookup(const float *table, gk_lane_int index)
+{
+#if GK_LANES == 16
+    return _mm512_i32gather_ps((__m512i)index, table, 4);
+#elif GK_LANES == 8
+    return _mm256_i32gather_ps(table, (__m256i)index, 4);
+#else
+    return (gk_lane){ table[index[0]], table[index[1]], table[index[2]], table[index[3]] };
+#endif
+}
+
+/* Of a lane that has the same value everywhere. */
+GK_CODEC float gk_only(gk_lane value)
+{
+    return value[0];
+}
+
+/* Which of a team of 32 the lane's part HELD is. */
+GK_CODEC int gk_part_number(int held)
+{
+    return held;
+}
+
+GK_CODEC gk_lane gk_load_abreast(const float *values)
+{
+    gk_lane out;
+
+    memcpy(&out, values, sizeof out);
+    return out;
+}
+
+GK_CODEC gk_lane gk_lane_numbers(void)
+{
+    static const float numbers[16] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
+    return gk_load_abreast(numbers);
+}
+
+/* Byte N of each word, less BIAS. */
+GK_CODEC gk_lane gk_byte_abreast(const int32_t *words, int n, float bias)
+{
+    gk_lane_int loaded;
+
+    memcpy(&loaded, words, sizeof loaded);
+    return __builtin_convertvector(loaded >> 8 * n & 255, gk_lane) - bias;
+}
+
+GK_CODEC void gk_store_abreast(int8_t *codes, gk_lane values)
+{
+    for (int lane = 0; lane < GK_LANES; lane++)
+        codes[lane] = (int8_t)values[lane];
+}
+
+GK_CODEC float gk_least_abreast(gk_lane value)
+{
+    float least = value[0];
+
+    GK_UNROLL
+    for (int lane = 1; lane < GK_LANES; lane++)
+        least = value[lane] < least ? value[lane] : least;
+    return least;
 }
 
 #endif

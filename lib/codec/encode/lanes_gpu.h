@@ -6,6 +6,8 @@
 #define GK_HELD_WEIGHTS GK_MOST_PART_WEIGHTS
 #define GK_UNROLL_WEIGHTS _Pragma("unroll") /* so that they stay in registers */
 #define GK_NO_UNROLL _Pragma("unroll 1")
+#define GK_UNROLL_ROWS _Pragma("unroll")
+#define GK_ABREAST 32
 #define GK_WHOLE_WARP 0xffffffffu
 #define GK_OUTLINED static __device__ __noinline__
 
@@ -95,6 +97,53 @@ GK_CODEC struct gk_table gk_table_of(const int8_t *values, unsigned count)
 GK_CODEC gk_lane gk_table_at(struct gk_table table, gk_lane_int index)
 {
     return __shfl_sync(GK_WHOLE_WARP, table.mine, index, 16);
+}
+
+GK_CODEC gk_lane gk_lookup(const float *table, gk_lane_int index)
+{
+    return table[index];
+}
+
+/* Of a lane that has the same value everywhere. */
+GK_CODEC float gk_only(gk_lane value)
+{
+    return value;
+}
+
+/* Which of a team of 32 the lane's part HELD is. */
+GK_CODEC int gk_part_number(int)
+{
+    return threadIdx.x % 32;
+}
+
+GK_CODEC gk_lane gk_lane_numbers()
+{
+    return (float)(threadIdx.x % 32);
+}
+
+GK_CODEC gk_lane gk_load_abreast(const float *values)
+{
+    return values[threadIdx.x % 32];
+}
+
+/* Byte N of each word, less BIAS. */
+GK_CODEC gk_lane gk_byte_abreast(const int32_t *words, int n, float bias)
+{
+    return __int_as_float(__byte_perm(__ldg(words + threadIdx.x % 32), 0x4b000000, 0x7440 + n)) -
+           (0x1p23f + bias);
+}
+
+GK_CODEC void gk_store_abreast(int8_t *codes, gk_lane values)
+{
+    codes[threadIdx.x % 32] = (int8_t)__float_as_int(values + 0x1.8p23f);
+}
+
+GK_CODEC float gk_least_abreast(gk_lane value)
+{
+    GK_UNROLL
+    for (int step = 1; step < 32; step *= 2)
+        value = fminf(value, __shfl_xor_sync(GK_WHOLE_WARP, value, step));
+    return value;
 }
 
 #endif

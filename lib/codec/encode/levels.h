@@ -3,7 +3,7 @@
 #define GK_CODEC_ENCODE_LEVELS_H
 
 #include "codec/encode/codebook.h"
-#include "codec/tables/values.h"
+#include "codec/encode/tables.h"
 
 #define GK_MOST_SUB_PARTS 8
 
@@ -14,6 +14,8 @@ struct gk_sub_block {
     struct gk_table table;
     gk_lane *x;
     const gk_lane *w;
+    const float *entries;
+    gk_lane shift;
 };
 
 /* Weighted sums of code * weight and of code^2. */
@@ -34,11 +36,14 @@ GK_CODEC float gk_long_side(float low, float high)
 GK_CODEC struct gk_sub_block gk_sub_block_of(struct gk_shape shape, const struct gk_encoding *encoding,
                                              struct gk_search_block *block, int sub)
 {
-    struct gk_sub_block out = { shape, encoding,
+    struct gk_sub_block out = { shape,
+                                encoding,
                                 gk_has_codebook(shape) ? gk_codebook_table(shape.levels)
                                                        : gk_table_of(gk_iq4_values, 16),
                                 block->x + gk_sub_block_start(shape, sub),
-                                block->w + gk_sub_block_start(shape, sub) };
+                                block->w + gk_sub_block_start(shape, sub),
+                                block->entries,
+                                gk_all(0) };
     return out;
 }
 
@@ -85,27 +90,42 @@ GK_CODEC gk_lane gk_level(const struct gk_sub_block *sub, gk_lane x, gk_lane inv
     return gk_fma(position, gk_all(span), gk_all(GK_ROUNDER)) - (GK_ROUNDER - low);
 }
 
+/* For the levels that are chosen several at a time: their codes, or entries. */
+GK_CODEC void gk_choose_together(const struct gk_sub_block *sub, gk_lane scale, gk_lane inverse,
+                                 gk_lane *chosen)
+{
+    if (gk_has_codebook(sub->shape))
+        gk_codebook_codes(sub->shape, sub->table, sub->x, sub->w, scale, chosen);
+    else if (sub->shape.levels == GK_LEVELS_PARITY)
+        gk_even_entries(sub->entries, sub->x, sub->w, scale, inverse, sub->shift, chosen);
+    else if (sub->shape.levels == GK_LEVELS_PAIRS)
+        gk_pair_entries(sub->entries, sub->x, sub->w, scale, chosen);
+}
+
 /* Rounds the sub-block at SCALE. If FINALLY, its weights are replaced by their codes. */
 GK_CODEC struct gk_sums gk_round_sub_block(const struct gk_sub_block *sub, gk_lane scale, bool finally)
 {
     const struct gk_shape shape = sub->shape;
-    gk_lane qx[GK_HELD(GK_MOST_SUB_PARTS)], qq[GK_HELD(GK_MOST_SUB_PARTS)], rows[GK_HELD(4) * 8];
+    gk_lane qx[GK_HELD(GK_MOST_SUB_PARTS)], qq[GK_HELD(GK_MOST_SUB_PARTS)], chosen[32];
     gk_lane inverse = gk_divide(gk_all(1), scale, gk_all(0));
 
-    if (gk_has_codebook(shape))
-        gk_codebook_codes(shape, sub->table, sub->x, sub->w, scale, rows);
+    gk_choose_together(sub, scale, inverse, chosen);
     for (int p = 0; p < GK_HELD(shape.sub_parts); p++) {
         qx[p] = qq[p] = gk_all(0);
         GK_UNROLL_WEIGHTS
         for (int n = 0; n < shape.weights; n++) {
             int i = p * shape.weights + n;
-            gk_lane code = gk_has_codebook(shape) ? rows[i] : gk_level(sub, sub->x[i], inverse, finally);
+            gk_lane found = shape.levels > GK_LEVELS_TABLE ? chosen[i]
+                            : shape.levels == GK_LEVELS_TABLE
+                                ? gk_lookup(sub->entries, gk_half_step(sub->x[i], inverse, sub->shift))
+                                : gk_level(sub, sub->x[i], inverse, finally);
+            gk_lane code = gk_has_table(shape) ? gk_entry_value(found) + sub->shift : found;
             gk_lane weighted = sub->w[i] * code;
 
             qx[p] = gk_fma(weighted, sub->x[i], qx[p]);
             qq[p] = gk_fma(weighted, code, qq[p]);
             if (finally)
-                sub->x[i] = code;
+                sub->x[i] = gk_has_table(shape) ? gk_entry_index(found) : code;
         }
     }
 

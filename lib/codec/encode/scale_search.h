@@ -54,22 +54,32 @@ GK_CODEC float gk_scan_top(const struct gk_encoding *encoding, int n)
                  : side * gk_spread(encoding->scan_from, encoding->scan_to, n, encoding->spent.scan);
 }
 
+GK_CODEC bool gk_may_shift(struct gk_shape shape)
+{
+    return shape.levels == GK_LEVELS_TABLE || shape.levels == GK_LEVELS_PARITY;
+}
+
 /* The scale that the sub-block would like. CURVATURE says how fast its error grows away from there. */
 GK_CODEC gk_lane gk_scan_scales(const struct gk_sub_block *sub, gk_lane extreme, gk_lane *curvature)
 {
     const struct gk_encoding *encoding = sub->encoding;
-    gk_lane best = gk_all(0x1p127f), best_scale = gk_all(0);
+    gk_lane best = gk_all(0x1p127f), best_scale = gk_all(0), best_shift = gk_all(0);
+    struct gk_sub_block shifted = *sub;
 
     *curvature = gk_all(0);
     GK_NO_UNROLL
     for (int n = -1; n < encoding->spent.scan + encoding->spent.refine; n++) {
-        gk_lane scale = n < encoding->spent.scan ? extreme * (1 / gk_scan_top(encoding, n)) : best_scale;
+        float shift = gk_may_shift(sub->shape) && n % 4 > 1 ? encoding->shift : 0;
+        gk_lane scale =
+            n < encoding->spent.scan ? extreme * (1 / (gk_scan_top(encoding, n) + shift)) : best_scale;
+
+        shifted.shift = n < encoding->spent.scan ? gk_all(shift) : best_shift;
 
         /* FP4's scales are too far apart for a fitted one to mean anything. */
         if (sub->shape.levels == GK_LEVELS_FP4)
             scale = gk_storable(encoding, scale);
 
-        struct gk_sums sums = gk_round_sub_block(sub, scale, false);
+        struct gk_sums sums = gk_round_sub_block(&shifted, scale, false);
         if (sub->shape.levels != GK_LEVELS_FP4)
             scale = gk_divide(sums.qx, sums.qq, scale);
         /* A codebook's scale has no sign. */
@@ -80,6 +90,7 @@ GK_CODEC gk_lane gk_scan_scales(const struct gk_sub_block *sub, gk_lane extreme,
         gk_mask better = gk_less(score, best);
         best = gk_min(best, score);
         best_scale = gk_select(better, scale, best_scale);
+        best_shift = gk_select(better, shifted.shift, best_shift);
         *curvature = gk_select(better, sums.qq, *curvature);
     }
     return best_scale;
@@ -114,6 +125,15 @@ GK_CODEC gk_lane gk_nearest_sub_scale(const struct gk_encoding *encoding, gk_lan
                              encoding->sub_high));
 }
 
+/* What it costs a sub-block to have the nearest multiple of SCALE in place of the one it WANTED. */
+GK_CODEC gk_lane gk_sub_scale_penalty(const struct gk_encoding *encoding, gk_lane scale, gk_lane inverse,
+                                      gk_lane wanted, gk_lane curvature)
+{
+    gk_lane miss = scale * gk_multiplier(encoding, gk_nearest_sub_scale(encoding, wanted * inverse)) - wanted;
+
+    return curvature * miss * miss;
+}
+
 /* The block scale whose multiples come nearest to the WANTED scales, each counting by its CURVATURE. */
 GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_encoding *encoding,
                                        const gk_lane *wanted, const gk_lane *curvature)
@@ -133,12 +153,8 @@ GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_en
         float share = n < 0 ? 1 : gk_spread(GK_SUPER_FROM, GK_SUPER_TO, n, encoding->spent.supers);
         gk_lane scale = gk_storable(encoding, nominal * (1 / share)), inverse = 1.0f / scale;
 
-        for (int s = 0; s < gk_held_sub_blocks(shape); s++) {
-            gk_lane miss =
-                scale * gk_multiplier(encoding, gk_nearest_sub_scale(encoding, wanted[s] * inverse)) -
-                wanted[s];
-            values[s] = curvature[s] * miss * miss;
-        }
+        for (int s = 0; s < gk_held_sub_blocks(shape); s++)
+            values[s] = gk_sub_scale_penalty(encoding, scale, inverse, wanted[s], curvature[s]);
 
         gk_lane penalty = gk_block_sum(shape, values);
         best_scale = gk_select(gk_less(penalty, best), scale, best_scale);
@@ -147,24 +163,32 @@ GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_en
     return best_scale;
 }
 
-/* Moves *SUB_SCALE to the best of its neighbours, and returns the sums there. */
+/* Moves *SUB_SCALE to the best of its neighbours, says whether that is SHIFTED, and returns the sums there.
+ */
 GK_CODEC struct gk_sums gk_try_neighbours(const struct gk_sub_block *sub, gk_lane block_scale,
-                                          gk_lane *sub_scale)
+                                          gk_lane *sub_scale, gk_lane *shifted)
 {
     const struct gk_encoding *encoding = sub->encoding;
+    const int shifts = gk_may_shift(sub->shape) ? 2 : 1;
     struct gk_sums best_sums = { gk_all(0), gk_all(0) };
     gk_lane best = gk_all(0x1p127f), middle = *sub_scale;
+    struct gk_sub_block moved = *sub;
 
     GK_NO_UNROLL
-    for (int step = -encoding->spent.reach; step <= encoding->spent.reach; step++) {
+    for (int n = 0; n < shifts * (2 * encoding->spent.reach + 1); n++) {
+        int step = n / shifts - encoding->spent.reach;
         gk_lane tried = gk_clamp(middle + (float)step, encoding->sub_low, encoding->sub_high);
         gk_lane scale = block_scale * gk_multiplier(encoding, tried);
-        struct gk_sums sums = gk_round_sub_block(sub, scale, false);
+
+        moved.shift = gk_all((float)(n % shifts) * encoding->shift);
+
+        struct gk_sums sums = gk_round_sub_block(&moved, scale, false);
         gk_lane score = gk_score(sums, scale);
         gk_mask better = gk_less(score, best);
 
         best = gk_min(best, score);
         *sub_scale = gk_select(better, tried, *sub_scale);
+        *shifted = gk_select(better, gk_all((float)(n % shifts)), *shifted);
         best_sums.qx = gk_select(better, sums.qx, best_sums.qx);
         best_sums.qq = gk_select(better, sums.qq, best_sums.qq);
     }
@@ -192,7 +216,7 @@ GK_CODEC void gk_search_sub_scales(struct gk_shape shape, const struct gk_encodi
         GK_NO_UNROLL
         for (int s = 0; s < held; s++) {
             struct gk_sub_block sub = gk_sub_block_of(shape, encoding, block, s);
-            struct gk_sums sums = gk_try_neighbours(&sub, scale, &block->sub_scale[s]);
+            struct gk_sums sums = gk_try_neighbours(&sub, scale, &block->sub_scale[s], &block->sub_min[s]);
             gk_lane multiplier = gk_multiplier(encoding, block->sub_scale[s]);
 
             qx[s] = multiplier * sums.qx;
@@ -208,6 +232,7 @@ GK_CODEC void gk_search_sub_scales(struct gk_shape shape, const struct gk_encodi
         struct gk_sub_block sub = gk_sub_block_of(shape, encoding, block, s);
         gk_lane own = scale * gk_multiplier(encoding, block->sub_scale[s]);
 
+        sub.shift = block->sub_min[s] * encoding->shift;
         qx[s] = gk_score(gk_round_sub_block(&sub, own, true), own);
     }
     block->scale = gk_stored_scale(encoding, scale, gk_block_sum(shape, qx));

@@ -3,11 +3,8 @@
 #define GK_CODEC_ENCODE_SEARCH_H
 
 #include "codec/encode/offset_search.h"
-#include "codec/encode/scale_search.h"
-
-/* No weight counts for less than this share of the block's most important one, so that none is left to
- * chance, and f32 sums still see them all. */
-#define GK_LEAST_IMPORTANCE 0x1p-20f
+#include "codec/encode/row_search.h"
+#include "codec/encode/trellis_search.h"
 
 /* A row's mean of x^2 is the sum of this many interleaved partial sums, neighbours first. */
 #define GK_ROW_PARTIALS 32
@@ -40,6 +37,7 @@ GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding
     gk_lane most = gk_team_max(largest, shape.parts), inverse = 1.0f / gk_max(most, gk_all(0x1p-126f));
     gk_mask informed = gk_less(gk_all(0), most);
 
+    block->importance = most;
     if (gk_any(informed)) {
         gk_lane nearby = encoding->with_importance.over_row ? block->row_mean : mean;
 
@@ -55,17 +53,22 @@ GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding
     }
 }
 
-/* SEARCH is a constant. Weights must be finite and below the encoding's limit, and importances finite. */
-GK_CODEC void gk_run_search(enum gk_search search, const struct gk_encoding *encoding,
+/* SEARCH is a constant. Weights must be finite and below the encoding's limit, and importances finite.
+ * A search under a row's scale is run twice: without that scale, and with it. */
+GK_CODEC void gk_run_search(enum gk_search search, const struct gk_encoding *encoding, bool has_row_scale,
                             struct gk_search_block *block)
 {
     const struct gk_shape shape = gk_shape_of(search);
 
-    block->min_scale = gk_all(0);
+    block->scale = block->min_scale = gk_all(0);
     for (int s = 0; s < gk_held_sub_blocks(shape); s++)
         block->sub_scale[s] = block->sub_min[s] = gk_all(0);
     gk_weigh(shape, encoding, block);
-    if (shape.levels == GK_LEVELS_OFFSET && gk_is_nested(shape))
+    if (shape.levels == GK_LEVELS_TRELLIS)
+        gk_guess_trellis_scales(shape, encoding, block);
+    else if (gk_is_under_row(shape))
+        gk_search_under_row(shape, encoding, has_row_scale, block);
+    else if (shape.levels == GK_LEVELS_OFFSET && gk_is_nested(shape))
         gk_search_sub_lines(shape, encoding, block);
     else if (shape.levels == GK_LEVELS_OFFSET)
         gk_search_one_line(shape, encoding, block);
