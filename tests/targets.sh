@@ -67,6 +67,13 @@ tiny-llama 2 4 | imatrix_skeleton | model experts-imatrix.gguf
 aim out.gguf --target-size 1.2M --imatrix experts-imatrix.gguf experts.gguf
 lands 1200000 'padding and stacks of experts count' out.gguf
 
+aim padded.gguf --target-size 1M --split-max-tensors 4 experts.gguf
+lands 1000000 'also where only the first shard has such padding' padded-0*.gguf
+aim least.gguf --target-size 1K --split-max-size 100K in.gguf
+least=$(nearest)
+aim least.gguf --target-size "$least" --split-max-size 100K in.gguf
+lands "$least" 'the least target for shards can be met' least-0*.gguf
+
 for option in --target-size=1K --target-size=1G --target-bpw=0.5 --target-bpw=20; do
     aim out.gguf "$option" in.gguf
     refused "the target .*; the nearest possible is ${option%=*} [0-9]" "$option is refused"
@@ -94,8 +101,8 @@ matrices() {
     columns=$1 n=0
     shift
     for weight; do
-        perl -e "print pack 'f<*', map { $weight } 0 .. $columns * 16 - 1" >"weights$n"
-        echo "tensor blk.$n.w.weight F32 $columns,16 weights$n"
+        perl -e "print pack 'f<*', map { $weight } 0 .. $columns * ${rows:-16} - 1" >"weights$n"
+        echo "tensor blk.$n.w.weight F32 $columns,${rows:-16} weights$n"
         n=$((n + 1))
     done | model odd.gguf
 }
@@ -113,6 +120,13 @@ matrices() {
     matrices 96 'sin($_ * $_)'
     aim out.gguf --target-bpw 5.5 --types q4_k odd.gguf
     is "$(json '.outputs[0].tensors[0] | [.type, .fallback_from]')" '["Q5_0","Q4_K"]' 'rows that fit no candidate fall back'
+    rows=8192
+    matrices 256 '$_ >> 8 == 2 ? sin($_) : 0'
+    aim out.gguf --target-bpw 4.5 odd.gguf
+    like "$(types .)" '^I?Q4' 'a sample of zeros does not pass for a grid'
+    matrices 256 '$_ >> 8 == 2 ? 9 * sin($_) : $_ % 3 - 1'
+    aim out.gguf --target-bpw 1.7 odd.gguf
+    refused 'TQ1_0 holds the rows that were sampled, but not all' 'a grid that only the sample lies on is an error'
 }
 
 data_of() { gguf-convert -q --remove general.file_type -t copy -o - "$1"; }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -9,14 +10,14 @@
 
 #define LEAST_SHARE 0.98
 
-/* A relative squared error that only the rounding of a grid's values explains. */
-#define EXACT 0x1p-15
+/* Shards' headers and padding depend on the types, so the picks may have to be made again. */
+#define MOST_ROUNDS 8
 
 /* What counts against a target: the files' bytes, or for bits a weight only the tensors'. */
 struct budget {
-    uint64_t alignment, weights;
-    uint64_t fixed; /* headers, and the tensors that are settled */
-    uint64_t least, most;
+    uint64_t alignment, weights, least, most;
+    uint64_t total; /* with the present picks */
+    uint64_t fixed; /* what of that is not their candidates' bytes */
 };
 
 static uint64_t cost_of(const struct budget *budget, const struct gk_tensor *source,
@@ -31,12 +32,11 @@ static int make_budget(const struct gk_plan *plan, struct budget *budget, struct
 
     *budget = (struct budget){ .alignment = 1 };
     if (target->bytes)
-        GK_TRY(gk_plan_bound_headers(plan, &budget->fixed, &budget->alignment, err));
-    for (size_t i = 0; i < plan->tensor_count; i++) {
+        GK_TRY(gk_plan_try_files(plan, &budget->total, &budget->alignment, err));
+    if (gk_is_resplit(plan->recipe) || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT)
+        budget->alignment = GK_MIN(budget->alignment, GK_DEFAULT_ALIGNMENT);
+    for (size_t i = 0; i < plan->tensor_count; i++)
         budget->weights += plan->tensors[i].source->weights;
-        if (!plan->work[i].is_open)
-            budget->fixed += cost_of(budget, plan->tensors[i].source, plan->tensors[i].type);
-    }
     budget->most = target->bytes ? target->bytes : (uint64_t)(target->bits * (double)budget->weights / 8);
     budget->least = (uint64_t)ceil(LEAST_SHARE * (double)budget->most);
     return 0;
@@ -59,7 +59,7 @@ static void drop_useless(const struct budget *budget, struct gk_choice *choice)
 
     for (size_t n = 0; n < choice->count; n++) {
         all[n].bytes = cost_of(budget, choice->source, all[n].type);
-        if (all[n].only_if_exact && all[n].error > EXACT * choice->sample.norm)
+        if (all[n].only_if_exact && all[n].error > GK_EXACT_ERROR * choice->sample.norm)
             all[n].harm = INFINITY;
     }
     qsort(all, choice->count, sizeof *all, by_bytes_then_harm);
@@ -87,28 +87,59 @@ static int refuse(const struct gk_plan *plan, const struct budget *budget, uint6
                    gk_model_file(plan->model, 0)->path, plan->recipe->preset->name, why, option, advice);
 }
 
-static int pick(const struct gk_plan *plan, const struct gk_choices *choices, const struct budget *budget,
-                uint8_t *picks, struct gk_error *err)
+/* Gives the tensors the types that PICKS name, and adds up what they come to. */
+static int take(struct gk_plan *plan, const struct gk_choices *choices, const uint8_t *picks,
+                struct budget *budget, struct gk_error *err)
 {
-    uint64_t smallest = budget->fixed, largest = budget->fixed, picked = budget->fixed;
+    uint64_t picked = 0, alignment;
 
-    for (const struct gk_choice *choice = choices->all; choice < choices->all + choices->count; choice++) {
-        smallest += choice->candidates[0].bytes;
-        largest += choice->candidates[choice->count - 1].bytes;
+    for (size_t i = 0; i < choices->count; i++) {
+        const struct gk_choice *choice = &choices->all[i];
+
+        plan->tensors[choice->tensor].type = choice->candidates[picks[i]].type;
+        plan->work[choice->tensor].must_be_exact = choice->candidates[picks[i]].only_if_exact;
+        picked += choice->candidates[picks[i]].bytes;
     }
-    if (smallest > budget->most)
-        return refuse(plan, budget, smallest, "is too small",
+    budget->total = 0;
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        budget->total += cost_of(budget, plan->tensors[i].source, plan->tensors[i].type);
+    if (plan->recipe->target.bytes)
+        GK_TRY(gk_plan_try_files(plan, &budget->total, &alignment, err));
+    budget->fixed = budget->total - picked;
+    return 0;
+}
+
+static int pick(struct gk_plan *plan, const struct gk_choices *choices, struct budget *budget, uint8_t *picks,
+                struct gk_error *err)
+{
+    for (size_t i = 0; i < choices->count; i++)
+        picks[i] = (uint8_t)(choices->all[i].count - 1);
+    GK_TRY(take(plan, choices, picks, budget, err));
+    if (budget->total <= budget->most)
+        return budget->total >= budget->least
+                   ? 0
+                   : refuse(plan, budget, budget->total, "is more than the model can use", "", err);
+    memset(picks, 0, choices->count);
+    GK_TRY(take(plan, choices, picks, budget, err));
+    if (budget->total > budget->most)
+        return refuse(plan, budget, budget->total, "is too small",
                       choices->lacks_imatrix && !plan->imatrix ? ", and --imatrix allows smaller types" : "",
                       err);
-    if (largest < budget->least)
-        return refuse(plan, budget, largest, "is more than the model can use", "", err);
-    GK_TRY(gk_knapsack_solve(choices, budget->least - GK_MIN(budget->least, budget->fixed),
-                             budget->most - budget->fixed, picks, err));
-    for (size_t i = 0; i < choices->count; i++)
-        picked += choices->all[i].candidates[picks[i]].bytes;
-    return picked >= budget->least
-               ? 0
-               : refuse(plan, budget, picked, "cannot be met within 2% by any mix of the types", "", err);
+
+    uint64_t nearest = budget->total, smallest = budget->total - budget->fixed, tried = UINT64_MAX;
+    for (int round = 0; round < MOST_ROUNDS && budget->fixed != tried; round++) {
+        tried = GK_MIN(budget->fixed, budget->most - smallest);
+        GK_TRY(gk_knapsack_solve(choices, budget->least - GK_MIN(budget->least, tried), budget->most - tried,
+                                 picks, err));
+        GK_TRY(take(plan, choices, picks, budget, err));
+        if (budget->total <= budget->most && budget->total >= budget->least)
+            return 0;
+        nearest = budget->total <= budget->most ? GK_MAX(nearest, budget->total) : nearest;
+    }
+    if (nearest < budget->least)
+        return refuse(plan, budget, nearest, "cannot be met within 2% by any mix of the types", "", err);
+    memset(picks, 0, choices->count);
+    return take(plan, choices, picks, budget, err);
 }
 
 /* That of the preset for the type that holds the most weights. */
@@ -143,8 +174,6 @@ int gk_plan_allocate(struct gk_plan *plan, struct gk_choices *choices, struct gk
 
     uint8_t *picks = calloc(choices->count + 1, 1);
     int status = picks ? pick(plan, choices, &budget, picks, err) : gk_fail_memory(err);
-    for (size_t i = 0; !status && i < choices->count; i++)
-        plan->tensors[choices->all[i].tensor].type = choices->all[i].candidates[picks[i]].type;
     plan->file_type = usual_file_type(plan);
     free(picks);
     return status;

@@ -1,5 +1,6 @@
 /* The files of an output: their headers and layout. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "model/safetensors.h"
@@ -100,5 +101,54 @@ int gk_plan_files(struct gk_plan *plan, struct gk_error *err)
         status = plan_file(plan, i, &metadata, err);
         gk_metadata_free(&metadata);
     }
+    return status;
+}
+
+void gk_plan_free_files(struct gk_plan *plan)
+{
+    for (size_t i = 0; i < plan->file_count; i++) {
+        free((void *)plan->files[i].path);
+        free((void *)plan->files[i].member);
+        gk_buffer_free(&plan->members[i].header);
+    }
+    free(plan->files);
+    free(plan->members);
+}
+
+static int try_files(struct gk_plan *trial, uint64_t *bytes, uint64_t *alignment, struct gk_error *err)
+{
+    struct gk_metadata metadata = { 0 };
+
+    GK_TRY(gk_plan_layouts(trial, err));
+    GK_TRY(gk_plan_files(trial, err));
+    *bytes = 0;
+    for (size_t i = 0; i < trial->file_count; i++)
+        *bytes += trial->files[i].bytes;
+
+    int status = gk_plan_keys(trial, &metadata, err);
+    *alignment = GK_DEFAULT_ALIGNMENT;
+    gk_metadata_unsigned(&metadata, GK_KEY_ALIGNMENT, alignment);
+    gk_metadata_free(&metadata);
+    return status;
+}
+
+/* On a copy, whose warnings are dropped. */
+int gk_plan_try_files(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment, struct gk_error *err)
+{
+    struct gk_recipe lenient = *plan->recipe;
+    struct gk_plan trial = *plan;
+
+    lenient.flags = (lenient.flags & ~(unsigned)GK_RECIPE_STRICT) | GK_RECIPE_PREVIEW;
+    trial.recipe = &lenient;
+    trial.warnings = (struct gk_buffer){ 0 };
+    trial.tensors = calloc(plan->tensor_count + 1, sizeof *trial.tensors);
+    if (!trial.tensors)
+        return gk_fail_memory(err);
+    memcpy(trial.tensors, plan->tensors, plan->tensor_count * sizeof *trial.tensors);
+
+    int status = try_files(&trial, bytes, alignment, err);
+    gk_plan_free_files(&trial);
+    gk_free_strings(&trial.warnings);
+    free(trial.tensors);
     return status;
 }

@@ -65,16 +65,30 @@ static double harm_per_error(const struct gk_plan *plan, const struct gk_choice 
 {
     const struct gk_sample *sample = &choice->sample;
 
-    if (!(sample->norm > 0))
-        return 0;
+    /* NVFP4's weights may lack a factor, which is a tensor of its own. */
     if (choice->role == HEAD)
-        return sample->input_squares > 0
+        return sample->input_squares > 0 && choice->source->type->id != GK_TYPE_NVFP4
                    ? logit_harm[plan->imatrix != NULL] * sample->input_squares / (double)sample->rows
                    : BLIND_HEAD_HARM / sample->norm;
     if (choice->role == EMBEDDING)
         return TABLE_HARM / sample->norm;
     return role_harm(choice) / GK_MAX(plan->facts.layers, 1) * place_factor(plan, choice) *
            (sample->peakiness / usual_peakiness) / sample->norm;
+}
+
+/* A sample of zeros says nothing of the rest, which is taken to lose what weights usually do: a factor of
+ * four in squared error for each bit. */
+static void assume_usual_errors(struct gk_choice *choice)
+{
+    choice->sample =
+        (struct gk_sample){ .rows = choice->sample.rows, .norm = 1, .peakiness = choice->sample.peakiness };
+    for (struct gk_candidate *each = choice->candidates; each < choice->candidates + choice->count; each++) {
+        double twice_bits = 16.0 * each->type->block_bytes / each->type->block_weights;
+
+        each->error = each->type == choice->source->type
+                          ? 0
+                          : ldexp(2 - twice_bits + floor(twice_bits), -(int)twice_bits);
+    }
 }
 
 /* Tensors without an entry are no one's namesakes. */
@@ -99,8 +113,11 @@ int gk_choices_weigh(const struct gk_plan *plan, struct gk_choices *choices, str
 
     if (!sorted)
         return gk_fail_memory(err);
-    for (size_t i = 0; i < choices->count; i++)
+    for (size_t i = 0; i < choices->count; i++) {
         sorted[i] = &choices->all[i];
+        if (!(sorted[i]->sample.norm > 0))
+            assume_usual_errors(sorted[i]);
+    }
     qsort(sorted, choices->count, sizeof(void *), by_kind_then_peakiness);
     for (size_t first = 0, end = 0; first < choices->count; first = end) {
         while (end < choices->count && compare_kinds(sorted[first], sorted[end]) == 0)

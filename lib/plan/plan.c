@@ -126,13 +126,7 @@ void gk_plan_free(struct gk_plan *plan)
     gk_free_strings(&plan->new_names);
     gk_buffer_free(&plan->dropped_layers);
     gk_imatrix_close(plan->imatrix_file);
-    for (size_t i = 0; i < plan->file_count; i++) {
-        free((void *)plan->files[i].path);
-        free((void *)plan->files[i].member);
-        gk_buffer_free(&plan->members[i].header);
-    }
-    free(plan->files);
-    free(plan->members);
+    gk_plan_free_files(plan);
     free(plan->sources);
     free(plan->output);
     free(plan->work);

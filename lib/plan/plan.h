@@ -12,11 +12,15 @@
 struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry
-        *importance; /* NULL unless it has one, and is encoded to a quantized type */
-    size_t place;    /* in the order of all the model's tensors, which plans that run together share */
-    bool is_open;    /* its type is for a size target to decide */
+        *importance;    /* NULL unless it has one, and is encoded to a quantized type */
+    size_t place;       /* in the order of all the model's tensors, which plans that run together share */
+    bool is_open;       /* its type is for a size target to decide */
+    bool must_be_exact; /* that chose a type for grids, because a sample lay on one */
     double weighted_error, weighted_norm; /* sums that a job keeps */
 };
+
+/* A relative squared error that only the rounding of a grid's values explains. */
+#define GK_EXACT_ERROR 0x1p-15
 
 struct gk_plan {
     const struct gk_model *model;
@@ -97,9 +101,10 @@ bool gk_needs_importance(const struct gk_type *type);
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
                        const struct gk_imatrix_entry **out, struct gk_error *err);
 
-/* The most that the files' headers can take, whatever the types; and what each tensor may be padded to. */
-int gk_plan_bound_headers(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment,
-                          struct gk_error *err);
+/* The size that the files would have with the tensors' present types, and what the first pads its tensors to.
+ */
+int gk_plan_try_files(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment, struct gk_error *err);
+void gk_plan_free_files(struct gk_plan *plan);
 
 /* The steps of planning, in their order. */
 int gk_plan_name(struct gk_plan *plan, const char *output, struct gk_error *err);

@@ -7,9 +7,6 @@
 /* More than a header's start, its keys about shards and tiles, and its padding at the usual alignment. */
 #define SHARD_HEADER_BYTES 256
 
-/* The magic, the version and two counts. */
-#define HEADER_START_BYTES 24
-
 static uint64_t header_bytes(const struct gk_metadata *metadata)
 {
     const struct gk_key *key;
@@ -20,49 +17,11 @@ static uint64_t header_bytes(const struct gk_metadata *metadata)
     return bytes;
 }
 
-static uint64_t entry_bytes(const struct gk_planned_tensor *tensor)
-{
-    return tensor->name.size + (2 + tensor->source->rank) * sizeof(uint64_t) + 2 * sizeof(uint32_t);
-}
-
 static uint64_t room_for(const struct gk_planned_tensor *tensor, uint64_t alignment)
 {
-    return entry_bytes(tensor) + gk_round_up(tensor->bytes, alignment);
-}
+    uint64_t entry = tensor->name.size + (2 + tensor->source->rank) * sizeof(uint64_t) + 2 * sizeof(uint32_t);
 
-/* Any two neighbours that were cut for their size exceed it together. */
-static uint64_t most_shards(const struct gk_plan *plan)
-{
-    const struct gk_recipe *recipe = plan->recipe;
-    uint64_t by_size = recipe->split_bytes > 2 * SHARD_HEADER_BYTES
-                           ? 2 * (recipe->target.bytes / (recipe->split_bytes - SHARD_HEADER_BYTES) + 1)
-                       : recipe->split_bytes ? plan->tensor_count
-                                             : 0;
-
-    if (recipe->flags & GK_RECIPE_KEEP_SPLIT)
-        return plan->model->shard_count;
-    return 1 + GK_MIN(by_size + (recipe->split_tensors ? plan->tensor_count / recipe->split_tensors : 0),
-                      plan->tensor_count);
-}
-
-int gk_plan_bound_headers(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment,
-                          struct gk_error *err)
-{
-    struct gk_metadata metadata = { 0 };
-    uint64_t shards = most_shards(plan), first = GK_DEFAULT_ALIGNMENT;
-    int status = gk_plan_keys(plan, &metadata, err);
-
-    gk_metadata_unsigned(&metadata, GK_KEY_ALIGNMENT, &first);
-    *bytes = HEADER_START_BYTES + header_bytes(&metadata);
-    gk_metadata_free(&metadata);
-    for (size_t i = 0; i < plan->tensor_count; i++)
-        *bytes += entry_bytes(&plan->tensors[i]);
-    if (shards > 1 || plan->recipe->layout == GK_LAYOUT_MMQ)
-        *bytes += shards * SHARD_HEADER_BYTES + first;
-    else
-        *bytes = gk_round_up(*bytes, first);
-    *alignment = shards > 1 ? GK_MAX(first, GK_DEFAULT_ALIGNMENT) : first;
-    return status;
+    return entry + gk_round_up(tensor->bytes, alignment);
 }
 
 /* Only the first shard has the model's keys, and so its alignment. It may have no room for a tensor. */

@@ -34,6 +34,14 @@ int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
         if (i == file->first_tensor || source != plan->tensors[i - 1].source->file)
             GK_TRY(gk_input_check_unchanged(&plan->model->shards[source].input, err));
         report_error(&plan->tensors[i], &plan->work[i]);
+        if (plan->work[i].must_be_exact &&
+            plan->tensors[i].squared_error > GK_EXACT_ERROR * plan->tensors[i].squared_norm)
+            return gk_fail(
+                err, GK_EVALUE,
+                "%s: tensor %s: %s holds the rows that were sampled, but not all; give it another type "
+                "with --tensor-type",
+                gk_tensor_path(plan->model, plan->tensors[i].source), plan->tensors[i].name.bytes,
+                plan->tensors[i].type->name);
     }
     if (plan->imatrix)
         GK_TRY(gk_imatrix_check_unchanged(plan->imatrix, err));

@@ -54,15 +54,21 @@ static struct gk_item describe(void *context, size_t item)
                              .most_rows = piece_rows(survey->choices->all[item].source) };
 }
 
-/* Row N of COUNT lies in the Nth part of its matrix, at a place that falls in step with no period, such as a
- * head's. */
+/* A place in part N of COUNT parts of ALL, which falls in step with no period, such as a head's. Each of
+ * TURNS turns has another. */
+static uint64_t place_in_part(uint64_t n, uint64_t count, uint64_t all, uint64_t turn, uint64_t turns)
+{
+    uint64_t first = n * (all / count) + GK_MIN(n, all % count), span = all / count + (n < all % count);
+
+    return first + ((n * 0x9e3779b97f4a7c15 >> 32) + turn * span / turns) % span;
+}
+
 static uint64_t sampled_row(const struct gk_tensor *source, uint64_t piece, uint32_t n)
 {
-    uint64_t pieces = count_pieces(source), rows = gk_slice_rows(source), count = piece_rows(source);
-    uint64_t first = n * (rows / count) + GK_MIN(n, rows % count), span = rows / count + (n < rows % count);
-    uint64_t slice = (uint64_t)(((double)piece + 0.5) / (double)pieces * (double)source->rows) / rows;
+    uint64_t pieces = count_pieces(source), rows = gk_slice_rows(source), slices = source->rows / rows;
+    uint64_t slice = slices < pieces ? piece * slices / pieces : place_in_part(piece, pieces, slices, 0, 1);
 
-    return slice * rows + first + ((n * 0x9e3779b97f4a7c15 >> 32) + piece * span / pieces) % span;
+    return slice * rows + place_in_part(n, piece_rows(source), rows, piece, pieces);
 }
 
 static int read_piece(const struct survey *survey, const struct gk_choice *choice, uint64_t number,
