@@ -6,7 +6,6 @@
 #define GK_HELD_WEIGHTS GK_MOST_BLOCK_WEIGHTS
 #define GK_UNROLL_WEIGHTS _Pragma("GCC unroll 4")
 #define GK_NO_UNROLL _Pragma("GCC unroll 1")
-#define GK_UNROLL_LOADS
 #define GK_OUTLINED static __attribute__((noinline, unused))
 
 #if defined(__AVX512F__)

@@ -7,7 +7,6 @@
 #define GK_UNROLL_WEIGHTS _Pragma("unroll") /* so that they stay in registers */
 #define GK_NO_UNROLL _Pragma("unroll 1")
 #define GK_UNROLL_ROWS _Pragma("unroll")
-#define GK_UNROLL_LOADS _Pragma("unroll 8") /* so that several are under way */
 #define GK_ABREAST 32
 #define GK_WHOLE_WARP 0xffffffffu
 #define GK_OUTLINED static __device__ __noinline__

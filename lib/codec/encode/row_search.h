@@ -134,9 +134,9 @@ GK_CODEC void gk_fit_row_scale(const struct gk_encoding *encoding, struct gk_row
 }
 
 /* Without sub-scales, the lanes lie abreast over 32 weights at a time. */
-#define GK_FOR_WEIGHTS(row, p, at)                                      \
-    GK_UNROLL_LOADS for (uint32_t run = 0; run < (row).cols; run += 32) \
-        GK_UNROLL for (uint32_t p = 0, at = run; (p) < GK_RANKS; (p)++, (at) += GK_ABREAST)
+#define GK_FOR_WEIGHTS(row, p, at)                      \
+    for (uint32_t run = 0; run < (row).cols; run += 32) \
+    GK_UNROLL for (uint32_t p = 0, at = run; (p) < GK_RANKS; (p)++, (at) += GK_ABREAST)
 
 GK_CODEC gk_lane gk_largest_magnitude(struct gk_row row, const float *values, float least)
 {
