@@ -60,8 +60,8 @@ static const struct row rows[] = {
 
     ROW(Q6_0,    EVEN_32,       -32,  31,    0,   0,  0.80f, 1.06f, ROW_ROOT,  ROOT,  { FLAT(8, 1), FLAT(40, 1), FLAT(160, 2) }),
     ROW(Q8_KV,   FLAT_ROW,     -127, 127,    0,   0,  0.97f, 1.30f, PLAIN,     PLAIN, { FLAT(0, 0), FLAT(3, 0), FLAT(24, 1) }),
-    ROW(IQ1_BN,  FLAT_ROW,       -1,   1,    0,   0,  1.00f, 9.00f, PLAIN,     PLAIN, { FLAT(1, 0), FLAT(1, 1), FLAT(16, 4) }),
-    ROW(IQ2_BN,  FLAT_ROW,       -1,   1,    0,   0,  1.00f, 9.00f, PLAIN,     PLAIN, { FLAT(1, 0), FLAT(1, 1), FLAT(16, 4) }),
+    ROW(IQ1_BN,  FLAT_ROW,       -1,   1,    0,   0,  1.00f, 9.00f, PLAIN,     PLAIN, { FLAT(1, 1), FLAT(1, 2), FLAT(16, 4) }),
+    ROW(IQ2_BN,  FLAT_ROW,       -1,   1,    0,   0,  1.00f, 9.00f, PLAIN,     PLAIN, { FLAT(1, 1), FLAT(1, 2), FLAT(16, 4) }),
     ROW(IQ2_K,   TABLE_16X16,   -31,  17,   -8,   7,  0.75f, 1.70f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 20, 1, 16, 1, 1 }, { 96, 2, 64, 2, 2 } }),
     ROW(IQ3_K,   TABLE_16X16,   -63,  47,  -16,  15,  0.70f, 1.35f, WIDE_ROOT, ROOT,  { { 8, 0, 4, 0, 1 }, { 32, 1, 16, 1, 1 }, { 128, 2, 64, 2, 2 } }),
     ROW(IQ4_K,   TABLE_16X16,  -127, 113,  -32,  31,  0.65f, 1.20f, WIDE_ROOT, ROOT,  { { 12, 0, 4, 0, 1 }, { 48, 1, 16, 1, 1 }, { 192, 2, 64, 3, 2 } }),
