@@ -16,7 +16,8 @@ C_TESTS += tests/engine-gpu
 endif
 tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
-check_PROGRAMS = $(C_TESTS) tests/support/make-model
+check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model
+tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
 # Built as a user would: on the public header and the library, with a CUDA runtime of its own.
 if CUDA
@@ -36,6 +37,7 @@ SHELL_TESTS = \
 	tests/corpus.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \
+	tests/fuzzed.sh \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
@@ -73,6 +75,6 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver
 
 EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
-	tests/support/make-safetensors tests/support/tile-by-manual
+	tests/support/make-safetensors tests/support/tile-by-manual tests/fuzz/run tests/fuzz/seeds
 
 include tests/bench/Makefile.inc

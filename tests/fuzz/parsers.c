@@ -1,0 +1,160 @@
+/* Gives one input to one of our parsers, and then uses what came out as the tools would. Errors are fine;
+ * crashes, leaks and hangs are not. $PARSER is model, safetensors, imatrix or recipe. */
+#include "parsers.h"
+
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "model/imatrix.h"
+#include "model/model.h"
+
+/* A few bytes can claim a vast tensor with no data, over which a job would take its time. */
+#define MOST_ROWS 4096
+
+static struct gk_error error;
+
+static void walk(struct gk_value value)
+{
+    struct gk_array array;
+    struct gk_value element;
+    struct gk_text text;
+    char escaped[64];
+
+    if (gk_value_text(value, &text))
+        gk_escape(escaped, sizeof escaped, text, GK_ESCAPE_UNPRINTABLE);
+    for (bool is_array = gk_value_array(value, &array); is_array && gk_array_next(&array, &element);)
+        walk(element);
+}
+
+static bool plans(const struct gk_model *model, const struct gk_recipe *recipe)
+{
+    struct gk_plan *plan = NULL;
+    int status = gk_plan_create(model, recipe, "{name}.gguf", &plan, &error);
+
+    gk_plan_free(plan);
+    return !status;
+}
+
+static void use_model(const struct gk_model *model)
+{
+    static const char *const presets[] = { "COPY", "Q4_K_M", "F16" };
+    static struct gk_device *device;
+    const struct gk_tensor *tensor;
+    struct gk_report *report = NULL;
+    bool is_small = true;
+
+    if (!device && gk_device_open("cpu", 1, &device, &error))
+        errx(2, "%s", error.message);
+    for (size_t i = 0; gk_model_key(model, i); i++)
+        walk(gk_model_key(model, i)->value);
+    for (size_t i = 0; i < GK_COUNT(presets); i++) {
+        struct gk_recipe *recipe;
+
+        if (gk_recipe_create(presets[i], &recipe, &error))
+            errx(2, "%s", error.message);
+        gk_recipe_set_layout(recipe, i ? GK_LAYOUT_GGUF : GK_LAYOUT_MMQ);
+        plans(model, recipe);
+        gk_recipe_free(recipe);
+    }
+    gk_model_engines(model);
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
+        void *bytes = tensor->bytes ? malloc(tensor->bytes) : NULL;
+
+        is_small &= tensor->rows <= MOST_ROWS;
+        if (bytes && tensor->rows <= MOST_ROWS)
+            gk_model_read(model, tensor, bytes, &error);
+        free(bytes);
+    }
+    if (is_small)
+        gk_verify(NULL, model, NULL, device, &report, &error);
+    gk_report_free(report);
+}
+
+static bool parse_model(const char *path, const char *architecture)
+{
+    struct gk_model *model;
+
+    if (gk_model_open_with(&path, 1, &(struct gk_open_options){ .architecture = architecture }, &model,
+                           &error))
+        return false;
+    use_model(model);
+    gk_model_close(model);
+    return true;
+}
+
+static bool parse_imatrix(const char *path)
+{
+    struct gk_reader reader = { 0 };
+    struct gk_imatrix *imatrix;
+    float values[64];
+
+    if (gk_imatrix_open(path, &imatrix, &error))
+        return false;
+    for (struct gk_imatrix_entry *entry = imatrix->entries; entry < imatrix->entries + imatrix->entry_count;
+         entry++) {
+        uint64_t cols = entry->values / GK_MAX(entry->counts, 1), count = GK_MIN(cols, GK_COUNT(values));
+
+        if (gk_imatrix_bind(imatrix, entry, cols, &error) == 0)
+            gk_imatrix_read(imatrix, entry, entry->values - count, (uint32_t)count, &reader, values, &error);
+    }
+    gk_reader_close(&reader);
+    gk_imatrix_close(imatrix);
+    return true;
+}
+
+/* The text is a file of rules, and also the value of each option that is parsed. */
+static bool parse_recipe(const char *path, const char *text)
+{
+    static int (*const setters[])(struct gk_recipe *, const char *,
+                                  struct gk_error *) = { gk_recipe_add_rule_list, gk_recipe_limit_types,
+                                                         gk_recipe_prune_layers,  gk_recipe_override_key,
+                                                         gk_recipe_set_key,       gk_recipe_split_by_size };
+    static struct gk_model *model;
+    const char *model_path = getenv("MODEL");
+    struct gk_recipe *recipe = NULL;
+
+    if (!model && (!model_path || gk_model_open(&model_path, 1, &model, &error)))
+        errx(2, "$MODEL must name a model for the recipes");
+    if (gk_recipe_create_for_size(text, &recipe, &error) == 0 ||
+        gk_recipe_create_for_bits(text, &recipe, &error) == 0)
+        gk_recipe_free(recipe);
+    if (gk_recipe_create("Q4_K_M", &recipe, &error))
+        errx(2, "%s", error.message);
+
+    bool parsed = gk_recipe_add_rule_file(recipe, path, &error) == 0;
+    for (size_t i = 0; i < GK_COUNT(setters); i++)
+        setters[i](recipe, text, &error);
+    parsed &= plans(model, recipe);
+    gk_recipe_free(recipe);
+    return parsed;
+}
+
+bool parse(const uint8_t *bytes, size_t size)
+{
+    const char *parser = getenv("PARSER");
+    int fd = memfd_create("input", 0);
+    char path[32], *text = strndup((const char *)bytes, size);
+
+    if (!parser || fd < 0 || !text || write(fd, bytes, size) != (ssize_t)size)
+        errx(2, "set $PARSER, and leave room for the input");
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+
+    bool parsed = strcmp(parser, "imatrix") == 0 ? parse_imatrix(path)
+                  : strcmp(parser, "recipe") == 0
+                      ? parse_recipe(path, text)
+                      : parse_model(path, strcmp(parser, "model") ? "flux" : NULL);
+    free(text);
+    close(fd);
+    return parsed;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    parse(bytes, size);
+    return 0;
+}
