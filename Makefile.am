@@ -19,6 +19,17 @@ dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-repack.1 man/gguf-ti
 nobase_dist_doc_DATA = examples/multiply.c examples/multiply.py
 EXTRA_DIST = LICENSE README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 
+# Bash looks for a file of the command's name, and one serves all four.
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = completion/gguf-convert
+COMPLETION_LINKS = gguf-info gguf-repack gguf-verify
+
+install-data-hook:
+	for name in $(COMPLETION_LINKS); do ln -sf gguf-convert "$(DESTDIR)$(completiondir)/$$name" || exit; done
+
+uninstall-hook:
+	for name in $(COMPLETION_LINKS); do rm -f "$(DESTDIR)$(completiondir)/$$name"; done
+
 include lib/Makefile.inc
 include cuda/Makefile.inc
 include bin/Makefile.inc

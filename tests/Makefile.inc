@@ -26,15 +26,17 @@ endif
 examples_multiply_CPPFLAGS = -I$(srcdir)/lib $(CUDA_CPPFLAGS)
 examples_multiply_LDADD = libggufkit.la $(CUDA_LIBS)
 
-# Libtool would not build this under --disable-shared.
-check_DATA = tests/support/faults.so
+# Libtool would not build these under --disable-shared.
+check_DATA = tests/support/faults.so tests/support/nth-fault.so
 CLEANFILES += $(check_DATA)
-tests/support/faults.so: tests/support/faults.c
+$(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
 
 SHELL_TESTS = \
 	tests/command-line.sh \
+	tests/completion.sh \
 	tests/corpus.sh \
+	tests/every-fault.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \
 	tests/fuzzed.sh \
@@ -60,6 +62,7 @@ SHELL_TESTS = \
 	tests/shards.sh \
 	tests/split.sh \
 	tests/targets.sh \
+	tests/text.sh \
 	tests/tiles.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
@@ -73,8 +76,11 @@ TESTS = $(C_TESTS) $(SHELL_TESTS)
 AM_TESTS_ENVIRONMENT = builddir='$(abs_builddir)'; export builddir;
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 
-EXTRA_DIST += $(SHELL_TESTS) tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
+installcheck-local: tests/support/make-model
+	srcdir='$(srcdir)' CC='$(CC)' $(SHELL) $(srcdir)/tests/installed '$(bindir)' '$(libdir)' '$(completiondir)'
+
+EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
-	tests/support/make-safetensors tests/support/tile-by-manual tests/fuzz/run tests/fuzz/seeds
+	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 
 include tests/bench/Makefile.inc

@@ -28,6 +28,15 @@ for pair in 'IQ5_KS:Q6_0 Q6_0 F16' 'IQ4_K:Q5_0 IQ4_K F16' 'IQ3_KT:IQ4_NL IQ4_NL 
     is "$status $(types .)" "0 ${pair#*:}" "${pair%:*} falls back for ragged rows, and under a row's scale for endless ones"
 done
 
+echo 'tensor blk.0.a.weight F16 0,3' | model hollow.gguf
+convert q8_0 out.gguf --json --verify --tensor-type .=iq4_ks hollow.gguf
+is "$status $(types .)" '0 IQ4_NL' 'rows of no weights get no scale'
+for id in 36 144; do
+    craft hollow.gguf "start(1, 0); tensor('t', $id, 0, 0, 8); pad(); zeros(32)"
+    run gguf-info hollow.gguf
+    refused 'scales for rows of no weights' "and are refused with one, in type $id"
+done
+
 plan -t q8_0 --custom-q 'blk\.[0-9]{1,2}\.ffn_(up|gate)=iq2_ks,attn_q=IQ6_K,' --custom-q "$(printf 'ffn=iq4_kt,\r\n attn_k=q6_0')" in.gguf
 is "$(types 'attn_[kq]|ffn_[dgu]')" 'Q6_0 IQ6_K IQ4_KT IQ2_KS IQ2_KS' '--custom-q takes lists of rules, and the first match wins'
 plan -t q8_0 --custom-q 'ffn=iq2_ks,attn' in.gguf

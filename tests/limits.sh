@@ -33,7 +33,35 @@ run gguf-info m-00001-of-65536.gguf
 refused 'exceeds the limit of 65535' 'one more is refused, with the limit'
 
 craft claim.gguf 'start(0, 1); key("k", 9, "VQ<", 10, 1 << 26)'
-run sh -c 'ulimit -v 200000 && exec gguf-info claim.gguf'
+has_sanitizer && most=unlimited || most=200000
+run sh -c "ulimit -v $most && exec gguf-info claim.gguf"
 refused truncated 'no memory is taken for an array that the file does not hold'
+
+printf 'GGUF\0\0\0\0{' >both.gguf
+run gguf-info both.gguf
+refused 'both.gguf: .*version' 'a start that is also like safetensors is taken for GGUF'
+
+# endless PATTERN PROMISE START [OPTION]...: START is followed by zeros for ever, as they are and compressed.
+endless() {
+    pattern=$1 promise=$2 start=$3
+    shift 3
+    for wrapper in cat 'gzip -1' 'zstd -1'; do
+        run sh -c "cat $start /dev/zero | $wrapper | (ulimit -f 400000 && exec timeout 60 gguf-info $* -)"
+        refused "$pattern" "$promise ($wrapper)"
+    done
+}
+echo 'tensor t Q1_0 128,8' | model small.gguf
+endless 'exceeds the limit of 16777216 bytes' 'a model that expands without end is refused' small.gguf
+tar cf small.tar small.gguf
+endless 'exceeds the limit of 16777216 bytes' 'so is an archive' small.tar
+echo 't F32 8 00' | make-safetensors small.safetensors
+endless 'exceeds the limit of 16777216 bytes' 'and safetensors' small.safetensors --arch flux
+craft vast.gguf 'start(1, 0); tensor("t", 0, 0, 1 << 20, 1 << 35)'
+endless 'no space to unpack its [0-9]{18} bytes' 'a model that no disk would hold is not unpacked' vast.gguf
+craft many.gguf 'start(1 << 40, 0)'
+endless 'tensors exceeds the limit' 'nor is one whose header is past a limit' many.gguf
+craft large.gguf 'start(1, 1); key("k", 8, "Q<", 40 << 20); zeros(40 << 20); tensor("t", 0, 0, 1 << 24); pad(); zeros(1 << 26)'
+run sh -c 'zstd -1 -c large.gguf | gguf-info -'
+succeeded 'a large header and large data are unpacked'
 
 done_testing

@@ -136,6 +136,8 @@ with_faults() {
     run env FAULTS="$fault_list" LD_PRELOAD="$builddir/tests/support/faults.so" "$@"
 }
 
+has_sanitizer() { grep -q "^CFLAGS = .*-fsanitize=" "$builddir/Makefile" 2>/dev/null; }
+
 has_gpu() { gguf-info -q --check --device cuda "$corpus/ok/small.gguf" >/dev/null 2>&1; }
 
 # Rows of lib/codec/types.h, as: family name id weights bytes header

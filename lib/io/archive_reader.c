@@ -55,6 +55,8 @@ static int fail(const struct reading *reading, struct gk_error *err)
     }
     if (archive_errno(reading->archive) == ENOMEM)
         return gk_fail_memory(err);
+    if (archive_errno(reading->archive) == ENOMEM)
+        return gk_fail_memory(err);
     return gk_fail(err, GK_EWRAPPING, "%s: cannot be unpacked: %s; download it again", reading->below->name,
                    why ? why : "it is truncated or damaged");
 }

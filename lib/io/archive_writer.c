@@ -27,6 +27,8 @@ static int check(struct gk_archive_writer *writer, bool done, struct gk_error *e
         *err = writer->failure;
         return (int)err->status;
     }
+    if (!done && archive_errno(writer->archive) == ENOMEM)
+        return gk_fail_memory(err);
     return done ? 0
                 : gk_fail(err, GK_ESYSTEM, "%s: cannot write: %s", writer->tail->path,
                           archive_error_string(writer->archive));
@@ -51,11 +53,11 @@ int gk_archive_begin(struct gk_archive_writer *writer, enum gk_wrapping wrapping
     writer->is_zstd = wrapping == GK_WRAP_ZSTD || wrapping == GK_WRAP_TAR_ZSTD;
     if (!archive)
         return gk_fail_memory(err);
-    return check(writer,
-                 !set_format(archive, wrapping) && !archive_write_set_bytes_per_block(archive, WRITE_BYTES) &&
-                     !archive_write_set_bytes_in_last_block(archive, 1) &&
-                     !archive_write_open(archive, writer, NULL, pass_on, NULL),
-                 err);
+    writer->is_open = !set_format(archive, wrapping) &&
+                      !archive_write_set_bytes_per_block(archive, WRITE_BYTES) &&
+                      !archive_write_set_bytes_in_last_block(archive, 1) &&
+                      !archive_write_open(archive, writer, NULL, pass_on, NULL);
+    return check(writer, writer->is_open, err);
 }
 
 int gk_archive_begin_member(struct gk_archive_writer *writer, const char *name, uint64_t bytes,
@@ -94,10 +96,13 @@ int gk_archive_end(struct gk_archive_writer *writer, struct gk_error *err)
 void gk_archive_free(struct gk_archive_writer *writer)
 {
     writer->tail = NULL;
-    /* Or libarchive would first fill out the member in hand with zeros. */
-    if (writer->archive)
+    /* Or libarchive would first fill out the member in hand with zeros. Only closing frees its buffers. */
+    if (writer->is_open) {
         archive_write_fail(writer->archive);
+        archive_write_close(writer->archive);
+    }
     archive_write_free(writer->archive);
     writer->archive = NULL;
+    writer->is_open = false;
     gk_zstd_free(&writer->zstd);
 }

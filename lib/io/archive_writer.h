@@ -8,7 +8,7 @@
 struct gk_archive_writer {
     struct archive *archive;
     struct gk_tail *tail;
-    bool is_zstd;
+    bool is_open, is_zstd;
     struct gk_zstd_writer zstd;
     struct gk_error failure; /* of the tail */
 };

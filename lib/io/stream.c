@@ -24,11 +24,22 @@ int gk_stream_read(struct gk_stream *stream, void *out, size_t room, size_t *got
     return 0;
 }
 
+int gk_refuse_trailing(const char *name, struct gk_error *err)
+{
+    return gk_fail(err, GK_ELIMIT,
+                   "%s: what follows its data exceeds the limit of %" PRIu64
+                   " bytes; if it is sound, unpack it first",
+                   name, GK_MOST_TRAILING_BYTES);
+}
+
 int gk_stream_drain(struct gk_stream *stream, struct gk_error *err)
 {
     char rest[1 << 14];
 
-    for (size_t got = 1; got && !stream->whole;)
+    for (size_t got = 1, drained = 0; got && !stream->whole; drained += got) {
+        if (drained > GK_MOST_TRAILING_BYTES)
+            return gk_refuse_trailing(stream->name, err);
         GK_TRY(gk_stream_read(stream, rest, sizeof rest, &got, err));
+    }
     return 0;
 }

@@ -100,6 +100,10 @@ static int measure(const struct gk_header *header, struct gk_tensor *tensor, str
                            "rows of %" PRIu64 " are not a multiple of %s's block size, %" PRIu32
                            "; the file is damaged",
                            tensor->shape[0], tensor->type->name, tensor->type->block_weights);
+    /* Jobs pass over tensors without weights, so such a one may have no bytes either. */
+    if (!tensor->shape[0] && tensor->rows && tensor->type->header_bytes)
+        return fail_tensor(err, GK_EFORMAT, header, tensor, "%s",
+                           "has scales for rows of no weights; the file is damaged");
     tensor->bytes = tensor->rows * gk_row_bytes(tensor->type, tensor->shape[0]);
     tensor->stored_bytes = tensor->storage ? tensor->weights : tensor->bytes;
     return measure_stored_form(header, tensor, err);
@@ -214,7 +218,7 @@ int gk_header_check_storage(const struct gk_header *header, struct gk_error *err
     return status;
 }
 
-int gk_header_read(const struct gk_input *input, struct gk_header *header, struct gk_error *err)
+int gk_header_read_table(const struct gk_input *input, struct gk_header *header, struct gk_error *err)
 {
     GK_TRY(gk_header_parse(input, header, err));
     GK_TRY(check_keys_differ(header, err));
@@ -222,6 +226,12 @@ int gk_header_read(const struct gk_input *input, struct gk_header *header, struc
     GK_TRY(check_tile_version(header, err));
     for (size_t i = 0; i < header->tensor_count; i++)
         GK_TRY(gk_header_place(header, &header->tensors[i], err));
+    return 0;
+}
+
+int gk_header_read(const struct gk_input *input, struct gk_header *header, struct gk_error *err)
+{
+    GK_TRY(gk_header_read_table(input, header, err));
     return gk_header_check_storage(header, err);
 }
 

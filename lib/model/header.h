@@ -40,6 +40,9 @@ struct gk_header {
 
 /* Parses and checks INPUT's header. On failure HEADER still needs freeing. */
 int gk_header_read(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
+
+/* The same, but for how the tensors lie among each other and against the file's end. */
+int gk_header_read_table(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
 void gk_header_free(struct gk_header *header);
 
 /* The first step of that. It leaves offsets as they are stored, and tensors without sizes. */

@@ -17,7 +17,7 @@
 bool gk_is_safetensors(struct gk_text start)
 {
     return start.size > LENGTH_BYTES && start.bytes[LENGTH_BYTES] == '{' &&
-           !memcmp(start.bytes + 4, "\0\0\0", 4);
+           !memcmp(start.bytes + 4, "\0\0\0", 4) && memcmp(start.bytes, GK_MAGIC, strlen(GK_MAGIC)) != 0;
 }
 
 bool gk_is_safetensors_index(struct gk_text start)

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "model/header.h"
 #include "model/safetensors.h"
 
@@ -66,11 +67,38 @@ static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text st
     return has_at(start, 0, GK_MAGIC) || (unwrapping->options->architecture && gk_is_safetensors(start));
 }
 
+/* The header is read as if the file went on for ever. A tensor of an unknown type may be as large as any. */
+static int find_end(const struct gk_input *start, const struct gk_open_options *options, uint64_t *end,
+                    struct gk_error *err)
+{
+    struct gk_input endless = gk_input_range(start, 0, INT64_MAX);
+    struct gk_header header;
+    char bytes[GK_SNIFF_BYTES];
+    struct gk_text text;
+
+    GK_TRY(gk_input_sniff(start, bytes, &text, err));
+    if (gk_is_safetensors_index(text)) {
+        *end = 1;
+        return 0;
+    }
+
+    int status = has_at(text, 0, GK_MAGIC)
+                     ? gk_header_read_table(&endless, &header, err)
+                     : gk_safetensors_read(&endless, options->architecture, &header, err);
+    *end = status ? 0 : header.table_end + header.file.alignment;
+    for (const struct gk_tensor *tensor = header.tensors;
+         !status && tensor < header.tensors + header.tensor_count; tensor++)
+        *end = GK_MAX(*end, tensor->offset +
+                                (tensor->type ? tensor->stored_bytes : tensor->weights * sizeof(double)));
+    gk_header_free(&header);
+    return status;
+}
+
 static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, const char *name,
                        struct gk_error *err)
 {
     struct gk_input input = { 0 };
-    int status = gk_store_keep(unwrapping->store, stream, name, unwrapping->options, &input, err);
+    int status = gk_store_keep(unwrapping->store, stream, name, unwrapping->options, find_end, &input, err);
 
     if (!status)
         return unwrapping->take(unwrapping->context, input, err);

@@ -88,7 +88,7 @@ int gk_plan_finish(struct gk_plan *plan, struct gk_error *err);
 /* Whether rows of COLS can be encoded in TYPE. A row's scale needs all of the row at once. */
 static inline bool gk_rows_fit(const struct gk_type *type, uint64_t cols)
 {
-    return cols % type->block_weights == 0 && (!type->header_bytes || cols <= GK_ROW_PIECE);
+    return cols % type->block_weights == 0 && (!type->header_bytes || (cols && cols <= GK_ROW_PIECE));
 }
 
 /* TYPE, or what stands in for it if they cannot. */

@@ -33,6 +33,7 @@ EXTRA_DIST += \
 	tests/bench/quantize \
 	tests/bench/real-model \
 	tests/bench/repack \
+	tests/bench/scaling \
 	tests/bench/sizes \
 	tests/bench/verify \
 	tests/bench/verify-limits

@@ -34,7 +34,7 @@ static void walk(struct gk_value value)
 static bool plans(const struct gk_model *model, const struct gk_recipe *recipe)
 {
     struct gk_plan *plan = NULL;
-    int status = gk_plan_create(model, recipe, "{name}.gguf", &plan, &error);
+    int status = gk_plan_create(model, recipe, "out-{name}.gguf", &plan, &error);
 
     gk_plan_free(plan);
     return !status;

@@ -1,0 +1,39 @@
+#!/bin/sh
+# Each allocation, open, read, write, close and rename of a small job fails in turn. The job then ends with status 2
+# and the cause, or does without and succeeds; each file is the earlier one or the whole new one; nothing leaks.
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+if has_sanitizer; then
+    echo '1..0 # SKIP a sanitizer has its own allocator'
+    exit
+fi
+
+[ -f "$builddir/tests/support/nth-fault.so" ] || bail_out 'nth-fault.so was not built'
+printf '%s\n' 'kv general.architecture str llama' 'tensor blk.0.ffn_up.weight F16 256,4' \
+    'tensor blk.0.ffn_down.weight F16 256,4' 'tensor blk.0.ffn_norm.weight F32 256' >skeleton
+model in.gguf <skeleton
+imatrix_skeleton <skeleton | model imatrix.gguf
+gzip -k in.gguf
+
+# sweep NAME KINDS COMMAND...
+sweep() {
+    name=$1 kinds=$2
+    shift 2
+    run fail-each "$builddir/tests/support/nth-fault.so" choppy "$@"
+    is "$stdout$stderr" 0 "$name: short and interrupted reads and writes change nothing"
+    for calls in $kinds; do
+        run fail-each "$builddir/tests/support/nth-fault.so" "$calls" "$@"
+        like "$(echo "$stdout$stderr" | head -n 9 | tr '\n' '|')" '^[1-9][0-9]*\|$' "$name: any call to $calls may fail"
+    done
+}
+
+all='allocate open read write close rename'
+set -- gguf-convert -q --device cpu --threads 2 --effort fast --imatrix imatrix.gguf
+sweep 'a release' "$all" "$@" -t Q4_K_M --target-bpw 9.4 --types q4_k,q5_0,q8_0 --tensor-type up=q4_0 --split-max-tensors 2 \
+    --verify --checksums out/sums --manifest out/manifest --save-recipe 'out/{type}.txt' -o 'out/{type}.gguf' in.gguf
+sweep 'gzip to an archive' "$all" "$@" -t Q4_0,Q8_0 -o 'out/{type}.tar.zst' in.gguf.gz
+sweep 'a report' 'allocate open read' gguf-verify -q --device cpu --threads 1 --tap in.gguf in.gguf
+sweep 'a description' allocate gguf-info --json in.gguf
+
+done_testing
