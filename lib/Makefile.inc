@@ -158,6 +158,8 @@ libcore_la_SOURCES += \
 	lib/plan/prune.c \
 	lib/plan/recipe.c \
 	lib/plan/recipe.h \
+	lib/plan/rule_index.c \
+	lib/plan/rule_index.h \
 	lib/plan/rules.c \
 	lib/plan/rules.h \
 	lib/plan/split.c \

@@ -15,8 +15,8 @@ done <<END
 --tensor-type =q4_0|is not a rule
 --tensor-type ffn(=q4_0|not a regular expression
 --tensor-type ffn=q4_k_m|a preset, not a tensor type
---tensor-type ffn=iq4_ks|IQ4_KS can be read but not encoded
---output-tensor-type i8|I8 can be read but not encoded
+--tensor-type ffn=i32|I32 can be copied but not encoded
+--output-tensor-type i8|I8 can be copied but not encoded
 --token-embedding-type q9|not a tensor type
 --tensor-type-file absent|absent: No such file
 --tensor-type-file .|Is a directory

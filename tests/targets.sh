@@ -149,6 +149,10 @@ aim out.gguf -t q8_0 --tensor-type '^A\s=q4_0' --save-recipe recipe names.gguf
 plan --strict -t q5_0 --tensor-type-file recipe names.gguf
 is "$(types .)" 'Q4_0 Q8_0' 'any name survives a recipe'
 
+plan -t q8_0 --custom-q '^blk\.0\.ffn_up\.weight$=q4_0,ffn_up=q4_1,^BLK\.[12]\.FFN_DOWN\.weight$=q5_1' \
+    --custom-q '^blk\.1\.ffn_up\.weight$=q5_0,^BLK\.0\.ffn_down\.weight$=q6_k,^blk\.0\.ffn_down\.weight$=q2_k' in.gguf
+is "$(types 'ffn_(up|down)')" 'Q6_K Q4_0 Q5_1 Q4_1 Q5_1 Q4_1' 'of whole names and patterns alike, the first rule wins'
+
 convert q4_0 q4.gguf --pure in.gguf
 run gguf-convert --strict -q --json --pure -t q8_0 -o q8.gguf q4.gguf
 is "$status $(json '.relative_rmse == 0')" '0 true' 'Q4_0 to Q8_0 is exact, and draws no warning'

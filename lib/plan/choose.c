@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "plan/mix.h"
-#include "plan/rules.h"
+#include "plan/rule_index.h"
 
 /* For rows that do not fit a type. After these comes F16. */
 static const struct {
@@ -37,6 +37,7 @@ struct chooser {
     struct gk_plan *plan;
     struct gk_mix mix;
     pcre2_match_data *scratch;
+    struct gk_rule_index rules;
     bool *rule_used;
     bool output_type_used, embedding_type_used;
 
@@ -68,15 +69,10 @@ static int find_rule(struct chooser *chooser, struct gk_text name, bool kept, co
 {
     const struct gk_rule *rule;
 
-    for (size_t i = 0; !*out && (rule = gk_rule_at(&chooser->plan->recipe->rules, i)); i++) {
-        bool matches = false;
-
-        if (!kept || gk_rule_spells_out(rule, name))
-            GK_TRY(gk_rule_matches(rule, name, chooser->scratch, &matches, err));
-        if (matches) {
-            chooser->rule_used[i] = true;
-            *out = rule->type;
-        }
+    GK_TRY(gk_rule_index_find(&chooser->rules, name, kept, chooser->scratch, &rule, err));
+    if (rule) {
+        chooser->rule_used[rule - gk_rule_at(&chooser->plan->recipe->rules, 0)] = true;
+        *out = rule->type;
     }
     return 0;
 }
@@ -284,9 +280,13 @@ int gk_plan_types(struct gk_plan *plan, struct gk_error *err)
         .scratch = pcre2_match_data_create(1, NULL),
         .rule_used = calloc(plan->recipe->rules.size / sizeof(struct gk_rule) + 1, sizeof(bool)),
     };
-    int status = chooser.scratch && chooser.rule_used ? choose_all(&chooser, err) : gk_fail_memory(err);
+    int status =
+        gk_rule_index_make(&plan->recipe->rules, &chooser.rules) && chooser.scratch && chooser.rule_used
+            ? choose_all(&chooser, err)
+            : gk_fail_memory(err);
 
     pcre2_match_data_free(chooser.scratch);
+    free(chooser.rules.sorted);
     free(chooser.rule_used);
     return status;
 }

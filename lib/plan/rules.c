@@ -68,6 +68,21 @@ bool gk_rule_spells_out(const struct gk_rule *rule, struct gk_text name)
     return at == name.size;
 }
 
+/* If PATTERN is ^NAME$ with nothing special in it but escaped dots, writes NAME to OUT and returns that. */
+static const char *whole_name(const char *pattern, char *out)
+{
+    char *end = out;
+
+    if (*pattern++ != '^')
+        return NULL;
+    while (isalnum((unsigned char)*pattern) || *pattern == '_' || strncmp(pattern, "\\.", 2) == 0) {
+        pattern += *pattern == '\\';
+        *end++ = *pattern++;
+    }
+    *end = '\0';
+    return strcmp(pattern, "$") == 0 ? out : NULL;
+}
+
 static int add_rule(struct gk_recipe *recipe, const char *text, const char *origin, struct gk_error *err)
 {
     /* The last one, since a pattern may look ahead with (?=...). */
@@ -86,9 +101,11 @@ static int add_rule(struct gk_recipe *recipe, const char *text, const char *orig
     if (!rule.code)
         return gk_fail(err, GK_EUSAGE, "%s: '%.*s' is not a regular expression: %s, at byte %zu", origin,
                        (int)size, text, explain(code).text, offset);
-    rule.pattern = strndup(text, size);
-    if (rule.pattern)
+    rule.pattern = calloc(2, size + 1);
+    if (rule.pattern) {
+        rule.name = whole_name(memcpy(rule.pattern, text, size), rule.pattern + size + 1);
         gk_buffer_append(&recipe->rules, &rule, sizeof rule);
+    }
     if (rule.pattern && !recipe->rules.failed)
         return 0;
     free_rule(&rule);

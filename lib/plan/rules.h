@@ -9,6 +9,7 @@
 
 struct gk_rule {
     char *pattern;
+    const char *name; /* the one name that it matches, if it is plainly that; or NULL */
     pcre2_code *code;
     const struct gk_type *type;
 };
