@@ -55,6 +55,7 @@ refused 'tensor t: its shape does not suit Q4_0_8_8' 'rows that make no whole ba
 run gguf-info --json --check -q opaque.gguf
 is "$(json '[.tensors[] | select((.type | ascii_downcase) == (.name | split(".")[2]))] | length')" 24 \
     'the other interleaved types are named'
+# shellcheck disable=SC2016 # jq's variable
 is "$(json '.tensors | sort_by(.offset) | [range(1; length) as $i | .[$i].offset - .[$i - 1].offset - .[$i - 1].bytes] | max')" \
     0 'and sized'
 is "$(json .check.unchecked_tensors)" 24 'but not checked'

@@ -33,7 +33,7 @@ out.gguf|name the type
 out.gguf q4_k_x|'q4_k_x' is not a type
 out.gguf q4_k_x 4|'q4_k_x' is not a type
 out.gguf mxfp4|--tensor-type .=MXFP4
-out.gguf iq4_k|'iq4_k' is not a type
+out.gguf iq7_k|'iq7_k' is not a type
 folder/in.gguf q4_0|the same file as an input
 END
 

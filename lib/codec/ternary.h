@@ -151,7 +151,7 @@ GK_CODEC uint32_t gk_iq1_bn_pack(struct gk_fit fit, unsigned n)
 
     GK_UNROLL
     for (unsigned digit = 0; digit < 5; digit++)
-        reversed[4 - digit] = n < 12 ? first[digit] : digit < 4 ? first[16 * digit] : (int8_t)-1;
+        reversed[4 - digit] = (int8_t)(n < 12 ? first[digit] : digit < 4 ? first[16 * digit] : -1);
     return gk_pack_trits(reversed, 1, 5);
 }
 

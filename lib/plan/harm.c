@@ -43,7 +43,7 @@ static double place_factor(const struct gk_plan *plan, const struct gk_choice *c
     if (layer < 0 || layer >= layers || choice->role == OTHER)
         return 1;
 
-    size_t place = layer == 0 ? 0 : layer == layers - 1 ? 4 : (size_t)(1 + 3 * layer / layers);
+    size_t place = layer == 0 ? 0 : layer == layers - 1 ? 4 : (size_t)(1 + 3 * layer / GK_MAX(layers, 1));
     return (choice->role & (UP | GATE | DOWN) ? feed_forward_places
                                               : attention_places)[choice->entry != NULL][place];
 }

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Measure how much each weight of a small model matters, for fit_harm.py.
 
-Small independent errors e in the weights cost a KL divergence of sum(F * e**2) / 2, where F is the mean square of
-the gradient for tokens drawn from the model's own predictions. This writes F, under GGUF's names. A tied embedding
-gets one F as a table and one as the output matrix.
+Small independent errors e in the weights cost a KL divergence of sum(F * e**2) / 2, where F is the mean
+square of the gradient for tokens drawn from the model's own predictions. This writes F, under GGUF's names. A
+tied embedding gets one F as a table and one as the output matrix.
 
 Needs: what hf_to_gguf.py needs, with torch and transformers
 """

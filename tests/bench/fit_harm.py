@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Fit the constants of lib/plan/harm.c to what fisher.py measured.
 
-Each tensor's KL divergence under Q4_0's errors is set against the planner's measure of those errors. The fit has
-the least mean of their ratio, over weights and models: that is the factor by which an allocation misses the best.
-For each MODEL.gguf it reads MODEL.imatrix.gguf and MODEL.fisher in the cache. gguf-convert is taken from the PATH.
+Each tensor's KL divergence under Q4_0's errors is set against the planner's measure of those errors. The fit
+has the least mean of their ratio, over weights and models: that is the factor by which an allocation misses
+the best. For each MODEL.gguf it reads MODEL.imatrix.gguf and MODEL.fisher in the cache. gguf-convert is taken
+from the PATH.
 """
 
 import argparse
@@ -131,7 +132,9 @@ def main() -> None:
     for term, value in zip(TERMS, np.exp(logs), strict=True):
         print(f"{term:12} {value:5.2f}")
     for term, values in zip(("table", "logit", "blind head"), np.transpose(ends), strict=True):
-        print(f"{term:12} {np.exp(np.log(values).mean()):5.2f}, from {values.min():.2f} to {values.max():.2f}")
+        print(
+            f"{term:12} {np.exp(np.log(values).mean()):5.2f}, from {values.min():.2f} to {values.max():.2f}"
+        )
     for name, some in cases.items():
         print(f"{name}: the fit leaves a factor of {regret(some, np.exp(design(some) @ logs)):.2f}")
 

@@ -47,21 +47,21 @@ static double weighted_error(const struct rule *rule, const struct gk_type *type
     struct gk_group group = { 0 };
     double sum = 0;
 
-    for (uint32_t first = 0, col = 0; first < rows * cols; first += window) {
-        double mean = 0;
+    for (uint32_t row = 0; row < rows; row++, weights += cols, encoded += gk_row_bytes(type, cols)) {
+        for (uint32_t first = 0; first < cols; first += window) {
+            double mean = 0;
 
-        for (uint32_t i = first; i < first + window; i++)
-            mean += (double)weights[i] * weights[i] / window;
-        for (uint32_t i = first; i < first + window; i++) {
-            if (i % GK_GROUP_WEIGHTS == 0)
-                group = gk_unpack((enum gk_type_id)type->id, encoded + i / cols * gk_row_bytes(type, cols),
-                                  col / GK_GROUP_WEIGHTS);
+            for (uint32_t i = first; i < first + window; i++)
+                mean += (double)weights[i] * weights[i] / window;
+            for (uint32_t i = first; i < first + window; i++) {
+                if (i % GK_GROUP_WEIGHTS == 0)
+                    group = gk_unpack((enum gk_type_id)type->id, encoded, i / GK_GROUP_WEIGHTS);
 
-            double x = weights[i], miss = x - gk_group_weight(group, (int)(i % GK_GROUP_WEIGHTS));
-            sum += importance[col++] * (rule && rule->spread > 0 ? sqrt(rule->spread * mean + x * x) : 1) *
-                   miss * miss;
+                double x = weights[i], miss = x - gk_group_weight(group, (int)(i % GK_GROUP_WEIGHTS));
+                sum += importance[i] * (rule && rule->spread > 0 ? sqrt(rule->spread * mean + x * x) : 1) *
+                       miss * miss;
+            }
         }
-        col = col < cols ? col : 0;
     }
     return sum;
 }

@@ -47,6 +47,7 @@ GK_CODEC float gk_table_entry(enum gk_levels levels, int bits, int n)
         if ((levels != GK_LEVELS_PARITY || (0x6996 >> i & 1) == n / GK_HALF_STEPS) &&
             (best < 0 || values[best] + values[i] <= twice))
             best = i;
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): some index has each parity */
     return gk_entry_of(values[best], best);
 }
 
