@@ -25,34 +25,59 @@ __global__ void mean_squares(const float *weights, uint32_t rows, uint32_t cols,
         means[row] = sum / (float)cols;
 }
 
-template <gk_type_id TYPE, unsigned WEIGHTS, unsigned BYTES, unsigned HEADER>
-__device__ __forceinline__ uint8_t pack_byte(gk_fit fit, uint32_t cols, uint32_t at)
-{
-    if constexpr (HEADER > 0) {
-        uint32_t row_bytes = HEADER + cols / WEIGHTS * BYTES, row = at / row_bytes, n = at % row_bytes;
+/* Each thread has several bytes under way, since one alone would leave it waiting for memory. */
+constexpr unsigned THREAD_BYTES = 4, ROUND_BYTES = THREAD_BYTES * THREADS;
 
-        if (n < HEADER)
-            return gk_pack_header(HEADER, fit.groups + row * (cols / GK_GROUP_WEIGHTS), n);
-        at -= (row + 1) * HEADER;
+template <gk_type_id TYPE, unsigned BYTES>
+__device__ __forceinline__ void pack_round(gk_fit fit, uint32_t first, uint32_t end, uint8_t *out)
+{
+    uint8_t packed[THREAD_BYTES];
+
+#pragma unroll
+    for (unsigned n = 0; n < THREAD_BYTES; n++) {
+        uint32_t at = min(first + n * THREADS + threadIdx.x, end - 1);
+
+        packed[n] = gk_pack(TYPE, fit, at / BYTES, at % BYTES);
     }
-    return gk_pack(TYPE, fit, at / BYTES, at % BYTES);
+#pragma unroll
+    for (unsigned n = 0; n < THREAD_BYTES; n++)
+        if (first + n * THREADS + threadIdx.x < end)
+            out[first + n * THREADS + threadIdx.x] = packed[n];
 }
 
-/* A thread a byte. */
-__global__ void pack_bytes(gk_type_id type, gk_fit fit, uint32_t cols, uint32_t bytes, uint8_t *out)
+/* A block of threads takes a round; or, where rows have headers, a row. */
+template <gk_type_id TYPE, unsigned WEIGHTS, unsigned BYTES, unsigned HEADER>
+__global__ void __launch_bounds__(THREADS) pack_bytes(gk_fit fit, uint32_t rows, uint32_t cols, uint8_t *out)
 {
-    uint32_t at = blockIdx.x * THREADS + threadIdx.x;
+    uint32_t row_bytes = cols / WEIGHTS * BYTES;
 
-    if (at >= bytes)
-        return;
-    switch (type) {
-#define PACK(name, codec, id, block_weights, block_bytes, header, ...)                          \
-    case GK_TYPE_##name:                                                                        \
-        out[at] = pack_byte<GK_TYPE_##name, block_weights, block_bytes, header>(fit, cols, at); \
-        break;
+    if constexpr (HEADER == 0) {
+        pack_round<TYPE, BYTES>(fit, blockIdx.x * ROUND_BYTES, rows * row_bytes, out);
+    } else {
+        fit = { fit.codes + blockIdx.x * cols, fit.groups + blockIdx.x * (cols / GK_GROUP_WEIGHTS) };
+        out += blockIdx.x * (HEADER + row_bytes);
+#pragma unroll 1
+        for (uint32_t first = 0; first < row_bytes; first += ROUND_BYTES)
+            pack_round<TYPE, BYTES>(fit, first, row_bytes, out + HEADER);
+        if (threadIdx.x < HEADER)
+            out[threadIdx.x] = gk_pack_header(HEADER, fit.groups, threadIdx.x);
+    }
+}
+
+cudaError_t launch_packing(const gk_task &task, gk_fit fit, uint8_t *out, cudaStream_t stream)
+{
+    size_t rounds = gk_round_up(task.rows * gk_row_bytes(task.to, task.cols), ROUND_BYTES) / ROUND_BYTES;
+    unsigned blocks = task.to->header_bytes ? task.rows : (unsigned)rounds;
+
+    switch (gk_id_of(task.to)) {
+#define PACK(name, codec, id, block_weights, block_bytes, header, ...)        \
+    case GK_TYPE_##name:                                                      \
+        pack_bytes<GK_TYPE_##name, block_weights, block_bytes, header>        \
+            <<<blocks, THREADS, 0, stream>>>(fit, task.rows, task.cols, out); \
+        return cudaGetLastError();
         GK_QUANTIZED_TYPES(PACK)
     default:
-        break;
+        return cudaErrorInvalidValue;
     }
 }
 
@@ -72,8 +97,7 @@ size_t gk_encode_scratch_bytes(size_t weights)
 cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffers, cudaStream_t stream)
 {
     const gk_encoding &encoding = *task.encoding;
-    uint32_t weights = task.rows * task.cols,
-             bytes = (uint32_t)(task.rows * gk_row_bytes(task.to, task.cols));
+    uint32_t weights = task.rows * task.cols;
     gk_group_fit *groups = (gk_group_fit *)(buffers.scratch + weights);
     gk_search_buffers search = { task.rows,
                                  task.cols,
@@ -98,9 +122,5 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
                          : encoding.search == GK_SEARCH_FLAT_ROW || encoding.search >= GK_SEARCH_TABLE_16X16
                              ? gk_launch_ik_search(encoding, search, buffers.book, stream)
                              : gk_launch_scalar_search(encoding, search, stream);
-    if (result != cudaSuccess)
-        return result;
-    pack_bytes<<<blocks_for(bytes), THREADS, 0, stream>>>(gk_id_of(task.to), { search.codes, groups },
-                                                          task.cols, bytes, buffers.out);
-    return cudaGetLastError();
+    return result ? result : launch_packing(task, { search.codes, groups }, buffers.out, stream);
 }

@@ -84,6 +84,7 @@ libcore_la_SOURCES += \
 	lib/codec/encode/codebook.h \
 	lib/codec/encode/encoding.c \
 	lib/codec/encode/encoding.h \
+	lib/codec/encode/flat_search.h \
 	lib/codec/encode/grid.h \
 	lib/codec/encode/lanes.h \
 	lib/codec/encode/lanes_cpu.h \

@@ -1,5 +1,6 @@
 /* Runs the searches with a block in each lane, and packs what they find. */
 #include "base/util.h"
+#include "codec/encode/flat_search.h"
 #include "codec/encode/search.h"
 #include "codec/pack.h"
 #include "cpu/kernels.h"
@@ -165,7 +166,7 @@ void GK_FOR_THIS_ISA(gk_encode)(const struct gk_task *task, const struct gk_enco
         struct gk_row row = row_of(batch, n);
 
         if (encoding.search == GK_SEARCH_FLAT_ROW)
-            gk_search_flat_row(&encoding, row);
+            gk_search_flat_row(&encoding, row, &(struct gk_strands){ 0 });
         for (unsigned at = 0; at < task->to->header_bytes; at++)
             out[at] = gk_pack_header(task->to->header_bytes, row.groups, at);
         pack(gk_id_of(task->to), (struct gk_fit){ row.codes, row.groups }, row.cols,

@@ -1,6 +1,6 @@
-/* Types whose scale is the row's.
+/* Types with sub-scales under a scale that is the row's.
  *
- * With sub-scales there are four passes, which hand on their findings in the groups' fits:
+ * There are four passes, which hand on their findings in the groups' fits:
  *
  *                       scale              min_scale
  *   1. each sub-block   the one it wants   how fast its error grows from there
@@ -8,7 +8,7 @@
  *   3. each sub-block   sum of w * q * x   sum of w * q * q, with the sub-scale in q
  *   4. each row         the row's scale, fitted to those, in its first group
  *
- * Without them, one pass scans the row's scales. A row has a warp on the GPU. */
+ * A row has a warp on the GPU. */
 #ifndef GK_CODEC_ENCODE_ROW_SEARCH_H
 #define GK_CODEC_ENCODE_ROW_SEARCH_H
 
@@ -131,86 +131,6 @@ GK_CODEC void gk_fit_row_scale(const struct gk_encoding *encoding, struct gk_row
     gk_lane scale = gk_storable(encoding, gk_divide(sums.qx, sums.qq, gk_all(0)));
     if (gk_part_number(0) == 0)
         row.groups->scale = gk_only(gk_stored_scale(encoding, scale, gk_score(sums, scale)));
-}
-
-/* Without sub-scales, the lanes lie abreast over 32 weights at a time. */
-#define GK_FOR_WEIGHTS(row, p, at)                      \
-    for (uint32_t run = 0; run < (row).cols; run += 32) \
-    GK_UNROLL for (uint32_t p = 0, at = run; (p) < GK_RANKS; (p)++, (at) += GK_ABREAST)
-
-GK_CODEC gk_lane gk_largest_magnitude(struct gk_row row, const float *values, float least)
-{
-    gk_lane largest = gk_all(least);
-
-    GK_FOR_WEIGHTS(row, p, at)
-        largest = gk_max(largest, gk_abs(gk_load_abreast(values + at)));
-    return gk_all(-gk_least_abreast(-largest));
-}
-
-GK_CODEC gk_lane gk_flat_code(const struct gk_encoding *encoding, gk_lane x, gk_lane inverse)
-{
-    return gk_round(gk_clamp(x * inverse, encoding->low, encoding->high));
-}
-
-/* Rounds the row at *SCALE, fits that to the codes, and returns the error there, in squares of UNIT. The sums
- * are of the misses, since those of the weights are too coarse for 8 bits. */
-GK_CODEC gk_lane gk_try_flat_scale(const struct gk_encoding *encoding, struct gk_row row, gk_lane shares,
-                                   gk_lane unit, gk_lane *scale)
-{
-    gk_lane ee[GK_RANKS], eq[GK_RANKS], qq[GK_RANKS], inverse = 1.0f / *scale;
-
-    for (int p = 0; p < GK_RANKS; p++)
-        ee[p] = eq[p] = qq[p] = gk_all(0);
-    GK_FOR_WEIGHTS(row, p, at) {
-        gk_lane x = gk_load_abreast(row.weights + at), code = gk_flat_code(encoding, x, inverse);
-        gk_lane miss = gk_fma(code, -*scale, x) * inverse;
-        gk_lane w = row.importance
-                        ? gk_max(gk_load_abreast(row.importance + at) * shares, gk_all(GK_LEAST_IMPORTANCE))
-                        : gk_all(GK_LEAST_IMPORTANCE);
-
-        ee[p] = gk_fma(w * miss, miss, ee[p]);
-        eq[p] = gk_fma(w * code, miss, eq[p]);
-        qq[p] = gk_fma(w * code, code, qq[p]);
-    }
-
-    gk_lane sum_eq = gk_sum_abreast(eq), change = gk_divide(sum_eq, gk_sum_abreast(qq), gk_all(0));
-    gk_lane step = *scale / unit;
-    *scale = gk_fma(*scale, change, *scale);
-    return (gk_sum_abreast(ee) - change * sum_eq) * step * step;
-}
-
-/* The first group gets the scale, and as its min_scale the sum of the codes. */
-GK_CODEC void gk_search_flat_row(const struct gk_encoding *encoding, struct gk_row row)
-{
-    gk_lane extreme = gk_largest_magnitude(row, row.weights, 0x1p-60f), sums[GK_RANKS];
-    gk_lane shares = row.importance ? 1.0f / gk_largest_magnitude(row, row.importance, 0x1p-126f) : gk_all(0);
-    gk_lane best = gk_all(0x1p127f), best_scale = extreme;
-
-    GK_NO_UNROLL
-    for (int n = -1; n < encoding->spent.scan + encoding->spent.refine; n++) {
-        gk_lane scale = n < encoding->spent.scan ? extreme / gk_scan_top(encoding, n) : best_scale;
-        gk_lane error = gk_try_flat_scale(encoding, row, shares, extreme, &scale);
-
-        best_scale = gk_select(gk_less(error, best), scale, best_scale);
-        best = gk_min(best, error);
-        if (gk_only(best) <= 0)
-            break;
-    }
-    best_scale = gk_storable(encoding, best_scale);
-    for (int p = 0; p < GK_RANKS; p++)
-        sums[p] = gk_all(0);
-    GK_FOR_WEIGHTS(row, p, at) {
-        gk_lane code = gk_flat_code(encoding, gk_load_abreast(row.weights + at), 1.0f / best_scale);
-
-        gk_store_abreast(row.codes + at, code);
-        sums[p] += code;
-    }
-
-    gk_lane sum = gk_sum_abreast(sums);
-    if (gk_part_number(0) == 0) {
-        row.groups->scale = gk_only(best_scale);
-        row.groups->min_scale = gk_only(sum);
-    }
 }
 
 #endif
