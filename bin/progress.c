@@ -15,9 +15,7 @@
 #define BAR_CELLS 30
 #define TEXT_COLUMNS 48
 
-static const int stopping_signals[] = {
-    SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2
-};
+static const int stopping_signals[] = { SIGHUP, SIGINT, SIGTERM, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2 };
 static volatile sig_atomic_t caught;
 
 static void catch_signal(int number)
@@ -100,8 +98,9 @@ void progress_begin(struct progress *progress, struct gk_device *device, const c
     progress->terminal = isatty(STDERR_FILENO) && !(terminal_type && strcmp(terminal_type, "dumb") == 0);
     gk_device_on_progress(device, show, progress);
     set_handlers(catch_signal);
-    /* A file size limit then fails the write, which has a message. */
+    /* A file size limit or a closed pipe then fails the write, which has a message. */
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
 }
 
 double progress_end(struct progress *progress)

@@ -23,6 +23,8 @@ libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
 	lib/io/archive_writer.c \
 	lib/io/archive_writer.h \
+	lib/io/claim.c \
+	lib/io/claim.h \
 	lib/io/gzip_reader.c \
 	lib/io/gzip_writer.c \
 	lib/io/gzip_writer.h \

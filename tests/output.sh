@@ -54,6 +54,39 @@ for system in '' no-tmpfile; do
     nothing_changed SIGTERM
 done
 
+attempt shrink
+refused 'in.gguf: (was truncated|changed) while it was being read' 'an input that shrinks midway is reported'
+nothing_changed 'an input that shrank'
+cp copy.gguf in.gguf
+
+# while_stalled OPTION...: starts a conversion, and returns when that is halfway. resume_stalled lets it finish.
+while_stalled() {
+    FAULTS=stall LD_PRELOAD="$builddir/tests/support/faults.so" gguf-convert -q -t f16 "$@" in.gguf &
+    until [ -e stalled ] || ! kill -0 $! 2>/dev/null; do sleep 0.05; done
+}
+resume_stalled() { rm stalled && wait $!; }
+
+while_stalled -o out/model.gguf
+run gguf-convert -t bf16 -o ./out/../out/model.gguf in.gguf
+refused 'model.gguf: another run is writing it' 'a second run with the same output is refused'
+nothing_changed 'two runs'
+run gguf-convert -t bf16 -o out/other.gguf in.gguf
+succeeded 'one with another output in that folder is not'
+resume_stalled
+same_file out/model.gguf good.gguf 'and the first run finishes'
+rm out/other.gguf
+
+mkdir set
+set -- --split-max-tensors 12 -o set/m.gguf
+while_stalled "$@" --only-shard 2
+run gguf-convert -t f16 "$@" --only-shard 1 in.gguf
+succeeded 'two runs may write different shards of a set'
+run gguf-convert -t f16 "$@" --only-shard 2 in.gguf
+refused 'another run' 'but not the same one'
+run gguf-convert -t f16 "$@" in.gguf
+refused 'another run' 'nor may one write all of them'
+resume_stalled
+
 attempt term sh -c 'trap "" TERM && exec "$@"' sh
 same_file out/model.gguf good.gguf 'a signal that the caller ignores stays ignored'
 

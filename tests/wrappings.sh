@@ -65,8 +65,8 @@ gguf-convert -q -t Q8_0 -o - in.gguf | cat >piped
 same_file piped m.gguf 'standard output gets the model'
 gzip -1c in.gguf | gguf-convert -q -t Q8_0 -o - - | cat >piped
 same_file piped m.gguf 'standard input may be compressed'
-is "$({ gguf-convert -q -t Q8_0 -o - in.gguf 2>/dev/null || echo failed >&3; } 3>outcome | head -c 4 && cat outcome)" \
-    GGUFfailed 'a closed pipe is a failure'
+{ gguf-convert -q -t Q8_0 -o - in.gguf 2>outcome || echo "status $?" >>outcome; } | head -c 4 >/dev/null
+is "$(xargs <outcome)" 'gguf-convert: standard output: cannot write: Broken pipe status 2' 'a closed pipe is trouble'
 run gguf-convert --json -t Q8_0 -o - in.gguf
 refused 'json|JSON' 'JSON cannot share standard output with a model'
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "io/claim.h"
 #include "run/hashing.h"
 #include "run/produce.h"
 
@@ -15,6 +16,7 @@ struct conversion {
     unsigned flags;
     const struct gk_gate *gate;
 
+    struct gk_claim *claims; /* in step with the plans */
     struct gk_delivery *deliveries;
     size_t count;
     struct gk_hashing hashing;
@@ -41,6 +43,13 @@ static int check_request(const struct conversion *conversion, const struct gk_pl
     if (conversion->flags & GK_CONVERT_RESUME && (is_stdout || plan->model->store.has_pipe))
         return gk_fail(err, GK_EUSAGE, "--resume cannot tell what went through a pipe; name files");
     return 0;
+}
+
+static int claim_output(struct gk_claim *claim, const struct gk_plan *plan, struct gk_error *err)
+{
+    return strcmp(plan->output, "-") == 0
+               ? 0
+               : gk_claim_take(claim, plan->output, (uint32_t)plan->recipe->only_shard, err);
 }
 
 static void forget_results(struct gk_delivery *delivery)
@@ -135,8 +144,10 @@ static int run(struct conversion *conversion, struct gk_device *device, struct g
     GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
     for (size_t i = 0; i < conversion->plan_count; i++)
         GK_TRY(check_request(conversion, conversion->plans[i], err));
-    for (size_t i = 0; i < conversion->plan_count; i++)
+    for (size_t i = 0; i < conversion->plan_count; i++) {
+        GK_TRY(claim_output(&conversion->claims[i], conversion->plans[i], err));
         GK_TRY(add_deliveries(conversion, conversion->plans[i], err));
+    }
     GK_TRY(start_hashing(conversion, err));
     GK_TRY(gk_produce(conversion->deliveries, conversion->count, device, conversion->flags, err));
     GK_TRY(gk_model_check_unchanged(conversion->plans[0]->model, err));
@@ -153,16 +164,20 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
 
     for (size_t i = 0; i < count; i++)
         most += stored_files(plans[i]);
+    conversion.claims = calloc(count + 1, sizeof *conversion.claims);
     conversion.deliveries = calloc(most, sizeof *conversion.deliveries);
     conversion.kept = calloc(most, sizeof *conversion.kept);
 
-    int status =
-        conversion.deliveries && conversion.kept ? run(&conversion, device, err) : gk_fail_memory(err);
+    int status = conversion.claims && conversion.deliveries && conversion.kept ? run(&conversion, device, err)
+                                                                               : gk_fail_memory(err);
     status = gk_hashing_end(&conversion.hashing, status, err);
     for (size_t i = 0; i < conversion.count; i++) {
         gk_sink_close(conversion.deliveries[i].sink);
         gk_input_free(&conversion.kept[i]);
     }
+    for (size_t i = 0; conversion.claims && i < count; i++)
+        gk_claim_release(&conversion.claims[i]);
+    free(conversion.claims);
     free(conversion.deliveries);
     free(conversion.kept);
     return status;

@@ -8,6 +8,8 @@
  *     bad-header   a write at the start has a byte of its last tensor's offset changed
  *     term, kill   that signal arrives on reading past the input's first MiB
  *     bad-read     such a read fails
+ *     shrink       the input is cut short before such a read
+ *     stall        such a read makes a file "stalled", and waits until that is gone
  *     bad-sync     fsync fails
  *     trace        each fsync and rename is named on standard error
  *     fast-clock   ten seconds pass between looks at the clock */
@@ -93,8 +95,32 @@ ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
     return put;
 }
 
+static void shrink(int fd)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    if (truncate(path, MIDWAY))
+        abort();
+}
+
+static void stall(void)
+{
+    static _Atomic int arrivals;
+
+    if (arrivals++)
+        return;
+    close(creat("stalled", 0600));
+    while (access("stalled", F_OK) == 0)
+        usleep(10000);
+}
+
 ssize_t pread(int fd, void *bytes, size_t size, off_t offset)
 {
+    if (offset > MIDWAY && has_fault("shrink"))
+        shrink(fd);
+    if (offset > MIDWAY && has_fault("stall"))
+        stall();
     if (offset > MIDWAY && has_fault("term"))
         kill(getpid(), SIGTERM);
     if (offset > MIDWAY && has_fault("kill"))
