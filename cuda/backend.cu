@@ -85,8 +85,7 @@ void close_slot(gk_slot *base)
     free(slot);
 }
 
-/* Workspaces come later, when going without is no choice. So a slot is added only if all could have theirs.
- */
+/* Workspaces come later, when going without is no choice. So a slot needs room for everyone's. */
 int check_room(unsigned others, gk_error *err)
 {
     size_t free_bytes, all_bytes;
@@ -264,8 +263,7 @@ int make_room(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
     return 0;
 }
 
-/* Their outputs start as NaN, so that a row which a kernel passes over cannot keep an earlier right answer.
- */
+/* Their outputs start as NaN, so that a row which a kernel passes over keeps no earlier answer. */
 int queue_kernels(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
 {
     gk_findings *findings = (gk_findings *)slot->workspace;
@@ -335,10 +333,11 @@ int find_device(int ordinal, cudaDeviceProp *properties, gk_error *err)
 {
     int driver = 0, count = 0;
 
-    if (cudaDriverGetVersion(&driver) != cudaSuccess || !driver)
+    cudaError_t result = cudaDriverGetVersion(&driver);
+    if (result == cudaSuccess && !driver)
         return unusable(err, "no NVIDIA driver is installed");
-
-    cudaError_t result = cudaGetDeviceCount(&count);
+    if (result == cudaSuccess)
+        result = cudaGetDeviceCount(&count);
     if (result == cudaSuccess && ordinal >= count)
         return gk_fail(err, GK_EDEVICE, "there is no GPU cuda:%d; this machine has %d, numbered from 0",
                        ordinal, count);

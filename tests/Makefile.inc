@@ -19,6 +19,14 @@ tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
+if CUDA
+check_PROGRAMS += tests/support/fail-cuda
+endif
+tests_support_fail_cuda_SOURCES = tests/support/fail-cuda.c tests/support/faulty_cuda.c tests/support/faulty_cuda.h
+tests_support_fail_cuda_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
+tests_support_fail_cuda_LDFLAGS = \
+	`sed -n 's/^[A-Z]*(\(_*cuda[A-Za-z]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/support/faulty_cuda.c`
+
 # Built as a user would: on the public header and the library, with a CUDA runtime of its own.
 if CUDA
 check_PROGRAMS += examples/multiply
@@ -40,6 +48,7 @@ SHELL_TESTS = \
 	tests/examples.sh \
 	tests/fidelity.sh \
 	tests/fuzzed.sh \
+	tests/gpu-faults.sh \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
@@ -47,6 +56,7 @@ SHELL_TESTS = \
 	tests/interleaved.sh \
 	tests/limits.sh \
 	tests/llama-cpp.sh \
+	tests/manual-examples.sh \
 	tests/manual.sh \
 	tests/many.sh \
 	tests/metadata.sh \

@@ -31,6 +31,10 @@ check_last_rows() {
 }
 
 check_last_rows cpu
+sum=$(cksum <out.gguf)
+rm out.gguf
+confined 400 'gguf-convert -q --device cpu --threads 2 -t bf16 -o - huge.gguf | cksum'
+is "$stdout" "$sum" 'a tensor ten times the memory cap is streamed, with the same bytes'
 if has_gpu; then check_last_rows cuda; else skip 'no GPU, to convert it there'; fi
 
 craft bad.gguf "start(1, 0); tensor('t.weight', 41, 0, 4096, $rows); pad(); zeros(($rows - 1) * 576);

@@ -29,6 +29,11 @@ run gguf-convert -q -t COPY -o again/m.gguf --split-max-size 1m counted/m-00001-
 is "$(sums again)" "$(sums sized)" 'COPY splits anew'
 shards one --split-max-size 1GiB in.gguf
 same_file one/m.gguf whole.gguf 'a model that fits stays one plain file'
+{ echo 'kv general.architecture str llama' && seq 700 | sed 's/.*/tensor t& F32 4096,5000/'; } | model --sparse vast.gguf
+for case in 0.5G:6 500M:6 48GiB:629; do
+    plan -t COPY --split-max-size "${case%:*}" vast.gguf
+    is "$(json '.outputs[0].tensors | length')" "${case#*:}" "a shard of ${case%:*} takes ${case#*:} tensors of 81.92 MB"
+done
 for size in 0 -1 1X 1.5.2G 99999999999T ''; do
     shards bad --split-max-size "$size" in.gguf
     refused 'split-max-size' "a size of '$size' is refused"

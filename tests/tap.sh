@@ -138,6 +138,13 @@ with_faults() {
 
 has_sanitizer() { grep -q "^CFLAGS = .*-fsanitize=" "$builddir/Makefile" 2>/dev/null; }
 
+# confined MIB COMMAND: a line of shell, with that much address space and a bound on its time. A sanitizer reserves
+# terabytes, and so has no bound on space.
+confined() {
+    has_sanitizer && confined_space=unlimited || confined_space=$(($1 * 1024))
+    run sh -c "ulimit -v $confined_space && ulimit -t 120 && $2"
+}
+
 has_gpu() { gguf-info -q --check --device cuda "$corpus/ok/small.gguf" >/dev/null 2>&1; }
 
 # Rows of lib/codec/types.h, as: family name id weights bytes header

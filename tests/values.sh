@@ -95,6 +95,9 @@ F32 3.4e38 bf16 range of BF16; use F32
 F64 1e300 f32 range of F32; use F64
 F64 1e300 f64
 END
+craft wide.gguf 'start(1, 0); tensor("t.weight", 30, 0, 32, 2); pad(); put("v*", (0x3f80) x 63, 0x4780)'
+convert f16 out.gguf wide.gguf
+refused 'tensor t.weight: .*range of F16; use BF16' "BF16 beyond F16's range is refused"
 run gguf-info --check bad.gguf
 succeeded "an F64 weight beyond F32's range passes --check"
 
