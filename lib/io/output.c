@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
 #include <linux/magic.h>
 #include <pthread.h>
 #include <signal.h>

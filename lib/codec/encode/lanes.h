@@ -29,11 +29,6 @@
 /* Added to a float below 2^22, it leaves the nearest integer in the lowest bits. */
 #define GK_ROUNDER 0x1.8p23f
 
-GK_CODEC gk_lane gk_abs(gk_lane value)
-{
-    return gk_lane_of_bits(gk_lane_bits(value) & 0x7fffffff);
-}
-
 GK_CODEC gk_lane gk_clamp(gk_lane value, float low, float high)
 {
     return gk_min(gk_max(value, gk_all(low)), gk_all(high));

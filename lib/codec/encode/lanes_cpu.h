@@ -56,6 +56,11 @@ GK_CODEC gk_lane gk_lane_of_bits(gk_lane_int bits)
     return (gk_lane)bits;
 }
 
+GK_CODEC gk_lane gk_abs(gk_lane value)
+{
+    return gk_lane_of_bits(gk_lane_bits(value) & 0x7fffffff);
+}
+
 GK_CODEC gk_mask gk_less(gk_lane a, gk_lane b)
 {
 #if GK_LANES == 16

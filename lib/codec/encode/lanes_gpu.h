@@ -35,6 +35,11 @@ GK_CODEC gk_lane gk_lane_of_bits(gk_lane_int bits)
     return __int_as_float(bits);
 }
 
+GK_CODEC gk_lane gk_abs(gk_lane value)
+{
+    return fabsf(value);
+}
+
 GK_CODEC gk_mask gk_less(gk_lane a, gk_lane b)
 {
     return a < b;
