@@ -180,8 +180,7 @@ static void add_to_list(char **list, const char *items)
 {
     char *earlier = *list;
 
-    if (asprintf(list, "%s%s%s", earlier ? earlier : "", earlier ? "," : "", items) < 0)
-        allocated(NULL);
+    *list = earlier ? new_string("%s,%s", earlier, items) : new_string("%s", items);
     free(earlier);
 }
 
@@ -199,11 +198,9 @@ static void record_option(struct request *request, int option)
                       option == OPTION_gk_recipe_set_key_from_file;
     const char *value = entry->has_arg ? optarg : "", *slash = names_file ? strrchr(value, '/') : NULL;
     int key_size = slash && option == OPTION_gk_recipe_set_key_from_file ? (int)strcspn(value, "=") + 1 : 0;
-    char *text;
+    char *text = new_string("--%s%s%.*s%s", entry->name, entry->has_arg ? "=" : "", key_size, value,
+                            slash ? slash + 1 : value);
 
-    if (asprintf(&text, "--%s%s%.*s%s", entry->name, entry->has_arg ? "=" : "", key_size, value,
-                 slash ? slash + 1 : value) < 0)
-        allocated(NULL);
     append_element(request->writing.side_files.options, text_json(text_of(text)));
     free(text);
 }
@@ -285,7 +282,7 @@ struct request parse_request(int argc, char **argv)
         if (request.settings[i].set == gk_recipe_limit_types && !request.writing.has_target)
             usage_error("--types limits the choice for --target-size or --target-bpw; presets go with -t");
         if (request.settings[i].set == gk_recipe_only_shard &&
-            (side_file_flags(&request.writing.side_files) || request.writing.side_files.paths[CARD]))
+            describes_whole_files(&request.writing.side_files))
             usage_error("a manifest, checksums or a card is of all the shards; ask for it in a last run, "
                         "with --resume");
     }
@@ -357,15 +354,14 @@ static char *name_default_output(const struct request *request)
                                           gk_preset_short_name(request->types)
                                       ? gk_preset_short_name(request->types)
                                       : request->types));
-    char *path;
 
     for (char *c = type; *c; c++)
         *c = (char)toupper((unsigned char)*c);
 
-    int size = asprintf(&path, "%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input,
-                        request->recipe_count > 1 ? "{type}" : type);
+    char *path = new_string("%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input,
+                            request->recipe_count > 1 ? "{type}" : type);
     free(type);
-    return allocated(size < 0 ? NULL : path);
+    return path;
 }
 
 /* It is an input only if it is another shard or part of the same model, as a shell's glob gives them. */

@@ -86,9 +86,8 @@ struct gk_text text_of(const char *string)
 
 void print_text(struct gk_text text, int width)
 {
-    char *escaped = allocated(malloc(4 * text.size + 1));
+    char *escaped = new_escaped(text, GK_ESCAPE_UNPRINTABLE);
 
-    gk_escape(escaped, 4 * text.size + 1, text, GK_ESCAPE_UNPRINTABLE);
     printf("%-*s", width, escaped);
     free(escaped);
 }

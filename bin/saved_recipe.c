@@ -8,16 +8,13 @@
 char *recipe_path(const char *pattern, const struct plan_report *report, size_t index)
 {
     const char *field = strcasestr(pattern, "{type}");
-    char *path;
 
     if (!field && report->count > 1)
         usage_error("each output has a recipe of its own; put {type} in the name for --save-recipe");
     if (!field)
         return allocated(strdup(pattern));
-
-    int size = asprintf(&path, "%.*s%s%s", (int)(field - pattern), pattern,
-                        gk_recipe_preset(report->recipes[index]), field + strlen("{type}"));
-    return allocated(size < 0 ? NULL : path);
+    return new_string("%.*s%s%s", (int)(field - pattern), pattern, gk_recipe_preset(report->recipes[index]),
+                      field + strlen("{type}"));
 }
 
 /* llama-quantize splits at blanks and at the first "=", lowers the case, and knows no comments. */

@@ -12,6 +12,11 @@
 #include "saved_recipe.h"
 #include "tool.h"
 
+bool describes_whole_files(const struct side_files *files)
+{
+    return files->paths[MANIFEST] || files->paths[CHECKSUMS] || files->paths[CARD];
+}
+
 unsigned side_file_flags(const struct side_files *files)
 {
     return (files->paths[MANIFEST] ? GK_CONVERT_HASH | GK_CONVERT_HASH_SOURCES : 0) |
@@ -160,9 +165,8 @@ static void print_manifest(FILE *out, const struct side_files *files, const stru
 /* As text that Markdown takes for nothing else, and as a link to it. */
 static void print_link(FILE *out, const char *name)
 {
-    char *shown = allocated(malloc(4 * strlen(name) + 1));
+    char *shown = new_escaped(text_of(name), GK_ESCAPE_UNPRINTABLE);
 
-    gk_escape(shown, 4 * strlen(name) + 1, text_of(name), GK_ESCAPE_UNPRINTABLE);
     fputc('[', out);
     for (const char *c = shown; *c; c++) {
         bool within_word =

@@ -1,5 +1,4 @@
-/* What goes beside a model when it is published: a manifest, checksums, a table for its card, and its recipe.
- */
+/* What is published beside a model: a manifest, checksums, a table for its card, and its recipe. */
 #ifndef SIDE_FILES_H
 #define SIDE_FILES_H
 
@@ -19,6 +18,9 @@ struct side_files {
     const char *recipe;            /* likewise; one for each plan, with {type} filled in */
     json_t *options;               /* for the manifest */
 };
+
+/* Whether a manifest, checksums or a card is wanted. */
+bool describes_whole_files(const struct side_files *files);
 
 /* The flags of gk_convert that they need. */
 unsigned side_file_flags(const struct side_files *files);

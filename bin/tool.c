@@ -56,6 +56,26 @@ void *allocated(void *pointer)
     return pointer;
 }
 
+char *new_string(const char *format, ...)
+{
+    va_list arguments;
+    char *string;
+
+    va_start(arguments, format);
+    int size = vasprintf(&string, format, arguments);
+    va_end(arguments);
+    return allocated(size < 0 ? NULL : string);
+}
+
+char *new_escaped(struct gk_text text, enum gk_escape what)
+{
+    size_t room = 4 * text.size + 1;
+    char *escaped = allocated(malloc(room));
+
+    gk_escape(escaped, room, text, what);
+    return escaped;
+}
+
 bool parse_integer(const char *text, long *out)
 {
     char *end;

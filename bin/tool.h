@@ -70,6 +70,10 @@ _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf
 /* Exits if POINTER is NULL. */
 void *allocated(void *pointer) __attribute__((returns_nonnull));
 
+/* These return a string to be freed, and exit if memory runs out. */
+char *new_string(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *new_escaped(struct gk_text text, enum gk_escape what) __attribute__((returns_nonnull));
+
 /* As the options ask. */
 int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
 

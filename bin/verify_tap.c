@@ -2,16 +2,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format.h"
 #include "tool.h"
 #include "verify_report.h"
 
 /* A bare # would start a directive, and a tensor's name could then turn a failure into a TODO. */
 static void print_description(struct gk_text text)
 {
-    char *printable = allocated(malloc(4 * text.size + 1));
+    char *printable = new_escaped(text, GK_ESCAPE_UNPRINTABLE);
 
-    gk_escape(printable, 4 * text.size + 1, text, GK_ESCAPE_UNPRINTABLE);
     for (const char *c = printable; *c; c++)
         printf(*c == '#' || *c == '\\' ? "\\%c" : "%c", *c);
     free(printable);

@@ -113,7 +113,7 @@ int write_models(const struct gk_model *model, struct gk_recipe *const *recipes,
                        allocated(calloc(count, sizeof(void *))), count };
 
     if (!writing->dry_run && strcmp(writing->output, "-") == 0 &&
-        (tool.json || side_file_flags(&writing->side_files) || writing->side_files.paths[CARD]))
+        (tool.json || describes_whole_files(&writing->side_files)))
         usage_error("with the model on standard output, there can be no JSON, manifest, checksums or card");
 
     int status = make_plans(model, recipes, writing, &job, err) ? EXIT_TROUBLE
