@@ -2,9 +2,13 @@ bin_PROGRAMS = gguf-convert gguf-info gguf-repack gguf-verify
 
 noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = \
+	bin/card.c \
+	bin/checksums.c \
 	bin/error_report.c bin/error_report.h \
 	bin/format.c bin/format.h \
 	bin/json.c bin/json.h \
+	bin/manifest.c \
+	bin/paths.c bin/paths.h \
 	bin/plan_report.c bin/plan_report.h \
 	bin/progress.c bin/progress.h \
 	bin/saved_recipe.c bin/saved_recipe.h \

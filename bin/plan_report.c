@@ -10,6 +10,13 @@
 #include "tool.h"
 #include "verify_report.h"
 
+const struct gk_planned_file *stored_file(const struct gk_plan *plan, size_t index)
+{
+    const struct gk_planned_file *file = gk_plan_file(plan, index);
+
+    return file && (!index || !file->member) ? file : NULL;
+}
+
 uint64_t plan_bytes(const struct gk_plan *plan)
 {
     const struct gk_planned_file *file;
@@ -174,7 +181,7 @@ static void print_fate(const struct plan_report *report, size_t index)
     const struct gk_planned_file *file;
     size_t kept = 0, written = 0, files = 0;
 
-    for (; (file = gk_plan_file(report->plans[index], files)) && !(files && file->member); files++) {
+    for (; (file = stored_file(report->plans[index], files)); files++) {
         kept += file->kept;
         written += !file->kept && !file->skipped;
     }

@@ -15,6 +15,9 @@ struct plan_report {
     double seconds;
 };
 
+/* As gk_plan_file, but an archive counts as one file. */
+const struct gk_planned_file *stored_file(const struct gk_plan *plan, size_t index);
+
 uint64_t plan_bytes(const struct gk_plan *plan);
 double plan_bits(const struct gk_plan *plan);
 

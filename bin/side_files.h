@@ -3,6 +3,7 @@
 #define SIDE_FILES_H
 
 #include <jansson.h>
+#include <stdio.h>
 
 #include "plan_report.h"
 
@@ -29,5 +30,10 @@ unsigned side_file_flags(const struct side_files *files);
 int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err);
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err);
+
+/* Their text. PATH is where it will be, since outputs are named from there. */
+void print_manifest(FILE *out, const struct side_files *files, const struct plan_report *report);
+void print_checksums(FILE *out, const char *path, const struct plan_report *report);
+void print_card(FILE *out, const char *path, const struct plan_report *report);
 
 #endif
