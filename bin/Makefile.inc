@@ -13,6 +13,7 @@ libtools_la_SOURCES = \
 	bin/progress.c bin/progress.h \
 	bin/saved_recipe.c bin/saved_recipe.h \
 	bin/side_files.c bin/side_files.h \
+	bin/tally.c bin/tally.h \
 	bin/tool.c bin/tool.h \
 	bin/verify_json.c bin/verify_report.c bin/verify_report.h bin/verify_tap.c \
 	bin/writing.c bin/writing.h

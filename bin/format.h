@@ -12,6 +12,7 @@ struct phrase format_bytes(uint64_t bytes);
 struct phrase format_count(uint64_t count);
 struct phrase format_shape(const struct gk_tensor *tensor);
 struct phrase format_type(const struct gk_tensor *tensor);
+
 /* As its file has it, which may be interleaved; NULL if that is unknown. */
 const struct gk_type *file_type_of(const struct gk_tensor *tensor);
 
@@ -26,22 +27,5 @@ struct gk_text text_of(const char *string);
 
 /* The width for a column of names that has been WIDTH so far, and now has NAME too. */
 int widen_column(int width, struct gk_text name);
-
-/* Tensors, weights and bytes, added up by type. Zeroed, it is empty. */
-struct tally {
-    struct tally_row {
-        const char *type;
-        uint64_t tensors, weights, bytes;
-    } total, *rows;
-    size_t count;
-    uint64_t sized_weights; /* those of known types */
-};
-
-/* A NULL TYPE is an unknown one. */
-void tally_add(struct tally *tally, const struct gk_type *type, uint64_t weights, uint64_t bytes);
-void tally_sort(struct tally *tally);
-double tally_bits(const struct tally *tally);
-void tally_print(const struct tally *tally);
-void tally_free(struct tally *tally);
 
 #endif

@@ -6,6 +6,7 @@
 #include "format.h"
 #include "json.h"
 #include "progress.h"
+#include "tally.h"
 #include "tool.h"
 
 #define SHOWN_ELEMENTS 5

@@ -7,6 +7,7 @@
 #include "error_report.h"
 #include "format.h"
 #include "json.h"
+#include "tally.h"
 #include "tool.h"
 #include "verify_report.h"
 
