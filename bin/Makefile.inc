@@ -24,7 +24,7 @@ TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS) -lm
 gguf_convert_SOURCES = bin/convert_request.c bin/convert_request.h bin/gguf-convert.c
 gguf_convert_LDADD = $(TOOL_LIBS)
 
-gguf_info_SOURCES = bin/gguf-info.c
+gguf_info_SOURCES = bin/gguf-info.c bin/info_json.c bin/info_report.c bin/info_report.h
 gguf_info_LDADD = $(TOOL_LIBS)
 
 gguf_repack_SOURCES = bin/gguf-repack.c bin/repack_bench.c bin/repack_bench.h
