@@ -4,9 +4,16 @@
 
 #include "writing.h"
 
+typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_error *err);
+
+struct setting {
+    setter_fn *set;
+    const char *value;
+};
+
 struct request {
     char *types, *sizes, *bits; /* presets and targets, with commas between; NULL if there are none */
-    struct writing writing;     /* its output is settled only by open_inputs */
+    struct writing writing;     /* its output is settled once the inputs are open */
     const char *const *files;
     size_t file_count;
     bool positional;
@@ -26,9 +33,5 @@ struct request {
 /* Exits if the command line makes no sense. */
 struct request parse_request(int argc, char **argv);
 void free_request(struct request *request);
-
-/* One for each preset and target. */
-int make_recipes(struct request *request, struct gk_error *err);
-int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err);
 
 #endif

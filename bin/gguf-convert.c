@@ -1,7 +1,115 @@
 /* gguf-convert: write a model again in another type. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
 #include "convert_request.h"
 #include "progress.h"
 #include "tool.h"
+
+typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
+
+static int add_recipe(struct request *request, creator_fn *create, const char *name, struct gk_error *err)
+{
+    request->recipes = allocated(reallocarray(request->recipes, request->recipe_count + 1, sizeof(void *)));
+
+    struct gk_recipe **out = &request->recipes[request->recipe_count];
+    int status = create(name, out, err);
+
+    if (status)
+        return status;
+    request->recipe_count++;
+    gk_recipe_set_flags(*out, request->recipe_flags | (request->writing.dry_run ? GK_RECIPE_PREVIEW : 0));
+    gk_recipe_set_layout(*out, request->layout);
+    gk_recipe_set_effort(*out, request->effort);
+    for (size_t i = 0; i < request->setting_count && !status; i++)
+        status = request->settings[i].set(*out, request->settings[i].value, err);
+    return status;
+}
+
+/* A list with nothing in it is refused as an empty name is. */
+static int add_recipes(struct request *request, creator_fn *create, const char *list, const char *separators,
+                       struct gk_error *err)
+{
+    char *names = list ? allocated(strdup(list)) : NULL, *rest = names;
+    size_t earlier = request->recipe_count;
+    int status = 0;
+
+    for (const char *name; !status && (name = strsep(&rest, separators));)
+        if (*name || (!rest && request->recipe_count == earlier))
+            status = add_recipe(request, create, name + strspn(name, " "), err);
+    free(names);
+    return status;
+}
+
+/* One for each preset and target. */
+static int make_recipes(struct request *request, struct gk_error *err)
+{
+    int status = add_recipes(request, gk_recipe_create, request->types, ", ", err);
+
+    if (!status)
+        status = add_recipes(request, gk_recipe_create_for_size, request->sizes, ",", err);
+    return status ? status : add_recipes(request, gk_recipe_create_for_bits, request->bits, ", ", err);
+}
+
+/* ggml-model-TYPE.gguf, beside the input. */
+static char *name_default_output(const struct request *request)
+{
+    const char *input = request->files[0], *slash = strrchr(input, '/');
+    char *type = allocated(strdup(isdigit((unsigned char)*request->types) && request->recipe_count == 1 &&
+                                          gk_preset_short_name(request->types)
+                                      ? gk_preset_short_name(request->types)
+                                      : request->types));
+
+    for (char *c = type; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+
+    char *path = new_string("%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input,
+                            request->recipe_count > 1 ? "{type}" : type);
+    free(type);
+    return path;
+}
+
+/* It is an input only if it is another shard or part of the same model, as a shell's glob gives them. */
+static bool is_another_input(const struct request *request, const struct gk_model *model, const char *last)
+{
+    for (size_t i = 0; i + 1 < request->file_count; i++)
+        if (strcmp(request->files[i], last) == 0)
+            return false;
+    return gk_model_has_file(model, last) &&
+           (gk_model_file(model, request->file_count - 1) || gk_is_part(last));
+}
+
+/* A glob over a checkpoint's folder ends in its index, or in another of its models. */
+static bool is_checkpoint_file(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+
+    return tool.opening.architecture && extension && access(path, F_OK) == 0 &&
+           (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".safetensors") == 0);
+}
+
+static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
+{
+    const char *last = request->files[request->file_count - 1];
+    bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1 &&
+                              !is_checkpoint_file(last);
+    int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
+
+    if (!status && last_may_be_output && !is_another_input(request, *out, last))
+        request->writing.output = last;
+    /* Renamed shards open only all together. */
+    if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
+        open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
+        status = 0;
+    if (!status && !request->writing.output)
+        request->writing.output = request->positional ? request->default_output = name_default_output(request)
+                                  : request->recipe_count > 1 ? "{type}"
+                                                              : "-";
+    return status;
+}
 
 int main(int argc, char **argv)
 {
