@@ -34,6 +34,8 @@ libcore_la_SOURCES += \
 	lib/io/scanner.h \
 	lib/io/sink.c \
 	lib/io/sink.h \
+	lib/io/spool.c \
+	lib/io/spool.h \
 	lib/io/store.c \
 	lib/io/store.h \
 	lib/io/stream.c \

@@ -5,11 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/util.h"
 
 #define MOST_PARTS 9999
@@ -184,119 +183,6 @@ int gk_store_open(struct gk_store *store, const char *path, const char *location
     return status;
 }
 
-/* Not /tmp, which is often in memory. */
-static const char *spool_folder(const struct gk_open_options *options)
-{
-    const char *folder = options->temp_dir ? options->temp_dir : getenv("TMPDIR");
-
-    return folder && *folder ? folder : "/var/tmp";
-}
-
-static int open_spool(struct gk_store *store, const char *name, const struct gk_open_options *options,
-                      struct gk_error *err)
-{
-    char *path;
-
-    if (asprintf(&path, "%s/.ggufkit-XXXXXX", spool_folder(options)) < 0)
-        return gk_fail_memory(err);
-    store->spool = mkostemp(path, O_CLOEXEC);
-
-    int status = store->spool < 0 ? gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
-                                                  spool_folder(options))
-                                  : 0;
-    if (!status) {
-        unlink(path);
-        snprintf(store->spool_location, sizeof store->spool_location, "/proc/self/fd/%d", store->spool);
-        gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, spool_folder(options));
-    }
-    free(path);
-    return status;
-}
-
-/* One stream on its way into the spool. */
-struct spooling {
-    struct gk_input input; /* as much as there is */
-    const struct gk_open_options *options;
-    gk_end_fn *find_end;
-    uint64_t end, next_look; /* the first is 0 until the header has come */
-};
-
-static int check_room(const struct gk_store *store, const struct spooling *spooling, struct gk_error *err)
-{
-    uint64_t needed = spooling->end - GK_MIN(spooling->end, spooling->input.bytes);
-    struct statfs system;
-
-    if (fstatfs(store->spool, &system) || !system.f_blocks ||
-        (uint64_t)system.f_bavail * (uint64_t)system.f_frsize >= needed)
-        return 0;
-    return gk_fail(err, GK_ESYSTEM, "%s: no space to unpack its %" PRIu64 " bytes in %s; see --temp-dir",
-                   spooling->input.path, spooling->end, spool_folder(spooling->options));
-}
-
-/* A few compressed bytes can stand for more than any disk holds, so the header is read as soon as it has
- * come. */
-static int check_growth(const struct gk_store *store, struct spooling *spooling, struct gk_error *err)
-{
-    if (!spooling->end && spooling->input.bytes >= spooling->next_look) {
-        int status = spooling->find_end(&spooling->input, spooling->options, &spooling->end, err);
-
-        spooling->next_look *= 2;
-        GK_TRY(status == GK_ETRUNCATED ? 0 : status);
-        GK_TRY(check_room(store, spooling, err));
-    }
-    return spooling->end && spooling->input.bytes > spooling->end + GK_MOST_TRAILING_BYTES
-               ? gk_refuse_trailing(spooling->input.path, err)
-               : 0;
-}
-
-static int spool(struct gk_store *store, struct gk_stream *stream, uint8_t *buffer, struct spooling *spooling,
-                 struct gk_error *err)
-{
-    for (size_t got = 1; got;) {
-        GK_TRY(gk_stream_read(stream, buffer, GK_STREAM_BYTES, &got, err));
-        for (size_t done = 0; done < got;) {
-            ssize_t put = TEMP_FAILURE_RETRY(write(store->spool, buffer + done, got - done));
-
-            if (put < 0)
-                return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)",
-                                     spooling->input.path, spool_folder(spooling->options));
-            done += (size_t)put;
-        }
-        store->spool_bytes += got;
-        spooling->input.bytes += got;
-        GK_TRY(check_growth(store, spooling, err));
-    }
-    return 0;
-}
-
-int gk_store_keep(struct gk_store *store, struct gk_stream *stream, const char *name,
-                  const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
-                  struct gk_error *err)
-{
-    struct gk_input input = { .path = (char *)name,
-                              .location = store->spool_location,
-                              .start = store->spool_bytes,
-                              .is_private = true };
-
-    if (stream->whole) {
-        input = *stream->whole;
-    } else {
-        if (!*store->spool_location)
-            GK_TRY(open_spool(store, name, options, err));
-
-        struct spooling spooling = { input, options, find_end, 0, GK_MOST_TRAILING_BYTES };
-        uint8_t *buffer = malloc(GK_STREAM_BYTES);
-        int status = buffer ? spool(store, stream, buffer, &spooling, err) : gk_fail_memory(err);
-        free(buffer);
-        GK_TRY(status);
-        input.bytes = store->spool_bytes - input.start;
-    }
-    *out = input;
-    out->path = strdup(name);
-    out->location = strdup(input.location);
-    return out->path && out->location ? 0 : gk_fail_memory(err);
-}
-
 int gk_store_check_unchanged(const struct gk_store *store, struct gk_error *err)
 {
     for (size_t i = 0; gk_store_file(store, i); i++)
@@ -312,6 +198,5 @@ void gk_store_free(struct gk_store *store)
         free(((void **)store->parts.bytes)[i]);
     gk_buffer_free(&store->files);
     gk_buffer_free(&store->parts);
-    if (*store->spool_location)
-        close(store->spool);
+    gk_spool_close(&store->spool);
 }

@@ -98,7 +98,8 @@ static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, 
                        struct gk_error *err)
 {
     struct gk_input input = { 0 };
-    int status = gk_store_keep(unwrapping->store, stream, name, unwrapping->options, find_end, &input, err);
+    int status =
+        gk_spool_keep(&unwrapping->store->spool, stream, name, unwrapping->options, find_end, &input, err);
 
     if (!status)
         return unwrapping->take(unwrapping->context, input, err);

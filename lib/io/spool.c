@@ -1,0 +1,128 @@
+#include "io/spool.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+/* Not /tmp, which is often in memory. */
+static const char *spool_folder(const struct gk_open_options *options)
+{
+    const char *folder = options->temp_dir ? options->temp_dir : getenv("TMPDIR");
+
+    return folder && *folder ? folder : "/var/tmp";
+}
+
+static int open_spool(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                      struct gk_error *err)
+{
+    char *path;
+
+    if (asprintf(&path, "%s/.ggufkit-XXXXXX", spool_folder(options)) < 0)
+        return gk_fail_memory(err);
+    spool->fd = mkostemp(path, O_CLOEXEC);
+
+    int status = spool->fd < 0 ? gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
+                                               spool_folder(options))
+                               : 0;
+    if (!status) {
+        unlink(path);
+        snprintf(spool->location, sizeof spool->location, "/proc/self/fd/%d", spool->fd);
+        gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, spool_folder(options));
+    }
+    free(path);
+    return status;
+}
+
+/* One stream on its way into the spool. */
+struct spooling {
+    struct gk_input input; /* as much as there is */
+    const struct gk_open_options *options;
+    gk_end_fn *find_end;
+    uint64_t end, next_look; /* the first is 0 until the header has come */
+};
+
+static int check_room(const struct gk_spool *spool, const struct spooling *spooling, struct gk_error *err)
+{
+    uint64_t needed = spooling->end - GK_MIN(spooling->end, spooling->input.bytes);
+    struct statfs system;
+
+    if (fstatfs(spool->fd, &system) || !system.f_blocks ||
+        (uint64_t)system.f_bavail * (uint64_t)system.f_frsize >= needed)
+        return 0;
+    return gk_fail(err, GK_ESYSTEM, "%s: no space to unpack its %" PRIu64 " bytes in %s; see --temp-dir",
+                   spooling->input.path, spooling->end, spool_folder(spooling->options));
+}
+
+/* A few compressed bytes can stand for more than any disk holds, so the header is read at once. */
+static int check_growth(const struct gk_spool *spool, struct spooling *spooling, struct gk_error *err)
+{
+    if (!spooling->end && spooling->input.bytes >= spooling->next_look) {
+        int status = spooling->find_end(&spooling->input, spooling->options, &spooling->end, err);
+
+        spooling->next_look *= 2;
+        GK_TRY(status == GK_ETRUNCATED ? 0 : status);
+        GK_TRY(check_room(spool, spooling, err));
+    }
+    return spooling->end && spooling->input.bytes > spooling->end + GK_MOST_TRAILING_BYTES
+               ? gk_refuse_trailing(spooling->input.path, err)
+               : 0;
+}
+
+static int fill(struct gk_spool *spool, struct gk_stream *stream, uint8_t *buffer, struct spooling *spooling,
+                struct gk_error *err)
+{
+    for (size_t got = 1; got;) {
+        GK_TRY(gk_stream_read(stream, buffer, GK_STREAM_BYTES, &got, err));
+        for (size_t done = 0; done < got;) {
+            ssize_t put = TEMP_FAILURE_RETRY(write(spool->fd, buffer + done, got - done));
+
+            if (put < 0)
+                return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)",
+                                     spooling->input.path, spool_folder(spooling->options));
+            done += (size_t)put;
+        }
+        spool->bytes += got;
+        spooling->input.bytes += got;
+        GK_TRY(check_growth(spool, spooling, err));
+    }
+    return 0;
+}
+
+int gk_spool_keep(struct gk_spool *spool, struct gk_stream *stream, const char *name,
+                  const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
+                  struct gk_error *err)
+{
+    struct gk_input input = {
+        .path = (char *)name, .location = spool->location, .start = spool->bytes, .is_private = true
+    };
+
+    if (stream->whole) {
+        input = *stream->whole;
+    } else {
+        if (!*spool->location)
+            GK_TRY(open_spool(spool, name, options, err));
+
+        struct spooling spooling = { input, options, find_end, 0, GK_MOST_TRAILING_BYTES };
+        uint8_t *buffer = malloc(GK_STREAM_BYTES);
+        int status = buffer ? fill(spool, stream, buffer, &spooling, err) : gk_fail_memory(err);
+        free(buffer);
+        GK_TRY(status);
+        input.bytes = spool->bytes - input.start;
+    }
+    *out = input;
+    out->path = strdup(name);
+    out->location = strdup(input.location);
+    return out->path && out->location ? 0 : gk_fail_memory(err);
+}
+
+void gk_spool_close(struct gk_spool *spool)
+{
+    if (*spool->location)
+        close(spool->fd);
+}

@@ -1,0 +1,26 @@
+/* An unnamed temporary file, for inputs that cannot be read at an offset where they are. */
+#ifndef GK_IO_SPOOL_H
+#define GK_IO_SPOOL_H
+
+#include "io/stream.h"
+
+/* Zeroed, it has no file yet. */
+struct gk_spool {
+    char location[32];
+    int fd;
+    uint64_t bytes;
+};
+
+/* Where the data ends, by the header at the start of what has come so far; GK_ETRUNCATED if that is not all
+ * there. */
+typedef int gk_end_fn(const struct gk_input *start, const struct gk_open_options *options, uint64_t *end,
+                      struct gk_error *err);
+
+/* Makes an input of the stream, under NAME: in place if that can be, and otherwise in the spool. */
+int gk_spool_keep(struct gk_spool *spool, struct gk_stream *stream, const char *name,
+                  const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
+                  struct gk_error *err);
+
+void gk_spool_close(struct gk_spool *spool);
+
+#endif
