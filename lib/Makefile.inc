@@ -73,6 +73,7 @@ libcore_la_SOURCES += \
 	lib/model/safetensors.c \
 	lib/model/safetensors.h \
 	lib/model/shards.c \
+	lib/model/tensor_read.c \
 	lib/model/unwrap.c \
 	lib/model/unwrap.h \
 	lib/model/value.c \
