@@ -72,6 +72,8 @@ libcore_la_SOURCES += \
 	lib/model/restore.h \
 	lib/model/safetensors.c \
 	lib/model/safetensors.h \
+	lib/model/shard_names.c \
+	lib/model/shard_names.h \
 	lib/model/shards.c \
 	lib/model/tensor_read.c \
 	lib/model/unwrap.c \

@@ -11,6 +11,7 @@
 #include "base/util.h"
 #include "model/bounds.h"
 #include "model/safetensors.h"
+#include "model/shard_names.h"
 #include "model/unwrap.h"
 
 static int add_index(struct gk_checkpoint *checkpoint, struct gk_input input, struct gk_error *err)
@@ -102,7 +103,7 @@ static int add_indexed(struct gk_checkpoint *checkpoint, struct gk_error *err)
 static int add_numbered(struct gk_checkpoint *checkpoint, struct gk_error *err)
 {
     const char *path = checkpoint->model->shards[0].input.path, *numbers = gk_shard_numbers(path);
-    unsigned long count = numbers ? strtoul(numbers + GK_SHARD_NUMBERS - GK_SHARD_DIGITS, NULL, 10) : 0;
+    unsigned long count = gk_shard_count_in(path);
     int status = 0;
 
     for (unsigned long number = 1; !status && number <= count; number++) {

@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "model/bounds.h"
 #include "model/checkpoint.h"
 #include "model/safetensors.h"
+#include "model/shard_names.h"
 #include "model/unwrap.h"
 
 /* What a file says of its place in a set. A whole model is shard 0 of 1. */
@@ -133,22 +133,13 @@ static int add_shard(struct set *set, const char *path, const char *location, st
     return gk_unwrap(&set->model->store, path, location, set->checkpoint.options, take, set, err);
 }
 
-/* Where the file's name has the numbers of a set of COUNT, or NULL. */
-static char *find_numbers(char *path, uint64_t count)
-{
-    char *numbers = (char *)gk_shard_numbers(path);
-
-    return numbers && strtoull(numbers + GK_SHARD_NUMBERS - GK_SHARD_DIGITS, NULL, 10) == count ? numbers
-                                                                                                : NULL;
-}
-
 static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_error *err)
 {
     uint64_t count = set->named_place.count;
-    char *numbers = find_numbers(path, count);
+    char *numbers = (char *)gk_shard_numbers(path);
     char number[32];
 
-    if (!numbers)
+    if (!numbers || gk_shard_count_in(path) != count)
         return gk_fail(err, GK_EUSAGE,
                        "%s: shard %" PRIu64 " of %" PRIu64
                        " is missing, and this name does not lead to it; name every shard",

@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "model/header.h"
 #include "model/safetensors.h"
+#include "model/shard_names.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
 
@@ -25,29 +25,6 @@ struct unwrapping {
     const char *archive;
     char *first_member; /* that was taken */
 };
-
-const char *gk_shard_numbers(const char *path)
-{
-    const char *found = NULL;
-
-    for (const char *at = gk_base_name(path); *at; at++)
-        if (strspn(at, "0123456789") == GK_SHARD_DIGITS &&
-            strncasecmp(at + GK_SHARD_DIGITS, "-of-", strlen("-of-")) == 0 &&
-            strspn(at + GK_SHARD_NUMBERS - GK_SHARD_DIGITS, "0123456789") == GK_SHARD_DIGITS)
-            found = at;
-    return found;
-}
-
-/* The same name, but perhaps for a shard's number. */
-static bool name_one_model(const char *a, const char *b)
-{
-    const char *numbers = gk_shard_numbers(a);
-    size_t before = numbers ? (size_t)(numbers - a) : 0, after = before + GK_SHARD_DIGITS;
-
-    if (!numbers || gk_shard_numbers(b) != b + before)
-        return strcmp(a, b) == 0;
-    return strncmp(a, b, before) == 0 && strcmp(a + after, b + after) == 0;
-}
 
 static bool has_at(struct gk_text start, size_t at, const char *signature)
 {
@@ -116,13 +93,13 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
     struct gk_text start;
     char *shown;
 
-    if (wanted && !name_one_model(wanted, member->name) && !name_one_model(wanted, name) &&
-        !name_one_model(wanted, gk_base_name(name)))
+    if (wanted && !gk_name_one_model(wanted, member->name) && !gk_name_one_model(wanted, name) &&
+        !gk_name_one_model(wanted, gk_base_name(name)))
         return 0;
     GK_TRY(gk_stream_sniff(member, &start, err));
     if (!is_model_file(unwrapping, start))
         return 0;
-    if (unwrapping->first_member && !name_one_model(unwrapping->first_member, name))
+    if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
         return gk_fail(err, GK_EFORMAT,
                        "%s: holds more than one model, such as %s and %s; choose one with --member",
                        unwrapping->archive, unwrapping->first_member, name);

@@ -10,11 +10,6 @@ typedef int gk_take_fn(void *context, struct gk_input input, struct gk_error *er
 int gk_unwrap(struct gk_store *store, const char *path, const char *location,
               const struct gk_open_options *options, gk_take_fn *take, void *context, struct gk_error *err);
 
-/* Where the file's name last has "NNNNN-of-NNNNN", or NULL. */
-#define GK_SHARD_DIGITS 5
-#define GK_SHARD_NUMBERS (sizeof "00001-of-00002" - 1)
-const char *gk_shard_numbers(const char *path);
-
 bool gk_is_compressed(struct gk_text start);
 
 #endif

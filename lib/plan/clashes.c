@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/output.h"
-#include "model/unwrap.h"
+#include "model/shard_names.h"
 #include "plan/plan.h"
 
 static bool is_among(const struct gk_buffer *identities, const struct stat *file)

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/unwrap.h"
+#include "model/shard_names.h"
 #include "plan/plan.h"
 
 #define MOST_NAME_BYTES 128
