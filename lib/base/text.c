@@ -33,6 +33,17 @@ bool gk_text_contains(struct gk_text text, const char *part)
     return memmem(text.bytes, text.size, part, strlen(part)) != NULL;
 }
 
+bool gk_text_has_at(struct gk_text text, size_t at, const char *part)
+{
+    size_t size = strlen(part);
+    return at + size <= text.size && memcmp(text.bytes + at, part, size) == 0;
+}
+
+bool gk_text_starts_with(struct gk_text text, const char *start)
+{
+    return gk_text_has_at(text, 0, start);
+}
+
 bool gk_text_ends_with(struct gk_text text, const char *end)
 {
     size_t size = strlen(end);
@@ -101,7 +112,7 @@ size_t gk_byte_order_mark(struct gk_text text)
 {
     static const char mark[] = "\xef\xbb\xbf";
 
-    return text.size >= strlen(mark) && memcmp(text.bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    return gk_text_starts_with(text, mark) ? strlen(mark) : 0;
 }
 
 const char *gk_base_name(const char *path)

@@ -1,4 +1,4 @@
-/* Comparing counted strings. */
+/* Looking into text and names. */
 #ifndef GK_BASE_TEXT_H
 #define GK_BASE_TEXT_H
 
@@ -8,6 +8,8 @@ struct gk_text gk_text_of(const char *string);
 int gk_text_compare(struct gk_text a, struct gk_text b);
 bool gk_text_is(struct gk_text text, const char *string);
 bool gk_text_contains(struct gk_text text, const char *part);
+bool gk_text_has_at(struct gk_text text, size_t at, const char *part);
+bool gk_text_starts_with(struct gk_text text, const char *start);
 bool gk_text_ends_with(struct gk_text text, const char *end);
 
 /* WORDS are separated by spaces. */

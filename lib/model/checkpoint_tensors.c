@@ -95,7 +95,7 @@ static int fold_scales(const struct gk_model *model, struct gk_tensor *weight, s
 
 static bool is_of_diffusion(const struct gk_tensor *tensor)
 {
-    return strncmp(tensor->name.bytes, DIFFUSION_PREFIX, strlen(DIFFUSION_PREFIX)) == 0;
+    return gk_text_starts_with(tensor->name, DIFFUSION_PREFIX);
 }
 
 /* Returns how many tensors were left out as not the diffusion model's. */

@@ -3,23 +3,23 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "model/safetensors.h"
 
 #define LEGACY "a legacy GGML file from before GGUF; convert the model again from its source"
 
 static const struct {
-    size_t at;
     const char *signature;
     const char *what;
 } signatures[] = {
-    { 0, "version https://git-lfs", "a Git LFS pointer; fetch the model itself with 'git lfs pull'" },
-    { 0, "tjgg", LEGACY },
-    { 0, "fmgg", LEGACY },
-    { 0, "lmgg", LEGACY },
-    { 0, "algg", LEGACY },
-    { 0, "BZh", "compressed with bzip2; unpack it first" },
-    { 0, "7z\xbc\xaf", "a 7-Zip archive; unpack it first" },
+    { "version https://git-lfs", "a Git LFS pointer; fetch the model itself with 'git lfs pull'" },
+    { "tjgg", LEGACY },
+    { "fmgg", LEGACY },
+    { "lmgg", LEGACY },
+    { "algg", LEGACY },
+    { "BZh", "compressed with bzip2; unpack it first" },
+    { "7z\xbc\xaf", "a 7-Zip archive; unpack it first" },
 };
 
 static bool is_web_page(struct gk_text start)
@@ -35,16 +35,12 @@ static const char *describe(struct gk_text start)
 {
     if (!start.size)
         return "empty; download it again";
-    for (size_t i = 0; i < GK_COUNT(signatures); i++) {
-        size_t size = strlen(signatures[i].signature);
-        if (signatures[i].at + size <= start.size &&
-            memcmp(start.bytes + signatures[i].at, signatures[i].signature, size) == 0)
+    for (size_t i = 0; i < GK_COUNT(signatures); i++)
+        if (gk_text_starts_with(start, signatures[i].signature))
             return signatures[i].what;
-    }
     if (gk_is_safetensors(start) || gk_is_safetensors_index(start))
         return "a safetensors model; name its architecture with --arch, or for a language model use "
-               "llama.cpp's "
-               "convert_hf_to_gguf.py, which adds the tokenizer";
+               "llama.cpp's convert_hf_to_gguf.py, which adds the tokenizer";
     if (is_web_page(start))
         return "an HTML web page; download it again, from the file's direct link";
     if (!start.bytes[0] && memcmp(start.bytes, start.bytes + 1, start.size - 1) == 0)

@@ -156,13 +156,11 @@ static int add_entry(json_t *table, const char *path, const struct gk_planned_te
                      struct gk_error *err)
 {
     const char *name = tensor->name.bytes;
-    json_t *text = json_string(name);
 
-    json_decref(text);
     if (gk_is_quantized(tensor->type))
         return gk_fail(err, GK_EUSAGE, "%s: tensor %s: safetensors cannot hold %s; use -t F16, BF16 or F32",
                        path, name, tensor->type->name);
-    if (!text || strlen(name) != tensor->name.size || json_object_get(table, name))
+    if (!gk_is_utf8(tensor->name) || strlen(name) != tensor->name.size || json_object_get(table, name))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: safetensors cannot hold this name", path, name);
 
     json_t *shape = json_array();

@@ -26,22 +26,17 @@ struct unwrapping {
     char *first_member; /* that was taken */
 };
 
-static bool has_at(struct gk_text start, size_t at, const char *signature)
-{
-    return at + strlen(signature) <= start.size &&
-           memcmp(start.bytes + at, signature, strlen(signature)) == 0;
-}
-
 /* gzip, zstd with or without a skippable frame first, or xz. */
 bool gk_is_compressed(struct gk_text start)
 {
-    return has_at(start, 0, GZIP_MAGIC) || has_at(start, 0, "\x28\xb5\x2f\xfd") ||
-           has_at(start, 1, "\x2a\x4d\x18") || has_at(start, 0, "\3757zX");
+    return gk_text_starts_with(start, GZIP_MAGIC) || gk_text_starts_with(start, "\x28\xb5\x2f\xfd") ||
+           gk_text_has_at(start, 1, "\x2a\x4d\x18") || gk_text_starts_with(start, "\3757zX");
 }
 
 static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
 {
-    return has_at(start, 0, GK_MAGIC) || (unwrapping->options->architecture && gk_is_safetensors(start));
+    return gk_text_starts_with(start, GK_MAGIC) ||
+           (unwrapping->options->architecture && gk_is_safetensors(start));
 }
 
 /* The header is read as if the file went on for ever. A tensor of an unknown type may be as large as any. */
@@ -59,7 +54,7 @@ static int find_end(const struct gk_input *start, const struct gk_open_options *
         return 0;
     }
 
-    int status = has_at(text, 0, GK_MAGIC)
+    int status = gk_text_starts_with(text, GK_MAGIC)
                      ? gk_header_read_table(&endless, &header, err)
                      : gk_safetensors_read(&endless, options->architecture, &header, err);
     *end = status ? 0 : header.table_end + header.file.alignment;
@@ -139,9 +134,9 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
     GK_TRY(gk_stream_sniff(stream, &start, err));
     if (is_model_file(unwrapping, start))
         return take_stream(unwrapping, stream, stream->name, err);
-    if (has_at(start, 257, "ustar") || has_at(start, 0, "PK\3\4"))
+    if (gk_text_has_at(start, 257, "ustar") || gk_text_starts_with(start, "PK\3\4"))
         return open_archive(unwrapping, stream, err);
-    if (has_at(start, 0, GZIP_MAGIC))
+    if (gk_text_starts_with(start, GZIP_MAGIC))
         return gk_with_gunzipped(stream, unwrap, context, err);
     if (gk_is_compressed(start))
         return gk_with_decompressed(stream, unwrap, context, err);

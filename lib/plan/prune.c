@@ -32,7 +32,7 @@ static int renumber(struct gk_plan *plan, struct gk_planned_tensor *tensor, stru
         return 0;
 
     /* The number can only get shorter. */
-    const char *rest = strchr(tensor->name.bytes + strlen("blk."), '.');
+    const char *rest = gk_name_in_layer(tensor->name);
     size_t rest_size = tensor->name.size - (size_t)(rest - tensor->name.bytes);
     char *name = malloc(tensor->name.size + 1);
     if (!name)
@@ -80,7 +80,7 @@ static bool is_per_layer(const struct gk_plan *plan, const struct gk_key *key, s
     return gk_value_array(key->value, array) &&
            gk_metadata_unsigned(gk_model_metadata(plan->model),
                                 gk_architecture_key(&plan->facts, "block_count").text, &layers) &&
-           array->count == layers && strncmp(key->name.bytes, prefix.text, strlen(prefix.text)) == 0 &&
+           array->count == layers && gk_text_starts_with(key->name, prefix.text) &&
            !gk_text_ends_with(key->name, "_sections");
 }
 

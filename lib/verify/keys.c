@@ -13,18 +13,13 @@ struct shown {
     char text[SHOWN_BYTES + 64];
 };
 
-static bool starts_with(struct gk_text name, const char *start)
-{
-    return strncmp(name.bytes, start, strlen(start)) == 0;
-}
-
 /* Some keys tell how a file is stored, not what model it is. A plan knows all of those but the shards'. */
 static bool may_differ(const struct gk_verification *verification, struct gk_text name)
 {
-    if (starts_with(name, "split.") || gk_criteria_ignores(verification->criteria, name))
+    if (gk_text_starts_with(name, "split.") || gk_criteria_ignores(verification->criteria, name))
         return true;
     return !verification->plan &&
-           (starts_with(name, GK_KEY_IMATRIX) || gk_text_is(name, GK_KEY_FILE_TYPE) ||
+           (gk_text_starts_with(name, GK_KEY_IMATRIX) || gk_text_is(name, GK_KEY_FILE_TYPE) ||
             gk_text_is(name, GK_KEY_QUANTIZATION_VERSION) || gk_text_is(name, GK_KEY_ALIGNMENT) ||
             gk_text_is(name, GK_KEY_TILE_VERSION));
 }
