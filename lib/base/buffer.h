@@ -15,4 +15,11 @@ void *gk_buffer_extend(struct gk_buffer *buffer, size_t size);
 void gk_buffer_append(struct gk_buffer *buffer, const void *bytes, size_t size);
 void gk_buffer_free(struct gk_buffer *buffer);
 
+/* For a buffer of char *, which it owns. STRING is taken over, even on failure; NULL means out of memory. */
+int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err);
+
+/* NULL past the last one. */
+const char *gk_string_at(const struct gk_buffer *strings, size_t index);
+void gk_free_strings(struct gk_buffer *strings);
+
 #endif

@@ -101,23 +101,6 @@ int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe,
     return status;
 }
 
-int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err)
-{
-    if (string)
-        gk_buffer_append(strings, &string, sizeof string);
-    if (string && !strings->failed)
-        return 0;
-    free(string);
-    return gk_fail_memory(err);
-}
-
-void gk_free_strings(struct gk_buffer *strings)
-{
-    for (size_t i = 0; i < strings->size / sizeof(char *); i++)
-        free(((char **)strings->bytes)[i]);
-    gk_buffer_free(strings);
-}
-
 void gk_plan_free(struct gk_plan *plan)
 {
     if (!plan)
@@ -151,7 +134,7 @@ const struct gk_source *gk_plan_source(const struct gk_plan *plan, size_t index)
 
 const char *gk_plan_warning(const struct gk_plan *plan, size_t index)
 {
-    return index < plan->warnings.size / sizeof(char *) ? ((char **)plan->warnings.bytes)[index] : NULL;
+    return gk_string_at(&plan->warnings, index);
 }
 
 int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format, ...)

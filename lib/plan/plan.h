@@ -68,11 +68,6 @@ static inline bool gk_keeps_split_keys(const struct gk_plan *plan)
            plan->tensor_count == plan->model->tensor_count;
 }
 
-/* Appends STRING to a list that the plan frees, or frees it and fails. NULL counts as out of memory. */
-int gk_keep_string(struct gk_buffer *strings, char *string, struct gk_error *err);
-
-void gk_free_strings(struct gk_buffer *strings);
-
 /* Of a source, which there must be. */
 const struct gk_input *gk_plan_source_input(const struct gk_plan *plan, size_t index);
 

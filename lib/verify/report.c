@@ -78,7 +78,7 @@ const struct gk_fault *gk_report_fault(const struct gk_report *report, size_t in
 
 const char *gk_report_warning(const struct gk_report *report, size_t index)
 {
-    return index < report->warnings.size / sizeof(char *) ? ((char **)report->warnings.bytes)[index] : NULL;
+    return gk_string_at(&report->warnings, index);
 }
 
 const struct gk_verified_tensor *gk_report_tensor(const struct gk_report *report, size_t index)
@@ -99,12 +99,10 @@ void gk_report_free(struct gk_report *report)
         return;
     for (size_t i = 0; gk_report_fault(report, i); i++)
         free((void *)gk_report_fault(report, i)->message);
-    for (size_t i = 0; gk_report_warning(report, i); i++)
-        free((void *)gk_report_warning(report, i));
     for (size_t i = 0; i < report->pair_count; i++)
         free(report->pairs[i].experts);
     gk_buffer_free(&report->faults);
-    gk_buffer_free(&report->warnings);
+    gk_free_strings(&report->warnings);
     gk_metadata_free(&report->wanted_keys);
     gk_model_close(report->model);
     free(report->pairs);
