@@ -140,6 +140,7 @@ libcore_la_SOURCES += \
 	lib/plan/engines.c \
 	lib/plan/facts.c \
 	lib/plan/facts.h \
+	lib/plan/fallbacks.c \
 	lib/plan/files.c \
 	lib/plan/harm.c \
 	lib/plan/importance.c \
@@ -163,6 +164,7 @@ libcore_la_SOURCES += \
 	lib/plan/prune.c \
 	lib/plan/recipe.c \
 	lib/plan/recipe.h \
+	lib/plan/requantize.c \
 	lib/plan/rule_index.c \
 	lib/plan/rule_index.h \
 	lib/plan/rules.c \

@@ -3,35 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "base/util.h"
 #include "plan/mix.h"
 #include "plan/rule_index.h"
-
-/* For rows that do not fit a type. After these comes F16. */
-static const struct {
-    enum gk_type_id from, to;
-} fallbacks[] = {
-    { GK_TYPE_Q8_K, GK_TYPE_Q8_0 },      { GK_TYPE_Q6_K, GK_TYPE_Q8_0 },
-    { GK_TYPE_Q5_K, GK_TYPE_Q5_1 },      { GK_TYPE_Q4_K, GK_TYPE_Q5_0 },
-    { GK_TYPE_Q3_K, GK_TYPE_Q4_0 },      { GK_TYPE_Q2_K, GK_TYPE_Q4_0 },
-    { GK_TYPE_TQ2_0, GK_TYPE_Q4_0 },     { GK_TYPE_TQ1_0, GK_TYPE_Q4_0 },
-    { GK_TYPE_Q2_0, GK_TYPE_Q4_0 },      { GK_TYPE_Q1_0, GK_TYPE_Q4_0 },
-    { GK_TYPE_NVFP4, GK_TYPE_Q4_0 },     { GK_TYPE_IQ4_XS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ3_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ3_XXS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_XS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_XXS, GK_TYPE_IQ4_NL }, { GK_TYPE_IQ1_M, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ1_S, GK_TYPE_IQ4_NL },   { GK_TYPE_Q8_KV, GK_TYPE_Q8_0 },
-    { GK_TYPE_IQ6_K, GK_TYPE_Q8_0 },     { GK_TYPE_IQ5_K, GK_TYPE_Q6_0 },
-    { GK_TYPE_IQ5_KS, GK_TYPE_Q6_0 },    { GK_TYPE_IQ4_K, GK_TYPE_Q5_0 },
-    { GK_TYPE_IQ4_KS, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ4_KSS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ4_KT, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ3_K, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ3_KS, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ3_KT, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_K, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_KS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_KL, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ2_KT, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ1_KT, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ1_BN, GK_TYPE_Q4_0 },
-    { GK_TYPE_IQ2_BN, GK_TYPE_Q4_0 },
-};
 
 struct chooser {
     struct gk_plan *plan;
@@ -45,16 +18,6 @@ struct chooser {
     const struct gk_planned_tensor *first_misfit;
     size_t misfits;
 };
-
-const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols)
-{
-    if (gk_rows_fit(type, cols))
-        return type;
-    for (size_t i = 0; i < GK_COUNT(fallbacks) && !facts->diffusion; i++)
-        if ((uint32_t)fallbacks[i].from == type->id)
-            return gk_fit_rows(facts, gk_type_by_id((uint32_t)fallbacks[i].to), cols);
-    return gk_type_by_id(GK_TYPE_F16);
-}
 
 static bool mixes_types(const struct gk_recipe *recipe)
 {
@@ -215,43 +178,6 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
                         " do not fit the %s asked for, so it is %s (%zu such in all)",
                         misfit->name.bytes, misfit->source->shape[0], misfit->wanted->name,
                         misfit->type->name, chooser->misfits);
-}
-
-/* Whether every block of FROM lies on a grid that the encoder of TO finds. */
-static bool holds_exactly(const struct gk_type *from, const struct gk_type *to)
-{
-    static const struct {
-        const char *from, *to;
-    } pairs[] = { { "TQ1_0 TQ2_0", "TQ1_0 TQ2_0 Q2_0" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0", "Q4_0" },
-                  { "IQ1_BN", "IQ2_BN" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0", "Q4_1 Q5_0" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0 Q5_0", "Q5_1 Q6_0 Q8_0" },
-                  { "Q6_0", "Q8_0" },
-                  { "MXFP4", "Q5_0 Q5_1 Q8_0" } };
-
-    for (size_t i = 0; i < GK_COUNT(pairs); i++)
-        if (gk_is_among(from->name, pairs[i].from) && gk_is_among(to->name, pairs[i].to))
-            return true;
-    return false;
-}
-
-int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err)
-{
-    const struct gk_tensor *first = NULL;
-    size_t count = 0;
-
-    for (size_t i = 0; i < plan->tensor_count; i++)
-        if (gk_is_encoded(&plan->tensors[i]) && plan->tensors[i].source->type->kind != GK_KIND_FLOAT &&
-            !holds_exactly(plan->tensors[i].source->type, plan->tensors[i].type) && !count++)
-            first = plan->tensors[i].source;
-    if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_REQUANTIZE)
-        return 0;
-    return gk_plan_warn(
-        plan, err,
-        "requantizing adds error to error: tensor %s is already %s (%zu such in all); start from "
-        "a float model, or accept this with --allow-requantize",
-        first->name.bytes, first->type->name, count);
 }
 
 static int choose_all(struct chooser *chooser, struct gk_error *err)

@@ -1,0 +1,41 @@
+/* Quantizing what is already quantized, which is harmless only for a few pairs of types. */
+#include "base/text.h"
+#include "base/util.h"
+#include "plan/plan.h"
+
+/* Whether every block of FROM lies on a grid that the encoder of TO finds. */
+static bool holds_exactly(const struct gk_type *from, const struct gk_type *to)
+{
+    static const struct {
+        const char *from, *to;
+    } pairs[] = { { "TQ1_0 TQ2_0", "TQ1_0 TQ2_0 Q2_0" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0", "Q4_0" },
+                  { "IQ1_BN", "IQ2_BN" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0", "Q4_1 Q5_0" },
+                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0 Q5_0", "Q5_1 Q6_0 Q8_0" },
+                  { "Q6_0", "Q8_0" },
+                  { "MXFP4", "Q5_0 Q5_1 Q8_0" } };
+
+    for (size_t i = 0; i < GK_COUNT(pairs); i++)
+        if (gk_is_among(from->name, pairs[i].from) && gk_is_among(to->name, pairs[i].to))
+            return true;
+    return false;
+}
+
+int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_tensor *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (gk_is_encoded(&plan->tensors[i]) && plan->tensors[i].source->type->kind != GK_KIND_FLOAT &&
+            !holds_exactly(plan->tensors[i].source->type, plan->tensors[i].type) && !count++)
+            first = plan->tensors[i].source;
+    if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_REQUANTIZE)
+        return 0;
+    return gk_plan_warn(
+        plan, err,
+        "requantizing adds error to error: tensor %s is already %s (%zu such in all); start from "
+        "a float model, or accept this with --allow-requantize",
+        first->name.bytes, first->type->name, count);
+}
