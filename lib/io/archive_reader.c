@@ -2,7 +2,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -53,8 +52,6 @@ static int fail(const struct reading *reading, struct gk_error *err)
         *err = reading->failure;
         return (int)err->status;
     }
-    if (archive_errno(reading->archive) == ENOMEM)
-        return gk_fail_memory(err);
     if (archive_errno(reading->archive) == ENOMEM)
         return gk_fail_memory(err);
     return gk_fail(err, GK_EWRAPPING, "%s: cannot be unpacked: %s; download it again", reading->below->name,

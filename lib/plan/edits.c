@@ -14,12 +14,10 @@
 #include "model/value.h"
 #include "plan/recipe.h"
 
-struct number {
-    union {
-        uint64_t integer;
-        float f32;
-        double f64;
-    };
+union number {
+    uint64_t integer;
+    float f32;
+    double f64;
 };
 
 static bool parse_integer(const char *text, enum gk_value_type type, uint64_t *out)
@@ -32,12 +30,14 @@ static bool parse_integer(const char *text, enum gk_value_type type, uint64_t *o
     *out = is_signed ? (uint64_t)strtoll(text, &end, 10) : strtoull(text, &end, 10);
     if (!isdigit((unsigned char)text[is_signed && *text == '-']) || *end || errno)
         return false;
-    return (is_signed && *text == '-' ? ~*out & (*out ? UINT64_MAX : 0) : *out) <= UINT64_MAX >> spare_bits >>
-           is_signed;
+
+    /* A negative number fits if its complement does. */
+    uint64_t magnitude = *text == '-' && *out ? ~*out : *out;
+    return magnitude <= UINT64_MAX >> (spare_bits + is_signed);
 }
 
 /* The decimal point does not depend on the caller's locale. */
-static bool parse_real(const char *text, enum gk_value_type type, struct number *out)
+static bool parse_real(const char *text, enum gk_value_type type, union number *out)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end = NULL;
@@ -51,7 +51,7 @@ static bool parse_real(const char *text, enum gk_value_type type, struct number 
     return end && end != text && !*end && (type == GK_VALUE_F32 ? isfinite(out->f32) : isfinite(out->f64));
 }
 
-static bool parse_number(const char *text, enum gk_value_type type, struct number *out)
+static bool parse_number(const char *text, enum gk_value_type type, union number *out)
 {
     if (type == GK_VALUE_F32 || type == GK_VALUE_F64)
         return parse_real(text, type, out);
@@ -82,7 +82,7 @@ static bool take_type(const char **text, enum gk_value_type *type)
 int gk_recipe_set_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err)
 {
     char key[GK_MAX_NAME_BYTES + 1];
-    struct number number = { 0 };
+    union number number = { 0 };
     enum gk_value_type type;
     const char *text;
 

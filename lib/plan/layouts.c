@@ -1,5 +1,4 @@
 /* Which of the output's tensors are tiled. */
-#include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "plan/mix.h"

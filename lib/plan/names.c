@@ -94,20 +94,20 @@ int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err)
     const char *output = plan->output, *rest = output + plan->stem,
                *extension = plan->is_safetensors ? ".safetensors" : ".gguf";
     int folder = (int)(gk_base_name(output) - output), stem = (int)plan->stem;
-    char numbers[48] = "", *path = NULL, *member = NULL;
+    char numbers[48] = "", *name;
 
     if (plan->file_count > 1 || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT)
         snprintf(numbers, sizeof numbers, "-%05zu-of-%05zu", index + 1, plan->file_count);
     if (*numbers && strcmp(output, "-") == 0 && !(plan->recipe->flags & GK_RECIPE_PREVIEW))
         return gk_fail(err, GK_EUSAGE, "standard output cannot take shards; name a file, or an archive");
-    if (gk_is_archive(plan->wrapping)
-            ? !(path = strdup(output)) ||
-                  asprintf(&member, "%.*s%s%s", stem - folder, output + folder, numbers, extension) < 0
-            : asprintf(&path, "%.*s%s%s", stem, output, numbers, *rest || !*numbers ? rest : extension) < 0) {
-        free(gk_is_archive(plan->wrapping) ? path : NULL);
-        return gk_fail_memory(err);
+    if (gk_is_archive(plan->wrapping)) {
+        if (asprintf(&name, "%.*s%s%s", stem - folder, output + folder, numbers, extension) < 0)
+            return gk_fail_memory(err);
+        file->member = name;
+        file->path = strdup(output);
+    } else if (asprintf(&name, "%.*s%s%s", stem, output, numbers, *rest || !*numbers ? rest : extension) >=
+               0) {
+        file->path = name;
     }
-    file->path = path;
-    file->member = member;
-    return 0;
+    return file->path ? 0 : gk_fail_memory(err);
 }

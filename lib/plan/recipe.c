@@ -62,7 +62,8 @@ void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout)
     recipe->layout = layout;
 }
 
-int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err)
+int gk_find_writable_type(const char *name, const char *context, const struct gk_type **out,
+                          struct gk_error *err)
 {
     const struct gk_type *type = gk_type_by_name(name);
 
@@ -79,12 +80,12 @@ int gk_find_target(const char *name, const char *context, const struct gk_type *
 
 int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct gk_error *err)
 {
-    return gk_find_target(type, "--output-tensor-type", &recipe->output_type, err);
+    return gk_find_writable_type(type, "--output-tensor-type", &recipe->output_type, err);
 }
 
 int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, struct gk_error *err)
 {
-    return gk_find_target(type, "--token-embedding-type", &recipe->embedding_type, err);
+    return gk_find_writable_type(type, "--token-embedding-type", &recipe->embedding_type, err);
 }
 
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err)

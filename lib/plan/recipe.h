@@ -84,8 +84,9 @@ int gk_take_key(const char *option, const char *form, const char *assignment, ch
 double gk_parse_decimal(const char *text, double unit, const char **rest);
 int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
 
-/* Finds a type that can be written. A failure's message starts with CONTEXT. */
-int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err);
+/* A failure's message starts with CONTEXT. */
+int gk_find_writable_type(const char *name, const char *context, const struct gk_type **out,
+                          struct gk_error *err);
 
 /* Whether the filters let the imatrix entry NAME through. */
 bool gk_recipe_admits_entry(const struct gk_recipe *recipe, struct gk_text name);

@@ -94,7 +94,7 @@ static int add_rule(struct gk_recipe *recipe, const char *text, const char *orig
     if (!equals || equals == text || !equals[1])
         return gk_fail(err, GK_EUSAGE, "%s: '%s' is not a rule; write PATTERN=TYPE, with no spaces", origin,
                        text);
-    GK_TRY(gk_find_target(equals + 1, origin, &rule.type, err));
+    GK_TRY(gk_find_writable_type(equals + 1, origin, &rule.type, err));
 
     size_t size = (size_t)(equals - text);
     rule.code = pcre2_compile((PCRE2_SPTR)text, size, PCRE2_CASELESS, &code, &offset, NULL);

@@ -55,7 +55,7 @@ static int add_candidate(struct gk_target_size *target, const char *name, struct
         target->engines |= strcasecmp(name, "ik") == 0 ? GK_ENGINE_IK : GK_ENGINE_LLAMA_CPP;
         return 0;
     }
-    GK_TRY(gk_find_target(name, "--types", &type, err));
+    GK_TRY(gk_find_writable_type(name, "--types", &type, err));
     gk_buffer_append(&target->named, &type->id, sizeof type->id);
     return target->named.failed ? gk_fail_memory(err) : 0;
 }

@@ -1,5 +1,6 @@
 #include "run/delivery.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"

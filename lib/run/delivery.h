@@ -2,7 +2,6 @@
 #ifndef GK_RUN_DELIVERY_H
 #define GK_RUN_DELIVERY_H
 
-#include "backend.h"
 #include "io/sink.h"
 #include "plan/plan.h"
 

@@ -3,7 +3,6 @@
 #include "run/survey.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/util.h"

@@ -1,7 +1,6 @@
 /* What would stop llama.cpp loading a model. */
 #include <string.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "plan/loadable.h"
