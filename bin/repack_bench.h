@@ -14,8 +14,7 @@ struct batches {
 /* Exits unless TEXT is a list of them. */
 struct batches parse_batches(const char *text);
 
-/* Times the tensors that RECIPE would tile. Returns the tool's exit status. Unless that is fine, ERR says
- * why. */
+/* Times the tensors that RECIPE would tile. Returns the tool's exit status; ERR explains a failure. */
 int bench_layouts(const struct gk_model *model, const struct gk_recipe *recipe, const struct batches *batches,
                   struct gk_error *err);
 

@@ -101,8 +101,7 @@ static int fill(struct gk_sink *sink, uint64_t end, struct gk_gzip_work *work, s
     return 0;
 }
 
-/* After a turn that ended with STATUS. This is the slow part of gzip, so the next thread does not wait for
- * it. */
+/* After a turn that ended with STATUS. This is the slow part of gzip, so no other thread waits for it. */
 static int compress(struct gk_sink *sink, struct gk_gzip_work work, int status, struct gk_error *err)
 {
     struct gk_error ignored;

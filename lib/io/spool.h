@@ -11,8 +11,7 @@ struct gk_spool {
     uint64_t bytes;
 };
 
-/* Where the data ends, by the header at the start of what has come so far; GK_ETRUNCATED if that is not all
- * there. */
+/* Where the data ends, by the header in what has come so far; GK_ETRUNCATED if that is not all there. */
 typedef int gk_end_fn(const struct gk_input *start, const struct gk_open_options *options, uint64_t *end,
                       struct gk_error *err);
 

@@ -34,7 +34,7 @@ int gk_with_decompressed(struct gk_stream *below, gk_stream_fn *use, void *conte
 /* Calls USE for each regular file of a tar or zip archive. Its stream has the member's own name. */
 int gk_for_each_member(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
 
-/* That may follow a model or an archive in a stream. */
+/* How much may follow a model or an archive in a stream. */
 #define GK_MOST_TRAILING_BYTES ((uint64_t)16 << 20)
 
 int gk_refuse_trailing(const char *name, struct gk_error *err);

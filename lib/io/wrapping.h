@@ -20,8 +20,7 @@ static inline bool gk_is_archive(enum gk_wrapping wrapping)
     return wrapping >= GK_WRAP_TAR;
 }
 
-/* *BARE is the length of PATH without the extension that says so. Those that cannot be written are refused.
- */
+/* *BARE is the length of PATH without the extension that says so. Unwritable wrappings are refused. */
 int gk_wrapping_of(const char *path, enum gk_wrapping *out, size_t *bare, struct gk_error *err);
 
 /* Whether the first LENGTH bytes of PATH end so, in any case. */

@@ -1,5 +1,4 @@
-/* A model in safetensors files: gathering them, and making their tensors those that a GGUF file should have.
- */
+/* A model in safetensors files: gathering them, and making their tensors those of a GGUF file. */
 #ifndef GK_MODEL_CHECKPOINT_H
 #define GK_MODEL_CHECKPOINT_H
 

@@ -1,5 +1,4 @@
-/* The conventions of checkpoints: scales beside FP8 weights, and a diffusion model bundled with its encoders.
- */
+/* Checkpoints' conventions: scales beside FP8 weights, and a diffusion model bundled with its encoders. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -116,8 +116,7 @@ static int locate(const struct gk_header *header, struct gk_tensor *tensor, stru
     uint64_t data_bytes = file->bytes - GK_MIN(data_start, file->bytes);
     uint64_t least = tensor->type ? tensor->stored_bytes : tensor->weights > 0;
 
-    /* Both numbers come from the file, so their sum could wrap. An empty tensor may lie in missing padding.
-     */
+    /* Both numbers come from the file, so their sum could wrap. An empty tensor may lie in lost padding. */
     if (least ? tensor->offset > data_bytes || least > data_bytes - tensor->offset
               : tensor->offset > gk_round_up(data_bytes, file->alignment))
         return fail_tensor(err, GK_ETRUNCATED, header, tensor,

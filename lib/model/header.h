@@ -45,7 +45,7 @@ int gk_header_read(const struct gk_input *input, struct gk_header *header, struc
 int gk_header_read_table(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
 void gk_header_free(struct gk_header *header);
 
-/* The first step of that. It leaves offsets as they are stored, and tensors without sizes. */
+/* The first step of reading. It leaves offsets as they are stored, and tensors without sizes. */
 int gk_header_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
 
 /* Two more steps, which serve safetensors too: a tensor gets its size and its place in the file, and none

@@ -7,8 +7,7 @@
 #include "base/util.h"
 #include "codec/interleaved.h"
 
-/* A window is whole rows or a part of one, so its bands are one run of the file, but for the headers of a
- * part. */
+/* A window is whole rows or a part of one, so but for a part's headers its bands are one run of the file. */
 static int read_interleaved(const struct gk_input *input, const struct gk_tensor *tensor,
                             struct gk_window window, struct gk_reader *reader, uint8_t *out,
                             struct gk_error *err)

@@ -10,8 +10,7 @@
 #include "base/util.h"
 #include "plan/choices.h"
 
-/* For all of a model's tensors of one role together, were they in its middle: without an imatrix, and with
- * one. */
+/* For all of a model's tensors of one role together, were they in its middle: without and with an imatrix. */
 static const struct {
     enum gk_role role;
     double harm[2];

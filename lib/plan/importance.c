@@ -93,8 +93,7 @@ static void append_literal(struct gk_buffer *out, const char *string)
     }
 }
 
-/* Appends a pattern for NAMES[0] and its namesakes in other layers, and returns how many other names remain.
- */
+/* Appends a pattern for NAMES[0] and its namesakes in other layers, and returns how many names remain. */
 static size_t take_namesakes(struct gk_buffer *out, struct gk_text *names, size_t count)
 {
     const char *tail = gk_name_in_layer(names[0]);

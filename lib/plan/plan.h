@@ -11,8 +11,8 @@
 /* What a job needs to know of a tensor, beyond what its gk_planned_tensor says. */
 struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
-    const struct gk_imatrix_entry
-        *importance;    /* NULL unless it has one, and is encoded to a quantized type */
+    const struct gk_imatrix_entry *importance; /* NULL unless it is encoded under one */
+
     size_t place;       /* in the order of all the model's tensors, which plans that run together share */
     bool is_open;       /* its type is for a size target to decide */
     bool must_be_exact; /* that chose a type for grids, because a sample lay on one */
@@ -86,7 +86,7 @@ static inline bool gk_rows_fit(const struct gk_type *type, uint64_t cols)
     return cols % type->block_weights == 0 && (!type->header_bytes || (cols && cols <= GK_ROW_PIECE));
 }
 
-/* TYPE, or what stands in for it if they cannot. */
+/* TYPE, or what stands in for it if rows of COLS do not fit. */
 const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols);
 
 /* At so few bits, a model that is fitted blind is not worth having. */
@@ -96,8 +96,7 @@ bool gk_needs_importance(const struct gk_type *type);
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
                        const struct gk_imatrix_entry **out, struct gk_error *err);
 
-/* The size that the files would have with the tensors' present types, and what the first pads its tensors to.
- */
+/* The size that the files would have with the tensors' present types, and the first one's alignment. */
 int gk_plan_try_files(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment, struct gk_error *err);
 void gk_plan_free_files(struct gk_plan *plan);
 

@@ -106,8 +106,7 @@ int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk
     }
 }
 
-/* K, M, G and T are powers of 1000, as in llama.cpp; with "iB" they are powers of 1024. 0 if it is none of
- * them. */
+/* K, M, G and T are powers of 1000, as in llama.cpp; with "iB", of 1024. Any other name gives 0. */
 static double unit_named(const char *name)
 {
     const char *prefixes = "KMGT", *prefix = *name ? strchr(prefixes, toupper((unsigned char)*name)) : NULL;

@@ -75,8 +75,7 @@ static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
                                                   : GK_BY_LAYER;
 }
 
-/* Cuts ASSIGNMENT, a value of OPTION in the form FORM, at its "=". Keys that are the writer's own are
- * refused. */
+/* Cuts ASSIGNMENT, a value of OPTION in the form FORM, at its "=". The writer's own keys are refused. */
 int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
                 const char **value, struct gk_error *err);
 

@@ -1,5 +1,4 @@
-/* The calls for engines. A kernel cannot refuse its arguments, so all that the host can know is checked here.
- */
+/* The calls for engines. A kernel cannot refuse its arguments, so the host checks all that it can. */
 #include "engine.h"
 
 #include "base/error.h"

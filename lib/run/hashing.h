@@ -24,8 +24,7 @@ struct gk_hashing {
 void gk_hashing_add(struct gk_hashing *hashing, const struct gk_input *input, char sha256[GK_SHA256_SIZE]);
 void gk_hashing_start(struct gk_hashing *hashing);
 
-/* Waits for the hashes if STATUS is 0, and otherwise gives them up. Returns the first failure, and frees it.
- */
+/* Waits for the hashes if STATUS is 0, and otherwise gives them up. Returns the first failure. */
 int gk_hashing_end(struct gk_hashing *hashing, int status, struct gk_error *err);
 
 #endif

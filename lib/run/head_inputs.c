@@ -1,3 +1,4 @@
+/* Estimating the output matrix's importances, for a size target's survey. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -14,8 +14,8 @@ struct production {
     unsigned flags;
     struct gk_targets targets;
 
-    pthread_mutex_t
-        lock; /* guards the tensors' sums, the deliveries' counts and sinks' lives, and the next */
+    /* Guards FAILED, the tensors' sums, the deliveries' counts and their sinks' lives. */
+    pthread_mutex_t lock;
     bool failed;
 };
 
@@ -77,8 +77,7 @@ static int read_source(struct twins twins, struct gk_window window, struct gk_wo
                                 worker, err);
 }
 
-/* From the source's rows in the slot's input, which stay there. The twins' rows are then in one of its
- * buffers. */
+/* The source's rows are in the slot's input, and stay there. *ROWS is in one of the slot's buffers. */
 static int make_rows(struct production *production, struct twins twins, struct gk_window window,
                      struct gk_worker *worker, const uint8_t **rows, struct gk_error *err)
 {
@@ -147,8 +146,7 @@ static int write_window(struct production *production, struct twins twins, struc
     return 0;
 }
 
-/* On the host, where the slot has no buffer to spare. Rows so long that it holds no band of them come in
- * parts. */
+/* On the host, where the slot has no buffer to spare. A band too large for the slot comes in parts. */
 static int tile_on_host(struct production *production, struct twins twins, struct gk_window window,
                         uint32_t at_once, struct gk_worker *worker, struct gk_error *err)
 {

@@ -1,3 +1,4 @@
+/* What --resume trusts. */
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -13,8 +13,7 @@ struct gk_limits {
     /* Unless 0, all that error is from weights up to this size becoming zeros. */
     double largest_flushed;
 
-    /* The limits on error must let coarse types be further off than zeros, or than another row. These do not.
-     */
+    /* The limits on error let coarse types be further off than zeros, or than another row. These do not. */
     double tensor_unlikeness, row_unlikeness, least_tensor_size, least_row_size;
 };
 

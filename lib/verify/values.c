@@ -52,8 +52,7 @@ static void note_difference(struct visit *visit, size_t at)
                  chunk->window.col + at % chunk->window.cols);
 }
 
-/* Back ends work in f32, which cannot hold these. They can only be copies, so the host compares their bytes.
- */
+/* Back ends work in f32, which cannot hold these. They are only copied, so the host compares bytes. */
 static bool is_wide(const struct visit *visit)
 {
     const struct gk_type *type = visit->own.task.from;

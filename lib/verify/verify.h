@@ -1,5 +1,4 @@
-/* A verification under way, and its steps. Faults go to the report; a step fails only if it cannot be done.
- */
+/* A verification under way, and its steps. Faults go to the report; a step fails only if it cannot run. */
 #ifndef GK_VERIFY_VERIFY_H
 #define GK_VERIFY_VERIFY_H
 
