@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "error_report.h"
 #include "format.h"
@@ -60,24 +59,21 @@ double plan_bits(const struct gk_plan *plan)
     return bits;
 }
 
-static bool was_warned(const struct plan_report *report, size_t before, const char *warning)
+json_t *list_warnings(const struct plan_report *report)
 {
-    for (size_t i = 0; i < before; i++)
-        for (size_t n = 0; gk_plan_warning(report->plans[i], n); n++)
-            if (strcmp(gk_plan_warning(report->plans[i], n), warning) == 0)
-                return true;
-    return false;
-}
-
-const char *report_warning(const struct plan_report *report, size_t index)
-{
+    json_t *list = allocated(json_array()), *warned_by = allocated(json_object());
     const char *warning;
 
-    for (size_t i = 0; i < report->count; i++)
-        for (size_t n = 0; (warning = gk_plan_warning(report->plans[i], n)); n++)
-            if (!was_warned(report, i, warning) && !index--)
-                return warning;
-    return NULL;
+    for (size_t i = 0; i < report->count; i++) {
+        for (size_t n = 0; (warning = gk_plan_warning(report->plans[i], n)); n++) {
+            if (!json_object_get(warned_by, warning))
+                set_field(warned_by, warning, count_json(i));
+            if ((size_t)json_integer_value(json_object_get(warned_by, warning)) == i)
+                append_element(list, json_string(warning));
+        }
+    }
+    json_decref(warned_by);
+    return list;
 }
 
 json_t *planned_tensor_json(const struct gk_planned_tensor *tensor)
@@ -136,9 +132,8 @@ void print_plan_json(const struct plan_report *report)
 {
     json_t *object = allocated(json_pack("{ss sb sf}", "device", report->device, "dry_run", report->dry_run,
                                          "seconds", report->seconds));
-    json_t *presets = json_array(), *outputs = json_array(), *warnings = json_array();
+    json_t *presets = json_array(), *outputs = json_array();
     const struct gk_planned_file *file;
-    const char *warning;
 
     if (report->count == 1)
         add_figures(object, report, 0);
@@ -150,10 +145,8 @@ void print_plan_json(const struct plan_report *report)
         for (size_t f = 0; (file = gk_plan_file(report->plans[i], f)); f++)
             append_element(outputs, file_json(report, i, file));
     }
-    for (size_t i = 0; (warning = report_warning(report, i)); i++)
-        append_element(warnings, json_string(warning));
     set_field(object, "presets", presets);
-    set_field(object, "warnings", warnings);
+    set_field(object, "warnings", list_warnings(report));
     set_field(object, "outputs", outputs);
     print_json(object);
 }

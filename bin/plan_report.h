@@ -21,8 +21,8 @@ const struct gk_planned_file *stored_file(const struct gk_plan *plan, size_t ind
 uint64_t plan_bytes(const struct gk_plan *plan);
 double plan_bits(const struct gk_plan *plan);
 
-/* Those of all the plans, each once; NULL past the last. */
-const char *report_warning(const struct plan_report *report, size_t index);
+/* A new array of all the plans' warnings, less those that an earlier plan has too. */
+json_t *list_warnings(const struct plan_report *report);
 
 json_t *planned_tensor_json(const struct gk_planned_tensor *tensor);
 void print_plan_json(const struct plan_report *report);

@@ -63,10 +63,11 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
     struct plan_report report = {
         job->plans, recipes, job->verified, job->count, gk_device_name(job->device), writing->dry_run, 0
     };
-    const char *warning;
+    json_t *warnings = list_warnings(&report);
 
-    for (size_t i = 0; (warning = report_warning(&report, i)); i++)
-        complain("warning: %s", warning);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        complain("warning: %s", json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
     for (size_t i = 0; i < job->count; i++)
         if (gk_plan_engines(job->plans[i]) == GK_ENGINE_IK)
             note("the %s output needs ik_llama.cpp to run; llama.cpp does not have its types",

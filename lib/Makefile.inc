@@ -170,7 +170,9 @@ libcore_la_SOURCES += \
 	lib/plan/rules.c \
 	lib/plan/rules.h \
 	lib/plan/split.c \
-	lib/plan/target.c
+	lib/plan/target.c \
+	lib/plan/unused_rules.c \
+	lib/plan/unused_rules.h
 
 libcore_la_SOURCES += \
 	lib/run/check.c \

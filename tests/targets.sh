@@ -153,6 +153,11 @@ plan -t q8_0 --custom-q '^blk\.0\.ffn_up\.weight$=q4_0,ffn_up=q4_1,^BLK\.[12]\.F
     --custom-q '^blk\.1\.ffn_up\.weight$=q5_0,^BLK\.0\.ffn_down\.weight$=q6_k,^blk\.0\.ffn_down\.weight$=q2_k' in.gguf
 is "$(types 'ffn_(up|down)')" 'Q6_K Q4_0 Q5_1 Q4_1 Q5_1 Q4_1' 'of whole names and patterns alike, the first rule wins'
 
+awk 'BEGIN { for (i = 0; i < 50000; i++) print "tensor t" i ".weight F32 32,2" }' | model --sparse wide.gguf
+awk 'BEGIN { for (i = 0; i < 50000; i++) print "^u" i "\\.weight$=q4_0" }' >unmatched
+run timeout 60 gguf-convert -q -n -t q8_0,q5_0 -o '{type}.gguf' --tensor-type-file unmatched wide.gguf
+is "$status $(echo "$stderr" | grep -c 'matches no tensor')" '0 50000' "another model's recipe is soon warned of"
+
 convert q4_0 q4.gguf --pure in.gguf
 run gguf-convert --strict -q --json --pure -t q8_0 -o q8.gguf q4.gguf
 is "$status $(json '.relative_rmse == 0')" '0 true' 'Q4_0 to Q8_0 is exact, and draws no warning'

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "plan/mix.h"
-#include "plan/rule_index.h"
+#include "plan/unused_rules.h"
 
 struct chooser {
     struct gk_plan *plan;
@@ -127,39 +127,12 @@ static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, str
     return 0;
 }
 
-/* A rule that settled nothing is in order only if what it matches has its type anyway. */
-static int warn_of_unused_rule(struct chooser *chooser, const struct gk_rule *rule, struct gk_error *err)
-{
-    struct gk_plan *plan = chooser->plan;
-    bool matches_any = false, matches;
-
-    for (size_t i = 0; i < plan->tensor_count; i++) {
-        const struct gk_planned_tensor *tensor = &plan->tensors[i];
-
-        GK_TRY(gk_rule_matches(rule, tensor->name, chooser->scratch, &matches, err));
-        if (matches && tensor->type != rule->type)
-            return gk_plan_warn(plan, err, "rule '%s=%s' changes nothing: what it matches, such as %s, is %s",
-                                rule->pattern, rule->type->name, tensor->name.bytes,
-                                gk_is_kept(&plan->facts, tensor->source)
-                                    ? "kept unless a rule spells out its whole name"
-                                    : "settled by another option or an earlier rule");
-        matches_any |= matches;
-    }
-    return matches_any
-               ? 0
-               : gk_plan_warn(plan, err, "rule '%s=%s' matches no tensor; --dry-run lists their names",
-                              rule->pattern, rule->type->name);
-}
-
 static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
 {
     struct gk_plan *plan = chooser->plan;
     const struct gk_planned_tensor *misfit = chooser->first_misfit;
-    const struct gk_rule *rule;
 
-    for (size_t i = 0; (rule = gk_rule_at(&plan->recipe->rules, i)); i++)
-        if (!chooser->rule_used[i])
-            GK_TRY(warn_of_unused_rule(chooser, rule, err));
+    GK_TRY(gk_warn_of_unused_rules(plan, &chooser->rules, chooser->rule_used, chooser->scratch, err));
     if (plan->recipe->rule_files.size && !plan->recipe->rules.size)
         GK_TRY(gk_plan_warn(plan, err, "--tensor-type-file changes nothing: the file has no rules"));
     if (plan->recipe->imatrix_left_empty)

@@ -30,8 +30,7 @@ bool gk_rule_index_make(const struct gk_buffer *rules, struct gk_rule_index *out
     return true;
 }
 
-int gk_rule_index_find(const struct gk_rule_index *index, struct gk_text name, bool spelt_out,
-                       pcre2_match_data *scratch, const struct gk_rule **out, struct gk_error *err)
+const struct gk_rule *gk_rule_named(const struct gk_rule_index *index, struct gk_text name, size_t nth)
 {
     size_t low = 0;
 
@@ -44,9 +43,16 @@ int gk_rule_index_find(const struct gk_rule_index *index, struct gk_text name, b
             high = middle;
     }
 
-    bool is_named = low < index->names && strlen(name.bytes) == name.size &&
-                    strcasecmp(index->sorted[low]->name, name.bytes) == 0;
-    *out = is_named ? index->sorted[low] : NULL;
+    size_t at = low + nth;
+    bool is_named = at < index->names && strlen(name.bytes) == name.size &&
+                    strcasecmp(index->sorted[at]->name, name.bytes) == 0;
+    return is_named ? index->sorted[at] : NULL;
+}
+
+int gk_rule_index_find(const struct gk_rule_index *index, struct gk_text name, bool spelt_out,
+                       pcre2_match_data *scratch, const struct gk_rule **out, struct gk_error *err)
+{
+    *out = gk_rule_named(index, name, 0);
     for (size_t i = index->names; i < index->count && (!*out || index->sorted[i] < *out); i++) {
         bool matches = false;
 

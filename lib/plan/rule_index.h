@@ -13,6 +13,9 @@ struct gk_rule_index {
 /* Returns false if memory ran out. Either way, SORTED is to be freed. */
 bool gk_rule_index_make(const struct gk_buffer *rules, struct gk_rule_index *out);
 
+/* Of the rules that are the whole of NAME, in their order; NULL past the last one. */
+const struct gk_rule *gk_rule_named(const struct gk_rule_index *index, struct gk_text name, size_t nth);
+
 /* *OUT is NULL if none matches. With SPELT_OUT, only those count that spell out the name. */
 int gk_rule_index_find(const struct gk_rule_index *index, struct gk_text name, bool spelt_out,
                        pcre2_match_data *scratch, const struct gk_rule **out, struct gk_error *err);
