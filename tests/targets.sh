@@ -148,6 +148,10 @@ printf 'tensor\t%s\tF32\t32,2\n' 'A #b=(c.weight' 'a|b.weight' | make-model name
 aim out.gguf -t q8_0 --tensor-type '^A\s=q4_0' --save-recipe recipe names.gguf
 plan --strict -t q5_0 --tensor-type-file recipe names.gguf
 is "$(types .)" 'Q4_0 Q8_0' 'any name survives a recipe'
+echo 'tensor Q-proj_norm.weight F32 32,2' | model kept.gguf
+plan -t q8_0 --tensor-type Q-proj_norm.weight=f16 --save-recipe recipe kept.gguf
+plan -t q8_0 --tensor-type-file recipe kept.gguf
+is "$(types .)" F16 'even that of a tensor that presets keep'
 
 plan -t q8_0 --custom-q '^blk\.0\.ffn_up\.weight$=q4_0,ffn_up=q4_1,^BLK\.[12]\.FFN_DOWN\.weight$=q5_1' \
     --custom-q '^blk\.1\.ffn_up\.weight$=q5_0,^BLK\.0\.ffn_down\.weight$=q6_k,^blk\.0\.ffn_down\.weight$=q2_k' in.gguf

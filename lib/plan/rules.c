@@ -68,18 +68,30 @@ bool gk_rule_spells_out(const struct gk_rule *rule, struct gk_text name)
     return at == name.size;
 }
 
-/* If PATTERN is ^NAME$ with nothing special in it but escaped dots, writes NAME to OUT and returns that. */
+/* The byte that *PATTERN starts with, if that is plain, an escaped dot or \xNN, and moves on; else 0. */
+static char take_literal(const char **pattern)
+{
+    const char *at = *pattern;
+
+    if (isalnum((unsigned char)*at) || *at == '_' || strncmp(at, "\\.", 2) == 0) {
+        *pattern += *at == '\\' ? 2 : 1;
+        return (*pattern)[-1];
+    }
+    if (strncmp(at, "\\x", 2) != 0 || !isxdigit((unsigned char)at[2]) || !isxdigit((unsigned char)at[3]))
+        return 0;
+
+    char byte = (char)strtol((char[]){ at[2], at[3], '\0' }, NULL, 16);
+    *pattern += byte ? strlen("\\xNN") : 0;
+    return byte;
+}
+
+/* If PATTERN is ^NAME$ as a saved recipe spells it, writes NAME to OUT and returns that. */
 static const char *whole_name(const char *pattern, char *out)
 {
-    char *end = out;
-
     if (*pattern++ != '^')
         return NULL;
-    while (isalnum((unsigned char)*pattern) || *pattern == '_' || strncmp(pattern, "\\.", 2) == 0) {
-        pattern += *pattern == '\\';
-        *end++ = *pattern++;
-    }
-    *end = '\0';
+    for (char *end = out; (*end = take_literal(&pattern));)
+        end++;
     return strcmp(pattern, "$") == 0 ? out : NULL;
 }
 
