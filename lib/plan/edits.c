@@ -14,12 +14,6 @@
 #include "model/value.h"
 #include "plan/recipe.h"
 
-union number {
-    uint64_t integer;
-    float f32;
-    double f64;
-};
-
 static bool parse_integer(const char *text, enum gk_value_type type, uint64_t *out)
 {
     unsigned spare_bits = 64 - 8 * (unsigned)gk_value_width(type);
@@ -36,8 +30,7 @@ static bool parse_integer(const char *text, enum gk_value_type type, uint64_t *o
     return magnitude <= UINT64_MAX >> (spare_bits + is_signed);
 }
 
-/* The decimal point does not depend on the caller's locale. */
-static bool parse_real(const char *text, enum gk_value_type type, union number *out)
+bool gk_parse_real(const char *text, enum gk_value_type type, union gk_number *out)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end = NULL;
@@ -51,10 +44,10 @@ static bool parse_real(const char *text, enum gk_value_type type, union number *
     return end && end != text && !*end && (type == GK_VALUE_F32 ? isfinite(out->f32) : isfinite(out->f64));
 }
 
-static bool parse_number(const char *text, enum gk_value_type type, union number *out)
+static bool parse_number(const char *text, enum gk_value_type type, union gk_number *out)
 {
     if (type == GK_VALUE_F32 || type == GK_VALUE_F64)
-        return parse_real(text, type, out);
+        return gk_parse_real(text, type, out);
     if (type != GK_VALUE_BOOL)
         return parse_integer(text, type, &out->integer);
     out->integer = strcasecmp(text, "true") == 0;
@@ -82,7 +75,7 @@ static bool take_type(const char **text, enum gk_value_type *type)
 int gk_recipe_set_key(struct gk_recipe *recipe, const char *assignment, struct gk_error *err)
 {
     char key[GK_MAX_NAME_BYTES + 1];
-    union number number = { 0 };
+    union gk_number number = { 0 };
     enum gk_value_type type;
     const char *text;
 

@@ -1,6 +1,5 @@
 /* Reading KEY=KIND:VALUE, a key for the output. */
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,12 +33,11 @@ static int set_integer(struct gk_metadata *keys, const char *key, const char *te
 
 static int set_real(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
 {
-    char *end;
-    float number = strtof(text, &end);
+    union gk_number number;
 
-    if (end == text || *end || !isfinite(number))
+    if (!gk_parse_real(text, GK_VALUE_F32, &number))
         return refuse(key, text, "a finite number", err);
-    return gk_metadata_set(keys, key, GK_VALUE_F32, &number, sizeof number, err);
+    return gk_metadata_set(keys, key, GK_VALUE_F32, &number.f32, sizeof number.f32, err);
 }
 
 static int set_truth(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)

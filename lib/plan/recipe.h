@@ -79,6 +79,15 @@ static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
 int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
                 const char **value, struct gk_error *err);
 
+union gk_number {
+    uint64_t integer;
+    float f32;
+    double f64;
+};
+
+/* Whether TEXT is a finite number of TYPE, which is F32 or F64. It is read alike in every locale. */
+bool gk_parse_real(const char *text, enum gk_value_type type, union gk_number *out);
+
 /* The number that TEXT starts with, such as 11.5, times UNIT. It is read alike in every locale. */
 double gk_parse_decimal(const char *text, double unit, const char **rest);
 int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
