@@ -1,7 +1,6 @@
 /* What an output's files are called. */
 #include <ctype.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
