@@ -1,9 +1,9 @@
-/* What goes beside a model when it is published: a manifest, checksums, a table for its card, and its recipe.
- */
+/* What is published beside a model: a manifest, checksums, a table for its card, and its recipe. */
 #ifndef SIDE_FILES_H
 #define SIDE_FILES_H
 
 #include <jansson.h>
+#include <stdio.h>
 
 #include "plan_report.h"
 
@@ -20,6 +20,9 @@ struct side_files {
     json_t *options;               /* for the manifest */
 };
 
+/* Whether a manifest, checksums or a card is wanted. */
+bool describes_whole_files(const struct side_files *files);
+
 /* The flags of gk_convert that they need. */
 unsigned side_file_flags(const struct side_files *files);
 
@@ -27,5 +30,10 @@ unsigned side_file_flags(const struct side_files *files);
 int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err);
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err);
+
+/* Their text. PATH is where it will be, since outputs are named from there. */
+void print_manifest(FILE *out, const struct side_files *files, const struct plan_report *report);
+void print_checksums(FILE *out, const char *path, const struct plan_report *report);
+void print_card(FILE *out, const char *path, const struct plan_report *report);
 
 #endif

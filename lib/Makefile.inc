@@ -36,6 +36,8 @@ libcore_la_SOURCES += \
 	lib/io/scanner.h \
 	lib/io/sink.c \
 	lib/io/sink.h \
+	lib/io/spool.c \
+	lib/io/spool.h \
 	lib/io/store.c \
 	lib/io/store.h \
 	lib/io/stream.c \
@@ -72,7 +74,10 @@ libcore_la_SOURCES += \
 	lib/model/restore.h \
 	lib/model/safetensors.c \
 	lib/model/safetensors.h \
+	lib/model/shard_names.c \
+	lib/model/shard_names.h \
 	lib/model/shards.c \
+	lib/model/tensor_read.c \
 	lib/model/unwrap.c \
 	lib/model/unwrap.h \
 	lib/model/value.c \
@@ -138,6 +143,7 @@ libcore_la_SOURCES += \
 	lib/plan/engines.c \
 	lib/plan/facts.c \
 	lib/plan/facts.h \
+	lib/plan/fallbacks.c \
 	lib/plan/files.c \
 	lib/plan/harm.c \
 	lib/plan/importance.c \
@@ -161,12 +167,15 @@ libcore_la_SOURCES += \
 	lib/plan/prune.c \
 	lib/plan/recipe.c \
 	lib/plan/recipe.h \
+	lib/plan/requantize.c \
 	lib/plan/rule_index.c \
 	lib/plan/rule_index.h \
 	lib/plan/rules.c \
 	lib/plan/rules.h \
 	lib/plan/split.c \
-	lib/plan/target.c
+	lib/plan/target.c \
+	lib/plan/unused_rules.c \
+	lib/plan/unused_rules.h
 
 libcore_la_SOURCES += \
 	lib/run/check.c \

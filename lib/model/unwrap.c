@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "model/header.h"
 #include "model/safetensors.h"
+#include "model/shard_names.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
 
@@ -26,45 +26,17 @@ struct unwrapping {
     char *first_member; /* that was taken */
 };
 
-const char *gk_shard_numbers(const char *path)
-{
-    const char *found = NULL;
-
-    for (const char *at = gk_base_name(path); *at; at++)
-        if (strspn(at, "0123456789") == GK_SHARD_DIGITS &&
-            strncasecmp(at + GK_SHARD_DIGITS, "-of-", strlen("-of-")) == 0 &&
-            strspn(at + GK_SHARD_NUMBERS - GK_SHARD_DIGITS, "0123456789") == GK_SHARD_DIGITS)
-            found = at;
-    return found;
-}
-
-/* The same name, but perhaps for a shard's number. */
-static bool name_one_model(const char *a, const char *b)
-{
-    const char *numbers = gk_shard_numbers(a);
-    size_t before = numbers ? (size_t)(numbers - a) : 0, after = before + GK_SHARD_DIGITS;
-
-    if (!numbers || gk_shard_numbers(b) != b + before)
-        return strcmp(a, b) == 0;
-    return strncmp(a, b, before) == 0 && strcmp(a + after, b + after) == 0;
-}
-
-static bool has_at(struct gk_text start, size_t at, const char *signature)
-{
-    return at + strlen(signature) <= start.size &&
-           memcmp(start.bytes + at, signature, strlen(signature)) == 0;
-}
-
 /* gzip, zstd with or without a skippable frame first, or xz. */
 bool gk_is_compressed(struct gk_text start)
 {
-    return has_at(start, 0, GZIP_MAGIC) || has_at(start, 0, "\x28\xb5\x2f\xfd") ||
-           has_at(start, 1, "\x2a\x4d\x18") || has_at(start, 0, "\3757zX");
+    return gk_text_starts_with(start, GZIP_MAGIC) || gk_text_starts_with(start, "\x28\xb5\x2f\xfd") ||
+           gk_text_has_at(start, 1, "\x2a\x4d\x18") || gk_text_starts_with(start, "\3757zX");
 }
 
 static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
 {
-    return has_at(start, 0, GK_MAGIC) || (unwrapping->options->architecture && gk_is_safetensors(start));
+    return gk_text_starts_with(start, GK_MAGIC) ||
+           (unwrapping->options->architecture && gk_is_safetensors(start));
 }
 
 /* The header is read as if the file went on for ever. A tensor of an unknown type may be as large as any. */
@@ -82,7 +54,7 @@ static int find_end(const struct gk_input *start, const struct gk_open_options *
         return 0;
     }
 
-    int status = has_at(text, 0, GK_MAGIC)
+    int status = gk_text_starts_with(text, GK_MAGIC)
                      ? gk_header_read_table(&endless, &header, err)
                      : gk_safetensors_read(&endless, options->architecture, &header, err);
     *end = status ? 0 : header.table_end + header.file.alignment;
@@ -98,7 +70,8 @@ static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, 
                        struct gk_error *err)
 {
     struct gk_input input = { 0 };
-    int status = gk_store_keep(unwrapping->store, stream, name, unwrapping->options, find_end, &input, err);
+    int status =
+        gk_spool_keep(&unwrapping->store->spool, stream, name, unwrapping->options, find_end, &input, err);
 
     if (!status)
         return unwrapping->take(unwrapping->context, input, err);
@@ -115,13 +88,13 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
     struct gk_text start;
     char *shown;
 
-    if (wanted && !name_one_model(wanted, member->name) && !name_one_model(wanted, name) &&
-        !name_one_model(wanted, gk_base_name(name)))
+    if (wanted && !gk_name_one_model(wanted, member->name) && !gk_name_one_model(wanted, name) &&
+        !gk_name_one_model(wanted, gk_base_name(name)))
         return 0;
     GK_TRY(gk_stream_sniff(member, &start, err));
     if (!is_model_file(unwrapping, start))
         return 0;
-    if (unwrapping->first_member && !name_one_model(unwrapping->first_member, name))
+    if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
         return gk_fail(err, GK_EFORMAT,
                        "%s: holds more than one model, such as %s and %s; choose one with --member",
                        unwrapping->archive, unwrapping->first_member, name);
@@ -161,9 +134,9 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
     GK_TRY(gk_stream_sniff(stream, &start, err));
     if (is_model_file(unwrapping, start))
         return take_stream(unwrapping, stream, stream->name, err);
-    if (has_at(start, 257, "ustar") || has_at(start, 0, "PK\3\4"))
+    if (gk_text_has_at(start, 257, "ustar") || gk_text_starts_with(start, "PK\3\4"))
         return open_archive(unwrapping, stream, err);
-    if (has_at(start, 0, GZIP_MAGIC))
+    if (gk_text_starts_with(start, GZIP_MAGIC))
         return gk_with_gunzipped(stream, unwrap, context, err);
     if (gk_is_compressed(start))
         return gk_with_decompressed(stream, unwrap, context, err);

@@ -75,17 +75,26 @@ static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
                                                   : GK_BY_LAYER;
 }
 
-/* Cuts ASSIGNMENT, a value of OPTION in the form FORM, at its "=". Keys that are the writer's own are
- * refused. */
+/* Cuts ASSIGNMENT, a value of OPTION in the form FORM, at its "=". The writer's own keys are refused. */
 int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
                 const char **value, struct gk_error *err);
+
+union gk_number {
+    uint64_t integer;
+    float f32;
+    double f64;
+};
+
+/* Whether TEXT is a finite number of TYPE, which is F32 or F64. It is read alike in every locale. */
+bool gk_parse_real(const char *text, enum gk_value_type type, union gk_number *out);
 
 /* The number that TEXT starts with, such as 11.5, times UNIT. It is read alike in every locale. */
 double gk_parse_decimal(const char *text, double unit, const char **rest);
 int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
 
-/* Finds a type that can be written. A failure's message starts with CONTEXT. */
-int gk_find_target(const char *name, const char *context, const struct gk_type **out, struct gk_error *err);
+/* A failure's message starts with CONTEXT. */
+int gk_find_writable_type(const char *name, const char *context, const struct gk_type **out,
+                          struct gk_error *err);
 
 /* Whether the filters let the imatrix entry NAME through. */
 bool gk_recipe_admits_entry(const struct gk_recipe *recipe, struct gk_text name);
