@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "format.h"
 #include "json.h"
@@ -107,7 +108,7 @@ static void print_help(void)
         "      --target-size SIZE            choose the types for the best model of SIZE, such as 11.5G\n"
         "      --target-bpw BITS             the same for so many bits a weight, such as 4.25\n"
         "      --types TYPE,...              choose only among these tensor types; ik for ik_llama.cpp's\n"
-        "      --save-recipe FILE            write each tensor's type as a file of rules\n"
+        "      --save-recipe FILE            write each tensor's type, as rules for --tensor-type-file\n"
         "\n"
         "      --imatrix FILE                weigh errors by this importance matrix\n"
         "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
@@ -227,6 +228,20 @@ static void take_option(struct request *request, int option)
             (struct setting){ setters[option - OPTION_EFFORT - 1], optarg };
 }
 
+/* For a line that cannot be read: a preset among the files is the likely cause. */
+static void refuse_stray_preset(const struct request *request)
+{
+    for (size_t i = 0; i < request->file_count; i++) {
+        const char *word = request->files[i];
+
+        if (!gk_preset_short_name(word) || access(word, F_OK) == 0)
+            continue;
+        if (request->types)
+            usage_error("both -t and %s give the type; the option for threads is --threads", word);
+        usage_error("%s must come after the files, or after -t", word);
+    }
+}
+
 /* TYPE [THREADS] are read from the end, since a glob may have put any number of files before them. */
 static void take_type_and_threads(struct request *request)
 {
@@ -238,8 +253,11 @@ static void take_type_and_threads(struct request *request)
         tool.threads = parse_threads(*last--);
         request->file_count--;
     }
-    if (request->file_count == 1 || (!gk_preset_short_name(*last) && strpbrk(*last, "./")))
+    if (request->file_count == 1 || (!gk_preset_short_name(*last) && strpbrk(*last, "./"))) {
+        if (request->file_count > 1)
+            refuse_stray_preset(request);
         usage_error("name the type to write, with -t or after the files");
+    }
     request->positional = true;
     add_to_list(&request->types, *last);
     request->file_count--;
@@ -265,10 +283,12 @@ struct request parse_request(int argc, char **argv)
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
-    if (!request.types && !request.writing.has_target)
+    if (!request.types && !request.writing.has_target) {
         take_type_and_threads(&request);
-    else if (!request.writing.output && !request.writing.dry_run)
+    } else if (!request.writing.output && !request.writing.dry_run) {
+        refuse_stray_preset(&request);
         usage_error("name the output file, with -o");
+    }
     for (size_t i = 0; i < request.setting_count; i++) {
         if (request.settings[i].set == gk_recipe_limit_types && !request.writing.has_target)
             usage_error("--types limits the choice for --target-size or --target-bpw; presets go with -t");

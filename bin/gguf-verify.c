@@ -135,6 +135,32 @@ static uint64_t model_bytes(const struct gk_model *model)
     return bytes;
 }
 
+static bool is_quantized(const struct gk_model *model)
+{
+    const struct gk_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        if (tensor->type && tensor->type->block_weights > 1)
+            return true;
+    return false;
+}
+
+/* Failures that are likelier to be the command's than the file's. */
+static void suggest_a_cause(const struct job *job)
+{
+    const struct gk_fault *fault;
+    bool only_keys = true;
+
+    if (!job->reference || !gk_report_fault(job->report, 0))
+        return;
+    for (size_t i = 0; (fault = gk_report_fault(job->report, i)); i++)
+        only_keys &= fault->kind == GK_FAULT_METADATA;
+    if (only_keys)
+        note("only keys differ; name those that are meant to with --ignore-key");
+    else if (is_quantized(job->reference) && !is_quantized(job->model))
+        note("if the float model is the original, name it first");
+}
+
 static int verify(struct job *job, struct gk_error *err)
 {
     struct progress progress;
@@ -154,6 +180,8 @@ static int verify(struct job *job, struct gk_error *err)
         print_verify_tap(&report);
     else
         print_verify_summary(&report, job->all);
+    fflush(stdout);
+    suggest_a_cause(job);
     return 0;
 }
 

@@ -191,6 +191,21 @@ static void print_fate(const struct plan_report *report, size_t index)
     }
 }
 
+static void print_why_fallen(const struct gk_plan *plan)
+{
+    const struct gk_planned_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
+        if (tensor->wanted && tensor->source->shape[0] % tensor->wanted->block_weights) {
+            printf(
+                "a type falls back where its blocks do not divide the rows, as %s's %u do not divide %" PRIu64
+                "\n",
+                tensor->wanted->name, tensor->wanted->block_weights, tensor->source->shape[0]);
+            return;
+        }
+    }
+}
+
 /* A lone output gets its types and errors in full; of several, each gets a line. */
 static void print_output(const struct plan_report *report, size_t index)
 {
@@ -219,6 +234,7 @@ static void print_output(const struct plan_report *report, size_t index)
     printf("%s (%" PRIu64 " bytes), ", format_bytes(bytes).text, bytes);
     print_fate(report, index);
     if (report->count == 1) {
+        print_why_fallen(plan);
         tally_print(&totals.tally);
         print_errors(plan);
     }

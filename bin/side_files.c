@@ -29,7 +29,8 @@ int check_side_files(const struct side_files *files, const struct plan_report *r
     for (size_t i = 0; files->recipe && i < report->count; i++)
         paths[count++] = recipe_path(files->recipe, report, i);
 
-    int status = gk_check_side_files(report->plans, report->count, (const char *const *)paths, count, err);
+    int status = gk_check_side_files(report->plans, report->plans ? report->count : 0,
+                                     (const char *const *)paths, count, err);
     while (count)
         free(paths[--count]);
     free(paths);

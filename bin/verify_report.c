@@ -166,18 +166,23 @@ static void print_verdict(const struct verify_report *report, size_t faults)
     const struct gk_verified_tensor *tensor;
     struct squares sum = { 0 };
     size_t count = 0;
+    bool compared = false;
 
-    for (; (tensor = gk_report_tensor(report->report, count)); count++)
+    for (; (tensor = gk_report_tensor(report->report, count)); count++) {
         if (tensor->errors)
             add_squares(&sum, tensor->errors);
+        compared |= tensor->errors != NULL;
+    }
     print_text(text_of(gk_model_file(report->model, 0)->path), 0);
     if (faults)
         printf(": FAILED with %zu fault%s", faults, faults == 1 ? "" : "s");
     else
         printf(": passed");
     printf("; %zu tensor%s, ", count, count == 1 ? "" : "s");
-    if (report->reference)
+    if (compared)
         printf("%.3g%% from the reference, ", 100 * rmse_of(sum));
+    else if (report->reference)
+        printf("none compared, ");
     else
         printf("no reference, ");
     printf("verified in %.1f s\n", report->seconds);

@@ -57,6 +57,16 @@ static int convert(const struct writing *writing, struct job *job, double *secon
     return status;
 }
 
+static bool has_tiles(const struct gk_plan *plan)
+{
+    const struct gk_planned_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++)
+        if (tensor->layout == GK_LAYOUT_MMQ)
+            return true;
+    return false;
+}
+
 static int carry_out(const struct writing *writing, struct gk_recipe *const *recipes, struct job *job,
                      struct gk_error *err)
 {
@@ -72,6 +82,8 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
         if (gk_plan_engines(job->plans[i]) == GK_ENGINE_IK)
             note("the %s output needs ik_llama.cpp to run; llama.cpp does not have its types",
                  gk_recipe_preset(recipes[i]));
+    if (has_tiles(job->plans[0]))
+        note("a tiled output is for engines on libggufkit; llama.cpp does not load it");
     if (gk_plans_check(job->plans, job->count, err) || check_side_files(&writing->side_files, &report, err))
         return EXIT_TROUBLE;
 
@@ -98,7 +110,10 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
     if (!writing->has_target)
         return gk_plans_create(model, recipes, job->count, writing->output, NULL, job->plans, err) ||
                open_device(&job->device, err);
-    if (open_device(&job->device, err))
+
+    /* Measuring is slow too, so a wrong name is found before there are plans. */
+    struct plan_report so_far = { .recipes = recipes, .count = job->count, .dry_run = writing->dry_run };
+    if (check_side_files(&writing->side_files, &so_far, err) || open_device(&job->device, err))
         return 1;
     progress_begin(&progress, job->device, "measuring", 0);
 

@@ -11,8 +11,7 @@ namespace
 constexpr unsigned WARP = 32;
 constexpr unsigned THREADS = 256;
 
-/* The target is an argument, not a template parameter: all threads branch alike, and a type needs one kernel.
- */
+/* The target is no template parameter: all threads branch alike, and a type then needs one kernel. */
 struct target {
     uint8_t *out;
     uint32_t *refused;

@@ -10,8 +10,7 @@
 namespace
 {
 
-/* The copies of the weights are several times the cache, and a graph has enough products to hide its start.
- */
+/* The weights' copies are several times the cache, and a graph has enough products to hide its start. */
 constexpr size_t CACHES = 4, LEAST_PRODUCTS = 8, MOST_COPIES = 256, PART_ALIGNMENT = 256;
 constexpr int RUNS = 5;
 

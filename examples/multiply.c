@@ -1,8 +1,8 @@
 /* multiply MODEL TENSOR
  * Multiplies a quantized matrix, in either layout, by a vector of ones, and so prints the sum of each row.
  *
- *     cc multiply.c $(pkg-config --cflags --libs ggufkit) -I/usr/local/cuda/include -L/usr/local/cuda/lib64
- * -lcudart
+ *     cc multiply.c $(pkg-config --cflags --libs ggufkit) \
+ *         -I/usr/local/cuda/include -L/usr/local/cuda/lib64 -lcudart
  */
 #include <cuda_runtime_api.h>
 #include <err.h>

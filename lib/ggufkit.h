@@ -408,8 +408,7 @@ int gk_convert_all(struct gk_plan *const *plans, size_t count, struct gk_device 
 int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *err);
 
 /* For reports that go beside the outputs. The first refuses paths that could not be written, or that would
- * replace an input, an output or each other. With the second, too, a file appears only when it is complete.
- */
+ * replace an input, an output or each other. With the second, a file appears only when complete. */
 int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *const *paths,
                         size_t path_count, struct gk_error *err);
 int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err);

@@ -60,6 +60,7 @@ SHELL_TESTS = \
 	tests/manual.sh \
 	tests/many.sh \
 	tests/metadata.sh \
+	tests/mistakes.sh \
 	tests/options.sh \
 	tests/output.sh \
 	tests/plans.sh \

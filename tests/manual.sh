@@ -17,7 +17,7 @@ sed -n 's/ ([0-9.]*)//g; s/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir
 same_file code manual 'gguf-verify(1) has the table of limits'
 
 for name in gguf-convert gguf-info gguf-repack gguf-verify; do
-    "$name" --help | sed -n 's/^ .* --\([a-z-]*\).*/\1/p' | sort -u >code
+    "$name" --help | sed -En 's/^ +(-., )?--([a-z-]*).*/\2/p' | sort -u >code
     sed -n 's/^\.It .*Fl -\([a-z-]*\).*/\1/p' "$srcdir/man/$name.1" | sort >manual
     same_file code manual "$name(1) has the options of --help"
 done

@@ -40,9 +40,16 @@ succeeded 'the commands succeed when a type needs shards'
 like "$(listing)" 'Q4_K_M\.gguf My-Model-Q8_0-00001-of-00002\.gguf My-Model-Q8_0-00002-of-00002\.gguf README' \
     'only the type that is too large is in shards'
 
-sed '/^release --resume/,/^jq /s/^jq /cp first\/damaged.gguf upload\/My-Model-Q4_K_M.gguf; &/' page.sh >damaged.sh
-perl -0777 -pe 'substr($_, -20000, 10000) = "\0" x 10000' first/My-Model-Q4_K_M.gguf >first/damaged.gguf
+# Rot leaves a file's size and time as they were.
+cat >rot <<'END'
+file=upload/My-Model-Q4_K_M.gguf
+cp -p $file sound
+perl -0777 -pe 'substr($_, -20000, 10000) = "\0" x 10000' sound >$file
+touch -r sound $file
+END
+rm -r upload
+sed 's/^release --resume --verify/sh rot; &/' page.sh >damaged.sh
 run sh -e damaged.sh
-is "$status" 123 'the commands stop at verifying if a model is damaged'
+failed 'tensor blk\.1\.' 'the commands stop at verifying if a model is damaged'
 
 done_testing

@@ -160,7 +160,8 @@ is "$(types 'ffn_(up|down)')" 'Q6_K Q4_0 Q5_1 Q4_1 Q5_1 Q4_1' 'of whole names an
 awk 'BEGIN { for (i = 0; i < 50000; i++) print "tensor t" i ".weight F32 32,2" }' | model --sparse wide.gguf
 awk 'BEGIN { for (i = 0; i < 50000; i++) print "^u" i "\\.weight$=q4_0" }' >unmatched
 run timeout 60 gguf-convert -q -n -t q8_0,q5_0 -o '{type}.gguf' --tensor-type-file unmatched wide.gguf
-is "$status $(echo "$stderr" | grep -c 'matches no tensor')" '0 50000' "another model's recipe is soon warned of"
+like "$status $(echo "$stderr" | wc -l) $(echo "$stderr" | tail -n 1)" '^0 11 .*50000 of the 50000 rules match nothing' \
+    "another model's recipe is warned of in a few lines"
 
 convert q4_0 q4.gguf --pure in.gguf
 run gguf-convert --strict -q --json --pure -t q8_0 -o q8.gguf q4.gguf

@@ -1,4 +1,6 @@
-/* The kernel families, as gk_launch_multiply finds them. */
+/* The families of kernels that inference engines run, as gk_launch_multiply finds them. Q8_1 here keeps its
+ * scales and sums as f32. The CPU rounds activations alike but adds in another order, so its last bits
+ * differ. */
 #ifndef GK_CUDA_MULTIPLY_FAMILIES_CUH
 #define GK_CUDA_MULTIPLY_FAMILIES_CUH
 

@@ -1,5 +1,4 @@
-/* What dmmv and mmvq share: a warp takes a few rows and a few vectors, and its lanes split the rows' length.
- */
+/* What dmmv and mmvq share: a warp takes a few rows and a few vectors, and its lanes split the rows. */
 #ifndef GK_CUDA_MULTIPLY_VECTORS_CUH
 #define GK_CUDA_MULTIPLY_VECTORS_CUH
 

@@ -2,7 +2,10 @@
  *
  * Lane 4r + q has rows r and r + 8 of a tile, and quarter q of their columns. A sum does not care for the
  * order of its terms, so the codes stay where they are, and the panels put each activation opposite its
- * weight. */
+ * weight. That is why the layout only moves bytes: these kernels wait for arithmetic, not for shared memory.
+ *
+ * The operand is bf16. int8 would need every 32 weights' sums scaled apart, which alone takes longer than
+ * cuBLAS's whole product, and f16 would need rows and vectors scaled into its range. */
 #ifndef GK_CUDA_TILED_FRAGMENTS_CUH
 #define GK_CUDA_TILED_FRAGMENTS_CUH
 
@@ -129,8 +132,7 @@ struct fragment {
     uint32_t pairs[2 * LANE_ROWS];
 };
 
-/* Four activations, as they are stored. Loading and rounding are apart, so that many loads can wait together.
- */
+/* Four activations as stored. Loading and rounding are apart, so that many loads can wait together. */
 template <gk_type_id TYPE> struct four_activations {
     std::conditional_t<TYPE == GK_TYPE_F32, float4, uint2> stored;
 

@@ -107,8 +107,7 @@ unsigned choose_width(tiled_job job, size_t blocks)
     return width;
 }
 
-/* Panels come from the L2 cache, and a few stages hide that. The rest is for tiles, which come from memory.
- */
+/* Panels come from the L2 cache, which a few stages hide. The rest is for tiles, from memory. */
 launch plan_wgmma(tiled_job *job, const gpu_traits &gpu)
 {
     share_out(job, choose_width(*job, (size_t)gpu.processors), (size_t)gpu.processors);

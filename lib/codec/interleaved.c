@@ -69,8 +69,7 @@ static void unmix_q4_0(const uint8_t *in, unsigned rows, unsigned run, unsigned 
 }
 
 /* In the _R4 types the rows take turns of four bytes, and each byte has a field of several weights. So four
- * neighbouring weights, a quad, move together. Of the 8 quads in 32 weights, this is the turn and the field.
- */
+ * neighbouring weights, a quad, move together. This is the turn and the field of each of 8 quads. */
 struct place {
     unsigned turn, field;
 };

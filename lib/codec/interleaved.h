@@ -1,5 +1,4 @@
-/* Types that mix the blocks of several rows, and I2_S, which has no rows at all. None is ever written anew.
- */
+/* Types that mix the blocks of several rows, and I2_S, which has no rows at all. None is written. */
 #ifndef GK_CODEC_INTERLEAVED_H
 #define GK_CODEC_INTERLEAVED_H
 

@@ -57,8 +57,7 @@ GK_CODEC uint32_t gk_tq2_0_pack(struct gk_fit fit, unsigned n)
     return gk_pack_f16(fit.groups->scale, n);
 }
 
-/* IQ2_BN: 64 weights in 16 bytes of 2-bit codes, one run.  level = code - 1; the row header is an f32 scale.
- */
+/* IQ2_BN: 64 weights in 16 bytes of 2-bit codes, one run.  level = code - 1; the header is an f32 scale. */
 GK_CODEC struct gk_group gk_iq2_bn_unpack(struct gk_block block, unsigned group)
 {
     return gk_scaled_group(gk_codes_less(gk_planar_codes(block, 0, 2, 16, group), 1), gk_row_f32(block));

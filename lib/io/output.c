@@ -126,8 +126,7 @@ static int reserve(struct gk_output *output, uint64_t bytes, struct gk_error *er
     if (ftruncate(output->fd, (off_t)bytes))
         return gk_fail_errno(err, "%s: cannot hold %" PRIu64 " bytes", output->path, bytes);
 
-    /* Reserving memory costs as much as filling it. Reserving disk is quick, and keeps others from taking it.
-     */
+    /* Reserving memory costs as much as filling it. Reserving disk is quick, and keeps others out. */
     output->bytes = bytes;
     if (system.f_type == TMPFS_MAGIC) {
         void *map = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, output->fd, 0);

@@ -45,7 +45,7 @@ static const char *describe(struct gk_text start)
         return "an HTML web page; download it again, from the file's direct link";
     if (!start.bytes[0] && memcmp(start.bytes, start.bytes + 1, start.size - 1) == 0)
         return "zeros at the start, as after an unfinished download or conversion";
-    return "something without the magic bytes " GK_MAGIC;
+    return "of another kind, without the magic bytes " GK_MAGIC;
 }
 
 int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err)

@@ -1,3 +1,5 @@
+/* Peels an input by its content, each layer a stream over the one below. What cannot be read in place is
+ * spooled, so that the rest of the library can always read at an offset. */
 #include "model/unwrap.h"
 
 #include <stdio.h>

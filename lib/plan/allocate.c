@@ -118,7 +118,9 @@ static int pick(struct gk_plan *plan, const struct gk_choices *choices, struct b
     if (budget->total <= budget->most)
         return budget->total >= budget->least
                    ? 0
-                   : refuse(plan, budget, budget->total, "is more than the model can use", "", err);
+                   : refuse(plan, budget, budget->total, "is more than the model can use",
+                            plan->recipe->target.is_limited ? ", unless --types allows larger ones" : "",
+                            err);
     memset(picks, 0, choices->count);
     GK_TRY(take(plan, choices, picks, budget, err));
     if (budget->total > budget->most)
@@ -142,27 +144,6 @@ static int pick(struct gk_plan *plan, const struct gk_choices *choices, struct b
     return take(plan, choices, picks, budget, err);
 }
 
-/* That of the preset for the type that holds the most weights. */
-static int usual_file_type(const struct gk_plan *plan)
-{
-    int file_type = plan->file_type;
-    const struct gk_type *type;
-    uint64_t most = 0;
-
-    for (size_t t = 0; (type = gk_type_at(t)); t++) {
-        const struct gk_preset *preset = gk_preset_for(type);
-        uint64_t weights = 0;
-
-        for (size_t i = 0; preset && i < plan->tensor_count; i++)
-            weights += plan->tensors[i].type == type ? plan->tensors[i].source->weights : 0;
-        if (weights > most) {
-            most = weights;
-            file_type = preset->file_type;
-        }
-    }
-    return file_type;
-}
-
 int gk_plan_allocate(struct gk_plan *plan, struct gk_choices *choices, struct gk_error *err)
 {
     struct budget budget;
@@ -174,7 +155,7 @@ int gk_plan_allocate(struct gk_plan *plan, struct gk_choices *choices, struct gk
 
     uint8_t *picks = calloc(choices->count + 1, 1);
     int status = picks ? pick(plan, choices, &budget, picks, err) : gk_fail_memory(err);
-    plan->file_type = usual_file_type(plan);
+    plan->file_type = gk_plan_usual_file_type(plan);
     free(picks);
     return status;
 }

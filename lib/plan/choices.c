@@ -93,8 +93,24 @@ static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct 
     return 0;
 }
 
+/* A type that was asked for by name is not dropped in silence. */
+static int check_named_types(const struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_type *type;
+
+    if (plan->imatrix || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
+        return 0;
+    for (size_t i = 0; (type = gk_type_at(i)); i++)
+        if (gk_target_names(&plan->recipe->target, type) && gk_needs_importance(type))
+            return gk_fail(err, GK_EUSAGE,
+                           "--types: %s needs an imatrix; give one with --imatrix, or leave that type out",
+                           type->name);
+    return 0;
+}
+
 int gk_choices_list(struct gk_plan *plan, struct gk_choices *out, struct gk_error *err)
 {
+    GK_TRY(check_named_types(plan, err));
     out->all = calloc(plan->tensor_count + 1, sizeof *out->all);
     if (!out->all)
         return gk_fail_memory(err);

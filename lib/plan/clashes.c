@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -33,6 +34,40 @@ int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct
         return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
                        path);
     return 0;
+}
+
+static bool has_quantized(const struct gk_model *model)
+{
+    const struct gk_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        if (!tensor->type || gk_is_quantized(tensor->type))
+            return true;
+    return false;
+}
+
+/* With the two names swapped, yesterday's quantization would replace the model that it was made from. */
+int gk_plan_check_not_original(const struct gk_plan *plan, struct gk_error *err)
+{
+    const char *path = plan->files[0].path;
+    bool stays_quantized = false;
+    struct gk_model *earlier;
+    struct stat file;
+
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        stays_quantized |=
+            gk_is_quantized(plan->tensors[i].source->type) && gk_is_quantized(plan->tensors[i].type);
+    if (!stays_quantized || plan->wrapping != GK_WRAP_NONE || strcmp(path, "-") == 0 || stat(path, &file) ||
+        !S_ISREG(file.st_mode) || gk_model_open(&path, 1, &earlier, &(struct gk_error){ 0 }))
+        return 0;
+
+    bool is_original = earlier->tensor_count && !has_quantized(earlier);
+    gk_model_close(earlier);
+    if (!is_original)
+        return 0;
+    return gk_fail(
+        err, GK_EUSAGE,
+        "%s: is a float model, and the input is quantized; if they are not swapped, remove it first", path);
 }
 
 /* Whether NAME is the output's own but for the number of shards. */
@@ -80,6 +115,12 @@ int gk_plan_warn_of_leftovers(struct gk_plan *plan, struct gk_error *err)
     return status;
 }
 
+/* To be freed. */
+static char *folder_of(const char *path)
+{
+    return gk_base_name(path) > path ? strndup(path, (size_t)(gk_base_name(path) - path)) : strdup(".");
+}
+
 /* One spelling of a file that need not exist yet. */
 static char *true_name(const char *path)
 {
@@ -88,8 +129,7 @@ static char *true_name(const char *path)
     if (name)
         return name;
 
-    char *folder =
-        gk_base_name(path) > path ? strndup(path, (size_t)(gk_base_name(path) - path)) : strdup(".");
+    char *folder = folder_of(path);
     char *true_folder = folder ? realpath(folder, NULL) : NULL;
     int size = folder ? asprintf(&name, "%s/%s", true_folder ? true_folder : folder, gk_base_name(path)) : -1;
     free(folder);
@@ -106,7 +146,7 @@ static int list_names(struct gk_plan *const *plans, size_t count, const char *co
                       size_t other_count, struct gk_buffer *names, struct gk_error *err)
 {
     for (size_t i = 0; i < count; i++)
-        for (size_t file = 0; file < (gk_is_archive(plans[i]->wrapping) ? 1 : plans[i]->file_count); file++)
+        for (size_t file = 0; file < gk_stored_files(plans[i]); file++)
             GK_TRY(gk_keep_string(names, true_name(plans[i]->files[file].path), err));
     for (size_t i = 0; i < other_count; i++)
         GK_TRY(gk_keep_string(names, true_name(others[i]), err));
@@ -144,6 +184,34 @@ int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *
                                plans[0]->recipe->only_shard)
                      : gk_fail(err, GK_EUSAGE, "there is no plan to carry out");
     return check_names(plans, count, NULL, 0, err);
+}
+
+static int check_folder(const char *path, struct gk_error *err)
+{
+    char *folder = folder_of(path);
+    int status = !folder ? gk_fail_memory(err)
+                 : access(folder, W_OK)
+                     ? gk_fail_errno(err, "%s: cannot create a file in the folder %s", path, folder)
+                     : 0;
+
+    free(folder);
+    return status;
+}
+
+int gk_plans_check_outputs(struct gk_plan *const *plans, size_t count, struct gk_error *err)
+{
+    const char **outputs = calloc(count + 1, sizeof *outputs);
+    int status = outputs ? 0 : gk_fail_memory(err);
+
+    for (size_t i = 0; !status && i < count; i++) {
+        outputs[i] = plans[i]->output;
+        if (!(plans[i]->recipe->flags & GK_RECIPE_PREVIEW) && strcmp(outputs[i], "-") != 0)
+            status = check_folder(outputs[i], err);
+    }
+    if (!status)
+        status = check_names(NULL, 0, outputs, count, err);
+    free(outputs);
+    return status;
 }
 
 int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *const *paths,

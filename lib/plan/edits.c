@@ -99,14 +99,22 @@ int gk_recipe_set_key(struct gk_recipe *recipe, const char *assignment, struct g
 /* Line ends become plain newlines, so that a template saved on Windows gives the model the same prompts. */
 static int read_text(FILE *file, const char *path, struct gk_buffer *text, struct gk_error *err)
 {
-    for (int c, last = 0; (c = getc(file)) != EOF && !text->failed; last = c) {
-        if (!c)
+    char piece[4096], last = 0;
+
+    for (size_t got; !text->failed && (got = fread(piece, 1, sizeof piece, file));) {
+        size_t kept = 0;
+
+        if (memchr(piece, '\0', got))
             return gk_fail(err, GK_EFORMAT, "%s: is UTF-16, or not text; save it as UTF-8", path);
-        if (text->size == GK_MAX_STRING_BYTES)
+        text->size -= *piece == '\n' && last == '\r';
+        last = piece[got - 1];
+        for (size_t i = 0; i < got; i++)
+            if (piece[i] != '\r' || i + 1 == got || piece[i + 1] != '\n')
+                piece[kept++] = piece[i];
+        if (text->size + kept > GK_MAX_STRING_BYTES)
             return gk_fail(err, GK_ELIMIT, "%s: exceeds the limit of %" PRIu64 " bytes in a string", path,
                            GK_MAX_STRING_BYTES);
-        text->size -= c == '\n' && last == '\r';
-        gk_buffer_append(text, &(char){ (char)c }, 1);
+        gk_buffer_append(text, piece, kept);
     }
     gk_buffer_append(text, "", 1);
     if (ferror(file) || text->failed)

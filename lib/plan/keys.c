@@ -40,13 +40,48 @@ static int64_t guess_file_type(const struct gk_model *model)
                                                           : GK_NO_FILE_TYPE;
 }
 
+int gk_plan_usual_file_type(const struct gk_plan *plan)
+{
+    int file_type = plan->file_type;
+    const struct gk_type *type;
+    uint64_t most = 0;
+
+    for (size_t t = 0; (type = gk_type_at(t)); t++) {
+        const struct gk_preset *preset = gk_preset_for(type);
+        uint64_t weights = 0;
+
+        for (size_t i = 0; preset && i < plan->tensor_count; i++)
+            weights += plan->tensors[i].type == type ? plan->tensors[i].source->weights : 0;
+        if (weights > most) {
+            most = weights;
+            file_type = preset->file_type;
+        }
+    }
+    return file_type;
+}
+
+/* As by a saved recipe, whose output is then no copy. */
+static bool converts_most(const struct gk_plan *plan)
+{
+    uint64_t all = 0, converted = 0;
+
+    for (const struct gk_planned_tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
+         tensor++) {
+        all += tensor->source->weights;
+        converted += tensor->type != tensor->source->type ? tensor->source->weights : 0;
+    }
+    return converted > all / 2;
+}
+
 static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     const struct gk_preset *preset = plan->recipe->preset;
     int64_t file_type = plan->file_type;
     uint64_t stated;
 
-    if (!gk_preset_base(preset))
+    if (!gk_preset_base(preset) && converts_most(plan))
+        file_type = gk_plan_usual_file_type(plan);
+    else if (!gk_preset_base(preset))
         file_type = gk_metadata_unsigned(metadata, GK_KEY_FILE_TYPE, &stated) && stated <= UINT32_MAX
                         ? (int64_t)stated
                         : guess_file_type(plan->model);

@@ -100,6 +100,18 @@ int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tenso
 int gk_plan_try_files(const struct gk_plan *plan, uint64_t *bytes, uint64_t *alignment, struct gk_error *err);
 void gk_plan_free_files(struct gk_plan *plan);
 
+/* That of the preset for the type that holds the most weights. */
+int gk_plan_usual_file_type(const struct gk_plan *plan);
+
+/* What of the outputs' names can be checked before the plans are finished. */
+int gk_plans_check_outputs(struct gk_plan *const *plans, size_t count, struct gk_error *err);
+
+/* An archive holds all of a plan's files. */
+static inline size_t gk_stored_files(const struct gk_plan *plan)
+{
+    return gk_is_archive(plan->wrapping) ? 1 : plan->file_count;
+}
+
 /* The steps of planning, in their order. */
 int gk_plan_name(struct gk_plan *plan, const char *output, struct gk_error *err);
 void gk_plan_order(struct gk_plan *plan);
@@ -116,6 +128,7 @@ int gk_plan_files(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err);
 int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err);
 int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err);
+int gk_plan_check_not_original(const struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_leftovers(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_removals(struct gk_plan *plan, struct gk_error *err);
 

@@ -90,6 +90,25 @@ const struct gk_preset *gk_preset_find(const char *name)
     return NULL;
 }
 
+/* But for case and punctuation. */
+static bool is_spelt_like(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "_-.");
+        b += strspn(b, "_-.");
+        if (!*a || strncasecmp(a, b, 1) != 0)
+            return !*a && !*b;
+    }
+}
+
+const struct gk_preset *gk_preset_like(const char *name)
+{
+    for (size_t i = 0; i < GK_COUNT(presets); i++)
+        if (is_spelt_like(presets[i].name, name))
+            return &presets[i];
+    return NULL;
+}
+
 const struct gk_preset *gk_preset_for(const struct gk_type *type)
 {
     const struct gk_preset *preset = gk_preset_find(type->id == GK_TYPE_MXFP4 ? "MXFP4_MOE" : type->name);

@@ -17,6 +17,9 @@ struct gk_preset {
 /* By name, alias or file type; NULL if there is none. */
 const struct gk_preset *gk_preset_find(const char *name);
 
+/* The one that a misspelt NAME may have meant, or NULL. */
+const struct gk_preset *gk_preset_like(const char *name);
+
 /* The usual one for a file that is mostly of TYPE; NULL if none has a file type. */
 const struct gk_preset *gk_preset_for(const struct gk_type *type);
 

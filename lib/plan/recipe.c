@@ -17,8 +17,11 @@ int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error
     if (!found && type && type->kind == GK_KIND_MAINLINE)
         return gk_fail(err, GK_EUSAGE, "%s has no preset of its own; name another, with --tensor-type .=%s",
                        type->name, type->name);
+    if (!found && gk_preset_like(preset))
+        return gk_fail(err, GK_EUSAGE, "'%s' is not a preset; did you mean %s?", preset,
+                       gk_preset_like(preset)->name);
     if (!found)
-        return gk_fail(err, GK_EUSAGE, "'%s' is not a type that can be written; --help lists them", preset);
+        return gk_fail(err, GK_EUSAGE, "'%s' is not a preset; the end of --help lists them", preset);
     *out = malloc(sizeof **out);
     if (!*out)
         return gk_fail_memory(err);

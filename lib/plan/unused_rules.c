@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+/* Another model's recipe would fill the screen. */
+#define MOST_SHOWN 10
+
 /* What a rule matches. */
 struct reach {
     bool matches_any;
@@ -42,10 +45,12 @@ static int match_pattern(const struct gk_plan *plan, const struct gk_rule *rule,
 }
 
 static int warn_of_rule(struct gk_plan *plan, const struct gk_rule *rule, struct reach reach,
-                        pcre2_match_data *scratch, struct gk_error *err)
+                        pcre2_match_data *scratch, size_t *unmatched, struct gk_error *err)
 {
     if (!rule->name)
         GK_TRY(match_pattern(plan, rule, scratch, &reach, err));
+    if (!reach.matches_any && ++*unmatched > MOST_SHOWN)
+        return 0;
     if (!reach.matches_any)
         return gk_plan_warn(plan, err, "rule '%s=%s' matches no tensor; --dry-run lists their names",
                             rule->pattern, rule->type->name);
@@ -62,6 +67,7 @@ int gk_warn_of_unused_rules(struct gk_plan *plan, const struct gk_rule_index *in
                             pcre2_match_data *scratch, struct gk_error *err)
 {
     struct reach *reaches = calloc(index->count + 1, sizeof *reaches);
+    size_t unmatched = 0;
     int status = 0;
 
     if (!reaches)
@@ -69,7 +75,11 @@ int gk_warn_of_unused_rules(struct gk_plan *plan, const struct gk_rule_index *in
     match_whole_names(plan, index, reaches);
     for (size_t i = 0; !status && i < index->count; i++)
         if (!used[i])
-            status = warn_of_rule(plan, gk_rule_at(&plan->recipe->rules, i), reaches[i], scratch, err);
+            status =
+                warn_of_rule(plan, gk_rule_at(&plan->recipe->rules, i), reaches[i], scratch, &unmatched, err);
+    if (!status && unmatched > MOST_SHOWN)
+        status = gk_plan_warn(plan, err, "%zu of the %zu rules match nothing; are they for another model?",
+                              unmatched, index->count);
     free(reaches);
     return status;
 }

@@ -23,11 +23,6 @@ struct conversion {
     struct gk_input *kept; /* in step with the deliveries: those that are to be hashed */
 };
 
-static size_t stored_files(const struct gk_plan *plan)
-{
-    return gk_is_archive(plan->wrapping) ? 1 : plan->file_count;
-}
-
 static int check_request(const struct conversion *conversion, const struct gk_plan *plan,
                          struct gk_error *err)
 {
@@ -78,8 +73,9 @@ static bool wants_stamps(const struct conversion *conversion, const struct gk_pl
  * new. */
 static int add_deliveries(struct conversion *conversion, struct gk_plan *plan, struct gk_error *err)
 {
-    struct gk_delivery *first = conversion->deliveries + conversion->count, *end = first + stored_files(plan);
-    struct gk_delivery common = { .plan = plan, .file_count = plan->file_count / stored_files(plan) };
+    struct gk_delivery *first = conversion->deliveries + conversion->count,
+                       *end = first + gk_stored_files(plan);
+    struct gk_delivery common = { .plan = plan, .file_count = plan->file_count / gk_stored_files(plan) };
     bool early = wants_stamps(conversion, plan) && !conversion->gate;
 
     if (wants_stamps(conversion, plan))
@@ -132,9 +128,9 @@ static int pass_gate(const struct conversion *conversion, struct gk_error *err)
                                       : gk_delivered_file(delivery)->path;
     }
     for (size_t i = 0, first = 0; !status && i < conversion->plan_count;
-         first += stored_files(conversion->plans[i++]))
+         first += gk_stored_files(conversion->plans[i++]))
         status = conversion->gate->pass(conversion->gate->context, i, locations + first,
-                                        stored_files(conversion->plans[i]), err);
+                                        gk_stored_files(conversion->plans[i]), err);
     free(locations);
     return status;
 }
@@ -163,7 +159,7 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
     size_t most = 1;
 
     for (size_t i = 0; i < count; i++)
-        most += stored_files(plans[i]);
+        most += gk_stored_files(plans[i]);
     conversion.claims = calloc(count + 1, sizeof *conversion.claims);
     conversion.deliveries = calloc(most, sizeof *conversion.deliveries);
     conversion.kept = calloc(most, sizeof *conversion.kept);

@@ -32,9 +32,15 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
                       const char *output, struct gk_device *device, struct gk_plan **plans,
                       struct gk_choices *choices, struct gk_error *err)
 {
-    for (size_t i = 0; i < count; i++)
+    bool measures = false;
+
+    for (size_t i = 0; i < count; i++) {
         GK_TRY((gk_has_target(recipes[i]) && device ? gk_plan_begin : gk_plan_create)(
             model, recipes[i], output, &plans[i], err));
+        measures |= gk_has_target(recipes[i]);
+    }
+    if (measures)
+        GK_TRY(gk_plans_check_outputs(plans, count, err));
     for (size_t i = 0; i < count; i++)
         if (gk_has_target(recipes[i]))
             GK_TRY(measure(plans, choices, i, device, err));

@@ -182,8 +182,7 @@ class contenders
         ggml.prepare<COPIES>(product, { rows, activations, nullptr, nullptr });
 
         double time = microseconds_of([&] { ggml.queue(); });
-        /* Its GPU kernels read the spare bit of NVFP4's scales as a sign, and these weights are random bits.
-         */
+        /* Its GPU kernels read the spare bit of NVFP4's scales as a sign, and these bits are random. */
         if (gk_id_of(product.type) != GK_TYPE_NVFP4)
             check("ggml", ggml.out());
         ggml.release();

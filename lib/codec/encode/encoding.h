@@ -91,8 +91,7 @@ enum gk_scale_format {
     GK_SCALE_E8M0
 };
 
-/* An error counts its importance, if rooted times sqrt(spread * m + x^2), where m is the mean of x^2 nearby.
- */
+/* An error counts its importance, if rooted times sqrt(spread * m + x^2), with m the mean x^2 nearby. */
 struct gk_weighting {
     bool rooted;
     float spread;

@@ -163,8 +163,7 @@ GK_CODEC gk_lane gk_choose_block_scale(struct gk_shape shape, const struct gk_en
     return best_scale;
 }
 
-/* Moves *SUB_SCALE to the best of its neighbours, says whether that is SHIFTED, and returns the sums there.
- */
+/* Moves *SUB_SCALE to the best of its neighbours, says if that is SHIFTED, and returns its sums. */
 GK_CODEC struct gk_sums gk_try_neighbours(const struct gk_sub_block *sub, gk_lane block_scale,
                                           gk_lane *sub_scale, gk_lane *shifted)
 {

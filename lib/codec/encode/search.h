@@ -1,4 +1,12 @@
-/* From a block's weights and importances to its codes and scales. */
+/* From a block's weights and importances to its codes and scales.
+ *
+ *   scale_search.h    types without an offset. Rounding is arithmetic, a lookup (tables.h), or a trial of
+ *                     every row of a codebook (codebook.h).
+ *   offset_search.h   types with one
+ *   row_search.h      sub-scales under a row's scale, as with the trellis types (trellis_search.h)
+ *   flat_search.h     a row's scale alone
+ *
+ * Types with one scale then look for a grid that the weights already lie on (grid.h). */
 #ifndef GK_CODEC_ENCODE_SEARCH_H
 #define GK_CODEC_ENCODE_SEARCH_H
 
