@@ -1,5 +1,6 @@
 #include "convert_request.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -234,10 +235,12 @@ static void refuse_stray_preset(const struct request *request)
     for (size_t i = 0; i < request->file_count; i++) {
         const char *word = request->files[i];
 
-        if (!gk_preset_short_name(word) || access(word, F_OK) == 0)
+        if (!gk_preset_short_name(word) || isdigit((unsigned char)*word) || access(word, F_OK) == 0)
             continue;
-        if (request->types)
-            usage_error("both -t and %s give the type; the option for threads is --threads", word);
+        if (request->types || request->writing.has_target)
+            usage_error("both an option and %s give the type; keep one. The output goes after -o, and "
+                        "threads after --threads",
+                        word);
         usage_error("%s must come after the files, or after -t", word);
     }
 }

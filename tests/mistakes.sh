@@ -14,6 +14,9 @@ for command in 'gguf-convert q4.gguf original.gguf Q4_0' 'gguf-convert --allow-r
     refused 'original.gguf: is a float model.*swapped' "$command is refused"
 done
 same_file original.gguf copy.gguf 'and the original is intact'
+gzip -k original.gguf
+run gguf-convert q4.gguf original.gguf.gz Q4_0
+refused 'original.gguf.gz: is a float model' 'nor is a compressed one replaced'
 convert f16 back.gguf q4.gguf
 run gguf-convert q4.gguf back.gguf F16
 succeeded 'dequantizing may be done again'
@@ -38,7 +41,9 @@ while IFS='|' read -r arguments message; do
 done <<END
 Q4_K_M original.gguf out.gguf|Q4_K_M must come after the files
 original.gguf Q4_K_M out.gguf|Q4_K_M must come after the files
--t 2 original.gguf out.gguf Q4_K_M|both -t and Q4_K_M give the type
+-t 2 original.gguf out.gguf Q4_K_M|both an option and Q4_K_M give the type
+--target-bpw 5 original.gguf out.gguf Q4_K_M|both an option and Q4_K_M.*-o
+-t q4_0 original.gguf out.gguf 8|name the output file, with -o
 original.gguf out.gguf q4km|did you mean Q4_K_M
 original.gguf out.gguf Q4-K-S|did you mean Q4_K_S
 original.gguf out.gguf Q4_K_MM|not a preset; the end of --help
@@ -53,7 +58,7 @@ END
 
 gguf-convert -q --target-bpw 5 --save-recipe recipe -o sized.gguf original.gguf
 convert copy replayed.gguf --tensor-type-file recipe original.gguf
-same_file replayed.gguf sized.gguf 'COPY with a saved recipe gives the same file, its label too'
+same_file replayed.gguf sized.gguf 'COPY with a saved recipe gives the same tensors, and is labelled by them'
 
 run gguf-repack -o tiled.gguf q4.gguf
 like "$stderr" 'llama.cpp does not load it' 'tiling says who cannot read the result'

@@ -69,6 +69,9 @@ resume_stalled() { rm stalled && wait $!; }
 while_stalled -o out/model.gguf
 run gguf-convert -t bf16 -o ./out/../out/model.gguf in.gguf
 refused 'model.gguf: another run is writing it' 'a second run with the same output is refused'
+ln -s out/model.gguf alias.gguf
+run gguf-convert -t bf16 -o alias.gguf in.gguf
+refused 'another run is writing it' 'also through a link'
 nothing_changed 'two runs'
 run gguf-convert -t bf16 -o out/other.gguf in.gguf
 succeeded 'one with another output in that folder is not'

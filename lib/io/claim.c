@@ -27,7 +27,7 @@ static int find_range(const char *name, uint32_t shard, struct flock *range, str
     return 0;
 }
 
-int gk_claim_take(struct gk_claim *claim, const char *path, uint32_t shard, struct gk_error *err)
+static int take(struct gk_claim *claim, const char *path, uint32_t shard, struct gk_error *err)
 {
     size_t name_at = (size_t)(gk_base_name(path) - path);
     struct flock range = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
@@ -51,6 +51,16 @@ int gk_claim_take(struct gk_claim *claim, const char *path, uint32_t shard, stru
         return 0;
     return gk_fail(err, GK_ESYSTEM,
                    "%s: another run is writing it; wait for that one, or choose another name", path);
+}
+
+/* A link is written through, so the claim is on what it leads to. */
+int gk_claim_take(struct gk_claim *claim, const char *path, uint32_t shard, struct gk_error *err)
+{
+    char *target = realpath(path, NULL);
+    int status = take(claim, target ? target : path, shard, err);
+
+    free(target);
+    return status;
 }
 
 void gk_claim_release(struct gk_claim *claim)

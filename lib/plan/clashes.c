@@ -50,15 +50,20 @@ static bool has_quantized(const struct gk_model *model)
 int gk_plan_check_not_original(const struct gk_plan *plan, struct gk_error *err)
 {
     const char *path = plan->files[0].path;
-    bool stays_quantized = false;
+    uint64_t quantized_bytes = 0;
     struct gk_model *earlier;
     struct stat file;
 
-    for (size_t i = 0; i < plan->tensor_count; i++)
-        stays_quantized |=
-            gk_is_quantized(plan->tensors[i].source->type) && gk_is_quantized(plan->tensors[i].type);
-    if (!stays_quantized || plan->wrapping != GK_WRAP_NONE || strcmp(path, "-") == 0 || stat(path, &file) ||
-        !S_ISREG(file.st_mode) || gk_model_open(&path, 1, &earlier, &(struct gk_error){ 0 }))
+    for (const struct gk_planned_tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
+         tensor++)
+        if (gk_is_quantized(tensor->source->type) && gk_is_quantized(tensor->type))
+            quantized_bytes += tensor->source->bytes;
+    if (!quantized_bytes || strcmp(path, "-") == 0 || stat(path, &file) || !S_ISREG(file.st_mode))
+        return 0;
+    /* Unpacking is slow, and weights as floats take half as much again even when compressed. */
+    if (plan->wrapping != GK_WRAP_NONE && (uint64_t)file.st_size < quantized_bytes + quantized_bytes / 4)
+        return 0;
+    if (gk_model_open(&path, 1, &earlier, &(struct gk_error){ 0 }))
         return 0;
 
     bool is_original = earlier->tensor_count && !has_quantized(earlier);
@@ -188,13 +193,14 @@ int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *
 
 static int check_folder(const char *path, struct gk_error *err)
 {
-    char *folder = folder_of(path);
+    char *target = realpath(path, NULL), *folder = folder_of(target ? target : path);
     int status = !folder ? gk_fail_memory(err)
                  : access(folder, W_OK)
                      ? gk_fail_errno(err, "%s: cannot create a file in the folder %s", path, folder)
                      : 0;
 
     free(folder);
+    free(target);
     return status;
 }
 

@@ -40,11 +40,12 @@ static int check_request(const struct conversion *conversion, const struct gk_pl
     return 0;
 }
 
+/* By its first file, whose name also stands for the rest of a set. */
 static int claim_output(struct gk_claim *claim, const struct gk_plan *plan, struct gk_error *err)
 {
-    return strcmp(plan->output, "-") == 0
-               ? 0
-               : gk_claim_take(claim, plan->output, (uint32_t)plan->recipe->only_shard, err);
+    if (strcmp(plan->output, "-") == 0 || plan->recipe->only_shard > plan->file_count)
+        return 0;
+    return gk_claim_take(claim, plan->files[0].path, (uint32_t)plan->recipe->only_shard, err);
 }
 
 static void forget_results(struct gk_delivery *delivery)
