@@ -2,6 +2,7 @@
 #include "search.cuh"
 
 #include "base/util.h"
+#include "codec/encode/flat_search.h"
 #include "codec/pack.h"
 
 namespace
@@ -28,52 +29,95 @@ __global__ void mean_squares(const float *weights, uint32_t rows, uint32_t cols,
 /* Each thread has several bytes under way, since one alone would leave it waiting for memory. */
 constexpr unsigned THREAD_BYTES = 4, ROUND_BYTES = THREAD_BYTES * THREADS;
 
-template <gk_type_id TYPE, unsigned BYTES>
+template <gk_type_id TYPE, unsigned TEAM>
 __device__ __forceinline__ void pack_round(gk_fit fit, uint32_t first, uint32_t end, uint8_t *out)
 {
+    unsigned block_bytes = gk_packing_of(TYPE).block_bytes;
     uint8_t packed[THREAD_BYTES];
 
 #pragma unroll
     for (unsigned n = 0; n < THREAD_BYTES; n++) {
-        uint32_t at = min(first + n * THREADS + threadIdx.x, end - 1);
+        uint32_t at = min(first + n * TEAM + threadIdx.x, end - 1);
 
-        packed[n] = gk_pack(TYPE, fit, at / BYTES, at % BYTES);
+        packed[n] = gk_pack(TYPE, fit, at / block_bytes, at % block_bytes);
     }
 #pragma unroll
     for (unsigned n = 0; n < THREAD_BYTES; n++)
-        if (first + n * THREADS + threadIdx.x < end)
-            out[first + n * THREADS + threadIdx.x] = packed[n];
+        if (first + n * TEAM + threadIdx.x < end)
+            out[first + n * TEAM + threadIdx.x] = packed[n];
+}
+
+template <gk_type_id TYPE> __device__ __forceinline__ uint32_t bytes_after_header(uint32_t cols)
+{
+    return cols / (gk_packing_of(TYPE).block_groups * GK_GROUP_WEIGHTS) * gk_packing_of(TYPE).block_bytes;
+}
+
+/* The row whose number the block of threads has. */
+template <gk_type_id TYPE, unsigned TEAM>
+__device__ __forceinline__ void pack_row(const gk_search_buffers &buffers, uint8_t *out)
+{
+    uint32_t header = gk_packing_of(TYPE).header_bytes, bytes = bytes_after_header<TYPE>(buffers.cols);
+    gk_row row = gk_row_at(buffers, blockIdx.x);
+
+    out += blockIdx.x * (header + bytes);
+#pragma unroll 1
+    for (uint32_t first = 0; first < bytes; first += THREAD_BYTES * TEAM)
+        pack_round<TYPE, TEAM>({ row.codes, row.groups }, first, bytes, out + header);
+    if (threadIdx.x < header)
+        out[threadIdx.x] = gk_pack_header(header, row.groups, threadIdx.x);
 }
 
 /* A block of threads takes a round; or, where rows have headers, a row. */
-template <gk_type_id TYPE, unsigned WEIGHTS, unsigned BYTES, unsigned HEADER>
-__global__ void __launch_bounds__(THREADS) pack_bytes(gk_fit fit, uint32_t rows, uint32_t cols, uint8_t *out)
+template <gk_type_id TYPE>
+__global__ void __launch_bounds__(THREADS) pack_bytes(gk_search_buffers buffers, uint8_t *out)
 {
-    uint32_t row_bytes = cols / WEIGHTS * BYTES;
+    if (gk_packing_of(TYPE).header_bytes)
+        pack_row<TYPE, THREADS>(buffers, out);
+    else
+        pack_round<TYPE, THREADS>({ buffers.codes, buffers.groups }, blockIdx.x * ROUND_BYTES,
+                                  buffers.rows * bytes_after_header<TYPE>(buffers.cols), out);
+}
 
-    if constexpr (HEADER == 0) {
-        pack_round<TYPE, BYTES>(fit, blockIdx.x * ROUND_BYTES, rows * row_bytes, out);
-    } else {
-        fit = { fit.codes + blockIdx.x * cols, fit.groups + blockIdx.x * (cols / GK_GROUP_WEIGHTS) };
-        out += blockIdx.x * (HEADER + row_bytes);
-#pragma unroll 1
-        for (uint32_t first = 0; first < row_bytes; first += ROUND_BYTES)
-            pack_round<TYPE, BYTES>(fit, first, row_bytes, out + HEADER);
-        if (threadIdx.x < HEADER)
-            out[threadIdx.x] = gk_pack_header(HEADER, fit.groups, threadIdx.x);
+constexpr unsigned FLAT_THREADS = 32 * GK_STRANDS;
+
+/* This search is so quick that it packs too, while its codes are still in the cache. */
+template <gk_type_id TYPE>
+__global__ void __launch_bounds__(FLAT_THREADS, 8)
+    encode_flat(gk_encoding encoding, gk_search_buffers buffers, uint8_t *out)
+{
+    __shared__ gk_strands strands;
+
+    gk_search_flat_row(&encoding, gk_row_at(buffers, blockIdx.x), &strands);
+    __syncthreads();
+    pack_row<TYPE, FLAT_THREADS>(buffers, out);
+}
+
+cudaError_t launch_flat(const gk_task &task, const gk_search_buffers &buffers, uint8_t *out,
+                        cudaStream_t stream)
+{
+    switch (gk_id_of(task.to)) {
+#define FLAT(type)                                                                               \
+    case type:                                                                                   \
+        encode_flat<type><<<task.rows, FLAT_THREADS, 0, stream>>>(*task.encoding, buffers, out); \
+        return cudaGetLastError();
+        FLAT(GK_TYPE_Q8_KV)
+        FLAT(GK_TYPE_IQ1_BN)
+        FLAT(GK_TYPE_IQ2_BN)
+    default:
+        return cudaErrorInvalidValue;
     }
 }
 
-cudaError_t launch_packing(const gk_task &task, gk_fit fit, uint8_t *out, cudaStream_t stream)
+cudaError_t launch_packing(const gk_task &task, const gk_search_buffers &buffers, uint8_t *out,
+                           cudaStream_t stream)
 {
     size_t rounds = gk_round_up(task.rows * gk_row_bytes(task.to, task.cols), ROUND_BYTES) / ROUND_BYTES;
     unsigned blocks = task.to->header_bytes ? task.rows : (unsigned)rounds;
 
     switch (gk_id_of(task.to)) {
-#define PACK(name, codec, id, block_weights, block_bytes, header, ...)        \
-    case GK_TYPE_##name:                                                      \
-        pack_bytes<GK_TYPE_##name, block_weights, block_bytes, header>        \
-            <<<blocks, THREADS, 0, stream>>>(fit, task.rows, task.cols, out); \
+#define PACK(name, ...)                                                           \
+    case GK_TYPE_##name:                                                          \
+        pack_bytes<GK_TYPE_##name><<<blocks, THREADS, 0, stream>>>(buffers, out); \
         return cudaGetLastError();
         GK_QUANTIZED_TYPES(PACK)
     default:
@@ -109,6 +153,8 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
                                  buffers.emphasis,
                                  false };
 
+    if (encoding.search == GK_SEARCH_FLAT_ROW)
+        return launch_flat(task, search, buffers.out, stream);
     if (buffers.importance && encoding.with_importance.over_row) {
         float *means = (float *)(groups + weights / GK_GROUP_WEIGHTS);
 
@@ -119,8 +165,8 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
 
     cudaError_t result = gk_searches_codebook(encoding.search)
                              ? gk_launch_codebook_search(encoding, search, stream)
-                         : encoding.search == GK_SEARCH_FLAT_ROW || encoding.search >= GK_SEARCH_TABLE_16X16
+                         : encoding.search >= GK_SEARCH_TABLE_16X16
                              ? gk_launch_ik_search(encoding, search, buffers.book, stream)
                              : gk_launch_scalar_search(encoding, search, stream);
-    return result ? result : launch_packing(task, { search.codes, groups }, buffers.out, stream);
+    return result ? result : launch_packing(task, search, buffers.out, stream);
 }

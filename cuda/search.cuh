@@ -28,6 +28,14 @@ cudaError_t gk_launch_ik_search(const gk_encoding &encoding, gk_search_buffers b
 
 constexpr unsigned GK_SEARCH_THREADS = 128;
 
+__device__ __forceinline__ gk_row gk_row_at(const gk_search_buffers &buffers, uint32_t n)
+{
+    uint32_t at = n * buffers.cols;
+
+    return { buffers.weights + at, buffers.importance, buffers.cols, buffers.codes + at,
+             buffers.groups + at / GK_GROUP_WEIGHTS };
+}
+
 template <int COUNT> __device__ __forceinline__ void gk_load_part(const float *from, float *to)
 {
 #pragma unroll

@@ -1,8 +1,6 @@
 /* The searches of ik_llama.cpp's types, most of which take several passes: see row_search.h. */
 #include "search.cuh"
 
-#include "codec/encode/flat_search.h"
-
 namespace
 {
 
@@ -12,14 +10,6 @@ enum row_pass {
     CHOOSE_SCALE,
     FIT_SCALE
 };
-
-__device__ __forceinline__ gk_row row_at(const gk_search_buffers &buffers, uint32_t n)
-{
-    uint32_t at = n * buffers.cols;
-
-    return { buffers.weights + at, buffers.importance, buffers.cols, buffers.codes + at,
-             buffers.groups + at / GK_GROUP_WEIGHTS };
-}
 
 /* A warp a row. */
 template <row_pass PASS>
@@ -31,18 +21,9 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
     if (n >= buffers.rows)
         return;
     if (PASS == CHOOSE_SCALE)
-        gk_choose_row_scale(&encoding, row_at(buffers, n));
+        gk_choose_row_scale(&encoding, gk_row_at(buffers, n));
     else
-        gk_fit_row_scale(&encoding, row_at(buffers, n));
-}
-
-/* A block a row. */
-__global__ void __launch_bounds__(GK_STRANDS *WARP, 8)
-    search_flat(gk_encoding encoding, gk_search_buffers buffers)
-{
-    __shared__ gk_strands strands;
-
-    gk_search_flat_row(&encoding, row_at(buffers, blockIdx.x), &strands);
+        gk_fit_row_scale(&encoding, gk_row_at(buffers, n));
 }
 
 template <row_pass PASS>
@@ -88,11 +69,6 @@ cudaError_t launch_blocks(const gk_encoding &encoding, const gk_search_buffers &
 cudaError_t gk_launch_ik_search(const gk_encoding &encoding, gk_search_buffers buffers,
                                 const gk_trellis_book *book, cudaStream_t stream)
 {
-    if (encoding.search == GK_SEARCH_FLAT_ROW) {
-        search_flat<<<buffers.rows, GK_STRANDS * WARP, 0, stream>>>(encoding, buffers);
-        return cudaGetLastError();
-    }
-
     cudaError_t failure = launch_blocks(encoding, buffers, stream);
     if (failure || encoding.search == GK_SEARCH_TABLE_16X16)
         return failure;

@@ -1,9 +1,13 @@
 /* encode-kernels [LIBGGML]
  * The encoders' speed on a matrix of f32 that is already on the device, with an importance matrix. Given
  * ggml's or ik_llama.cpp's library, it takes that one's types, and times its quantizer on every core, on rows
- * in the cache. */
+ * in the cache. TYPES picks some types. */
 #include "gpu.cuh"
 #include "peer.h"
+
+extern "C" {
+#include "base/text.h"
+}
 
 constexpr uint32_t ROWS = 14336, COLS = 4096, PEER_ROWS = 16;
 constexpr size_t WEIGHTS = (size_t)ROWS * COLS;
@@ -35,6 +39,8 @@ int main(int argc, char **argv)
         double rates[GK_EFFORT_MAX + 1];
 
         if (argc > 1 ? type->kind != other.kind : type->block_weights == 1)
+            continue;
+        if (getenv("TYPES") && !gk_is_among(type->name, getenv("TYPES")))
             continue;
         if (gk_trellis_of(gk_id_of(type)).width)
             MUST(cudaMemcpy(book, gk_trellis_book_of(gk_id_of(type)), sizeof(gk_trellis_book),
