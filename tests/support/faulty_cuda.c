@@ -131,7 +131,7 @@ OWN(cudaMalloc, (void **memory, size_t bytes))
 {
     cudaError_t error = due_error();
 
-    if (!error && faults.memory && (allocated += bytes) > faults.memory) {
+    if (!error && faults.memory && atomic_fetch_add(&allocated, bytes) + bytes > faults.memory) {
         allocated -= bytes;
         error = last_error = cudaErrorMemoryAllocation;
     }
