@@ -56,6 +56,7 @@ SHELL_TESTS = \
 	tests/interleaved.sh \
 	tests/limits.sh \
 	tests/llama-cpp.sh \
+	tests/locale.sh \
 	tests/manual-examples.sh \
 	tests/manual.sh \
 	tests/many.sh \

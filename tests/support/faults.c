@@ -12,11 +12,13 @@
  *     stall        such a read makes a file "stalled", and waits until that is gone
  *     bad-sync     fsync fails
  *     trace        each fsync and rename is named on standard error
+ *     locale       the tool takes up the user's locale, as a program that calls the library may
  *     fast-clock   ten seconds pass between looks at the clock */
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -38,6 +40,12 @@ static bool has_fault(const char *name)
     const char *faults = getenv("FAULTS");
 
     return faults && strstr(faults, name) && strstr(program_invocation_short_name, "gguf-");
+}
+
+__attribute__((constructor)) static void take_up_locale(void)
+{
+    if (has_fault("locale") && !setlocale(LC_ALL, ""))
+        abort();
 }
 
 static bool changes_writes(void)
