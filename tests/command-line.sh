@@ -20,7 +20,7 @@ done <<END
 -t f16 -o out.gguf|name an input
 -o out.gguf in.gguf|name the type
 -t f16 in.gguf|name the output
--t f17 -o out.gguf in.gguf|'f17' is not a type
+-t f17 -o out.gguf in.gguf|'f17' is not a preset
 in.gguf -t|'-t' needs a value
 -Z in.gguf|unknown option '-Z'
 --frobnicate in.gguf|option '--frobnicate'

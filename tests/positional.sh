@@ -30,10 +30,10 @@ while IFS='|' read -r arguments message; do
     refused "$message" "'$arguments' is refused: $message"
 done <<END
 out.gguf|name the type
-out.gguf q4_k_x|'q4_k_x' is not a type
-out.gguf q4_k_x 4|'q4_k_x' is not a type
+out.gguf q4_k_x|'q4_k_x' is not a preset
+out.gguf q4_k_x 4|'q4_k_x' is not a preset
 out.gguf mxfp4|--tensor-type .=MXFP4
-out.gguf iq7_k|'iq7_k' is not a type
+out.gguf iq7_k|'iq7_k' is not a preset
 folder/in.gguf q4_0|the same file as an input
 END
 

@@ -38,8 +38,8 @@ for name in mixed experts all-value-types align-4096 control-chars; do
     repack --layout gguf -o back.gguf out.gguf
     same_file back.gguf "$corpus/ok/$name.gguf" "$name.gguf comes back as it was"
 done
-repack -o out.gguf "$corpus/ok/big-endian-mixed.gguf"
-verify --exact "$corpus/ok/big-endian-mixed.gguf" out.gguf
+repack -o swapped.gguf "$corpus/ok/big-endian-mixed.gguf"
+verify --exact "$corpus/ok/big-endian-mixed.gguf" swapped.gguf
 succeeded 'a big-endian file is tiled, with its values'
 
 convert q4_0 set.gguf --keep-split --pure "$corpus/ok/shards/model-00001-of-00003.gguf"
