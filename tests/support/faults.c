@@ -44,8 +44,12 @@ static bool has_fault(const char *name)
 
 __attribute__((constructor)) static void take_up_locale(void)
 {
-    if (has_fault("locale") && !setlocale(LC_ALL, ""))
+    if (!has_fault("locale"))
+        return;
+    if (!setlocale(LC_ALL, ""))
         abort();
+    /* While this is set, glibc's newlocale leaks a copy of it. */
+    unsetenv("LOCPATH");
 }
 
 static bool changes_writes(void)
