@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
 	cuda/encode.cu \
 	cuda/engine.cu \
 	cuda/findings.cu \
+	cuda/gpu_scope.cuh \
 	cuda/launch.cuh \
 	cuda/multiply/activations.cu \
 	cuda/multiply/activations.cuh \

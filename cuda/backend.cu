@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "gpu_scope.cuh"
 #include "launch.cuh"
 
 #define CUDA_TRY(call, doing) GK_TRY(check(call, doing, err))
@@ -22,7 +23,7 @@ constexpr size_t MOST_SLOT_BYTES = 128 << 20;
 
 struct cuda_backend {
     gk_backend base;
-    int ordinal;
+    gpu_handle gpu;
     unsigned open_slots;
 };
 
@@ -46,7 +47,7 @@ struct device_buffers {
 
 struct cuda_slot {
     gk_slot base;
-    int ordinal;
+    gpu_handle gpu;
     cudaStream_t stream;
     cudaEvent_t finished;
     host_buffers *host;
@@ -72,8 +73,8 @@ int check(cudaError_t result, const char *doing, gk_error *err)
 void close_slot(gk_slot *base)
 {
     cuda_slot *slot = (cuda_slot *)base;
+    gpu_scope scope(slot->gpu);
 
-    cudaSetDevice(slot->ordinal);
     if (slot->finished)
         cudaEventDestroy(slot->finished);
     if (slot->stream)
@@ -98,7 +99,9 @@ int check_room(unsigned others, gk_error *err)
 
 int fill_slot(cuda_slot *slot, unsigned others, gk_error *err)
 {
-    CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    gpu_scope scope(slot->gpu);
+
+    CUDA_TRY(scope.failure, "start");
     GK_TRY(check_room(others, err));
     CUDA_TRY(cudaStreamCreateWithFlags(&slot->stream, cudaStreamNonBlocking), "create a stream");
     /* Sleeping on it, not spinning, leaves the cores to the threads that read and write. */
@@ -119,7 +122,7 @@ int open_slot(gk_backend *backend, gk_slot **out, gk_error *err)
         return gk_fail_memory(err);
 
     cuda_backend *cuda = (cuda_backend *)backend;
-    slot->ordinal = cuda->ordinal;
+    slot->gpu = cuda->gpu;
 
     int status = fill_slot(slot, __atomic_fetch_add(&cuda->open_slots, 1, __ATOMIC_RELAXED), err);
     if (status) {
@@ -188,9 +191,10 @@ int convert(gk_slot *base, const gk_task *task, gk_outcome *outcome, gk_error *e
     cuda_slot *slot = (cuda_slot *)base;
     host_buffers *host = slot->host;
     device_buffers *device = slot->device;
+    gpu_scope scope(slot->gpu);
 
     host->refused = 0;
-    CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    CUDA_TRY(scope.failure, "start");
     GK_TRY(queue_decoding(slot, *task, host->input, device->input,
                           task->encoding ? (uint8_t *)device->weights : device->output, err));
     if (task->encoding)
@@ -213,8 +217,9 @@ int repack(gk_slot *base, const gk_repacking *repacking, const uint8_t *in, uint
     cuda_slot *slot = (cuda_slot *)base;
     size_t bytes =
         (size_t)repacking->experts * repacking->rows * gk_row_bytes(repacking->type, repacking->cols);
+    gpu_scope scope(slot->gpu);
 
-    CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    CUDA_TRY(scope.failure, "start");
     GK_TRY(queue_upload(slot, slot->device->input, in, bytes, err));
     CUDA_TRY(gk_launch_repack(*repacking, slot->device->input, slot->device->output, slot->stream), "repack");
     CUDA_TRY(cudaMemcpyAsync(out, slot->device->output, bytes, cudaMemcpyDeviceToHost, slot->stream),
@@ -225,7 +230,9 @@ int repack(gk_slot *base, const gk_repacking *repacking, const uint8_t *in, uint
 int time_product(gk_backend *backend, const gk_matrix *matrix, const uint8_t *weights, uint32_t batch,
                  double seconds[2], gk_error *err)
 {
-    CUDA_TRY(cudaSetDevice(((cuda_backend *)backend)->ordinal), "start");
+    gpu_scope scope(((cuda_backend *)backend)->gpu);
+
+    CUDA_TRY(scope.failure, "start");
     return check(gk_time_layouts(*matrix, weights, batch, seconds), "time a product", err);
 }
 
@@ -295,9 +302,10 @@ int compare(gk_slot *base, const gk_comparison *comparison, gk_findings **out, g
     cuda_slot *slot = (cuda_slot *)base;
     host_buffers *host = slot->host;
     device_buffers *device = slot->device;
+    gpu_scope scope(slot->gpu);
 
     host->refused = 0;
-    CUDA_TRY(cudaSetDevice(slot->ordinal), "start");
+    CUDA_TRY(scope.failure, "start");
     GK_TRY(make_room(slot, *comparison, err));
     GK_TRY(queue_decoding(slot, gk_own_task(comparison), host->input, device->input, device->decoded, err));
     if (comparison->reference_type)
@@ -329,7 +337,14 @@ int unusable(gk_error *err, const char *why)
     return gk_fail(err, GK_EDEVICE, "no GPU can be used: %s", why);
 }
 
-int find_device(int ordinal, cudaDeviceProp *properties, gk_error *err)
+cudaError_t probe(const gpu_handle &gpu)
+{
+    gpu_scope scope(gpu);
+
+    return scope.failure ? scope.failure : gk_probe_kernels();
+}
+
+int find_device(int ordinal, gpu_handle *gpu, cudaDeviceProp *properties, gk_error *err)
 {
     int driver = 0, count = 0;
 
@@ -344,9 +359,9 @@ int find_device(int ordinal, cudaDeviceProp *properties, gk_error *err)
     if (result == cudaSuccess)
         result = cudaGetDeviceProperties(properties, ordinal);
     if (result == cudaSuccess)
-        result = cudaSetDevice(ordinal);
+        result = gpu->open(ordinal);
     if (result == cudaSuccess)
-        result = gk_probe_kernels();
+        result = probe(*gpu);
     if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorInvalidDeviceFunction)
         return unusable(err, "this build has no code for it; see --with-cuda-arch in configure --help");
     return result == cudaSuccess ? 0 : unusable(err, cudaGetErrorString(result));
@@ -357,13 +372,14 @@ int find_device(int ordinal, cudaDeviceProp *properties, gk_error *err)
 int gk_cuda_open(int ordinal, unsigned threads, gk_backend **out, gk_error *err)
 {
     cudaDeviceProp properties;
+    gpu_handle gpu;
 
-    GK_TRY(find_device(ordinal, &properties, err));
+    GK_TRY(find_device(ordinal, &gpu, &properties, err));
 
     cuda_backend *cuda = (cuda_backend *)calloc(1, sizeof *cuda);
     if (!cuda)
         return gk_fail_memory(err);
-    cuda->ordinal = ordinal;
+    cuda->gpu = gpu;
     cuda->base.slots = GK_MIN(GK_MAX(threads, LEAST_SLOTS), MOST_SLOTS);
     cuda->base.comparing_slots = cuda->base.slots;
     cuda->base.slot_bytes = SLOT_BYTES;

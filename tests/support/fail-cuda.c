@@ -1,5 +1,7 @@
 /* The checks of tests/gpu-faults.sh, which makes the models that this finds in its folder. They run in one
  * process, since starting a GPU takes far longer than a job. */
+#include <cuda.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +31,34 @@ struct contents {
 
 static struct contents wanted[MOST_OUTPUTS], found;
 static struct gk_error err;
+
+/* A context of the caller's own stands for another GPU: selecting any device replaces it. */
+static CUcontext callers_context;
+
+static void *driver_function(const char *name)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *function = driver ? dlsym(driver, name) : NULL;
+
+    if (!function)
+        bail_out(dlerror());
+    return function;
+}
+
+static void make_callers_context(void)
+{
+    CUresult (*create)(CUcontext *, unsigned flags, CUdevice) = driver_function("cuCtxCreate_v2");
+
+    if (create(&callers_context, 0, 0) != CUDA_SUCCESS)
+        bail_out("no context could be made");
+}
+
+static bool has_callers_context(void)
+{
+    CUresult (*get_current)(CUcontext *) = driver_function("cuCtxGetCurrent");
+    CUcontext current;
+
+    return get_current(&current) == CUDA_SUCCESS && current == callers_context;
+}
 
 static size_t outputs_of(const struct job *job)
 {
@@ -125,6 +155,8 @@ static const char *complaint(const struct job *job, int status, const char *caus
         return "it does not give the cause";
     if (cuda_tally().held)
         return "it leaks";
+    if (!has_callers_context())
+        return "it changes the caller's current GPU";
     for (size_t i = 0; i < outputs_of(job); i++) {
         read_output(job->presets[i], &found);
 
@@ -182,7 +214,12 @@ int main(void)
         { "timing a product", "large.gguf", { NULL }, GK_LAYOUT_GGUF, 2 },
     };
 
+    rehearse(&jobs[0]);
+    ok(has_callers_context(), "a thread that had no current GPU is left with none");
+    make_callers_context();
     for (size_t i = 0; i < GK_COUNT(jobs); i++) {
+        rehearse(&jobs[i]);
+        ok(has_callers_context(), "%s: the caller keeps its current GPU", jobs[i].what);
         fail_each_call(&jobs[i], false);
         fail_each_call(&jobs[i], true);
     }
