@@ -154,6 +154,9 @@ struct tool tool = {
     .name = "gguf-convert",
     .short_options = ":hqt:o:n",
     .long_options = long_options,
+    .repeatable = (const char *const[]){ "type", "target-size", "target-bpw", "types", "include-weights",
+                                         "exclude-weights", "tensor-type", "tensor-type-file", "custom-q",
+                                         "prune-layers", "override-kv", "set", "set-file", "remove", NULL },
     .print_help = print_help,
 };
 
@@ -253,6 +256,8 @@ static void take_type_and_threads(struct request *request)
 
     if (request->file_count > 2 && parse_integer(*last, &number) &&
         (gk_preset_short_name(last[-1]) || !gk_preset_short_name(*last))) {
+        if (given_value("threads") && tool.threads != parse_threads(*last))
+            usage_error("both --threads and %s give the number of threads; keep one", *last);
         tool.threads = parse_threads(*last--);
         request->file_count--;
     }

@@ -67,6 +67,7 @@ struct tool tool = {
     .name = "gguf-verify",
     .short_options = ":hqa",
     .long_options = long_options,
+    .repeatable = (const char *const[]){ "ignore-key", NULL },
     .print_help = print_help,
 };
 
@@ -140,9 +141,29 @@ static bool is_quantized(const struct gk_model *model)
     const struct gk_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
-        if (tensor->type && tensor->type->block_weights > 1)
+        if (tensor->type && tensor->type->kind != GK_KIND_FLOAT && tensor->type->kind != GK_KIND_INTEGER)
             return true;
     return false;
+}
+
+static int refuse(struct gk_error *err, const char *option, const char *why)
+{
+    snprintf(err->message, sizeof err->message, "--%s %s", option, why);
+    return err->status = GK_EUSAGE;
+}
+
+/* The library refuses the limits that need a reference. These it cannot tell from its defaults. */
+static int check_options_apply(const struct job *job, struct gk_error *err)
+{
+    static const char *const for_products[] = { "kernel", "batch", "seed", "max-kernel-error" };
+
+    if (given_value("ignore-key") && !job->reference)
+        return refuse(err, "ignore-key", "needs a reference; name one before the file");
+    for (size_t i = 0; i < sizeof for_products / sizeof *for_products; i++)
+        if (given_value(for_products[i]) && !is_quantized(job->model))
+            return refuse(err, for_products[i],
+                          "is for products, and the file has no quantized tensor to multiply");
+    return 0;
 }
 
 /* Failures that are likelier to be the command's than the file's. */
@@ -193,7 +214,7 @@ int main(int argc, char **argv)
 
     parse_options(argc, argv, &job);
     if (open_models((const char *const *)argv + optind, (size_t)(argc - optind), &job, &err) ||
-        open_device(&job.device, &err) || verify(&job, &err)) {
+        check_options_apply(&job, &err) || open_device(&job.device, &err) || verify(&job, &err)) {
         complain("%s", err.message);
         if (job.tap)
             printf("Bail out! %s\n", err.message);

@@ -51,8 +51,7 @@ void print_manifest(FILE *out, const struct side_files *files, const struct plan
         allocated(json_pack("{ss ss so* so* sO so so}", "tool", tool.name, "version", gk_version(), "member",
                             given_json(tool.opening.member), "arch", given_json(tool.opening.architecture),
                             "options", files->options, "inputs", inputs, "outputs", outputs));
-    /* Six digits leave out the last ones of the sums, which depend on the threads. */
-    if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6)))
+    if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII))
         allocated(NULL);
     fputc('\n', out);
     json_decref(manifest);

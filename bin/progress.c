@@ -57,17 +57,29 @@ static void draw_bar(const char *verb, double share, const char *text)
     fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
 }
 
+/* A job may wait for hashes before or after its passes over the weights. */
+static void follow_passes(struct progress *progress, uint64_t done)
+{
+    bool hashing = gk_device_is_hashing(progress->device);
+    bool is_next_pass = !hashing && done < progress->done && progress->next_verb;
+
+    if (is_next_pass)
+        progress->verb = progress->next_verb;
+    if (is_next_pass || hashing != progress->hashing) {
+        progress->pass_started += progress->elapsed;
+        progress->shown = 0;
+    }
+    progress->hashing = hashing;
+    if (!hashing)
+        progress->done = done;
+}
+
 static bool show(void *context, uint64_t done, uint64_t total)
 {
     struct progress *progress = context;
     char text[256];
 
-    if (done < progress->done && progress->next_verb) {
-        progress->verb = progress->next_verb;
-        progress->pass_started += progress->elapsed;
-        progress->shown = 0;
-    }
-    progress->done = done;
+    follow_passes(progress, done);
 
     double elapsed = progress->elapsed = now() - progress->pass_started;
     if (tool.quiet || !done || (!progress->terminal && elapsed - progress->shown < LOG_SECONDS))
@@ -75,15 +87,16 @@ static bool show(void *context, uint64_t done, uint64_t total)
 
     double share = (double)done / (double)total;
     unsigned long left = (unsigned long)(elapsed * (1 - share) / share + 0.5);
+    const char *verb = progress->hashing ? "hashing" : progress->verb;
+    uint64_t bytes = progress->hashing ? total : progress->bytes;
     char rate[200] = "";
-    if (progress->bytes)
-        snprintf(rate, sizeof rate, "%s/s, ",
-                 format_bytes((uint64_t)(share * (double)progress->bytes / elapsed)).text);
+    if (bytes)
+        snprintf(rate, sizeof rate, "%s/s, ", format_bytes((uint64_t)(share * (double)bytes / elapsed)).text);
     snprintf(text, sizeof text, "%3d%%, %s%lu:%02lu left", (int)(100 * share), rate, left / 60, left % 60);
     if (progress->terminal)
-        draw_bar(progress->verb, share, text);
+        draw_bar(verb, share, text);
     else
-        note("%s %s", progress->verb, text);
+        note("%s %s", verb, text);
     progress->drawn = progress->terminal;
     progress->shown = elapsed;
     return !caught;
@@ -93,7 +106,7 @@ void progress_begin(struct progress *progress, struct gk_device *device, const c
 {
     const char *terminal_type = getenv("TERM");
 
-    *progress = (struct progress){ .verb = verb, .bytes = bytes, .started = now() };
+    *progress = (struct progress){ .verb = verb, .bytes = bytes, .device = device, .started = now() };
     progress->pass_started = progress->started;
     progress->terminal = isatty(STDERR_FILENO) && !(terminal_type && strcmp(terminal_type, "dumb") == 0);
     gk_device_on_progress(device, show, progress);
@@ -103,9 +116,14 @@ void progress_begin(struct progress *progress, struct gk_device *device, const c
     signal(SIGPIPE, SIG_IGN);
 }
 
-double progress_end(struct progress *progress)
+void let_signals_kill(void)
 {
     set_handlers(SIG_DFL);
+}
+
+double progress_end(struct progress *progress)
+{
+    let_signals_kill();
     if (progress->drawn)
         fputs("\r\033[K", stderr);
     return now() - progress->started;

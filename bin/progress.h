@@ -7,14 +7,18 @@
 struct progress {
     const char *verb, *next_verb; /* the second is for a job that passes over the weights again */
     uint64_t bytes;               /* that the whole job moves, for the rate; or 0 */
-    uint64_t done;
+    const struct gk_device *device;
+    uint64_t done; /* weights */
     double started, pass_started;
     double elapsed, shown; /* in this pass */
-    bool terminal, drawn;
+    bool hashing, terminal, drawn;
 };
 
 /* From here to progress_end, a signal that would kill the tool cancels the job on DEVICE instead. */
 void progress_begin(struct progress *progress, struct gk_device *device, const char *verb, uint64_t bytes);
+
+/* Undoes that, for the rest of the job. */
+void let_signals_kill(void);
 
 /* Clears the bar, and returns the seconds taken. */
 double progress_end(struct progress *progress);

@@ -1,6 +1,5 @@
 #include "repack_bench.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,20 +27,21 @@ struct bench {
 struct batches parse_batches(const char *text)
 {
     struct batches batches = { 0 };
+    char *list = allocated(strdup(text)), *rest = list;
 
-    for (const char *at = text;;) {
-        char *end;
-        unsigned long batch = strtoul(at += strspn(at, " "), &end, 10);
+    for (const char *word; (word = strsep(&rest, ","));) {
+        long batch;
 
-        if (!isdigit((unsigned char)*at) || !batch || batch > MOST_VECTORS || (*end && *end != ',') ||
-            batches.count == MOST_BATCHES)
+        if (!parse_integer(word + strspn(word, " "), &batch) || batch < 1 || batch > MOST_VECTORS ||
+            batches.count == MOST_BATCHES) {
+            free(list);
             usage_error("--batch takes up to %d numbers from 1 to %d, such as 1,16,512, not '%s'",
                         MOST_BATCHES, MOST_VECTORS, text);
+        }
         batches.at[batches.count++] = (uint32_t)batch;
-        if (!*end)
-            return batches;
-        at = end + 1;
     }
+    free(list);
+    return batches;
 }
 
 static bool are_alike(const struct gk_tensor *a, const struct gk_tensor *b)

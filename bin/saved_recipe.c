@@ -1,6 +1,6 @@
 #include "saved_recipe.h"
 
-#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tool.h"
@@ -17,7 +17,7 @@ char *recipe_path(const char *pattern, const struct plan_report *report, size_t 
                       field + strlen("{type}"));
 }
 
-/* llama-quantize splits at blanks and at the first "=", lowers the case, and knows no comments. */
+/* llama-quantize knows no comments. */
 void print_recipe(FILE *out, const struct gk_plan *plan)
 {
     const struct gk_planned_tensor *tensor;
@@ -26,12 +26,9 @@ void print_recipe(FILE *out, const struct gk_plan *plan)
         if (tensor->type->kind == GK_KIND_INTEGER || tensor->type->kind == GK_KIND_OPAQUE ||
             (tensor->source->rows == 1 && tensor->type == tensor->source->type))
             continue;
-        fputc('^', out);
-        for (size_t at = 0; at < tensor->name.size; at++) {
-            unsigned char c = (unsigned char)tensor->name.bytes[at];
 
-            fprintf(out, islower(c) || isdigit(c) || c == '_' ? "%c" : c == '.' ? "\\%c" : "\\x%02x", c);
-        }
-        fprintf(out, "$=%s\n", tensor->type->name);
+        char *pattern = new_escaped(tensor->name, GK_ESCAPE_PATTERN);
+        fprintf(out, "^%s$=%s\n", pattern, tensor->type->name);
+        free(pattern);
     }
 }

@@ -1,5 +1,6 @@
 #include "tool.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -8,6 +9,10 @@
 #include <string.h>
 
 #define MOST_THREADS 4096
+#define MOST_OPTIONS 128
+
+/* In step with the tool's long options. */
+static const char *given_values[MOST_OPTIONS];
 
 static void say(const char *format, va_list arguments, const char *advice)
 {
@@ -117,11 +122,43 @@ static const char *lower_case(char *architecture)
     return architecture;
 }
 
+const char *given_value(const char *name)
+{
+    for (size_t i = 0; tool.long_options[i].name; i++)
+        if (strcmp(tool.long_options[i].name, name) == 0)
+            return given_values[i];
+    return NULL;
+}
+
+static bool is_repeatable(const char *name)
+{
+    for (const char *const *other = tool.repeatable; other && *other; other++)
+        if (strcmp(*other, name) == 0)
+            return true;
+    return false;
+}
+
+static void remember_value(int option)
+{
+    for (size_t i = 0; tool.long_options[i].name; i++) {
+        const struct option *entry = &tool.long_options[i];
+
+        assert(i < MOST_OPTIONS);
+        if (entry->val != option || !entry->has_arg)
+            continue;
+        if (given_values[i] && strcmp(given_values[i], optarg) != 0 && !is_repeatable(entry->name))
+            usage_error("--%s is given twice, as '%s' and as '%s'; keep one", entry->name, given_values[i],
+                        optarg);
+        given_values[i] = optarg;
+    }
+}
+
 int next_option(int argc, char **argv)
 {
     for (;;) {
         int option = getopt_long(argc, argv, tool.short_options, tool.long_options, NULL);
 
+        remember_value(option);
         switch (option) {
         case OPTION_DEVICE:
             tool.device = optarg;

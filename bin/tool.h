@@ -41,6 +41,7 @@ struct tool {
     const char *name;
     const char *short_options; /* starting with ":hq" */
     const struct option *long_options;
+    const char *const *repeatable; /* long options whose values add up, and then NULL; or NULL */
     void (*print_help)(void);
 
     const char *device;
@@ -52,9 +53,13 @@ struct tool {
 /* Each tool defines this. */
 extern struct tool tool;
 
-/* Handles the common options, and returns the next of the tool's own, or -1 after the last. */
+/* Handles the common options, and returns the next of the tool's own, or -1 after the last. Exits if
+ * one that is not repeatable comes again with another value. */
 int next_option(int argc, char **argv);
 void print_common_help(void);
+
+/* The value that the long option NAME has had so far, or NULL. */
+const char *given_value(const char *name);
 
 /* Whether TEXT is a whole number, with or without a sign. */
 bool parse_integer(const char *text, long *out);

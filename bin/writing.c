@@ -46,6 +46,9 @@ static int convert(const struct writing *writing, struct job *job, double *secon
     allow_many_files();
     progress_begin(&progress, job->device, writing->verb, bytes);
     progress.next_verb = "verifying";
+    /* There is nothing to clean up, and a write to a full pipe would never see the job cancelled. */
+    if (strcmp(writing->output, "-") == 0)
+        let_signals_kill();
 
     int status = writing->verify ? gk_convert_all_verified(job->plans, job->count, job->device, flags, NULL,
                                                            job->verified, err)
@@ -131,6 +134,8 @@ int write_models(const struct gk_model *model, struct gk_recipe *const *recipes,
     if (!writing->dry_run && strcmp(writing->output, "-") == 0 &&
         (tool.json || describes_whole_files(&writing->side_files)))
         usage_error("with the model on standard output, there can be no JSON, manifest, checksums or card");
+    if (!writing->dry_run && strcmp(writing->output, "-") == 0 && writing->flags & GK_CONVERT_SYNC)
+        usage_error("--sync cannot put standard output on stable storage; name a file");
 
     int status = make_plans(model, recipes, writing, &job, err) ? EXIT_TROUBLE
                                                                 : carry_out(writing, recipes, &job, err);

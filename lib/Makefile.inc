@@ -10,12 +10,21 @@ libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/engine.h lib/product.h
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
 	lib/base/buffer.h \
+	lib/base/cancel.c \
+	lib/base/cancel.h \
+	lib/base/cores.c \
+	lib/base/cores.h \
 	lib/base/digest.c \
 	lib/base/digest.h \
 	lib/base/error.c \
 	lib/base/error.h \
+	lib/base/flags.h \
+	lib/base/number.c \
+	lib/base/number.h \
 	lib/base/text.c \
 	lib/base/text.h \
+	lib/base/text_file.c \
+	lib/base/text_file.h \
 	lib/base/util.h \
 	lib/base/version.c
 
@@ -44,6 +53,7 @@ libcore_la_SOURCES += \
 	lib/io/stream.h \
 	lib/io/tail.c \
 	lib/io/tail.h \
+	lib/io/turns.c \
 	lib/io/turns.h \
 	lib/io/utf8_names.h \
 	lib/io/wrapping.c \
@@ -164,6 +174,8 @@ libcore_la_SOURCES += \
 	lib/plan/plan.h \
 	lib/plan/preset.c \
 	lib/plan/preset.h \
+	lib/plan/provenance.c \
+	lib/plan/provenance.h \
 	lib/plan/prune.c \
 	lib/plan/recipe.c \
 	lib/plan/recipe.h \
@@ -174,6 +186,8 @@ libcore_la_SOURCES += \
 	lib/plan/rules.h \
 	lib/plan/split.c \
 	lib/plan/target.c \
+	lib/plan/unused_options.c \
+	lib/plan/unused_options.h \
 	lib/plan/unused_rules.c \
 	lib/plan/unused_rules.h
 
@@ -194,11 +208,15 @@ libcore_la_SOURCES += \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
 	lib/run/planning.c \
+	lib/run/pool.c \
+	lib/run/pool.h \
 	lib/run/produce.c \
 	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
 	lib/run/stamp.c \
+	lib/run/sums.c \
+	lib/run/sums.h \
 	lib/run/survey.c \
 	lib/run/survey.h \
 	lib/run/targets.c \

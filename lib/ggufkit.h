@@ -48,8 +48,9 @@ struct gk_text {
 };
 
 enum gk_escape {
-    GK_ESCAPE_INVALID,    /* only what is not UTF-8, for formats that quote the rest themselves */
-    GK_ESCAPE_UNPRINTABLE /* control characters too, for terminals and logs */
+    GK_ESCAPE_INVALID,     /* only what is not UTF-8, for formats that quote the rest themselves */
+    GK_ESCAPE_UNPRINTABLE, /* control characters too, for terminals and logs */
+    GK_ESCAPE_PATTERN      /* all but a-z, 0-9 and _, with \. for a dot: a pattern for a --tensor-type rule */
 };
 
 /* Writes TEXT as terminated UTF-8, with \xNN for each escaped byte, and returns the length written.
@@ -308,6 +309,7 @@ enum gk_recipe_flags {
     GK_RECIPE_VERBATIM = 256 /* with the preset COPY: keys and tensors keep their order, and none is added */
 };
 
+/* Planning refuses a flag, an effort or a layout that is not defined here. */
 void gk_recipe_set_flags(struct gk_recipe *recipe, unsigned flags);
 void gk_recipe_set_effort(struct gk_recipe *recipe, enum gk_effort effort);
 
@@ -365,6 +367,9 @@ const char *gk_device_description(const struct gk_device *device);
  * weights. Returning false cancels the job. */
 typedef bool gk_progress_fn(void *context, uint64_t done, uint64_t total);
 void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, void *context);
+
+/* For that function: whether the job is waiting for files to be hashed. The counts are then of bytes. */
+bool gk_device_is_hashing(const struct gk_device *device);
 
 /* The families of matrix kernels that inference engines run on quantized weights. */
 enum gk_kernel {

@@ -58,6 +58,29 @@ static void load_utf8_locale(void)
     utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
+/* llama-quantize lowers a rule's case, and splits rules at blanks and at "=". A shell's single quotes hold
+ * the result too. */
+static size_t escape_pattern(char *out, size_t out_size, struct gk_text text)
+{
+    size_t used = 0;
+
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char c = (unsigned char)text.bytes[at];
+        bool plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
+        size_t size = (size_t)snprintf(out + used, out_size - used,
+                                       plain      ? "%c"
+                                       : c == '.' ? "\\%c"
+                                                  : "\\x%02x",
+                                       c);
+
+        if (used + size >= out_size)
+            break;
+        used += size;
+    }
+    out[used] = '\0';
+    return used;
+}
+
 size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape what)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -65,6 +88,8 @@ size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape
 
     if (!out_size)
         return 0;
+    if (what == GK_ESCAPE_PATTERN)
+        return escape_pattern(out, out_size, text);
     pthread_once(&once, load_utf8_locale);
     locale_t users_locale = uselocale(utf8_locale);
     for (size_t at = 0; at < text.size;) {

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/flags.h"
 
 #define FD_PATH_SIZE 32
 
@@ -290,6 +291,7 @@ int gk_write_file(const char *path, const void *bytes, size_t size, unsigned fla
 {
     struct gk_output *output;
 
+    GK_TRY(gk_check_convert_flags(flags, err));
     GK_TRY(gk_output_create(path, size, &output, err));
 
     int status = gk_output_write(output, 0, bytes, size, err);

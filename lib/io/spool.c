@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/util.h"
 
@@ -78,6 +79,7 @@ static int fill(struct gk_spool *spool, struct gk_stream *stream, uint8_t *buffe
                 struct gk_error *err)
 {
     for (size_t got = 1; got;) {
+        GK_TRY(gk_check_cancel(err));
         GK_TRY(gk_stream_read(stream, buffer, GK_STREAM_BYTES, &got, err));
         for (size_t done = 0; done < got;) {
             ssize_t put = TEMP_FAILURE_RETRY(write(spool->fd, buffer + done, got - done));

@@ -49,14 +49,19 @@ static uint64_t load(const uint8_t *bytes, size_t size)
     return number;
 }
 
+static enum number number_in(struct gk_value value)
+{
+    return gk_value_type_name(value.type) ? value_types[value.type].number : NOT_INTEGER;
+}
+
 static bool is_negative(struct gk_value value)
 {
-    return value_types[value.type].number == SIGNED && value.bytes[value.size - 1] >> 7;
+    return number_in(value) == SIGNED && value.bytes[value.size - 1] >> 7;
 }
 
 bool gk_value_unsigned(struct gk_value value, uint64_t *out)
 {
-    if (value_types[value.type].number == NOT_INTEGER || is_negative(value))
+    if (number_in(value) == NOT_INTEGER || is_negative(value))
         return false;
     *out = value.type == GK_VALUE_BOOL ? value.bytes[0] != 0 : load(value.bytes, value.size);
     return true;
@@ -129,7 +134,7 @@ static size_t encoded_size(enum gk_value_type type, const uint8_t *bytes)
 
 bool gk_array_next(struct gk_array *array, struct gk_value *element)
 {
-    if (!array->count)
+    if (!array->count || !gk_value_type_name(array->type))
         return false;
     *element = (struct gk_value){ array->type, array->next, encoded_size(array->type, array->next) };
     array->next += element->size;

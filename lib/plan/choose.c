@@ -133,10 +133,10 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
     const struct gk_planned_tensor *misfit = chooser->first_misfit;
 
     GK_TRY(gk_warn_of_unused_rules(plan, &chooser->rules, chooser->rule_used, chooser->scratch, err));
-    if (plan->recipe->rule_files.size && !plan->recipe->rules.size)
-        GK_TRY(gk_plan_warn(plan, err, "--tensor-type-file changes nothing: the file has no rules"));
-    if (plan->recipe->imatrix_left_empty)
-        GK_TRY(gk_plan_warn(plan, err, "--imatrix changes nothing: the file name is empty"));
+    if (plan->recipe->flags & GK_RECIPE_LEAVE_OUTPUT && plan->facts.tied)
+        GK_TRY(gk_plan_warn(plan, err,
+                            "--leave-output-tensor changes nothing: there is no output.weight; see "
+                            "--token-embedding-type"));
     if (plan->recipe->output_type && !chooser->output_type_used)
         GK_TRY(gk_plan_warn(plan, err, "--output-tensor-type changes nothing: %s",
                             plan->facts.tied ? "there is no output.weight; see --token-embedding-type"

@@ -1,10 +1,10 @@
 #include "plan/facts.h"
 
-#include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/util.h"
 
 struct gk_key_name gk_architecture_key(const struct gk_facts *facts, const char *suffix)
@@ -18,13 +18,15 @@ struct gk_key_name gk_architecture_key(const struct gk_facts *facts, const char 
 
 long gk_layer_of(struct gk_text name)
 {
-    char *end;
+    uint64_t layer;
 
-    if (strncmp(name.bytes, "blk.", 4) != 0 || !isdigit((unsigned char)name.bytes[4]))
+    if (strncmp(name.bytes, "blk.", 4) != 0)
         return -1;
 
-    long layer = strtol(name.bytes + 4, &end, 10);
-    return *end == '.' ? layer : -1;
+    size_t digits = strspn(name.bytes + 4, "0123456789");
+    if (!digits || name.bytes[4 + digits] != '.')
+        return -1;
+    return gk_scan_unsigned(name.bytes + 4, &layer) ? (long)GK_MIN(layer, LONG_MAX) : LONG_MAX;
 }
 
 const char *gk_name_in_layer(struct gk_text name)

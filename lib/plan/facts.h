@@ -34,6 +34,9 @@ const struct gk_diffusion *gk_diffusion_find(struct gk_text architecture);
 /* Whether presets leave TENSOR in its source type. */
 bool gk_is_kept(const struct gk_facts *facts, const struct gk_tensor *tensor);
 
+/* Whether engines look up the rows of the tensor NAME one at a time. */
+bool gk_is_table(const struct gk_facts *facts, struct gk_text name);
+
 /* Whether ComfyUI wants this tensor of a checkpoint in F32. */
 bool gk_stays_f32(const struct gk_facts *facts, const struct gk_tensor *tensor);
 

@@ -62,7 +62,6 @@ static int plan_file(struct gk_plan *plan, size_t index, struct gk_metadata *met
         GK_TRY(gk_plan_warn_of_leftovers(plan, err));
     }
     if (!index && !plan->is_safetensors) {
-        GK_TRY(gk_plan_warn_of_removals(plan, err));
         GK_TRY(gk_plan_keys(plan, metadata, err));
         GK_TRY(gk_plan_warn_unloadable(plan, metadata, err));
     }

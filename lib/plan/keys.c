@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "codec/interleaved.h"
-#include "plan/plan.h"
+#include "plan/provenance.h"
 
 #define QUANTIZATION_VERSION 2
 #define FILE_TYPE_GUESSED 1024
@@ -105,44 +105,20 @@ static int restore_file_type(const struct gk_model *model, struct gk_metadata *m
     return 0;
 }
 
-/* Folders are left out, so that a published model does not tell of its maker's machine. */
-static int set_base_name(struct gk_metadata *metadata, const char *key, const char *path, size_t size,
-                         struct gk_error *err)
+/* The file could not be read without them. */
+static bool is_the_writers(const char *name)
 {
-    size_t start = size;
-
-    while (start && path[start - 1] != '/' && path[start - 1] != '\\')
-        start--;
-    return gk_metadata_set(metadata, key, GK_VALUE_STRING, path + start, size - start, err);
+    return fnmatch("split.*", name, 0) == 0 || strcmp(name, GK_KEY_TILE_VERSION) == 0;
 }
 
-static int describe_imatrix(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
-{
-    const struct gk_imatrix *imatrix = plan->imatrix;
-
-    /* An earlier imatrix's must not pass for this one's. */
-    gk_metadata_remove(metadata, GK_KEY_IMATRIX "dataset");
-    gk_metadata_remove(metadata, GK_KEY_IMATRIX "chunks_count");
-    GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "file", imatrix->input.path, strlen(imatrix->input.path),
-                         err));
-    if (imatrix->dataset.size)
-        GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "dataset", (const char *)imatrix->dataset.bytes,
-                             imatrix->dataset.size, err));
-    GK_TRY(
-        gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "entries_count", (uint32_t)plan->admitted_entries, err));
-    return imatrix->chunks
-               ? gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "chunks_count", imatrix->chunks, err)
-               : 0;
-}
-
-/* Returns how many. The keys about shards are not the user's to remove. */
+/* Returns how many. */
 static size_t remove_matches(struct gk_metadata *metadata, const char *pattern)
 {
     struct gk_key *keys = (struct gk_key *)metadata->keys.bytes;
     size_t count = gk_metadata_count(metadata), kept = 0;
 
     for (size_t i = 0; i < count; i++)
-        if (fnmatch(pattern, keys[i].name.bytes, 0) != 0 || fnmatch("split.*", keys[i].name.bytes, 0) == 0)
+        if (fnmatch(pattern, keys[i].name.bytes, 0) != 0 || is_the_writers(keys[i].name.bytes))
             keys[kept++] = keys[i];
     metadata->keys.size = kept * sizeof *keys;
     return count - kept;
@@ -168,6 +144,7 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
         gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
         gk_metadata_remove(metadata, GK_KEY_SPLIT_TENSORS);
     }
+    GK_TRY(gk_plan_inherit_provenance(plan, metadata, err));
     GK_TRY(repair_alignment(metadata, err));
     if (!gk_is_verbatim(plan->recipe)) {
         GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
@@ -178,37 +155,63 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
     for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++)
         gk_metadata_remove(metadata, key->name.bytes);
     GK_TRY(gk_metadata_borrow(metadata, overrides, err));
-    if (plan->imatrix)
-        GK_TRY(describe_imatrix(plan, metadata, err));
+    if (gk_plan_uses_imatrix(plan))
+        GK_TRY(gk_plan_describe_imatrix(plan, metadata, err));
     return gk_plan_prune_keys(plan, metadata, err);
 }
 
-/* What is set stays, even if a pattern would remove it. */
-int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+/* What is set has the last word, over a pattern that removed it and over a key that the planner wrote. */
+static int restore_overrides(const struct gk_recipe *recipe, struct gk_metadata *metadata,
+                             struct gk_error *err)
 {
     const struct gk_key *key;
 
-    GK_TRY(usual_keys(plan, metadata, err));
-    remove_keys(plan->recipe, metadata);
-    for (size_t i = 0; plan->recipe->removed.size && (key = gk_metadata_key(&plan->recipe->overrides, i));
-         i++)
-        if (!gk_metadata_find(metadata, key->name.bytes))
+    for (size_t i = 0; (key = gk_metadata_key(&recipe->overrides, i)); i++) {
+        struct gk_key *present = (struct gk_key *)gk_metadata_find(metadata, key->name.bytes);
+
+        if (present)
+            *present = *key;
+        else
             gk_buffer_append(&metadata->keys, key, sizeof *key);
-    return metadata->keys.failed ? gk_fail_memory(err) : gk_plan_tile_key(plan, metadata, err);
+    }
+    return metadata->keys.failed ? gk_fail_memory(err) : 0;
 }
 
-int gk_plan_warn_of_removals(struct gk_plan *plan, struct gk_error *err)
+int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
-    const char *patterns = (const char *)plan->recipe->removed.bytes;
+    GK_TRY(usual_keys(plan, metadata, err));
+    remove_keys(plan->recipe, metadata);
+    GK_TRY(restore_overrides(plan->recipe, metadata, err));
+    return gk_plan_tile_key(plan, metadata, err);
+}
+
+/* Those that this output or another of the job's could have, with repeats. */
+static int possible_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    GK_TRY(usual_keys(plan, metadata, err));
+    if (plan->imatrix)
+        GK_TRY(gk_plan_describe_imatrix(plan, metadata, err));
+    return gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err);
+}
+
+int gk_plan_check_edits(const struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_recipe *recipe = plan->recipe;
+    const char *patterns = (const char *)recipe->removed.bytes;
     int status = 0;
 
-    for (size_t at = 0; !status && at < plan->recipe->removed.size; at += strlen(patterns + at) + 1) {
+    if (plan->is_safetensors && (recipe->removed.size || gk_metadata_count(&recipe->overrides)))
+        return gk_fail(err, GK_EUSAGE,
+                       "%s: safetensors has no keys to set or remove; leave those options out", plan->output);
+    for (size_t at = 0; !status && at < recipe->removed.size; at += strlen(patterns + at) + 1) {
         struct gk_metadata metadata = { 0 };
 
-        status = usual_keys(plan, &metadata, err);
+        status = possible_keys(plan, &metadata, err);
         if (!status && !remove_matches(&metadata, patterns + at))
-            status = gk_plan_warn(plan, err, "--remove '%s' matches no key; gguf-info --metadata lists them",
-                                  patterns + at);
+            status =
+                gk_fail(err, GK_EUSAGE,
+                        "--remove '%s' matches no key that can be removed; gguf-info --metadata lists them",
+                        patterns + at);
         gk_metadata_free(&metadata);
     }
     return status;
@@ -224,5 +227,8 @@ int gk_plan_shard_keys(const struct gk_plan *plan, size_t index, struct gk_metad
     *metadata = header.metadata;
     header.metadata = (struct gk_metadata){ 0 };
     gk_header_free(&header);
-    return status ? status : repair_alignment(metadata, err);
+    GK_TRY(status);
+    GK_TRY(gk_plan_inherit_provenance(plan, metadata, err));
+    remove_keys(plan->recipe, metadata);
+    return repair_alignment(metadata, err);
 }

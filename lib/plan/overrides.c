@@ -1,12 +1,23 @@
 /* Reading KEY=KIND:VALUE, a key for the output. */
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "model/bounds.h"
 #include "model/header.h"
 #include "plan/recipe.h"
+
+int gk_recipe_add_key(struct gk_recipe *recipe, const char *key, enum gk_value_type type, const void *bytes,
+                      size_t size, struct gk_error *err)
+{
+    const struct gk_key *earlier = gk_metadata_find(&recipe->overrides, key);
+    size_t length_size = type == GK_VALUE_STRING ? sizeof(uint64_t) : 0;
+
+    if (earlier && (earlier->value.type != type || earlier->value.size != length_size + size ||
+                    memcmp(earlier->value.bytes + length_size, bytes, size) != 0))
+        return gk_fail(err, GK_EUSAGE, "key %s: is set twice, to different values; keep one", key);
+    return gk_metadata_set(&recipe->overrides, key, type, bytes, size, err);
+}
 
 /* What follows KIND in TEXT, or NULL if TEXT is of another kind. */
 static const char *value_of_kind(const char *text, const char *kind)
@@ -19,50 +30,50 @@ static int refuse(const char *key, const char *text, const char *wanted, struct 
     return gk_fail(err, GK_EUSAGE, "--override-kv: key %s: '%s' is not %s", key, text, wanted);
 }
 
-static int set_integer(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+static int set_integer(struct gk_recipe *recipe, const char *key, const char *text, struct gk_error *err)
 {
-    char *end;
-    unsigned long long number = strtoull(text, &end, 10);
+    uint64_t number;
 
-    if (!isdigit((unsigned char)*text) || *end || number > UINT32_MAX)
+    if (!gk_parse_unsigned(text, UINT32_MAX, &number))
         return refuse(key, text, "a whole number from 0 to 4294967295", err);
     if (strcmp(key, GK_KEY_ALIGNMENT) == 0 && !gk_is_loadable_alignment(number))
         return refuse(key, text, "a power of two from 32 up", err);
-    return gk_metadata_set_u32(keys, key, (uint32_t)number, err);
+    return gk_recipe_add_key(recipe, key, GK_VALUE_U32, &(uint32_t){ (uint32_t)number }, sizeof(uint32_t),
+                             err);
 }
 
-static int set_real(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+static int set_real(struct gk_recipe *recipe, const char *key, const char *text, struct gk_error *err)
 {
-    union gk_number number;
+    float number;
 
-    if (!gk_parse_real(text, GK_VALUE_F32, &number))
+    if (!gk_parse_f32(text, &number))
         return refuse(key, text, "a finite number", err);
-    return gk_metadata_set(keys, key, GK_VALUE_F32, &number.f32, sizeof number.f32, err);
+    return gk_recipe_add_key(recipe, key, GK_VALUE_F32, &number, sizeof number, err);
 }
 
-static int set_truth(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+static int set_truth(struct gk_recipe *recipe, const char *key, const char *text, struct gk_error *err)
 {
     uint8_t truth = strcmp(text, "true") == 0;
 
     if (!truth && strcmp(text, "false") != 0)
         return refuse(key, text, "true or false", err);
-    return gk_metadata_set(keys, key, GK_VALUE_BOOL, &truth, sizeof truth, err);
+    return gk_recipe_add_key(recipe, key, GK_VALUE_BOOL, &truth, sizeof truth, err);
 }
 
-static int set_key(struct gk_metadata *keys, const char *key, const char *text, struct gk_error *err)
+static int set_key(struct gk_recipe *recipe, const char *key, const char *text, struct gk_error *err)
 {
     const char *value;
 
     if ((value = value_of_kind(text, "int:")))
-        return set_integer(keys, key, value, err);
+        return set_integer(recipe, key, value, err);
     if (strcmp(key, GK_KEY_ALIGNMENT) == 0)
         return refuse(key, text, "int:N", err);
     if ((value = value_of_kind(text, "float:")))
-        return set_real(keys, key, value, err);
+        return set_real(recipe, key, value, err);
     if ((value = value_of_kind(text, "bool:")))
-        return set_truth(keys, key, value, err);
+        return set_truth(recipe, key, value, err);
     if ((value = value_of_kind(text, "str:")))
-        return gk_metadata_set(keys, key, GK_VALUE_STRING, value, strlen(value), err);
+        return gk_recipe_add_key(recipe, key, GK_VALUE_STRING, value, strlen(value), err);
     return refuse(key, text, "int:N, float:X, bool:true, bool:false or str:TEXT", err);
 }
 
@@ -93,5 +104,5 @@ int gk_recipe_override_key(struct gk_recipe *recipe, const char *assignment, str
     const char *value;
 
     GK_TRY(gk_take_key("--override-kv", "KEY=KIND:VALUE", assignment, key, &value, err));
-    return set_key(&recipe->overrides, key, value, err);
+    return set_key(recipe, key, value, err);
 }

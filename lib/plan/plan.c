@@ -43,6 +43,7 @@ static int begin(struct gk_plan *plan, const char *output, struct gk_error *err)
 {
     const struct gk_model *model = plan->model;
 
+    GK_TRY(gk_recipe_check(plan->recipe, err));
     plan->tensors = calloc(model->tensor_count + 1, sizeof *plan->tensors);
     plan->work = calloc(model->tensor_count + 1, sizeof *plan->work);
     if (!plan->tensors || !plan->work)
@@ -54,12 +55,14 @@ static int begin(struct gk_plan *plan, const char *output, struct gk_error *err)
     gk_plan_order(plan);
     GK_TRY(gk_plan_prune(plan, err));
     GK_TRY(gk_plan_open_imatrix(plan, err));
-    return gk_plan_types(plan, err);
+    GK_TRY(gk_plan_types(plan, err));
+    return gk_plan_check_edits(plan, err);
 }
 
 int gk_plan_finish(struct gk_plan *plan, struct gk_error *err)
 {
     GK_TRY(gk_plan_warn_of_requantizing(plan, err));
+    GK_TRY(gk_plan_warn_of_fallbacks(plan, err));
     GK_TRY(gk_plan_fold_companions(plan, err));
     GK_TRY(gk_plan_importance(plan, err));
     GK_TRY(gk_plan_layouts(plan, err));

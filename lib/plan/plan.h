@@ -48,7 +48,7 @@ struct gk_plan {
 
     struct gk_buffer warnings; /* char * */
 
-    struct gk_imatrix *imatrix_file; /* even if the filters leave nothing of it */
+    struct gk_imatrix *imatrix_file; /* the same, to be closed */
     size_t admitted_entries;
     struct gk_buffer dropped_layers; /* long */
     struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered */
@@ -118,7 +118,9 @@ void gk_plan_order(struct gk_plan *plan);
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_check_edits(const struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_warn_of_fallbacks(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_layouts(struct gk_plan *plan, struct gk_error *err);
@@ -130,7 +132,6 @@ int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err);
 int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err);
 int gk_plan_check_not_original(const struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_leftovers(struct gk_plan *plan, struct gk_error *err);
-int gk_plan_warn_of_removals(struct gk_plan *plan, struct gk_error *err);
 
 /* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);

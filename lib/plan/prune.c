@@ -44,6 +44,18 @@ static int renumber(struct gk_plan *plan, struct gk_planned_tensor *tensor, stru
     return gk_keep_string(&plan->new_names, name, err);
 }
 
+static int check_all_found(const struct gk_plan *plan, struct gk_error *err)
+{
+    const long *layers = (const long *)plan->recipe->pruned.bytes;
+
+    for (size_t i = 0; i < plan->recipe->pruned.size / sizeof *layers; i++)
+        if (!lists(&plan->dropped_layers, layers[i]))
+            return gk_fail(err, GK_EUSAGE,
+                           "%s: --prune-layers: there is no layer %ld, since no tensor is named blk.%ld.*",
+                           gk_model_file(plan->model, 0)->path, layers[i], layers[i]);
+    return 0;
+}
+
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
 {
     size_t kept = 0;
@@ -62,9 +74,7 @@ int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
     }
     if (plan->dropped_layers.failed)
         return gk_fail_memory(err);
-    if (kept == plan->tensor_count)
-        return gk_plan_warn(plan, err,
-                            "--prune-layers changes nothing: no tensor is named blk.N for those layers");
+    GK_TRY(check_all_found(plan, err));
     plan->tensor_count = kept;
     for (size_t i = 0; i < kept; i++)
         GK_TRY(renumber(plan, &plan->tensors[i], err));

@@ -1,11 +1,14 @@
 #include "plan/recipe.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/flags.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "plan/rules.h"
 
@@ -65,6 +68,23 @@ void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout)
     recipe->layout = layout;
 }
 
+int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err)
+{
+    GK_TRY(gk_check_flags(recipe->flags, GK_RECIPE_VERBATIM, "recipe", err));
+    if ((unsigned)recipe->effort > GK_EFFORT_MAX)
+        return gk_fail(err, GK_EUSAGE, "there is no such effort as %d", (int)recipe->effort);
+    if ((unsigned)recipe->layout > GK_LAYOUT_MMQ)
+        return gk_fail(err, GK_EUSAGE, "there is no such layout as %d", (int)recipe->layout);
+    if (recipe->flags & GK_RECIPE_TILE_EMBEDDINGS && recipe->layout != GK_LAYOUT_MMQ)
+        return gk_fail(err, GK_EUSAGE, "--tile-embeddings needs --layout mmq");
+    if (recipe->flags & GK_RECIPE_LEAVE_OUTPUT && recipe->output_type)
+        return gk_fail(err, GK_EUSAGE, "--leave-output-tensor and --output-tensor-type exclude each other");
+    if (recipe->filters.size && !recipe->imatrix_path)
+        return gk_fail(err, GK_EUSAGE,
+                       "--include-weights and --exclude-weights do nothing without --imatrix");
+    return 0;
+}
+
 int gk_find_writable_type(const char *name, const char *context, const struct gk_type **out,
                           struct gk_error *err)
 {
@@ -94,15 +114,13 @@ int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, str
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err)
 {
     for (const char *at = list;;) {
-        char *end;
+        uint64_t number;
+        const char *end = gk_scan_unsigned(at + strspn(at, " "), &number);
 
-        at += strspn(at, " ");
-
-        long layer = strtol(at, &end, 10);
-        if (!isdigit((unsigned char)*at) || (*end && *end != ','))
+        if (!end || number > LONG_MAX || (*end && *end != ','))
             return gk_fail(err, GK_EUSAGE, "--prune-layers takes layer numbers such as 0,5,6, not '%s'",
                            list);
-        gk_buffer_append(&recipe->pruned, &layer, sizeof layer);
+        gk_buffer_append(&recipe->pruned, &(long){ (long)number }, sizeof(long));
         if (!*end)
             return recipe->pruned.failed ? gk_fail_memory(err) : 0;
         at = end + 1;
@@ -122,26 +140,22 @@ static double unit_named(const char *name)
     return unit;
 }
 
-double gk_parse_decimal(const char *text, double unit, const char **rest)
+/* An amount may become part of a file's name, so it has no sign or exponent. */
+double gk_scan_amount(const char *text, const char **rest)
 {
-    double digits = 0, divisor = 1;
+    double amount;
 
-    for (bool in_fraction = false; isdigit((unsigned char)*text) || (*text == '.' && !in_fraction); text++) {
-        divisor *= in_fraction ? 10 : 1;
-        in_fraction |= *text == '.';
-        digits = *text == '.' ? digits : 10 * digits + (*text - '0');
-    }
-    *rest = text;
-    return digits * unit / divisor;
+    *rest = text + strspn(text, "0123456789.");
+    return gk_scan_real(text, &amount) == *rest ? amount : 0;
 }
 
 int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err)
 {
     const char *unit;
+    double amount = gk_scan_amount(text, &unit);
 
-    gk_parse_decimal(text, 1, &unit);
-
-    double bytes = gk_parse_decimal(text, unit_named(unit + (*unit == ' ')), &unit);
+    /* In binary, 4.1G comes out a little under 4100000000. */
+    double bytes = amount * unit_named(unit + (*unit == ' ')) + 0.01;
     if (!(bytes >= 1 && bytes < 0x1p62))
         return gk_fail(err, GK_EUSAGE, "%s takes a size such as 500M, 0.5G or 48GiB, not '%s'", option, text);
     *out = (uint64_t)bytes;
@@ -155,10 +169,7 @@ int gk_recipe_split_by_size(struct gk_recipe *recipe, const char *size, struct g
 
 static int parse_count(const char *option, const char *text, uint64_t *out, struct gk_error *err)
 {
-    char *end;
-
-    *out = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || !*out)
+    if (!gk_parse_unsigned(text, UINT64_MAX, out) || !*out)
         return gk_fail(err, GK_EUSAGE, "%s takes a number from 1 up, not '%s'", option, text);
     return 0;
 }
@@ -175,10 +186,12 @@ int gk_recipe_only_shard(struct gk_recipe *recipe, const char *number, struct gk
 
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
 {
+    if (!*path)
+        return gk_fail(err, GK_EUSAGE,
+                       "--imatrix: the file name is empty; to use none, leave the option out");
     free(recipe->imatrix_path);
-    recipe->imatrix_left_empty = !*path;
-    recipe->imatrix_path = *path ? strdup(path) : NULL;
-    return recipe->imatrix_path || !*path ? 0 : gk_fail_memory(err);
+    recipe->imatrix_path = strdup(path);
+    return recipe->imatrix_path ? 0 : gk_fail_memory(err);
 }
 
 static int add_filter(struct gk_recipe *recipe, const char *part, bool include, struct gk_error *err)

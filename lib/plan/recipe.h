@@ -36,7 +36,6 @@ struct gk_recipe {
     uint64_t split_bytes, split_tensors, only_shard; /* 0 unless given; shards count from 1 */
 
     char *imatrix_path;
-    bool imatrix_left_empty;  /* as by a script whose variable was not set */
     struct gk_buffer filters; /* terminated strings, end to end */
     bool filters_include;
 };
@@ -79,17 +78,15 @@ static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
 int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
                 const char **value, struct gk_error *err);
 
-union gk_number {
-    uint64_t integer;
-    float f32;
-    double f64;
-};
+/* As gk_metadata_set, but refuses a second value for the key. */
+int gk_recipe_add_key(struct gk_recipe *recipe, const char *key, enum gk_value_type type, const void *bytes,
+                      size_t size, struct gk_error *err);
 
-/* Whether TEXT is a finite number of TYPE, which is F32 or F64. It is read alike in every locale. */
-bool gk_parse_real(const char *text, enum gk_value_type type, union gk_number *out);
+/* Refuses what the setters could not: values that are not defined, and options that exclude each other. */
+int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err);
 
-/* The number that TEXT starts with, such as 11.5, times UNIT. It is read alike in every locale. */
-double gk_parse_decimal(const char *text, double unit, const char **rest);
+/* The plain number that TEXT starts with, such as 11.5, or 0. *REST is what follows. */
+double gk_scan_amount(const char *text, const char **rest);
 int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
 
 /* A failure's message starts with CONTEXT. */

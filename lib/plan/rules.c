@@ -4,10 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text_file.h"
 #include "plan/recipe.h"
 
 #define BLANKS " \t\v\f"
@@ -133,11 +132,10 @@ static int add_lines(struct gk_recipe *recipe, char *text, const char *path, str
 {
     char origin[sizeof err->message], *rest;
 
-    text += gk_byte_order_mark(gk_text_of(text));
     for (size_t number = 1; *text; number++) {
         char *line = text, *end = line + strcspn(line, "\r\n");
 
-        text = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
+        text = end + (*end != '\0');
         *end = '\0';
         snprintf(origin, sizeof origin, "%s: line %zu", path, number);
         for (char *word = strtok_r(line, BLANKS, &rest); word && *word != '#';
@@ -151,6 +149,7 @@ static int add_lines(struct gk_recipe *recipe, char *text, const char *path, str
 int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct gk_error *err)
 {
     char *text = strdup(list), *rest;
+    size_t earlier = recipe->rules.size;
     int status = text ? 0 : gk_fail_memory(err);
 
     for (char *at = text; at && (at = strchr(at, '='));) {
@@ -163,43 +162,22 @@ int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct g
          word = strtok_r(NULL, "\r\n" BLANKS, &rest))
         status = add_rule(recipe, word, "--custom-q", err);
     free(text);
+    if (!status && recipe->rules.size == earlier)
+        return gk_fail(err, GK_EUSAGE,
+                       "--custom-q takes rules such as ffn_down=q6_k,attn_v=q8_0, and has none");
     return status;
-}
-
-/* Through stdio, so that the file may be a pipe. */
-static int read_rules(struct gk_recipe *recipe, FILE *file, const char *path, struct gk_buffer *text,
-                      struct gk_error *err)
-{
-    struct stat identity;
-    char piece[4096];
-
-    for (size_t got; (got = fread(piece, 1, sizeof piece, file));) {
-        if (memchr(piece, '\0', got))
-            return gk_fail(err, GK_EFORMAT, "%s: is UTF-16, or not text; save the rules as UTF-8", path);
-        if (text->size + got > MOST_FILE_BYTES)
-            return gk_fail(err, GK_ELIMIT, "%s: exceeds the limit of %d bytes of rules", path,
-                           MOST_FILE_BYTES);
-        gk_buffer_append(text, piece, got);
-    }
-    if (ferror(file) || fstat(fileno(file), &identity))
-        return gk_fail_errno(err, "%s", path);
-    gk_buffer_append(text, "", 1);
-    gk_buffer_append(&recipe->rule_files, &identity, sizeof identity);
-    if (text->failed || recipe->rule_files.failed)
-        return gk_fail_memory(err);
-    return add_lines(recipe, (char *)text->bytes, path, err);
 }
 
 int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err)
 {
-    struct gk_buffer text = { 0 };
-    FILE *file = fopen(path, "re");
+    size_t earlier = recipe->rules.size;
+    char *text;
 
-    if (!file)
-        return gk_fail_errno(err, "%s", path);
+    GK_TRY(gk_read_text_file(path, MOST_FILE_BYTES, &recipe->rule_files, &text, err));
 
-    int status = read_rules(recipe, file, path, &text, err);
-    gk_buffer_free(&text);
-    fclose(file);
+    int status = add_lines(recipe, text, path, err);
+    free(text);
+    if (!status && recipe->rules.size == earlier)
+        return gk_fail(err, GK_EUSAGE, "%s: has no rules, so --tensor-type-file would change nothing", path);
     return status;
 }

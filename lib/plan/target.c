@@ -39,7 +39,7 @@ int gk_recipe_create_for_size(const char *size, struct gk_recipe **out, struct g
 int gk_recipe_create_for_bits(const char *bits, struct gk_recipe **out, struct gk_error *err)
 {
     const char *rest;
-    struct gk_target_size target = { .bits = gk_parse_decimal(bits, 1, &rest) };
+    struct gk_target_size target = { .bits = gk_scan_amount(bits, &rest) };
 
     if (*rest || !(target.bits > 0 && target.bits <= MOST_BITS))
         return gk_fail(err, GK_EUSAGE, "--target-bpw takes bits a weight, such as 4.25, up to %d; not '%s'",

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/flags.h"
 #include "io/claim.h"
 #include "run/hashing.h"
 #include "run/produce.h"
@@ -138,6 +139,7 @@ static int pass_gate(const struct conversion *conversion, struct gk_error *err)
 
 static int run(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
 {
+    GK_TRY(gk_check_convert_flags(conversion->flags, err));
     GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
     for (size_t i = 0; i < conversion->plan_count; i++)
         GK_TRY(check_request(conversion, conversion->plans[i], err));
@@ -167,7 +169,7 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
 
     int status = conversion.claims && conversion.deliveries && conversion.kept ? run(&conversion, device, err)
                                                                                : gk_fail_memory(err);
-    status = gk_hashing_end(&conversion.hashing, status, err);
+    status = gk_hashing_end(&conversion.hashing, device, status, err);
     for (size_t i = 0; i < conversion.count; i++) {
         gk_sink_close(conversion.deliveries[i].sink);
         gk_input_free(&conversion.kept[i]);

@@ -1,24 +1,13 @@
 #include "run/device.h"
 
-#include <ctype.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
+#include "base/cores.h"
 #include "base/error.h"
-
-/* The cores this process may use, which under a scheduler are not all the machine's. */
-static unsigned core_count(void)
-{
-    cpu_set_t cores;
-
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-        return (unsigned)CPU_COUNT(&cores);
-    return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
-}
+#include "base/number.h"
 
 static int open_cuda(int ordinal, unsigned threads, struct gk_backend **out, struct gk_error *err)
 {
@@ -47,19 +36,16 @@ static int open_auto(struct gk_device *device, unsigned threads, struct gk_error
 
 static int open_named(struct gk_device *device, const char *name, unsigned threads, struct gk_error *err)
 {
+    uint64_t ordinal;
+
     if (strcasecmp(name, "cpu") == 0)
         return gk_cpu_open(NULL, threads, &device->backend, err);
     if (strncasecmp(name, "cpu:", 4) == 0)
         return gk_cpu_open(name + 4, threads, &device->backend, err);
     if (strcasecmp(name, "cuda") == 0)
         return open_cuda(0, threads, &device->backend, err);
-    if (strncasecmp(name, "cuda:", 5) == 0 && isdigit((unsigned char)name[5])) {
-        char *end;
-        long ordinal = strtol(name + 5, &end, 10);
-
-        if (!*end && ordinal <= INT_MAX)
-            return open_cuda((int)ordinal, threads, &device->backend, err);
-    }
+    if (strncasecmp(name, "cuda:", 5) == 0 && gk_parse_unsigned(name + 5, INT_MAX, &ordinal))
+        return open_cuda((int)ordinal, threads, &device->backend, err);
     return gk_fail(err, GK_EUSAGE, "'%s' is not a device; use auto, cpu, cuda or cuda:N", name);
 }
 
@@ -82,7 +68,7 @@ int gk_device_open(const char *name, unsigned threads, struct gk_device **out, s
     if (!device)
         return gk_fail_memory(err);
 
-    int status = set_up(device, name, threads ? threads : core_count(), err);
+    int status = set_up(device, name, threads ? threads : gk_core_count(), err);
     if (status)
         gk_device_close(device);
     else
@@ -116,4 +102,16 @@ void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, v
 {
     device->progress = progress;
     device->progress_context = context;
+}
+
+bool gk_device_is_hashing(const struct gk_device *device)
+{
+    return device->is_hashing;
+}
+
+int gk_device_report(const struct gk_device *device, uint64_t done, uint64_t total, struct gk_error *err)
+{
+    if (!device->progress || device->progress(device->progress_context, done, total))
+        return 0;
+    return gk_fail(err, GK_ECANCELLED, "stopped before the end");
 }

@@ -9,7 +9,11 @@ struct gk_device {
     struct gk_slot **slots; /* backend->slots of them; NULL until a job needs one */
     gk_progress_fn *progress;
     void *progress_context;
+    bool is_hashing;
     char description[1024];
 };
+
+/* Calls the progress callback, if there is one, and fails if that cancels the job. */
+int gk_device_report(const struct gk_device *device, uint64_t done, uint64_t total, struct gk_error *err);
 
 #endif

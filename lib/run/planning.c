@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "plan/unused_options.h"
 #include "run/survey.h"
 
 /* Whether a survey would find the same for both, given the same choices. */
@@ -50,7 +51,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
         GK_TRY(gk_plan_allocate(plans[i], &choices[i], err));
         GK_TRY(gk_plan_finish(plans[i], err));
     }
-    return 0;
+    return gk_plans_check_options(plans, count, err);
 }
 
 int gk_plans_create(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,

@@ -6,15 +6,16 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "run/chunk.h"
-#include "run/targets.h"
+#include "run/sums.h"
 
 struct production {
     struct gk_delivery *deliveries;
     size_t count;
     unsigned flags;
     struct gk_targets targets;
+    struct gk_sums sums;
 
-    /* Guards FAILED, the tensors' sums, the deliveries' counts and their sinks' lives. */
+    /* Guards FAILED, the deliveries' counts and their sinks' lives. */
     pthread_mutex_t lock;
     bool failed;
 };
@@ -56,18 +57,14 @@ static uint64_t count_unweighted_blocks(const struct gk_task *task, const float 
     return in_a_row * task->rows;
 }
 
-static void record_encoding(struct production *production, struct twins twins, struct gk_distance distance,
-                            uint64_t unweighted)
+static void record_encoding(struct production *production, struct twins twins, struct gk_window window,
+                            struct gk_distance distance, uint64_t unweighted)
 {
-    pthread_mutex_lock(&production->lock);
-    for (struct gk_target *target = twins.first; target < twins.end; target++) {
-        target->tensor->squared_error += distance.error;
-        target->tensor->squared_norm += distance.norm;
-        target->work->weighted_error += distance.weighted_error;
-        target->work->weighted_norm += distance.weighted_norm;
-        target->tensor->unweighted_blocks += unweighted;
-    }
-    pthread_mutex_unlock(&production->lock);
+    uint64_t start = window.row * twins.first->tensor->source->shape[0] + window.col;
+
+    gk_sums_add(&production->sums,
+                (struct gk_chunk_sums){ twins.first, twins.end, start, (uint64_t)window.rows * window.cols,
+                                        distance, unweighted });
 }
 
 static int read_source(struct twins twins, struct gk_window window, struct gk_worker *worker,
@@ -101,7 +98,7 @@ static int make_rows(struct production *production, struct twins twins, struct g
         GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
     if (gk_is_encoded(tensor))
-        record_encoding(production, twins, outcome.distance,
+        record_encoding(production, twins, window, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
     *rows = copied ? worker->slot->input : worker->slot->output;
     return 0;
@@ -219,6 +216,7 @@ static int process(void *context, size_t item, struct gk_window window, struct g
 
     if (!status)
         return 0;
+    gk_sums_abandon(&production->sums);
     pthread_mutex_lock(&production->lock);
     production->failed = true;
     for (struct gk_delivery *delivery = production->deliveries;
@@ -237,6 +235,8 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *d
     };
     int status = gk_targets_list(deliveries, count, &production.targets, err);
 
+    if (!status)
+        status = gk_sums_init(&production.sums, &production.targets, err);
     for (size_t i = 0; !status && i < count; i++)
         if (deliveries[i].sink && !deliveries[i].bytes_left)
             status = complete(&production, &deliveries[i], err);
@@ -247,6 +247,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *d
                                                    .describe = describe,
                                                    .process = process },
                                  err);
+    gk_sums_free(&production.sums);
     gk_targets_free(&production.targets);
     pthread_mutex_destroy(&production.lock);
     return status;

@@ -1,12 +1,11 @@
 #include "verify/criteria.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "comparison.h"
 
 const struct gk_criteria gk_default_criteria = { .all_kernels = true,
@@ -64,36 +63,25 @@ static int set_kernels(struct gk_criteria *criteria, const char *value, struct g
 static int set_count(const char *name, const char *value, uint32_t least, uint32_t most, uint32_t *out,
                      struct gk_error *err)
 {
-    char *end;
-    unsigned long long count = strtoull(value, &end, 10);
+    uint64_t count;
 
-    if (!isdigit((unsigned char)*value) || *end || count < least || count > most)
+    if (!gk_parse_unsigned(value, most, &count) || count < least)
         return gk_fail(err, GK_EUSAGE, "--%s takes a number from %" PRIu32 " to %" PRIu32 ", not '%s'", name,
                        least, most, value);
     *out = (uint32_t)count;
     return 0;
 }
 
-/* The decimal point does not depend on the caller's locale. */
 static int set_limit(const char *name, const char *value, double *out, struct gk_error *err)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    char *end;
+    double limit;
+    const char *unit = gk_scan_real(value, &limit);
 
-    if (!plain)
-        return gk_fail_memory(err);
-
-    double limit = strtod_l(value, &end, plain);
-    freelocale(plain);
-    if (end != value && *end == '%') {
-        limit /= 100;
-        end++;
-    }
-    if (end == value || *end || !isfinite(limit) || limit < 0)
+    if (!unit || (*unit && strcmp(unit, "%") != 0) || limit < 0)
         return gk_fail(err, GK_EUSAGE,
                        "--%s takes a number that is not negative, such as 0.05 or 5%%, not '%s'", name,
                        value);
-    *out = limit;
+    *out = *unit ? limit / 100 : limit;
     return 0;
 }
 

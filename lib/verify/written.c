@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "run/convert.h"
+#include "run/device.h"
 #include "verify/verify.h"
 
 struct inspection {
@@ -54,6 +56,12 @@ static int report_unreadable(struct gk_report **out, struct gk_error *err)
     return (*out)->lost ? gk_fail_memory(err) : 0;
 }
 
+/* No weight is verified until the outputs are unpacked. */
+static int report_no_progress(const void *device, struct gk_error *err)
+{
+    return gk_device_report(device, 0, 1, err);
+}
+
 static int inspect(void *context, size_t index, const char *const *locations, size_t count,
                    struct gk_error *err)
 {
@@ -61,8 +69,11 @@ static int inspect(void *context, size_t index, const char *const *locations, si
     const struct gk_plan *plan = inspection->plans[index];
     struct gk_report **report = &inspection->reports[index];
     struct gk_model *model = NULL;
-    int status = open_outputs(plan, locations, count, &model, err);
 
+    gk_watch_for_cancel(report_no_progress, inspection->device);
+
+    int status = open_outputs(plan, locations, count, &model, err);
+    gk_watch_for_cancel(NULL, NULL);
     if (!status) {
         struct gk_verification verification = {
             .reference = plan->model, .model = model, .plan = plan, .criteria = inspection->criteria
