@@ -1,4 +1,4 @@
-/* The GPU back end: a slot is a stream, with pinned buffers on the host and their twins on the device. */
+/* The GPU back end: a slot is a stream, with pinned buffers on the host and matching ones on the device. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -279,13 +279,13 @@ int queue_kernels(cuda_slot *slot, const gk_comparison &comparison, gk_error *er
     CUDA_TRY(cudaMemsetAsync(findings->of_kernel, 0xff, sizeof findings->of_kernel, slot->stream),
              "multiply");
     /* The reference's bytes have been decoded, so tiles can take their place. */
-    if (comparison.kernels & GK_TILED_KERNELS)
+    if (gk_any_takes_tiles(comparison.kernels))
         CUDA_TRY(gk_launch_repack(gk_tiling_for(&comparison), device->input, device->output, slot->stream),
                  "repack");
-    for (unsigned kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
+    for (unsigned kernel = 0; kernel < GK_KERNELS; kernel++) {
         gk_product_buffers buffers = { gk_takes_tiles((gk_kernel)kernel) ? device->output : device->input,
                                        slot->workspace + activations_at(),
-                                       findings->of_kernel[kernel - GK_KERNEL_DMMV],
+                                       findings->of_kernel[kernel],
                                        slot->workspace + scratch_at(comparison) };
 
         if (comparison.kernels >> kernel & 1)

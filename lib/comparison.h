@@ -10,10 +10,6 @@
 #define GK_MOST_VECTORS 128u
 #define GK_COMPARED_PRODUCTS 16384u
 
-/* Sets of kernels, as 1 << kernel for each. */
-#define GK_TILED_KERNELS ((1u << GK_KERNELS) - (1u << GK_KERNEL_TILE))
-#define GK_GGUF_KERNELS ((1u << GK_KERNEL_TILE) - (1u << GK_KERNEL_DMMV))
-
 /* The file's rows are in a slot's input, and the reference's in its output. Neither has an integer type. */
 struct gk_comparison {
     const struct gk_type *type, *reference_type; /* the second is NULL without a reference */
@@ -52,7 +48,7 @@ struct gk_row_findings {
 struct gk_findings {
     struct gk_row_findings rows[GK_COMPARED_ROWS];
     float of_decoded[GK_COMPARED_PRODUCTS], of_reference[GK_COMPARED_PRODUCTS];
-    float of_kernel[GK_KERNELS - 1][GK_COMPARED_PRODUCTS]; /* from GK_KERNEL_DMMV on */
+    float of_kernel[GK_KERNELS][GK_COMPARED_PRODUCTS]; /* by enum gk_kernel */
 };
 
 GK_CODEC struct gk_squares gk_squares_of(double x, double y, double importance)

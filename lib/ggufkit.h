@@ -373,17 +373,17 @@ bool gk_device_is_hashing(const struct gk_device *device);
 
 /* The families of matrix kernels that inference engines run on quantized weights. */
 enum gk_kernel {
-    GK_KERNEL_AUTO,     /* mmvq or mmq, by the number of vectors; for tiles, GK_KERNEL_TILE */
-    GK_KERNEL_DMMV,     /* float activations, a vector at a time */
-    GK_KERNEL_MMVQ,     /* Q8_1 activations, up to 8 vectors at a time */
-    GK_KERNEL_MMQ,      /* Q8_1 activations, many vectors at a time, on tensor cores */
-    GK_KERNEL_MMQ_DP4A, /* the same without tensor cores */
+    GK_KERNEL_AUTO = 0,     /* mmvq or mmq, by the number of vectors; for tiles, GK_KERNEL_TILE */
+    GK_KERNEL_DMMV = 1,     /* float activations, a vector at a time */
+    GK_KERNEL_MMVQ = 2,     /* Q8_1 activations, up to 8 vectors at a time */
+    GK_KERNEL_MMQ = 3,      /* Q8_1 activations, many vectors at a time, on tensor cores */
+    GK_KERNEL_MMQ_DP4A = 4, /* the same without tensor cores */
 
-    /* For GK_LAYOUT_MMQ. Where the GPU cannot run one, the next stands in. */
-    GK_KERNEL_TILE,       /* the fastest of them */
-    GK_KERNEL_TILE_WGMMA, /* bf16 on Hopper's tensor cores */
-    GK_KERNEL_TILE_MMA,   /* bf16 on those of sm_80 and newer */
-    GK_KERNEL_TILE_FMA    /* f32, without tensor cores */
+    /* For GK_LAYOUT_MMQ. Where the GPU cannot run wgmma, mma stands in, and fma for that. */
+    GK_KERNEL_TILE = 5,       /* the fastest of them */
+    GK_KERNEL_TILE_WGMMA = 6, /* bf16 on Hopper's tensor cores */
+    GK_KERNEL_TILE_MMA = 7,   /* bf16 on those of sm_80 and newer */
+    GK_KERNEL_TILE_FMA = 8    /* f32, without tensor cores */
 };
 
 /* Jobs */

@@ -20,32 +20,89 @@ struct gk_product_buffers {
     uint8_t *scratch;           /* as much as the back end asks for; it may hold anything */
 };
 
-#define GK_KERNELS (GK_KERNEL_TILE_FMA + 1)
-
-static inline const char *gk_kernel_name(enum gk_kernel kernel)
-{
-    static const char *const names[GK_KERNELS] = { "auto", "dmmv",       "mmvq",     "mmq",     "mmq-dp4a",
-                                                   "tile", "tile-wgmma", "tile-mma", "tile-fma" };
-    return names[kernel];
-}
-
 /* What a kernel rounds before it multiplies. */
 enum gk_rounding {
     GK_ROUNDS_NOTHING,
     GK_ROUNDS_TO_Q8_1, /* the activations */
-    GK_ROUNDS_TO_BF16  /* the activations and the weights */
+    GK_ROUNDS_TO_BF16, /* the activations and the weights */
+    GK_ROUNDINGS
 };
+
+/* The one table of kernels, in any order. A new one takes the next number in ggufkit.h.
+ *
+ * X(enumerator, name, layout of the weights, what it rounds, whether it only picks one of the others) */
+/* clang-format off */
+#define GK_KERNEL_TABLE(X) \
+    X(AUTO,       "auto",       GGUF, TO_Q8_1, true) \
+    X(DMMV,       "dmmv",       GGUF, NOTHING, false) \
+    X(MMVQ,       "mmvq",       GGUF, TO_Q8_1, false) \
+    X(MMQ,        "mmq",        GGUF, TO_Q8_1, false) \
+    X(MMQ_DP4A,   "mmq-dp4a",   GGUF, TO_Q8_1, false) \
+    X(TILE,       "tile",       MMQ,  TO_BF16, true) \
+    X(TILE_WGMMA, "tile-wgmma", MMQ,  TO_BF16, false) \
+    X(TILE_MMA,   "tile-mma",   MMQ,  TO_BF16, false) \
+    X(TILE_FMA,   "tile-fma",   MMQ,  NOTHING, false)
+/* clang-format on */
+
+#define GK_COUNT_KERNEL(...) +1 /* NOLINT(bugprone-macro-parentheses) */
+#define GK_KERNELS (0 GK_KERNEL_TABLE(GK_COUNT_KERNEL))
+
+struct gk_kernel_traits {
+    const char *name;
+    enum gk_layout layout;
+    enum gk_rounding rounding;
+    bool picks_another;
+};
+
+static inline struct gk_kernel_traits gk_kernel_traits_of(enum gk_kernel kernel)
+{
+    switch (kernel) {
+#define GK_TRAITS(enumerator, name, layout, rounding, picks_another)                                        \
+    case GK_KERNEL_##enumerator: {                                                                          \
+        struct gk_kernel_traits traits = { name, GK_LAYOUT_##layout, GK_ROUNDS_##rounding, picks_another }; \
+        return traits;                                                                                      \
+    }
+        GK_KERNEL_TABLE(GK_TRAITS)
+#undef GK_TRAITS
+    }
+    __builtin_unreachable();
+}
+
+static inline const char *gk_kernel_name(enum gk_kernel kernel)
+{
+    return gk_kernel_traits_of(kernel).name;
+}
 
 static inline enum gk_rounding gk_rounding_of(enum gk_kernel kernel)
 {
-    if (kernel == GK_KERNEL_DMMV || kernel == GK_KERNEL_TILE_FMA)
-        return GK_ROUNDS_NOTHING;
-    return kernel < GK_KERNEL_TILE ? GK_ROUNDS_TO_Q8_1 : GK_ROUNDS_TO_BF16;
+    return gk_kernel_traits_of(kernel).rounding;
 }
 
 static inline bool gk_takes_tiles(enum gk_kernel kernel)
 {
-    return kernel >= GK_KERNEL_TILE;
+    return gk_kernel_traits_of(kernel).layout == GK_LAYOUT_MMQ;
+}
+
+/* A set of kernels has the bit 1 << kernel for each. This one is of those that compute on LAYOUT. */
+static inline unsigned gk_kernels_for(enum gk_layout layout)
+{
+    unsigned set = 0;
+
+    for (unsigned kernel = 0; kernel < GK_KERNELS; kernel++) {
+        struct gk_kernel_traits traits = gk_kernel_traits_of((enum gk_kernel)kernel);
+
+        if (traits.layout == layout && !traits.picks_another)
+            set |= 1u << kernel;
+    }
+    return set;
+}
+
+static inline bool gk_any_takes_tiles(unsigned set)
+{
+    for (unsigned kernel = 0; kernel < GK_KERNELS; kernel++)
+        if (set >> kernel & 1 && gk_takes_tiles((enum gk_kernel)kernel))
+            return true;
+    return false;
 }
 
 /* Past this many vectors, reading the weights once for a tile of them wins. */

@@ -7,7 +7,7 @@
 #include "synth.h"
 #include "tap.h"
 
-#define ALL_KERNELS ((1u << GK_KERNELS) - 2)
+#define ALL_KERNELS (gk_kernels_for(GK_LAYOUT_GGUF) | gk_kernels_for(GK_LAYOUT_MMQ) | 1u << GK_KERNEL_TILE)
 #define MOST_WEIGHTS 131072
 
 struct sample {
@@ -189,7 +189,8 @@ static bool has_products(const struct gk_findings *got, uint32_t vector)
                 near("of the reference", got->of_reference[at], dot(x, activations, NULL, cols),
                      1e-4 * sqrt(dot(x, x, NULL, cols)));
         for (unsigned kernel = 0; right && kernel < GK_COUNT(got->of_kernel); kernel++)
-            right = near("kernel", got->of_kernel[kernel][at] * comparison->factor, product, 2e-2 * size);
+            if (comparison->kernels >> kernel & 1)
+                right = near("kernel", got->of_kernel[kernel][at] * comparison->factor, product, 2e-2 * size);
     }
     return right;
 }
@@ -263,7 +264,7 @@ static int faulty_compare(struct gk_slot *slot, const struct gk_comparison *comp
     int status = sound_compare(slot, comparison, out, err);
 
     if (!status && comparison->kernels && comparison->type->id == GK_TYPE_Q4_K)
-        (*out)->of_kernel[GK_KERNEL_MMQ - GK_KERNEL_DMMV][1] +=
+        (*out)->of_kernel[GK_KERNEL_MMQ][1] +=
             wrong_by * (float)sqrt((*out)->rows[1].plain.own);
     return status;
 }

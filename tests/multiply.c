@@ -38,7 +38,7 @@ static const struct gk_product shapes[] = {
 /* These are slow, and tell nothing new of a CPU. */
 static const struct gk_product gpu_shapes[] = {
     { .rows = 144, .cols = 1790, .batch = 300, .experts = 1 },
-    /* More turns than a desk holds, and more passes than one. */
+    /* More bands than the few-vector kernel has accumulators for, and more passes than one. */
     { .rows = 270, .cols = 600, .batch = 9, .experts = 67 },
     { .rows = 16, .cols = 256, .batch = 140, .experts = 130 },
     /* Enough steps in a block that every ring of stages goes round. */
@@ -58,7 +58,7 @@ static struct runner {
                 { "cuda", NULL, false } };
 
 struct expected {
-    double rounded[GK_ROUNDS_TO_BF16 + 1], magnitude; /* by enum gk_rounding */
+    double rounded[GK_ROUNDINGS], magnitude; /* by enum gk_rounding */
 };
 
 struct problem {
@@ -248,8 +248,8 @@ static void judge(const struct problem *problem, const float *out, struct tally 
 /* The CPU has one arithmetic for all the kernels that round alike. */
 static bool takes(const struct runner *runner, enum gk_kernel kernel)
 {
-    return runner->present && (!runner->cpu || kernel <= GK_KERNEL_DMMV || kernel == GK_KERNEL_TILE ||
-                               kernel == GK_KERNEL_TILE_FMA);
+    return runner->present && (!runner->cpu || gk_kernel_traits_of(kernel).picks_another ||
+ gk_rounding_of(kernel) == GK_ROUNDS_NOTHING);
 }
 
 /* The GPU must repeat itself, and each instruction set the portable one. */

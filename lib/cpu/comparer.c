@@ -26,12 +26,12 @@ static void make_activations(struct gk_comparer *comparer, const struct gk_compa
 static void run_kernels(struct gk_comparer *comparer, const struct gk_isa *isa, const struct gk_slot *slot,
                         const struct gk_comparison *comparison, struct vectors vectors)
 {
-    const float *done[GK_ROUNDS_TO_BF16 + 1] = { 0 };
+    const float *done[GK_ROUNDINGS] = { 0 };
 
-    for (enum gk_kernel kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
+    for (enum gk_kernel kernel = 0; kernel < GK_KERNELS; kernel++) {
         struct gk_product product = gk_product_of(comparison, kernel);
         enum gk_rounding rounding = gk_rounding_of(kernel);
-        float *out = comparer->findings.of_kernel[kernel - GK_KERNEL_DMMV] + vectors.first * product.rows;
+        float *out = comparer->findings.of_kernel[kernel] + vectors.first * product.rows;
 
         if (!(comparison->kernels >> kernel & 1))
             continue;
@@ -87,7 +87,7 @@ bool gk_comparer_run(struct gk_comparer *comparer, const struct gk_isa *isa, con
 
     if (!comparison->kernels)
         return run_rows(comparer, isa, slot, comparison, vectors);
-    if (comparison->kernels & GK_TILED_KERNELS) {
+    if (gk_any_takes_tiles(comparison->kernels)) {
         struct gk_repacking repacking = gk_tiling_for(comparison);
         gk_repack(&repacking, slot->input, comparer->tiles);
     }

@@ -47,7 +47,7 @@ static int set_kernels(struct gk_criteria *criteria, const char *value, struct g
 {
     bool all = strcasecmp(value, "all") == 0;
 
-    for (enum gk_kernel kernel = GK_KERNEL_AUTO; kernel < GK_KERNELS; kernel++) {
+    for (enum gk_kernel kernel = 0; kernel < GK_KERNELS; kernel++) {
         if (all || strcasecmp(value, gk_kernel_name(kernel)) == 0) {
             criteria->all_kernels = all;
             criteria->kernel = kernel;

@@ -84,8 +84,8 @@ static void add_products(struct gk_tally *tally, uint64_t first_row, const struc
             tally->product_error += gk_square((double)findings->of_decoded[at] - findings->of_reference[at]);
             tally->product_norm += gk_square(findings->of_reference[at]);
         }
-        for (enum gk_kernel kernel = GK_KERNEL_DMMV; kernel < GK_KERNELS; kernel++) {
-            const float *got = findings->of_kernel[kernel - GK_KERNEL_DMMV];
+        for (enum gk_kernel kernel = 0; kernel < GK_KERNELS; kernel++) {
+            const float *got = findings->of_kernel[kernel];
             double limit = fmin(kernel_limit(kernel), tally->verification->criteria->most_kernel_error),
                    error = 0;
 

@@ -102,7 +102,7 @@ static unsigned kernels_for(const struct gk_criteria *criteria, const struct gk_
     if (tensor->type->kind == GK_KIND_FLOAT)
         return 0;
     if (criteria->all_kernels)
-        return tiled ? GK_TILED_KERNELS - (1u << GK_KERNEL_TILE) : GK_GGUF_KERNELS;
+        return gk_kernels_for(tensor->layout);
     if (criteria->kernel != GK_KERNEL_AUTO)
         return 1u << criteria->kernel;
     return 1u << (tiled ? GK_KERNEL_TILE : gk_chosen_kernel(&automatic));
