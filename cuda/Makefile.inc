@@ -3,7 +3,11 @@ libcore_la_SOURCES += \
 	cuda/backend.cu \
 	cuda/compare.cu \
 	cuda/decode.cu \
-	cuda/encode.cu \
+	cuda/encode/encode.cu \
+	cuda/encode/search.cuh \
+	cuda/encode/search_codebook.cu \
+	cuda/encode/search_ik.cu \
+	cuda/encode/search_scalar.cu \
 	cuda/engine.cu \
 	cuda/findings.cu \
 	cuda/gpu_scope.cuh \
@@ -27,14 +31,11 @@ libcore_la_SOURCES += \
 	cuda/multiply/tile.cuh \
 	cuda/multiply/vectors.cuh \
 	cuda/repack.cu \
-	cuda/search.cuh \
-	cuda/search_codebook.cu \
-	cuda/search_ik.cu \
-	cuda/search_scalar.cu \
 	cuda/tiled/few.cu \
+	cuda/tiled/few_schedule.cuh \
+	cuda/tiled/few_vectors.cuh \
 	cuda/tiled/fma.cu \
 	cuda/tiled/fragments.cuh \
-	cuda/tiled/held_vectors.cuh \
 	cuda/tiled/hints.cuh \
 	cuda/tiled/job.cuh \
 	cuda/tiled/launch.cu \
@@ -42,10 +43,10 @@ libcore_la_SOURCES += \
 	cuda/tiled/panels.cu \
 	cuda/tiled/ring.cuh \
 	cuda/tiled/staging.cuh \
-	cuda/tiled/turns.cuh \
 	cuda/tiled/wgmma.cuh \
 	cuda/tiled/wgmma_kernel.cuh \
-	cuda/timing.cu
+	cuda/timing.cu \
+	cuda/warp.cuh
 libcore_la_LIBADD += $(CUDA_LIBS)
 endif
 

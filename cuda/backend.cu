@@ -92,9 +92,9 @@ int check_room(unsigned others, gk_error *err)
     size_t free_bytes, all_bytes;
 
     CUDA_TRY(cudaMemGetInfo(&free_bytes, &all_bytes), "start");
-    return check(others && free_bytes < (others + 1) * MOST_SLOT_BYTES ? cudaErrorMemoryAllocation
-                                                                       : cudaSuccess,
-                 "allocate memory", err);
+    if (others && free_bytes < (others + 1) * MOST_SLOT_BYTES)
+        return check(cudaErrorMemoryAllocation, "allocate memory", err);
+    return 0;
 }
 
 int fill_slot(cuda_slot *slot, unsigned others, gk_error *err)
@@ -284,8 +284,7 @@ int queue_kernels(cuda_slot *slot, const gk_comparison &comparison, gk_error *er
                  "repack");
     for (unsigned kernel = 0; kernel < GK_KERNELS; kernel++) {
         gk_product_buffers buffers = { gk_takes_tiles((gk_kernel)kernel) ? device->output : device->input,
-                                       slot->workspace + activations_at(),
-                                       findings->of_kernel[kernel],
+                                       slot->workspace + activations_at(), findings->of_kernel[kernel],
                                        slot->workspace + scratch_at(comparison) };
 
         if (comparison.kernels >> kernel & 1)

@@ -5,14 +5,14 @@
 namespace
 {
 
-constexpr unsigned THREADS = 512, WARP = 32;
+constexpr unsigned THREADS = 512;
 
 __device__ double block_sum(double value)
 {
     __shared__ double warp_sums[THREADS / WARP];
 
     for (unsigned step = WARP / 2; step; step /= 2)
-        value += __shfl_xor_sync(0xffffffff, value, step);
+        value += __shfl_xor_sync(ALL_LANES, value, step);
     __syncthreads();
     if (threadIdx.x % WARP == 0)
         warp_sums[threadIdx.x / WARP] = value;

@@ -8,7 +8,6 @@
 namespace
 {
 
-constexpr unsigned WARP = 32;
 constexpr unsigned THREADS = 256;
 
 /* The target is no template parameter: all threads branch alike, and a type then needs one kernel. */
@@ -35,7 +34,6 @@ __device__ __forceinline__ uint32_t pack_pair(gk_type_id type, float first, floa
 
 template <int COUNT> __device__ __forceinline__ void scale_and_check(const target &to, float (&values)[COUNT])
 {
-
     bool fits = true;
 
 #pragma unroll
@@ -220,7 +218,7 @@ cudaError_t gk_launch_decode(const gk_task &task, const uint8_t *in, uint8_t *ou
                              cudaStream_t stream)
 {
     size_t weights = (size_t)task.rows * task.cols;
-    unsigned blocks = (unsigned)((weights + THREADS * GK_GROUP_WEIGHTS - 1) / (THREADS * GK_GROUP_WEIGHTS));
+    unsigned blocks = (unsigned)pieces_of(weights, THREADS * GK_GROUP_WEIGHTS);
     target to = { out, refused, gk_decode_target(&task), task.factor, gk_task_limit(&task) };
 
     switch (gk_id_of(task.from)) {

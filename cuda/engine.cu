@@ -13,7 +13,9 @@ constexpr size_t SLAB_WEIGHTS = 8 << 20, PART_ALIGNMENT = 256;
 
 uint32_t slab_rows(const gk_matrix &matrix)
 {
-    return (uint32_t)GK_MIN(matrix.rows, GK_MAX(SLAB_WEIGHTS / matrix.cols / GK_TILE_ROWS, 1) * GK_TILE_ROWS);
+    size_t bands = GK_MAX(SLAB_WEIGHTS / matrix.cols / GK_TILE_ROWS, 1);
+
+    return (uint32_t)GK_MIN(matrix.rows, bands * GK_TILE_ROWS);
 }
 
 /* The scratch has a slab's rows; then, to encode, its weights as f32, and the encoder's own. */
@@ -42,13 +44,13 @@ template <typename Take> cudaError_t for_each_slab(const gk_request &request, Ta
     for (size_t expert = 0; expert < all.experts; expert++)
         for (size_t row = 0; row < all.rows; row += slab_rows(all)) {
             size_t before = expert * all.rows + row;
+            size_t rows = GK_MIN(slab_rows(all), all.rows - row);
+            slab part = { { all.type, all.layout, rows, all.cols, 1 },
+                          expert,
+                          before * gk_row_bytes(all.type, all.cols),
+                          before * gk_row_bytes(request.value_type, all.cols) };
 
-            if (cudaError_t failure =
-                    take(slab{ { all.type, all.layout, GK_MIN(slab_rows(all), all.rows - row), all.cols, 1 },
-                               expert,
-                               before * gk_row_bytes(all.type, all.cols),
-                               before * gk_row_bytes(request.value_type, all.cols) }))
-                return failure;
+            RETURN_IF_FAILED(take(part));
         }
     return cudaSuccess;
 }
@@ -78,9 +80,8 @@ cudaError_t decode(const gk_request &request, uint8_t *scratch, cudaStream_t str
     if (request.matrix.layout == GK_LAYOUT_GGUF)
         return decode_rows(request.matrix, in, 0);
     return for_each_slab(request, [&](const slab &part) {
-        cudaError_t failure = repack(part.matrix, in + part.weights_at, GK_LAYOUT_GGUF, scratch, stream);
-
-        return failure ? failure : decode_rows(part.matrix, scratch, part.values_at);
+        RETURN_IF_FAILED(repack(part.matrix, in + part.weights_at, GK_LAYOUT_GGUF, scratch, stream));
+        return decode_rows(part.matrix, scratch, part.values_at);
     });
 }
 
@@ -97,16 +98,13 @@ cudaError_t encode(const gk_request &request, uint8_t *scratch, cudaStream_t str
         task.has_importance = importance;
         part.matrix.layout = GK_LAYOUT_GGUF;
 
-        cudaError_t failure = gk_launch_decode(task, (const uint8_t *)request.in + part.values_at,
-                                               scratch + parts.weights_at, request.refused, stream);
-        if (!failure)
-            failure = gk_launch_encode(
-                task,
-                { (float *)(scratch + parts.weights_at), importance, scratch + parts.encoder_at, scratch },
-                stream);
-        return failure ? failure
-                       : repack(part.matrix, scratch, request.matrix.layout,
-                                (uint8_t *)request.out + part.weights_at, stream);
+        const uint8_t *values = (const uint8_t *)request.in + part.values_at;
+        uint8_t *weights = scratch + parts.weights_at, *out = (uint8_t *)request.out + part.weights_at;
+        gk_encode_buffers buffers = { (float *)weights, importance, scratch + parts.encoder_at, scratch };
+
+        RETURN_IF_FAILED(gk_launch_decode(task, values, weights, request.refused, stream));
+        RETURN_IF_FAILED(gk_launch_encode(task, buffers, stream));
+        return repack(part.matrix, scratch, request.matrix.layout, out, stream);
     });
 }
 

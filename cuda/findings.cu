@@ -5,7 +5,7 @@
 namespace
 {
 
-constexpr unsigned WARP = 32, WARPS = 4, THREADS = WARPS * WARP, ALL_LANES = 0xffffffff;
+constexpr unsigned WARPS = 4, THREADS = WARPS * WARP;
 
 /* Every lane gets the same bits. */
 __device__ double warp_sum(double value)
@@ -112,14 +112,14 @@ __global__ void __launch_bounds__(THREADS)
 
 cudaError_t gk_launch_probes(float *out, size_t count, uint32_t seed, cudaStream_t stream)
 {
-    make_activations<<<(unsigned)((count + THREADS - 1) / THREADS), THREADS, 0, stream>>>(seed, count, out);
+    make_activations<<<(unsigned)pieces_of(count, THREADS), THREADS, 0, stream>>>(seed, count, out);
     return cudaGetLastError();
 }
 
 cudaError_t gk_launch_examine(const gk_comparison &comparison, const gk_examined_buffers &buffers,
                               cudaStream_t stream)
 {
-    unsigned blocks = (comparison.rows + WARPS - 1) / WARPS;
+    unsigned blocks = (unsigned)pieces_of(comparison.rows, WARPS);
 
     examine<<<blocks, THREADS, 0, stream>>>(comparison, buffers);
     if (comparison.kernels) {

@@ -1,5 +1,5 @@
 /* Changes a matrix's layout. A block takes a tile, and a thread one byte of each of its rows. */
-#include "multiply/chain.cuh"
+#include "launch.cuh"
 
 namespace
 {

@@ -3,10 +3,6 @@
 #include "engine.h"
 #include "launch.cuh"
 
-#define RETURN_IF_FAILED(call)        \
-    if (cudaError_t failure = (call)) \
-    return failure
-
 namespace
 {
 
@@ -80,11 +76,14 @@ class stopwatch
         size_t products = GK_MAX(copies, LEAST_PRODUCTS);
         float best = INFINITY, milliseconds;
 
-        for (size_t n = 0; n < copies; n++)
-            RETURN_IF_FAILED(layout == matrix.layout ? cudaMemcpyAsync(memory + n * stride, first, stride,
-                                                                       cudaMemcpyDeviceToDevice, stream)
-                                                     : gk_launch_repack(gk_repacking_for(&matrix, layout),
-                                                                        first, memory + n * stride, stream));
+        for (size_t n = 0; n < copies; n++) {
+            uint8_t *copy = memory + n * stride;
+
+            if (layout == matrix.layout)
+                RETURN_IF_FAILED(cudaMemcpyAsync(copy, first, stride, cudaMemcpyDeviceToDevice, stream));
+            else
+                RETURN_IF_FAILED(gk_launch_repack(gk_repacking_for(&matrix, layout), first, copy, stream));
+        }
         matrix.layout = layout;
         RETURN_IF_FAILED(capture(gk_product_for(&matrix, gk_type_by_id(GK_TYPE_F32), batch, GK_KERNEL_AUTO),
                                  layout, products));

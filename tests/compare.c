@@ -264,8 +264,7 @@ static int faulty_compare(struct gk_slot *slot, const struct gk_comparison *comp
     int status = sound_compare(slot, comparison, out, err);
 
     if (!status && comparison->kernels && comparison->type->id == GK_TYPE_Q4_K)
-        (*out)->of_kernel[GK_KERNEL_MMQ][1] +=
-            wrong_by * (float)sqrt((*out)->rows[1].plain.own);
+        (*out)->of_kernel[GK_KERNEL_MMQ][1] += wrong_by * (float)sqrt((*out)->rows[1].plain.own);
     return status;
 }
 

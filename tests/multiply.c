@@ -249,7 +249,7 @@ static void judge(const struct problem *problem, const float *out, struct tally 
 static bool takes(const struct runner *runner, enum gk_kernel kernel)
 {
     return runner->present && (!runner->cpu || gk_kernel_traits_of(kernel).picks_another ||
- gk_rounding_of(kernel) == GK_ROUNDS_NOTHING);
+                               gk_rounding_of(kernel) == GK_ROUNDS_NOTHING);
 }
 
 /* The GPU must repeat itself, and each instruction set the portable one. */

@@ -1,16 +1,9 @@
 /* A product is two or three short kernels in a row. From sm_90 on, each may start while the one before it
- * ends, and use that time to call its weights into the L2 cache. */
+ * ends, and use that time to prefetch its weights into the L2 cache. */
 #ifndef GK_CUDA_MULTIPLY_CHAIN_CUH
 #define GK_CUDA_MULTIPLY_CHAIN_CUH
 
 #include "launch.cuh"
-
-constexpr unsigned WARP = 32, ALL_LANES = 0xffffffff;
-
-__host__ __device__ constexpr size_t pieces_of(size_t count, size_t piece)
-{
-    return (count + piece - 1) / piece;
-}
 
 /* A thread of a chained kernel must call this before it reads or writes memory. */
 __device__ __forceinline__ void await_earlier_kernels()
@@ -36,8 +29,7 @@ cudaError_t launch_chained(void (*kernel)(Job), const Job &job, size_t blocks, u
 
     if (blocks > INT32_MAX)
         return cudaErrorInvalidConfiguration;
-    if (cudaError_t failure = cudaFuncGetAttributes(&compiled, kernel))
-        return failure;
+    RETURN_IF_FAILED(cudaFuncGetAttributes(&compiled, kernel));
     /* The code decides, not the GPU: older code does not wait, even when a new GPU runs it. */
     config.numAttrs = compiled.ptxVersion >= 90;
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;

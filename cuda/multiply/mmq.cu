@@ -10,31 +10,31 @@ namespace
 constexpr unsigned MOST_BLOCKS = 384;
 
 /* A thread adds one row of a few vectors. */
-constexpr unsigned FIX_VECTORS = 8;
+constexpr unsigned ADDED_VECTORS = 8;
 
 /* The first block to start inside a tile adds its partial sums, and those of the blocks after it. */
 __global__ void __launch_bounds__(TILE_ROWS) add_partials(mmq_job job)
 {
-    uint32_t parts = job.width / FIX_VECTORS, block = blockIdx.x / parts + 1;
-    uint32_t first = blockIdx.x % parts * FIX_VECTORS;
+    uint32_t parts = job.width / ADDED_VECTORS, block = blockIdx.x / parts + 1;
+    uint32_t first = blockIdx.x % parts * ADDED_VECTORS;
     uint32_t at = job.first_step_of(block), tile = at / job.steps, tile_start = tile * job.steps;
     tile_place place(job, job.whole_tiles + tile);
-    float *out = place.out(job) + (size_t)first * job.rows + threadIdx.x, sums[FIX_VECTORS];
+    float *out = place.out(job) + (size_t)first * job.rows + threadIdx.x, sums[ADDED_VECTORS];
 
     await_earlier_kernels();
     if (at == tile_start || job.first_step_of(block - 1) > tile_start || threadIdx.x >= place.rows)
         return;
 #pragma unroll
-    for (unsigned v = 0; v < FIX_VECTORS; v++)
+    for (unsigned v = 0; v < ADDED_VECTORS; v++)
         sums[v] = first + v < place.vectors ? out[(size_t)v * job.rows] : 0;
     for (; job.first_step_of(block) < tile_start + job.steps; block++) {
         const float *partial = job.partials + ((size_t)block * job.width + first) * TILE_ROWS + threadIdx.x;
 #pragma unroll
-        for (unsigned v = 0; v < FIX_VECTORS; v++)
+        for (unsigned v = 0; v < ADDED_VECTORS; v++)
             sums[v] += first + v < place.vectors ? partial[v * TILE_ROWS] : 0;
     }
 #pragma unroll
-    for (unsigned v = 0; v < FIX_VECTORS; v++)
+    for (unsigned v = 0; v < ADDED_VECTORS; v++)
         if (first + v < place.vectors)
             out[(size_t)v * job.rows] = sums[v];
 }
@@ -71,12 +71,11 @@ cudaError_t choose_tiling(const gk_product &product, tiling *out)
                           scaling_of(gk_id_of(product.type)) };
     int device, processors, most_shared, on_each;
     cudaFuncAttributes compiled;
-    cudaError_t failure;
 
-    if ((failure = cudaGetDevice(&device)) || (failure = cudaFuncGetAttributes(&compiled, add_partials)) ||
-        (failure = cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device)) ||
-        (failure = cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device)))
-        return failure;
+    RETURN_IF_FAILED(cudaGetDevice(&device));
+    RETURN_IF_FAILED(cudaFuncGetAttributes(&compiled, add_partials));
+    RETURN_IF_FAILED(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device));
+    RETURN_IF_FAILED(cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
 
     unsigned stage_bytes =
         compiled.ptxVersion >= FIRST_STAGED_PTX ? TILE_ROWS * format_of(product).stage_pieces * 16 : 0;
@@ -87,15 +86,17 @@ cudaError_t choose_tiling(const gk_product &product, tiling *out)
 
     out->shape = shape;
     out->shared_bytes = weight_bytes + shape.bytes();
-    out->kernel = dp4a                           ? gk_mmq_dp4a_kernel(shape.weights)
-                  : shape.width <= WIDEST_NARROW ? gk_mmq_narrow_kernel(shape.weights)
-                                                 : gk_mmq_wide_kernel(shape.weights);
+    if (dp4a)
+        out->kernel = gk_mmq_dp4a_kernel(shape.weights);
+    else if (shape.width <= WIDEST_NARROW)
+        out->kernel = gk_mmq_narrow_kernel(shape.weights);
+    else
+        out->kernel = gk_mmq_wide_kernel(shape.weights);
     /* Always the same value, since other threads may be launching this kernel at another width. */
-    if ((failure =
-             cudaFuncSetAttribute(out->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared)) ||
-        (failure = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, out->kernel, TILE_THREADS,
-                                                                 out->shared_bytes)))
-        return failure;
+    RETURN_IF_FAILED(
+        cudaFuncSetAttribute(out->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared));
+    RETURN_IF_FAILED(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, out->kernel, TILE_THREADS,
+                                                                   out->shared_bytes));
     out->resident_blocks = GK_MIN((unsigned)(processors * on_each), MOST_BLOCKS);
     return cudaSuccess;
 }
@@ -115,8 +116,7 @@ cudaError_t gk_launch_mmq(const gk_product &product, const gk_product_buffers &b
     tiling tiles;
     mmq_job job;
 
-    if (cudaError_t failure = choose_tiling(product, &tiles))
-        return failure;
+    RETURN_IF_FAILED(choose_tiling(product, &tiles));
     job.weights = buffers.weights;
     job.panels = buffers.scratch;
     job.out = buffers.out;
@@ -139,12 +139,11 @@ cudaError_t gk_launch_mmq(const gk_product &product, const gk_product_buffers &b
     job.share = (uint32_t)(split_steps / job.blocks);
     job.longer_shares = (uint32_t)(split_steps % job.blocks);
 
-    cudaError_t failure =
-        gk_launch_panels(product, tiles.shape, buffers.activations, buffers.scratch, stream);
-    if (!failure)
-        failure = launch_chained(tiles.kernel, job, job.blocks, TILE_THREADS, tiles.shared_bytes, stream);
-    if (!failure && split_steps)
-        failure = launch_chained(add_partials, job, (job.blocks - 1) * (job.width / FIX_VECTORS), TILE_ROWS,
-                                 0, stream);
-    return failure;
+    RETURN_IF_FAILED(gk_launch_panels(product, tiles.shape, buffers.activations, buffers.scratch, stream));
+    RETURN_IF_FAILED(launch_chained(tiles.kernel, job, job.blocks, TILE_THREADS, tiles.shared_bytes, stream));
+    if (!split_steps)
+        return cudaSuccess;
+
+    size_t adding_blocks = (job.blocks - 1) * (job.width / ADDED_VECTORS);
+    return launch_chained(add_partials, job, adding_blocks, TILE_ROWS, 0, stream);
 }

@@ -24,17 +24,18 @@ __device__ __forceinline__ void unpack_any(const mmq_job &job, shared_tile<SPANS
 }
 
 template <template <unsigned> class Form, unsigned LEAST, unsigned MOST, typename Tile>
-__device__ __forceinline__ void multiply_any(unsigned width, Tile tile, float (*sums)[2 * QUARTET])
+__device__ __forceinline__ void multiply_any(unsigned width, Tile tile, float (*accumulators)[2 * QUARTET])
 {
     if (LEAST == MOST || width == MOST)
-        multiply_step<Form, MOST>(tile, sums);
+        multiply_step<Form, MOST>(tile, accumulators);
     else if constexpr (LEAST < MOST)
-        multiply_any<Form, LEAST, MOST / 2>(width, tile, sums);
+        multiply_any<Form, LEAST, MOST / 2>(width, tile, accumulators);
 }
 
 template <unsigned STRIPS>
-__device__ __forceinline__ void store_sums(const float (&sums)[STRIPS][2 * QUARTET], unsigned width,
-                                           const tile_place &place, float *out, uint32_t pitch)
+__device__ __forceinline__ void store_accumulators(const float (&accumulators)[STRIPS][2 * QUARTET],
+                                                   unsigned width, const tile_place &place, float *out,
+                                                   uint32_t pitch)
 {
     unsigned first = first_of_strips(width) + threadIdx.x % 4 * 2, row = row_in_tile(owned_quartet(), 0);
     unsigned end = min(place.vectors, first_of_strips(width) + width / VECTOR_WARPS);
@@ -46,7 +47,7 @@ __device__ __forceinline__ void store_sums(const float (&sums)[STRIPS][2 * QUART
 #pragma unroll
         for (unsigned r = 0; r < QUARTET; r++)
             if (vector < end && row + 8 * r < place.rows)
-                column[8 * r] = sums[n / 2][2 * r + n % 2];
+                column[8 * r] = accumulators[n / 2][2 * r + n % 2];
     }
 }
 
@@ -64,7 +65,7 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index
         (((size_t)place.expert * job.vector_tiles + place.vector_tile) * job.steps + first) * pieces;
     tile_rows rows = { job.weights + ((size_t)place.expert * job.rows + place.first_row) * job.row.bytes,
                        place.rows - 1, job.row, (uint4 *)tile.panel() + pieces };
-    float sums[MOST / VECTOR_WARPS / STRIP][2 * QUARTET] = {};
+    float accumulators[MOST / VECTOR_WARPS / STRIP][2 * QUARTET] = {};
 
     rows.prefetch_step(first);
     await_earlier_kernels();
@@ -85,14 +86,13 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index
         end_batch_of_copies();
         await_copies<1>(); /* of the panel */
         __syncthreads();
-        multiply_any<Form, LEAST, MOST>(job.width, tile, sums);
+        multiply_any<Form, LEAST, MOST>(job.width, tile, accumulators);
         __syncthreads();
     }
 
     tile_place again(job, opaque(index)); /* cheaper than holding it in registers through the loop */
-    store_sums(sums, job.width, again,
-               first ? job.partials + (size_t)blockIdx.x * job.width * TILE_ROWS : again.out(job),
-               first ? TILE_ROWS : job.rows);
+    float *out = first ? job.partials + (size_t)blockIdx.x * job.width * TILE_ROWS : again.out(job);
+    store_accumulators(accumulators, job.width, again, out, first ? TILE_ROWS : job.rows);
 }
 
 template <template <unsigned> class Form, unsigned LEAST, unsigned MOST, unsigned SPANS, bool OFFSET>

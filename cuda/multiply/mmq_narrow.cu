@@ -1,4 +1,4 @@
-/* mmq for few vectors, where unpacking sets the pace: few sums leave it the registers. */
+/* mmq for few vectors, where unpacking sets the pace: few accumulators leave it the registers. */
 #include "multiply/mmq_kernel.cuh"
 
 mmq_kernel gk_mmq_narrow_kernel(scaling weights)

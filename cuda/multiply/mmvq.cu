@@ -117,9 +117,8 @@ cudaError_t gk_launch_mmvq(const gk_product &product, const gk_product_buffers &
 {
     gk_type_id type = gk_id_of(product.type);
 
-    if (cudaError_t failure =
-            gk_launch_panels(product, shape_for(type), buffers.activations, buffers.scratch, stream))
-        return failure;
+    RETURN_IF_FAILED(
+        gk_launch_panels(product, shape_for(type), buffers.activations, buffers.scratch, stream));
     switch (type) {
 #define CASE(name, ...)  \
     case GK_TYPE_##name: \

@@ -27,7 +27,7 @@ __host__ __device__ constexpr scaling scaling_of(gk_type_id type)
 }
 
 /* Stops nvcc from working out the whole of an address again at each use, multiplications and all. */
-__device__ __forceinline__ const uint8_t *settled(const uint8_t *in_global_memory)
+__device__ __forceinline__ const uint8_t *opaque_address(const uint8_t *in_global_memory)
 {
     asm("" : "+l"(in_global_memory));
     __builtin_assume(__isGlobal(in_global_memory));
@@ -44,7 +44,7 @@ template <gk_type_id TYPE> __device__ __forceinline__ gk_block block_of_run(cons
 {
     gk_block block = gk_block_at(TYPE, row, run / runs_in_block<TYPE>());
 
-    block.bytes = settled(block.bytes);
+    block.bytes = opaque_address(block.bytes);
     return block;
 }
 

@@ -133,7 +133,8 @@ __device__ __forceinline__ unsigned first_of_strips(unsigned width)
 }
 
 template <template <unsigned> class Form, unsigned WIDTH, unsigned SPANS, bool OFFSET>
-__device__ __forceinline__ void multiply_step(shared_tile<SPANS, OFFSET> tile, float (*sums)[2 * QUARTET])
+__device__ __forceinline__ void multiply_step(shared_tile<SPANS, OFFSET> tile,
+                                              float (*accumulators)[2 * QUARTET])
 {
     constexpr panel_shape SHAPE = { STEP_RUNS, WIDTH, { SPANS, OFFSET } };
     constexpr unsigned STRIPS = WIDTH / VECTOR_WARPS / STRIP;
@@ -160,9 +161,10 @@ __device__ __forceinline__ void multiply_step(shared_tile<SPANS, OFFSET> tile, f
             for (unsigned n = 0; n < 2 * QUARTET; n++) {
                 float dot = fmaf(__int_as_float(dots[n]), scales.at[n / 2], -DOT_BIAS * scales.at[n / 2]);
 
-                sums[strip][n] = fmaf(dot, n % 2 ? scale.y : scale.x, sums[strip][n]);
+                accumulators[strip][n] = fmaf(dot, n % 2 ? scale.y : scale.x, accumulators[strip][n]);
                 if (OFFSET)
-                    sums[strip][n] = fmaf(-offsets.at[n / 2], n % 2 ? total.y : total.x, sums[strip][n]);
+                    accumulators[strip][n] =
+                        fmaf(-offsets.at[n / 2], n % 2 ? total.y : total.x, accumulators[strip][n]);
             }
         }
     }

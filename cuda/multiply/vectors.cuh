@@ -30,8 +30,8 @@ template <unsigned ROWS, unsigned VECTORS> struct warp_share {
         first_vector = (size_t)expert * job.batch + vector;
 #pragma unroll
         for (unsigned r = 0; r < ROWS; r++)
-            row[r] = settled(job.weights +
-                             ((size_t)expert * job.rows + min(first_row + r, job.rows - 1)) * job.row_bytes);
+            row[r] = opaque_address(
+                job.weights + ((size_t)expert * job.rows + min(first_row + r, job.rows - 1)) * job.row_bytes);
     }
 
     /* Adds up each of the lanes' sums. While several are left, a lane hands half of its own to a partner and

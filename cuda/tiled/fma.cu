@@ -1,5 +1,5 @@
 /* The kernel for GPUs whose tensor cores take no bf16. It is plain f32, and made to be right rather than
- * fast. A block takes a band and a few vectors, and its warps take turns at the steps. */
+ * fast. A block takes a band and a few vectors, and its warps divide the steps among them (split-K). */
 #include "multiply/activations.cuh"
 #include "tiled/fragments.cuh"
 #include "tiled/staging.cuh"

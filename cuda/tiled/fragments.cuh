@@ -1,4 +1,4 @@
-/* From a tile to the tensor cores' first operand, and from their sums to the output.
+/* From a tile to the tensor cores' first operand, and from their accumulators to the output.
  *
  * Lane 4r + q has rows r and r + 8 of a tile, and quarter q of their columns. A sum does not care for the
  * order of its terms, so the codes stay where they are, and the panels put each activation opposite its
@@ -78,8 +78,8 @@ __host__ __device__ constexpr bool takes_one_fma(gk_type_id type)
 #undef F32_HEADER
 }
 
-/* What the sums must be multiplied by. */
-__host__ __device__ constexpr float shortfall_of(gk_type_id type)
+/* The weights are made smaller than they are, so the accumulators must be multiplied by this. */
+__host__ __device__ constexpr float output_scale_of(gk_type_id type)
 {
     return takes_one_fma(type) ? 0x1p33f : 0x1p6f;
 }
@@ -88,30 +88,33 @@ __host__ __device__ constexpr float shortfall_of(gk_type_id type)
  * under a zero byte is u * 2^-133, through the subnormals and the first binade alike. */
 template <gk_type_id TYPE> struct weight_maker {
     static constexpr bool OFFSET = scaling_of(TYPE).offset, ONE_FMA = takes_one_fma(TYPE);
-    static constexpr float SHORTFALL = shortfall_of(TYPE);
+    static constexpr float OUTPUT_SCALE = output_scale_of(TYPE);
 
-    unsigned height; /* of the codes in their bytes */
-    float zero;      /* the byte that stands for no steps from the middle */
+    unsigned shift; /* of the codes in their bytes */
+    float zero;     /* the byte that stands for no steps from the middle */
     uint32_t scale, addend;
 
     __device__ __forceinline__ weight_maker(const gk_group &group, unsigned round)
-        : height(code_height(TYPE, round))
+        : shift(code_shift(TYPE, round))
     {
         unsigned middle = gk_packing_of(TYPE).middle_code;
 
         zero = (float)(OFFSET ? middle : code_bias(TYPE));
-        scale = rounded_pair(ONE_FMA ? group.scale * (0x1p100f / (float)(1 << height)) : group.scale);
-        addend = ONE_FMA ? fma_pairs(scale, exact_pair(zero * (float)(1 << height) * -0x1p-133f), MINUS_ZEROS)
-                 : OFFSET ? rounded_pair(gk_middle_weight(group, middle) / SHORTFALL)
-                          : MINUS_ZEROS;
+        if (ONE_FMA) {
+            scale = rounded_pair(group.scale * (0x1p100f / (float)(1 << shift)));
+            addend = fma_pairs(scale, exact_pair(zero * (float)(1 << shift) * -0x1p-133f), MINUS_ZEROS);
+        } else {
+            scale = rounded_pair(group.scale);
+            addend = OFFSET ? rounded_pair(gk_middle_weight(group, middle) / OUTPUT_SCALE) : MINUS_ZEROS;
+        }
     }
 
     /* Codes 0 and 2 of WORD, and codes 1 and 3. A product parts them, since the unit for masks is the busy
      * one. */
     __device__ __forceinline__ void make(uint32_t word, uint32_t &even, uint32_t &odd) const
     {
-        uint32_t bytes = (OFFSET ? word : (word ^ GK_BYTE_SIGNS) - (128 - code_bias(TYPE)) * GK_EACH_BYTE)
-                         << height;
+        uint32_t biased = OFFSET ? word : (word ^ GK_BYTE_SIGNS) - (128 - code_bias(TYPE)) * GK_EACH_BYTE;
+        uint32_t bytes = biased << shift;
 
         odd = __byte_perm(bytes, 0, 0x4341);
         asm("mad.lo.s32 %0, %1, -256, %2;" : "=r"(even) : "r"(odd), "r"(bytes));
@@ -122,8 +125,8 @@ template <gk_type_id TYPE> struct weight_maker {
     __device__ __forceinline__ uint32_t weights_of(uint32_t codes) const
     {
         if (!ONE_FMA)
-            codes =
-                fma_pairs(codes, exact_pair(0x1p127f / (float)(1 << height)), exact_pair(zero / -SHORTFALL));
+            codes = fma_pairs(codes, exact_pair(0x1p127f / (float)(1 << shift)),
+                              exact_pair(zero / -OUTPUT_SCALE));
         return fma_pairs(codes, scale, addend);
     }
 };
@@ -209,23 +212,41 @@ template <gk_type_id TYPE> struct lane_groups {
     }
 };
 
+/* Stores rows r and r + 8 of vector VECTOR, each if VECTOR is below its count. Written in C++, a wide
+ * kernel's 128 stores become nearly twice as many instructions. */
+__device__ __forceinline__ void store_rows(float *out, float first, float second, int vector,
+                                           const int (&counts)[LANE_ROWS])
+{
+    asm volatile("{ .reg .pred first, second;\n"
+                 "setp.lt.s32 first, %3, %4;\n"
+                 "setp.lt.s32 second, %3, %5;\n"
+                 "@first st.global.f32 [%0], %1;\n"
+                 "@second st.global.f32 [%0 + %6], %2; }" ::"l"(out),
+                 "f"(first), "f"(second), "r"(vector), "r"(counts[0]), "r"(counts[1]),
+                 "n"(ROW_STEP * sizeof(float)));
+}
+
 /* Of each 8 vectors, lane 4r + q has 2q and 2q + 1: for row r, and then for row r + 8. */
 template <unsigned WIDTH>
-__device__ __forceinline__ void store_sums(const tiled_job &job, const tiled_item &item,
-                                           const tiled_band &band, const float (&sums)[WIDTH / 2])
+__device__ __forceinline__ void store_accumulators(const tiled_job &job, const tiled_item &item,
+                                                   const tiled_band &band,
+                                                   const float (&accumulators)[WIDTH / 2])
 {
     uint32_t first = item.vector_tile * WIDTH + 2 * lane_quarter();
     int vectors = (int)(job.batch - first);
+    int counts[LANE_ROWS] = { lane_row() < band.rows ? vectors : 0,
+                              lane_row() + ROW_STEP < band.rows ? vectors : 0 };
     size_t matrix = (size_t)item.split * job.experts + item.expert;
-    float *out = job.parts + (matrix * job.batch + first) * job.rows + band.first_row + lane_row();
+    float *out = job.partials + (matrix * job.batch + first) * job.rows + band.first_row + lane_row();
 
+    out = (float *)__cvta_generic_to_global(out);
 #pragma unroll
-    for (int n = 0; n < (int)WIDTH / 2; n++) {
-        int vector = n / 4 * 8 + n % 2;
-        unsigned row = n / 2 % 2 * ROW_STEP;
+    for (int vector = 0; vector < (int)WIDTH; vector += 8, out += 8 * (size_t)job.rows) {
+        const float *four = accumulators + vector / 2;
 
-        if (vector < vectors && lane_row() + row < band.rows)
-            out[(size_t)vector * job.rows + row] = sums[n] * job.shortfall;
+        store_rows(out, four[0] * job.output_scale, four[2] * job.output_scale, vector, counts);
+        store_rows(out + job.rows, four[1] * job.output_scale, four[3] * job.output_scale, vector + 1,
+                   counts);
     }
 }
 

@@ -32,7 +32,7 @@ __host__ __device__ constexpr unsigned code_bias(gk_type_id type)
 }
 
 /* How far up in their stored bytes a round's codes are. They may stay there, and the scale make up for it. */
-__host__ __device__ constexpr unsigned code_height(gk_type_id type, unsigned round)
+__host__ __device__ constexpr unsigned code_shift(gk_type_id type, unsigned round)
 {
     return type == GK_TYPE_Q4_K                           ? 4 * (round / 2)
            : type == GK_TYPE_Q4_0 || type == GK_TYPE_Q4_1 ? 4 * (round % 2)

@@ -1,8 +1,9 @@
-/* A product on tiles, and how its blocks share it.
+/* A product on tiles, and how its blocks share it. gguf-tile(5) defines tiles and bands.
  *
- * A warp takes a band, and goes through it a tile a step. An item is 8 bands, times WIDTH vectors, over some
- * of the steps. Only when there would be too few items are the steps split; the parts then go to the scratch,
- * and another kernel adds them in order, so results repeat exactly. */
+ * A warp takes a band of 16 rows, and goes through it in steps of one tile. A block's work item is 8 bands,
+ * times WIDTH vectors, over some of the steps. Only when there would be too few items for the GPU are the
+ * steps divided among several (split-K). Their partial sums then go to the scratch, and another kernel adds
+ * them in order, so results repeat exactly. */
 #ifndef GK_CUDA_TILED_JOB_CUH
 #define GK_CUDA_TILED_JOB_CUH
 
@@ -22,11 +23,11 @@ constexpr unsigned PANEL_LINE = 128, PANEL_ALIGNMENT = 8 * PANEL_LINE;
 struct tiled_job {
     const uint8_t *weights, *activations;
     uint8_t *panels;
-    float *out, *parts; /* the second is [split][expert][vector][row], or the first if nothing is split */
+    float *out, *partials; /* the second is [split][expert][vector][row], or the first if nothing is split */
     gk_type_id type, activation_type;
     gk_tiling tiling;
     uint32_t tile_bytes;
-    float shortfall;
+    float output_scale; /* see output_scale_of */
     size_t row_bytes;
     uint32_t rows, cols, batch, experts;
     uint32_t width, steps, row_tiles, vector_tiles, splits, items;
@@ -42,8 +43,10 @@ struct tiled_item {
 
     __device__ __forceinline__ tiled_item(const tiled_job &job, uint32_t index)
     {
-        first_row = index % job.row_tiles * ITEM_ROWS, index /= job.row_tiles;
-        split = index % job.splits, index /= job.splits;
+        first_row = index % job.row_tiles * ITEM_ROWS;
+        index /= job.row_tiles;
+        split = index % job.splits;
+        index /= job.splits;
         vector_tile = index % job.vector_tiles;
         expert = index / job.vector_tiles;
         first_step = job.steps * split / job.splits;
@@ -92,8 +95,8 @@ struct tiled_band {
     }
 };
 
-/* Has the L2 cache fetch them. That is safe even while an earlier kernel may be writing there. */
-__device__ __forceinline__ void call_bytes(const uint8_t *start, uint32_t bytes)
+/* Into the L2 cache. That is safe even while an earlier kernel may be writing there. */
+__device__ __forceinline__ void prefetch_bytes(const uint8_t *start, uint32_t bytes)
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(start)),
@@ -103,7 +106,7 @@ __device__ __forceinline__ void call_bytes(const uint8_t *start, uint32_t bytes)
 
 struct gpu_traits {
     int processors, most_shared;
-    gk_kernel best;
+    bool has_bf16_mma, has_wgmma; /* in the GPU and in this build's code for it */
 };
 
 using tiled_kernel = void (*)(tiled_job);
@@ -116,10 +119,18 @@ cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cud
 cudaError_t gk_launch_tiled_fma(const tiled_job &job, cudaStream_t stream);
 cudaError_t gk_launch_tiled_panels(const tiled_job &job, cudaStream_t stream);
 
+/* The mma kernel runs two blocks on a processor, which leaves registers for 64 vectors' accumulators. */
 constexpr unsigned NARROW_MMA = 32, WIDE_MMA = 64, MMA_THREADS = BANDS * WARP;
-constexpr unsigned NARROWEST_WGMMA = 16, WIDEST_NARROW_WGMMA = 64, WIDEST_WGMMA = 256,
-                   WGMMA_THREADS = (BANDS + 4) * WARP;
-constexpr unsigned MOST_FEW = 16, MOST_STAGES = 16;
+
+/* One wgmma instruction takes at most 256 vectors. A block has one more warpgroup, of 4 warps, to copy. */
+constexpr unsigned NARROWEST_WGMMA = 16, WIDEST_NARROW_WGMMA = 64, WIDEST_WGMMA = 256;
+constexpr unsigned WGMMA_THREADS = (BANDS + 4) * WARP;
+
+/* A step of this many vectors takes half of a thread's 128 registers in the kernel for few vectors. */
+constexpr unsigned MOST_FEW = 16;
+
+/* A ring has barriers for this many stages. */
+constexpr unsigned MOST_STAGES = 16;
 
 /* Narrow panels travel a step at a time, since each wait for one costs as much as a few weights. */
 __host__ __device__ constexpr unsigned rounds_in_stage(unsigned width)

@@ -1,5 +1,6 @@
 /* The kernel for sm_80 and newer. A block takes one item. A warp reads its tile into registers, and at once
- * asks for the next in its place. A step's four panels are a ring, asked for three rounds ahead. */
+ * starts to copy the next to its stage. A step's four panels are a ring of stages, loaded three rounds ahead.
+ */
 #include "tiled/fragments.cuh"
 #include "tiled/staging.cuh"
 
@@ -9,7 +10,7 @@ namespace
 #if __CUDA_ARCH__ >= 800
 /* One ldmatrix serves 8 vectors for two products. */
 template <unsigned WIDTH>
-__device__ __forceinline__ void multiply_round(float (&sums)[WIDTH / 2],
+__device__ __forceinline__ void multiply_round(float (&accumulators)[WIDTH / 2],
                                                const fragment (&rows)[ROUND_PRODUCTS], const uint8_t *panel)
 {
     unsigned line = threadIdx.x % 8, piece = threadIdx.x % WARP / 8;
@@ -22,8 +23,8 @@ __device__ __forceinline__ void multiply_round(float (&sums)[WIDTH / 2],
 
             load_matrices<4>(vectors,
                              (const uint4 *)(panel + (first + line) * PANEL_LINE) + ((2 * p + piece) ^ line));
-            multiply_fragments(sums + first / 2, rows[p], vectors);
-            multiply_fragments(sums + first / 2, rows[p + 1], vectors + 2);
+            multiply_fragments(accumulators + first / 2, rows[p], vectors);
+            multiply_fragments(accumulators + first / 2, rows[p + 1], vectors + 2);
         }
 }
 
@@ -62,8 +63,8 @@ template <unsigned WIDTH> __global__ void __launch_bounds__(MMA_THREADS, 2) mult
     tiled_item item(job, blockIdx.x);
     tiled_band band(job, item.expert, item.first_row + threadIdx.x / WARP * GK_TILE_ROWS);
     const uint8_t *next_panel = item.first_panel(job);
-    float sums[WIDTH / 2] = {};
-    auto ask_for_panel = [&](unsigned round, bool exists) {
+    float accumulators[WIDTH / 2] = {};
+    auto load_panel = [&](unsigned round, bool exists) {
 #pragma unroll
         for (unsigned first = 0; first < PANEL_BYTES / 16; first += MMA_THREADS)
             if (exists)
@@ -77,29 +78,29 @@ template <unsigned WIDTH> __global__ void __launch_bounds__(MMA_THREADS, 2) mult
     stage_tile(tile, job, band, item.first_step);
 #pragma unroll
     for (unsigned round = 0; round < AHEAD; round++)
-        ask_for_panel(round, true);
+        load_panel(round, true);
 
     lane_headers headers(job, band);
 #pragma unroll 1
     for (uint32_t step = item.first_step; step < item.end_step; step++) {
         fragment rows[ROUNDS][ROUND_PRODUCTS];
-        bool goes_on = step + 1 < item.end_step;
+        bool has_next = step + 1 < item.end_step;
 
         await_copies<AHEAD - 1>();
         __syncwarp();
         unpack_step(job.type, rows, tile, headers);
         __syncwarp();
-        if (goes_on)
+        if (has_next)
             stage_tile(tile, job, band, step + 1);
 #pragma unroll
         for (unsigned round = 0; round < ROUNDS; round++) {
             await_copies<AHEAD - 1>();
             __syncthreads();
-            ask_for_panel((round + AHEAD) % ROUNDS, goes_on || round == 0);
-            multiply_round<WIDTH>(sums, rows[round], panels + round * PANEL_BYTES);
+            load_panel((round + AHEAD) % ROUNDS, has_next || round == 0);
+            multiply_round<WIDTH>(accumulators, rows[round], panels + round * PANEL_BYTES);
         }
     }
-    store_sums<WIDTH>(job, item, band, sums);
+    store_accumulators<WIDTH>(job, item, band, accumulators);
 #endif
 }
 

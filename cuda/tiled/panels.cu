@@ -1,5 +1,5 @@
-/* Rounds activations to bf16, and lays them out in panels. While it waits for the kernel before it, it calls
- * the first tiles of the product into the L2 cache. */
+/* Rounds activations to bf16, and lays them out in panels. While it waits for the kernel before it, it
+ * prefetches the first tiles of the product into the L2 cache. */
 #include "base/util.h"
 #include "tiled/fragments.cuh"
 
@@ -10,28 +10,28 @@ constexpr unsigned THREADS = 128, STEP_THREADS = ROUNDS * ROUND_PRODUCTS;
 
 /* About what memory delivers from one product's last read to the next one's first. That is longer for the
  * narrowest, whose blocks read further ahead. */
-size_t bytes_to_call(const tiled_job &job)
+size_t bytes_to_prefetch(const tiled_job &job)
 {
     return (size_t)(job.width == NARROWEST_WGMMA ? 20 : 14) << 20;
 }
 
 struct panels_job {
     tiled_job product;
-    uint32_t called_runs, called_bytes; /* of each */
+    uint32_t prefetched_runs, prefetched_bytes; /* of each */
 };
 
 /* A run is one band's share of an item. */
-__device__ __forceinline__ void call_tiles(const panels_job &panels)
+__device__ __forceinline__ void prefetch_tiles(const panels_job &panels)
 {
     const tiled_job &job = panels.product;
 
-    for (size_t run = (size_t)threadIdx.x * gridDim.x + blockIdx.x; run < panels.called_runs;
+    for (size_t run = (size_t)threadIdx.x * gridDim.x + blockIdx.x; run < panels.prefetched_runs;
          run += (size_t)gridDim.x * THREADS) {
         tiled_item item(job, (uint32_t)run / BANDS);
         tiled_band band(job, item.expert, item.first_row + run % BANDS * GK_TILE_ROWS);
 
         if (band.is_full(job, item.first_step))
-            call_bytes(band.tile(job, item.first_step), panels.called_bytes);
+            prefetch_bytes(band.tile(job, item.first_step), panels.prefetched_bytes);
     }
 }
 
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job panels)
     uint8_t *panels_of_step = job.panels + (size_t)steps * ROUNDS * job.width * PANEL_LINE;
     size_t first = ((size_t)(tile / job.vector_tiles) * job.batch + vector) * job.cols;
 
-    call_tiles(panels);
+    prefetch_tiles(panels);
     await_earlier_kernels();
     with_activations(job, [&](auto *activations) {
         fill_product(job, panels_of_step, line, activations + first / 4, step,
@@ -78,10 +78,12 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job panels)
 cudaError_t gk_launch_tiled_panels(const tiled_job &job, cudaStream_t stream)
 {
     size_t threads = (size_t)job.experts * job.vector_tiles * job.steps * job.width * STEP_THREADS;
-    size_t runs =
-        GK_MIN((size_t)job.row_tiles * job.splits * (job.vector_tiles == 1 ? job.experts : 1) * BANDS,
-               bytes_to_call(job) / job.tile_bytes);
-    size_t tiles = GK_MIN(bytes_to_call(job) / job.tile_bytes / runs, job.cols / GK_TILE_COLS / job.splits);
+
+    /* The same number of tiles from the start of each run, as far as the budget goes. */
+    size_t budget = bytes_to_prefetch(job) / job.tile_bytes;
+    size_t experts = job.vector_tiles == 1 ? job.experts : 1;
+    size_t runs = GK_MIN(experts * job.row_tiles * job.splits * BANDS, budget);
+    size_t tiles = GK_MIN(budget / runs, job.cols / GK_TILE_COLS / job.splits);
     panels_job panels = { job, tiles ? (uint32_t)runs : 0, (uint32_t)tiles * job.tile_bytes };
 
     return launch_chained(fill_panels, panels, threads / THREADS, THREADS, 0, stream);

@@ -1,6 +1,6 @@
-/* A ring of stages in shared memory, between warps that fill them with bulk copies and warps that use them.
- * A stage has two barriers: "full" counts the threads that fill it and their bytes, and "empty" those that
- * use it. For sm_90. */
+/* A ring of stages in shared memory. Producer warps fill them with bulk copies, and consumer warps use them.
+ * A stage has two barriers: "full" counts the producers' threads and their bytes, and "empty" the consumers.
+ * For sm_90. */
 #ifndef GK_CUDA_TILED_RING_CUH
 #define GK_CUDA_TILED_RING_CUH
 
@@ -10,11 +10,11 @@
 struct ring_barriers {
     uint64_t full[MOST_STAGES], empty[MOST_STAGES];
 
-    __device__ __forceinline__ void set_up(unsigned stage, unsigned fillers, unsigned users)
+    __device__ __forceinline__ void set_up(unsigned stage, unsigned producers, unsigned consumers)
     {
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(full + stage)), "r"(fillers)
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(full + stage)), "r"(producers)
                      : "memory");
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + stage)), "r"(users)
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + stage)), "r"(consumers)
                      : "memory");
     }
 };
@@ -25,10 +25,10 @@ __device__ __forceinline__ void publish_writes()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/* One side's place in a ring. */
-class ring_place
+/* A producer's or a consumer's place in a ring. */
+class ring_cursor
 {
-    uint32_t barriers, stages, lap = 0, previous = 0;
+    uint32_t barriers, stages, phase = 0, previous = 0;
 
     __device__ __forceinline__ uint32_t full() const
     {
@@ -57,24 +57,26 @@ class ring_place
   public:
     uint32_t stage = 0;
 
-    __device__ __forceinline__ ring_place(uint32_t ring, uint32_t count) : barriers(ring), stages(count)
+    __device__ __forceinline__ ring_cursor(uint32_t ring, uint32_t count) : barriers(ring), stages(count)
     {
     }
 
     __device__ __forceinline__ void advance()
     {
         previous = full();
-        if (++stage == stages)
-            stage = 0, lap ^= 1;
+        if (++stage == stages) {
+            stage = 0;
+            phase ^= 1;
+        }
     }
 
-    /* A new barrier passes for one whose odd lap has just ended, so the first lap does not wait. */
+    /* A new barrier passes for one whose odd phase has just ended, so the first phase does not wait. */
     __device__ __forceinline__ void await_empty() const
     {
-        await(full() + offsetof(ring_barriers, empty), lap ^ 1);
+        await(full() + offsetof(ring_barriers, empty), phase ^ 1);
     }
 
-    /* What is read only once had better leave the L2 cache first, and spare what has been called there. */
+    /* What is read only once had better leave the L2 cache first, and spare what has been prefetched. */
     __device__ __forceinline__ void copy(void *to, const void *from, uint32_t bytes, bool read_once) const
     {
 #define BULK_COPY "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
@@ -98,7 +100,7 @@ class ring_place
 
     __device__ __forceinline__ void await_full() const
     {
-        await(full(), lap);
+        await(full(), phase);
     }
 
     /* Of the stage that it had last, if WANTED. */

@@ -6,6 +6,7 @@
 #include "multiply/instructions.cuh"
 #include "tiled/job.cuh"
 
+/* A warp copies this much with one instruction, and the largest type needs ten. */
 constexpr int WARP_BYTES = WARP * 16, LARGEST_TILE = 10 * WARP_BYTES;
 
 #define FITS(name, codec, id, weights, bytes, ...) \
@@ -13,9 +14,9 @@ constexpr int WARP_BYTES = WARP * 16, LARGEST_TILE = 10 * WARP_BYTES;
 GK_QUANTIZED_TYPES(FITS)
 #undef FITS
 
-/* The copies are spelt out, each an instruction and a test. A loop of them costs several times as much. */
+/* Each copy is one instruction and a test. A loop of them costs several times as much. */
 template <int FIRST, int END>
-__device__ __forceinline__ void copy_spelt_out(uint32_t to, size_t from, int bytes_left, int tile_bytes)
+__device__ __forceinline__ void copy_unrolled(uint32_t to, size_t from, int bytes_left, int tile_bytes)
 {
     if (FIRST < tile_bytes)
         asm volatile("{ .reg .pred within;\n"
@@ -24,7 +25,7 @@ __device__ __forceinline__ void copy_spelt_out(uint32_t to, size_t from, int byt
                      "l"(from), "r"(bytes_left), "n"(FIRST)
                      : "memory");
     if constexpr (FIRST + WARP_BYTES < END)
-        copy_spelt_out<FIRST + WARP_BYTES, END>(to, from, bytes_left, tile_bytes);
+        copy_unrolled<FIRST + WARP_BYTES, END>(to, from, bytes_left, tile_bytes);
 }
 
 __device__ __forceinline__ void copy_tile(uint8_t *to, const uint8_t *from, unsigned tile_bytes)
@@ -32,8 +33,8 @@ __device__ __forceinline__ void copy_tile(uint8_t *to, const uint8_t *from, unsi
     unsigned own = threadIdx.x % WARP * 16;
 
 #if __CUDA_ARCH__ >= 800
-    copy_spelt_out<0, LARGEST_TILE>(shared_address(to) + own, __cvta_generic_to_global(from) + own,
-                                    tile_bytes - own, tile_bytes);
+    copy_unrolled<0, LARGEST_TILE>(shared_address(to) + own, __cvta_generic_to_global(from) + own,
+                                   tile_bytes - own, tile_bytes);
 #else
     for (; own < tile_bytes; own += WARP_BYTES)
         copy_to_shared((uint4 *)(to + own), (const uint4 *)(from + own));
@@ -41,8 +42,8 @@ __device__ __forceinline__ void copy_tile(uint8_t *to, const uint8_t *from, unsi
 }
 
 /* What is missing becomes zeros, which in every type are finite weights. */
-__device__ __forceinline__ void widen_field(uint8_t *to, gk_tile full, const uint8_t *from, gk_tile stored,
-                                            gk_field field)
+__device__ __forceinline__ void pad_field(uint8_t *to, gk_tile full, const uint8_t *from, gk_tile stored,
+                                          gk_field field)
 {
     bool in_pieces = ((uintptr_t)from | stored.rows | field.size) % GK_TILE_PIECE == 0;
     unsigned lane = threadIdx.x % WARP, row = lane % GK_TILE_ROWS, first = lane / GK_TILE_ROWS;
@@ -79,8 +80,8 @@ __device__ __forceinline__ void widen_field(uint8_t *to, gk_tile full, const uin
 }
 
 /* For a tile that is short, narrow or out of line. Some of its copies go on in the background. */
-__device__ __forceinline__ void widen_tile(uint8_t *to, const tiled_job &job, const tiled_band &band,
-                                           uint32_t step)
+__device__ __forceinline__ void pad_tile(uint8_t *to, const tiled_job &job, const tiled_band &band,
+                                         uint32_t step)
 {
     gk_tiling tiling = job.tiling;
     gk_tile full = { tiling.fields, GK_TILE_ROWS, tiling.blocks };
@@ -91,7 +92,7 @@ __device__ __forceinline__ void widen_tile(uint8_t *to, const tiled_job &job, co
     for (unsigned at = 0; at < tiling.block_bytes;) {
         gk_field field = gk_field_at(tiling.fields, at);
 
-        widen_field(to, full, band.tile(job, step), stored, field);
+        pad_field(to, full, band.tile(job, step), stored, field);
         at += field.size;
     }
 }
@@ -102,7 +103,7 @@ __device__ __forceinline__ void stage_tile(uint8_t *to, const tiled_job &job, co
     if (band.is_full(job, step))
         copy_tile(to, band.tile(job, step), job.tile_bytes);
     else
-        widen_tile(to, job, band, step);
+        pad_tile(to, job, band, step);
 }
 
 #endif

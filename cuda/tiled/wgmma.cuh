@@ -4,7 +4,7 @@
 
 #include "tiled/fragments.cuh"
 
-/* PTX names every sum of the instruction. */
+/* PTX names every accumulator of the instruction. */
 /* clang-format off */
 #define NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
 #define NAMES_16 NAMES_8 \
@@ -64,8 +64,8 @@ template <int STILL_RUNNING> __device__ __forceinline__ void await_products()
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(STILL_RUNNING) : "memory");
 }
 
-/* Keeps the compiler from moving a use of the sums past this point. */
-template <unsigned COUNT> __device__ __forceinline__ void pin(float (&sums)[COUNT])
+/* Keeps the compiler from moving a use of the accumulators past this point. */
+template <unsigned COUNT> __device__ __forceinline__ void fence_accumulators(float (&sums)[COUNT])
 {
 #pragma unroll
     for (float &sum : sums)

@@ -1,7 +1,6 @@
 /* Encoding in three steps: the rows' means where a type's objective has them, a search, and packing. */
-#include "search.cuh"
+#include "encode/search.cuh"
 
-#include "base/util.h"
 #include "codec/encode/flat_search.h"
 #include "codec/pack.h"
 
@@ -111,7 +110,7 @@ cudaError_t launch_flat(const gk_task &task, const gk_search_buffers &buffers, u
 cudaError_t launch_packing(const gk_task &task, const gk_search_buffers &buffers, uint8_t *out,
                            cudaStream_t stream)
 {
-    size_t rounds = gk_round_up(task.rows * gk_row_bytes(task.to, task.cols), ROUND_BYTES) / ROUND_BYTES;
+    size_t rounds = pieces_of(task.rows * gk_row_bytes(task.to, task.cols), ROUND_BYTES);
     unsigned blocks = task.to->header_bytes ? task.rows : (unsigned)rounds;
 
     switch (gk_id_of(task.to)) {
@@ -125,9 +124,18 @@ cudaError_t launch_packing(const gk_task &task, const gk_search_buffers &buffers
     }
 }
 
-unsigned blocks_for(size_t threads)
+cudaError_t launch_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
+                          const gk_trellis_book *book, cudaStream_t stream)
 {
-    return (unsigned)(gk_round_up(threads, THREADS) / THREADS);
+    switch (encoding.search) {
+#define CASE(name, ...) case GK_SEARCH_##name:
+        GK_CODEBOOK_SEARCHES(CASE)
+        return gk_launch_codebook_search(encoding, buffers, stream);
+        GK_IK_SEARCHES(CASE)
+        return gk_launch_ik_search(encoding, buffers, book, stream);
+    default:
+        return gk_launch_scalar_search(encoding, buffers, stream);
+    }
 }
 
 } // namespace
@@ -157,16 +165,12 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
         return launch_flat(task, search, buffers.out, stream);
     if (buffers.importance && encoding.with_importance.over_row) {
         float *means = (float *)(groups + weights / GK_GROUP_WEIGHTS);
+        unsigned blocks = (unsigned)pieces_of((size_t)task.rows * GK_ROW_PARTIALS, THREADS);
 
-        mean_squares<<<blocks_for((size_t)task.rows * GK_ROW_PARTIALS), THREADS, 0, stream>>>(
-            buffers.weights, task.rows, task.cols, means);
+        mean_squares<<<blocks, THREADS, 0, stream>>>(buffers.weights, task.rows, task.cols, means);
         search.row_means = means;
     }
 
-    cudaError_t result = gk_searches_codebook(encoding.search)
-                             ? gk_launch_codebook_search(encoding, search, stream)
-                         : encoding.search >= GK_SEARCH_TABLE_16X16
-                             ? gk_launch_ik_search(encoding, search, buffers.book, stream)
-                             : gk_launch_scalar_search(encoding, search, stream);
-    return result ? result : launch_packing(task, search, buffers.out, stream);
+    RETURN_IF_FAILED(launch_search(encoding, search, buffers.book, stream));
+    return launch_packing(task, search, buffers.out, stream);
 }

@@ -1,7 +1,7 @@
 /* The search kernels: a thread holds one part of a block in registers. They are compiled in three files,
  * because some are slow to compile. */
-#ifndef GK_CUDA_SEARCH_CUH
-#define GK_CUDA_SEARCH_CUH
+#ifndef GK_CUDA_ENCODE_SEARCH_CUH
+#define GK_CUDA_ENCODE_SEARCH_CUH
 
 #include "launch.cuh"
 
@@ -105,11 +105,18 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
             };
 }
 
-#define GK_LAUNCH_SEARCH(name, levels, weights, sub_parts, parts)                                     \
-    case GK_SEARCH_##name:                                                                            \
-        gk_search_kernel<GK_SEARCH_##name, weights, parts>                                            \
-            <<<(buffers.rows * buffers.cols / (weights) + GK_SEARCH_THREADS - 1) / GK_SEARCH_THREADS, \
-               GK_SEARCH_THREADS, 0, stream>>>(encoding, buffers);                                    \
-        return cudaGetLastError();
+template <enum gk_search SEARCH, int WEIGHTS, int PARTS>
+cudaError_t gk_launch_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
+                             cudaStream_t stream)
+{
+    unsigned blocks = (unsigned)pieces_of(buffers.rows * buffers.cols / WEIGHTS, GK_SEARCH_THREADS);
+
+    gk_search_kernel<SEARCH, WEIGHTS, PARTS><<<blocks, GK_SEARCH_THREADS, 0, stream>>>(encoding, buffers);
+    return cudaGetLastError();
+}
+
+#define GK_LAUNCH_SEARCH(name, levels, weights, sub_parts, parts) \
+    case GK_SEARCH_##name:                                        \
+        return gk_launch_search<GK_SEARCH_##name, weights, parts>(encoding, buffers, stream);
 
 #endif

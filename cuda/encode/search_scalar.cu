@@ -1,4 +1,4 @@
-#include "search.cuh"
+#include "encode/search.cuh"
 
 cudaError_t gk_launch_scalar_search(const gk_encoding &encoding, const gk_search_buffers &buffers,
                                     cudaStream_t stream)

@@ -1,10 +1,10 @@
 /* The searches of ik_llama.cpp's types, most of which take several passes: see row_search.h. */
-#include "search.cuh"
+#include "encode/search.cuh"
 
 namespace
 {
 
-constexpr unsigned WARP = 32, WARPS = GK_SEARCH_THREADS / WARP;
+constexpr unsigned WARPS = GK_SEARCH_THREADS / WARP;
 
 enum row_pass {
     CHOOSE_SCALE,
@@ -69,13 +69,14 @@ cudaError_t launch_blocks(const gk_encoding &encoding, const gk_search_buffers &
 cudaError_t gk_launch_ik_search(const gk_encoding &encoding, gk_search_buffers buffers,
                                 const gk_trellis_book *book, cudaStream_t stream)
 {
-    cudaError_t failure = launch_blocks(encoding, buffers, stream);
-    if (failure || encoding.search == GK_SEARCH_TABLE_16X16)
-        return failure;
+    RETURN_IF_FAILED(launch_blocks(encoding, buffers, stream));
+    if (encoding.search == GK_SEARCH_TABLE_16X16)
+        return cudaSuccess;
     buffers.has_row_scale = true;
-    failure = launch_rows<CHOOSE_SCALE>(encoding, buffers, stream);
-    if (!failure)
-        failure = encoding.trellis.width ? launch_trellis(encoding, buffers, book, stream)
-                                         : launch_blocks(encoding, buffers, stream);
-    return failure ? failure : launch_rows<FIT_SCALE>(encoding, buffers, stream);
+    RETURN_IF_FAILED(launch_rows<CHOOSE_SCALE>(encoding, buffers, stream));
+    if (encoding.trellis.width)
+        RETURN_IF_FAILED(launch_trellis(encoding, buffers, book, stream));
+    else
+        RETURN_IF_FAILED(launch_blocks(encoding, buffers, stream));
+    return launch_rows<FIT_SCALE>(encoding, buffers, stream);
 }
