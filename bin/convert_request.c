@@ -52,6 +52,7 @@ enum {
     OPTION_SYNC = OPTION_OWN,
     OPTION_VERIFY,
     OPTION_RESUME,
+    OPTION_FORCE,
     OPTION_SAVE_RECIPE,
     OPTION_SIDE_FILE,
     OPTION_LAYOUT = OPTION_SIDE_FILE + SIDE_FILES,
@@ -69,6 +70,7 @@ static const struct option long_options[] = {
     { "sync", no_argument, NULL, OPTION_SYNC },
     { "verify", no_argument, NULL, OPTION_VERIFY },
     { "resume", no_argument, NULL, OPTION_RESUME },
+    { "force", no_argument, NULL, OPTION_FORCE },
     { "manifest", required_argument, NULL, OPTION_SIDE_FILE + MANIFEST },
     { "checksums", required_argument, NULL, OPTION_SIDE_FILE + CHECKSUMS },
     { "card", required_argument, NULL, OPTION_SIDE_FILE + CARD },
@@ -101,6 +103,7 @@ static void print_help(void)
           "      --layout LAYOUT  gguf (the default), or mmq for tiles as gguf-repack makes them\n"
           "      --strict         make every warning an error\n"
           "      --verify         check the output as gguf-verify does, and keep it only if it passes\n"
+          "      --force          replace even a file that this job could not make again\n"
           "      --sync           have the output on stable storage before exiting\n",
           stdout);
     print_common_help();
@@ -219,6 +222,8 @@ static void take_option(struct request *request, int option)
         request->writing.verify = true;
     else if (option == OPTION_RESUME)
         request->writing.flags |= GK_CONVERT_RESUME;
+    else if (option == OPTION_FORCE)
+        request->recipe_flags |= GK_RECIPE_FORCE, request->writing.side_files.force = true;
     else if (option >= OPTION_SIDE_FILE && option < OPTION_LAYOUT)
         request->writing.side_files.paths[option - OPTION_SIDE_FILE] = optarg;
     else if (option == OPTION_LAYOUT)

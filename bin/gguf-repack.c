@@ -12,6 +12,7 @@ enum {
     OPTION_KEEP_SPLIT,
     OPTION_VERIFY,
     OPTION_SYNC,
+    OPTION_FORCE,
     OPTION_BENCH,
     OPTION_BATCH
 };
@@ -24,6 +25,7 @@ static const struct option long_options[] = { { "layout", required_argument, NUL
                                               { "keep-split", no_argument, NULL, OPTION_KEEP_SPLIT },
                                               { "verify", no_argument, NULL, OPTION_VERIFY },
                                               { "sync", no_argument, NULL, OPTION_SYNC },
+                                              { "force", no_argument, NULL, OPTION_FORCE },
                                               { "bench", no_argument, NULL, OPTION_BENCH },
                                               { "batch", required_argument, NULL, OPTION_BATCH },
                                               COMMON_OPTIONS,
@@ -43,6 +45,7 @@ static void print_help(void)
           "      --tile-embeddings  tile the tables of embeddings too\n"
           "      --keep-split     write a shard for each shard of the input\n"
           "      --verify         check the output as gguf-verify does, and keep it only if it passes\n"
+          "      --force          replace even a file that this job could not make again\n"
           "      --sync           have the output on stable storage before exiting\n"
           "      --bench          time the model's products in both layouts, on the GPU\n"
           "      --batch N,...    with these numbers of vectors; 1,16,128,512 by default\n",
@@ -81,6 +84,7 @@ static struct options parse_options(int argc, char **argv)
             options.batches = optarg;
         options.recipe_flags |= option == OPTION_TILE_EMBEDDINGS ? GK_RECIPE_TILE_EMBEDDINGS : 0;
         options.recipe_flags |= option == OPTION_KEEP_SPLIT ? GK_RECIPE_KEEP_SPLIT : 0;
+        options.recipe_flags |= option == OPTION_FORCE ? GK_RECIPE_FORCE : 0;
         options.writing.flags |= option == OPTION_SYNC ? GK_CONVERT_SYNC : 0;
         options.writing.dry_run |= option == 'n';
         options.writing.verify |= option == OPTION_VERIFY;
@@ -88,9 +92,11 @@ static struct options parse_options(int argc, char **argv)
     }
     if (optind == argc)
         usage_error("name an input file");
-    if (options.bench && (options.writing.output || options.writing.verify || options.writing.dry_run ||
-                          options.writing.flags || options.recipe_flags & GK_RECIPE_KEEP_SPLIT))
-        usage_error("--bench writes no file; leave out -o, --dry-run, --keep-split, --verify and --sync");
+    if (options.bench &&
+        (options.writing.output || options.writing.verify || options.writing.dry_run ||
+         options.writing.flags || options.recipe_flags & (GK_RECIPE_KEEP_SPLIT | GK_RECIPE_FORCE)))
+        usage_error(
+            "--bench writes no file; leave out -o, --dry-run, --keep-split, --verify, --force and --sync");
     if (options.bench && given_value("layout"))
         usage_error("--bench times both layouts; leave out --layout");
     if (!options.bench && options.batches)

@@ -57,21 +57,22 @@ static void draw_bar(const char *verb, double share, const char *text)
     fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
 }
 
-/* A job may wait for hashes before or after its passes over the weights. */
+/* Other phases may come before, between or after a job's passes over the weights. */
 static void follow_passes(struct progress *progress, uint64_t done)
 {
-    bool hashing = gk_device_is_hashing(progress->device);
-    bool is_next_pass = !hashing && done < progress->done && progress->next_verb;
+    enum gk_phase phase = gk_device_phase(progress->device);
+    bool is_next_pass = phase == GK_PHASE_WEIGHTS && done < progress->weights_done && progress->next_verb;
 
     if (is_next_pass)
         progress->verb = progress->next_verb;
-    if (is_next_pass || hashing != progress->hashing) {
+    if (is_next_pass || phase != progress->phase || (phase == GK_PHASE_COMPARING && done < progress->done)) {
         progress->pass_started += progress->elapsed;
         progress->shown = 0;
     }
-    progress->hashing = hashing;
-    if (!hashing)
-        progress->done = done;
+    progress->phase = phase;
+    progress->done = done;
+    if (phase == GK_PHASE_WEIGHTS)
+        progress->weights_done = done;
 }
 
 static bool show(void *context, uint64_t done, uint64_t total)
@@ -87,8 +88,13 @@ static bool show(void *context, uint64_t done, uint64_t total)
 
     double share = (double)done / (double)total;
     unsigned long left = (unsigned long)(elapsed * (1 - share) / share + 0.5);
-    const char *verb = progress->hashing ? "hashing" : progress->verb;
-    uint64_t bytes = progress->hashing ? total : progress->bytes;
+    const char *verb = progress->verb;
+    uint64_t bytes = progress->bytes;
+    if (progress->phase == GK_PHASE_HASHING)
+        verb = "hashing", bytes = total;
+    if (progress->phase == GK_PHASE_COMPARING)
+        verb = "comparing", bytes = 0;
+
     char rate[200] = "";
     if (bytes)
         snprintf(rate, sizeof rate, "%s/s, ", format_bytes((uint64_t)(share * (double)bytes / elapsed)).text);

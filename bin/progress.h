@@ -8,10 +8,11 @@ struct progress {
     const char *verb, *next_verb; /* the second is for a job that passes over the weights again */
     uint64_t bytes;               /* that the whole job moves, for the rate; or 0 */
     const struct gk_device *device;
-    uint64_t done; /* weights */
+    enum gk_phase phase;
+    uint64_t done, weights_done;
     double started, pass_started;
     double elapsed, shown; /* in this pass */
-    bool hashing, terminal, drawn;
+    bool terminal, drawn;
 };
 
 /* From here to progress_end, a signal that would kill the tool cancels the job on DEVICE instead. */

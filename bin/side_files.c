@@ -18,7 +18,8 @@ unsigned side_file_flags(const struct side_files *files)
            (files->paths[CHECKSUMS] ? GK_CONVERT_HASH : 0);
 }
 
-int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err)
+int check_side_files(const struct side_files *files, const struct gk_model *source,
+                     const struct plan_report *report, struct gk_error *err)
 {
     char **paths = allocated(calloc(SIDE_FILES + report->count, sizeof *paths));
     size_t count = 0;
@@ -31,6 +32,8 @@ int check_side_files(const struct side_files *files, const struct plan_report *r
 
     int status = gk_check_side_files(report->plans, report->plans ? report->count : 0,
                                      (const char *const *)paths, count, err);
+    for (size_t i = 0; !status && !files->force && i < count; i++)
+        status = gk_check_replacing_side_file(source, paths[i], err);
     while (count)
         free(paths[--count]);
     free(paths);

@@ -12,6 +12,8 @@ libcore_la_SOURCES += \
 	lib/base/buffer.h \
 	lib/base/cancel.c \
 	lib/base/cancel.h \
+	lib/base/checksum.c \
+	lib/base/checksum.h \
 	lib/base/cores.c \
 	lib/base/cores.h \
 	lib/base/digest.c \
@@ -21,12 +23,89 @@ libcore_la_SOURCES += \
 	lib/base/flags.h \
 	lib/base/number.c \
 	lib/base/number.h \
+	lib/base/path.c \
+	lib/base/path.h \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/text_file.c \
 	lib/base/text_file.h \
 	lib/base/util.h \
 	lib/base/version.c
+
+libcore_la_SOURCES += \
+	lib/codec/activations.h \
+	lib/codec/block.h \
+	lib/codec/codes.h \
+	lib/codec/encode/block.h \
+	lib/codec/encode/codebook.h \
+	lib/codec/encode/encoding.c \
+	lib/codec/encode/encoding.h \
+	lib/codec/encode/flat_search.h \
+	lib/codec/encode/grid.h \
+	lib/codec/encode/lanes.h \
+	lib/codec/encode/lanes_cpu.h \
+	lib/codec/encode/lanes_gpu.h \
+	lib/codec/encode/levels.h \
+	lib/codec/encode/offset_search.h \
+	lib/codec/encode/row_search.h \
+	lib/codec/encode/scale_search.h \
+	lib/codec/encode/search.h \
+	lib/codec/encode/tables.h \
+	lib/codec/encode/trellis_book.c \
+	lib/codec/encode/trellis_book.h \
+	lib/codec/encode/trellis_search.h \
+	lib/codec/encode/version.h \
+	lib/codec/fit.h \
+	lib/codec/floats.h \
+	lib/codec/fp4.h \
+	lib/codec/ik_tables.h \
+	lib/codec/interleaved.c \
+	lib/codec/interleaved.h \
+	lib/codec/iq4.h \
+	lib/codec/kquants.h \
+	lib/codec/lattice.h \
+	lib/codec/legacy.h \
+	lib/codec/pack.h \
+	lib/codec/portable.h \
+	lib/codec/repack.c \
+	lib/codec/repack.h \
+	lib/codec/tables/iq1_grid.h \
+	lib/codec/tables/iq2_grids.h \
+	lib/codec/tables/iq3_grids.h \
+	lib/codec/tables/values.h \
+	lib/codec/ternary.h \
+	lib/codec/tile.h \
+	lib/codec/tile_rounding.h \
+	lib/codec/trellis.h \
+	lib/codec/types.c \
+	lib/codec/types.h \
+	lib/codec/unpack.h
+
+libcore_la_SOURCES += \
+	lib/convert/clearance.c \
+	lib/convert/clearance.h \
+	lib/convert/earlier.c \
+	lib/convert/earlier.h \
+	lib/convert/fingerprint.c \
+	lib/convert/fingerprint.h \
+	lib/convert/naming.c \
+	lib/convert/naming.h \
+	lib/convert/remake.c \
+	lib/convert/remake.h \
+	lib/convert/replace.c \
+	lib/convert/replace.h \
+	lib/convert/side_forms.c \
+	lib/convert/side_forms.h \
+	lib/convert/stamp.c \
+	lib/convert/stamp.h
+
+libcore_la_SOURCES += \
+	lib/cpu/backend.c \
+	lib/cpu/comparer.c \
+	lib/cpu/comparer.h \
+	lib/cpu/kernels.h \
+	lib/cpu/tiled_rows.c \
+	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
@@ -41,10 +120,14 @@ libcore_la_SOURCES += \
 	lib/io/input.h \
 	lib/io/output.c \
 	lib/io/output.h \
+	lib/io/publish.c \
+	lib/io/publish.h \
 	lib/io/scanner.c \
 	lib/io/scanner.h \
 	lib/io/sink.c \
 	lib/io/sink.h \
+	lib/io/space.c \
+	lib/io/space.h \
 	lib/io/spool.c \
 	lib/io/spool.h \
 	lib/io/store.c \
@@ -62,6 +145,8 @@ libcore_la_SOURCES += \
 	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
+	lib/model/alone.c \
+	lib/model/alone.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
@@ -92,54 +177,6 @@ libcore_la_SOURCES += \
 	lib/model/unwrap.h \
 	lib/model/value.c \
 	lib/model/value.h
-
-libcore_la_SOURCES += \
-	lib/codec/activations.h \
-	lib/codec/block.h \
-	lib/codec/codes.h \
-	lib/codec/encode/block.h \
-	lib/codec/encode/codebook.h \
-	lib/codec/encode/encoding.c \
-	lib/codec/encode/encoding.h \
-	lib/codec/encode/flat_search.h \
-	lib/codec/encode/grid.h \
-	lib/codec/encode/lanes.h \
-	lib/codec/encode/lanes_cpu.h \
-	lib/codec/encode/lanes_gpu.h \
-	lib/codec/encode/levels.h \
-	lib/codec/encode/offset_search.h \
-	lib/codec/encode/row_search.h \
-	lib/codec/encode/scale_search.h \
-	lib/codec/encode/search.h \
-	lib/codec/encode/tables.h \
-	lib/codec/encode/trellis_book.c \
-	lib/codec/encode/trellis_book.h \
-	lib/codec/encode/trellis_search.h \
-	lib/codec/fit.h \
-	lib/codec/floats.h \
-	lib/codec/fp4.h \
-	lib/codec/ik_tables.h \
-	lib/codec/interleaved.c \
-	lib/codec/interleaved.h \
-	lib/codec/iq4.h \
-	lib/codec/kquants.h \
-	lib/codec/lattice.h \
-	lib/codec/legacy.h \
-	lib/codec/pack.h \
-	lib/codec/portable.h \
-	lib/codec/tables/iq1_grid.h \
-	lib/codec/tables/iq2_grids.h \
-	lib/codec/tables/iq3_grids.h \
-	lib/codec/tables/values.h \
-	lib/codec/repack.c \
-	lib/codec/repack.h \
-	lib/codec/ternary.h \
-	lib/codec/tile.h \
-	lib/codec/tile_rounding.h \
-	lib/codec/trellis.h \
-	lib/codec/types.c \
-	lib/codec/types.h \
-	lib/codec/unpack.h
 
 libcore_la_SOURCES += \
 	lib/plan/allocate.c \
@@ -214,7 +251,6 @@ libcore_la_SOURCES += \
 	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
-	lib/run/stamp.c \
 	lib/run/sums.c \
 	lib/run/sums.h \
 	lib/run/survey.c \
@@ -241,9 +277,6 @@ libcore_la_SOURCES += \
 	lib/verify/verify.c \
 	lib/verify/verify.h \
 	lib/verify/written.c
-
-libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/comparer.c lib/cpu/comparer.h lib/cpu/kernels.h \
-	lib/cpu/tiled_rows.c lib/cpu/tiled_rows.h
 
 # The CPU's inner loops, once for each instruction set.
 ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c

@@ -306,7 +306,8 @@ enum gk_recipe_flags {
     GK_RECIPE_PREVIEW = 32,          /* only to be looked at, so the want of an imatrix is a warning */
     GK_RECIPE_STRICT = 64,           /* every warning is an error */
     GK_RECIPE_TILE_EMBEDDINGS = 128, /* GK_LAYOUT_MMQ is for tables of embeddings too */
-    GK_RECIPE_VERBATIM = 256 /* with the preset COPY: keys and tensors keep their order, and none is added */
+    GK_RECIPE_VERBATIM = 256, /* with the preset COPY: keys and tensors keep their order, and none is added */
+    GK_RECIPE_FORCE = 512     /* replace even a file that the job could not make again */
 };
 
 /* Planning refuses a flag, an effort or a layout that is not defined here. */
@@ -368,8 +369,14 @@ const char *gk_device_description(const struct gk_device *device);
 typedef bool gk_progress_fn(void *context, uint64_t done, uint64_t total);
 void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, void *context);
 
-/* For that function: whether the job is waiting for files to be hashed. The counts are then of bytes. */
-bool gk_device_is_hashing(const struct gk_device *device);
+/* What those counts are of. */
+enum gk_phase {
+    GK_PHASE_WEIGHTS = 0,  /* the job's own passes over the weights */
+    GK_PHASE_HASHING = 1,  /* bytes of files that are still to be hashed */
+    GK_PHASE_COMPARING = 2 /* one step in finding out whether an earlier file may be kept or replaced */
+};
+
+enum gk_phase gk_device_phase(const struct gk_device *device);
 
 /* The families of matrix kernels that inference engines run on quantized weights. */
 enum gk_kernel {
@@ -417,6 +424,10 @@ int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *
 int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *const *paths,
                         size_t path_count, struct gk_error *err);
 int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err);
+
+/* Refuses a file at PATH unless it is empty, or is a manifest, checksums, card or recipe as gguf-convert(1)
+ * writes them. SOURCE is the model that is being converted. */
+int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err);
 
 /* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite. */
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err);

@@ -27,6 +27,13 @@ void gk_notify(const struct gk_open_options *options, const char *format, ...)
 #define gk_fail_errno(err, ...) (gk_set_error(err, GK_ESYSTEM, errno, __VA_ARGS__), (int)GK_ESYSTEM)
 #define gk_fail_memory(err) gk_fail(err, GK_ENOMEM, "out of memory")
 
+/* Whether a file could not be opened because of what it holds, and not for a cause outside it. */
+static inline bool gk_blames_content(int status)
+{
+    return status == GK_EFORMAT || status == GK_ETRUNCATED || status == GK_ELIMIT ||
+           status == GK_EUNSUPPORTED || status == GK_EWRAPPING;
+}
+
 /* Returns the status of a step that failed. For functions with nothing to clean up. */
 #define GK_TRY(step)                 \
     do {                             \

@@ -139,10 +139,3 @@ size_t gk_byte_order_mark(struct gk_text text)
 
     return gk_text_starts_with(text, mark) ? strlen(mark) : 0;
 }
-
-const char *gk_base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}

@@ -20,7 +20,4 @@ bool gk_is_utf8(struct gk_text text);
 /* The size of the mark that Windows puts before UTF-8, if TEXT starts with one. */
 size_t gk_byte_order_mark(struct gk_text text);
 
-/* What follows a path's last slash. */
-const char *gk_base_name(const char *path);
-
 #endif

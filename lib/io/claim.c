@@ -9,7 +9,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/path.h"
 
 #define NAME_DIGITS 11
 #define SHARD_BITS 16

@@ -1,35 +1,18 @@
 #include "io/output.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <linux/magic.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/checksum.h"
 #include "base/error.h"
-#include "base/flags.h"
-
-#define FD_PATH_SIZE 32
-
-struct gk_output {
-    char *path;      /* as the user gave it, for messages */
-    char *target;    /* with symbolic links followed */
-    char *folder;    /* of the target */
-    char *temporary; /* the file's name, while it has one that is not the target */
-    char self[FD_PATH_SIZE];
-    int fd;
-    uint8_t *map; /* of the whole file, if it is in memory */
-    uint64_t bytes;
-    pthread_mutex_t writing;
-};
+#include "base/path.h"
 
 static int find_target(struct gk_output *output, struct stat *earlier, struct gk_error *err)
 {
@@ -56,33 +39,33 @@ static int find_target(struct gk_output *output, struct stat *earlier, struct gk
     return access(output->target, W_OK) ? gk_fail_errno(err, "%s", path) : 0;
 }
 
-static int find_folder(struct gk_output *output, struct gk_error *err)
+static const char *fd_path(int fd, char path[GK_FD_PATH_SIZE])
 {
-    char *copy = strdup(output->target);
-
-    output->folder = copy ? strdup(dirname(copy)) : NULL;
-    free(copy);
-    return output->folder ? 0 : gk_fail_memory(err);
+    snprintf(path, GK_FD_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return path;
 }
 
-static const char *fd_path(int fd, char path[FD_PATH_SIZE])
+int gk_hidden_name(const char *folder, const char *extension, char **out, struct gk_error *err)
 {
-    snprintf(path, FD_PATH_SIZE, "/proc/self/fd/%d", fd);
-    return path;
+    uint64_t unique;
+    char *name;
+
+    if (getentropy(&unique, sizeof unique))
+        return gk_fail_errno(err, "%s: cannot make a temporary name", folder);
+    if (asprintf(&name, "%s/.ggufkit-%016" PRIx64 ".%s", folder, unique, extension) < 0)
+        return gk_fail_memory(err);
+    *out = name;
+    return 0;
 }
 
 /* Creates the file under a hidden name, or links the open one there. */
 static int take_temporary_name(struct gk_output *output, struct gk_error *err)
 {
-    char self[FD_PATH_SIZE];
-    uint64_t unique;
+    char self[GK_FD_PATH_SIZE];
     char *name;
     int result;
 
-    if (getentropy(&unique, sizeof unique))
-        return gk_fail_errno(err, "%s: cannot make a temporary name", output->path);
-    if (asprintf(&name, "%s/.ggufkit-%016" PRIx64 ".partial", output->folder, unique) < 0)
-        return gk_fail_memory(err);
+    GK_TRY(gk_hidden_name(output->folder, "partial", &name, err));
     if (output->fd < 0)
         result = output->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     else
@@ -99,7 +82,7 @@ static int take_temporary_name(struct gk_output *output, struct gk_error *err)
 
 static int open_unnamed(struct gk_output *output, struct gk_error *err)
 {
-    char self[FD_PATH_SIZE];
+    char self[GK_FD_PATH_SIZE];
 
     output->fd = open(output->folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
     /* Without /proc, the file could never be given a name. */
@@ -110,25 +93,17 @@ static int open_unnamed(struct gk_output *output, struct gk_error *err)
     return output->fd >= 0 ? 0 : take_temporary_name(output, err);
 }
 
-static int reserve(struct gk_output *output, uint64_t bytes, struct gk_error *err)
+static int reserve(struct gk_output *output, struct gk_error *err)
 {
+    uint64_t bytes = output->bytes;
     struct statfs system;
 
     if (fstatfs(output->fd, &system))
         return gk_fail_errno(err, "%s", output->path);
-
-    /* A file system that reports no size has no known limit. */
-    uint64_t available = (uint64_t)system.f_bavail * (uint64_t)system.f_frsize;
-    if (system.f_blocks && available < bytes)
-        return gk_fail(err, GK_ESYSTEM,
-                       "%s: no space for it: it needs %" PRIu64 " bytes and %" PRIu64
-                       " are free; make room or write it elsewhere",
-                       output->path, bytes, available);
     if (ftruncate(output->fd, (off_t)bytes))
         return gk_fail_errno(err, "%s: cannot hold %" PRIu64 " bytes", output->path, bytes);
 
     /* Reserving memory costs as much as filling it. Reserving disk is quick, and keeps others out. */
-    output->bytes = bytes;
     if (system.f_type == TMPFS_MAGIC) {
         void *map = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, output->fd, 0);
         output->map = map == MAP_FAILED ? NULL : map;
@@ -139,17 +114,15 @@ static int reserve(struct gk_output *output, uint64_t bytes, struct gk_error *er
     return 0;
 }
 
-static int prepare(struct gk_output *output, uint64_t bytes, struct gk_error *err)
+int gk_output_open(struct gk_output *output, struct gk_error *err)
 {
-    struct stat earlier;
-
-    GK_TRY(find_target(output, &earlier, err));
-    GK_TRY(find_folder(output, err));
+    if (output->fd >= 0)
+        return 0;
     GK_TRY(open_unnamed(output, err));
     /* Some file systems have no modes to keep. */
-    if (earlier.st_mode)
-        (void)fchmod(output->fd, earlier.st_mode & 0777);
-    return reserve(output, bytes, err);
+    if (output->earlier.st_mode)
+        (void)fchmod(output->fd, output->earlier.st_mode & 0777);
+    return reserve(output, err);
 }
 
 int gk_output_create(const char *path, uint64_t bytes, struct gk_output **out, struct gk_error *err)
@@ -158,9 +131,17 @@ int gk_output_create(const char *path, uint64_t bytes, struct gk_output **out, s
 
     if (!output)
         return gk_fail_memory(err);
-    *output = (struct gk_output){ .path = strdup(path), .fd = -1, .writing = PTHREAD_MUTEX_INITIALIZER };
+    *output = (struct gk_output){ .path = strdup(path),
+                                  .bytes = bytes,
+                                  .least_bytes = bytes,
+                                  .fd = -1,
+                                  .writing = PTHREAD_MUTEX_INITIALIZER };
 
-    int status = output->path ? prepare(output, bytes, err) : gk_fail_memory(err);
+    int status = output->path ? find_target(output, &output->earlier, err) : gk_fail_memory(err);
+    if (!status) {
+        output->folder = gk_folder_of(output->target);
+        status = output->folder ? 0 : gk_fail_memory(err);
+    }
     if (status)
         gk_output_close(output);
     else
@@ -202,12 +183,17 @@ static int write_all(const struct gk_output *output, uint64_t offset, const uint
 int gk_output_write(struct gk_output *output, uint64_t offset, const void *bytes, size_t size,
                     struct gk_error *err)
 {
-    if (output->map && write_mapped(output, offset, bytes, size))
-        return 0;
+    if (output->keeps_checksum)
+        output->checksum ^= gk_checksum_at(offset, bytes, size);
+    pthread_mutex_lock(&output->writing);
+    int status = gk_output_open(output, err);
+    pthread_mutex_unlock(&output->writing);
+    if (status || (output->map && write_mapped(output, offset, bytes, size)))
+        return status;
 
     /* The kernel takes one writer at a time anyway, and the others would spin there. */
     pthread_mutex_lock(&output->writing);
-    int status = write_all(output, offset, bytes, size, err);
+    status = write_all(output, offset, bytes, size, err);
     pthread_mutex_unlock(&output->writing);
     return status;
 }
@@ -217,64 +203,35 @@ const char *gk_output_location(struct gk_output *output)
     return output->temporary ? output->temporary : fd_path(output->fd, output->self);
 }
 
-/* Network file systems report a failed write only at close. */
-static int close_named(struct gk_output *output, struct gk_error *err)
+static void unmap(struct gk_output *output)
 {
+    if (output->map)
+        munmap(output->map, output->bytes);
+    output->map = NULL;
+}
+
+int gk_output_seal(struct gk_output *output, bool sync, struct gk_error *err)
+{
+    if (output->fd < 0)
+        return 0;
+    /* Otherwise a power cut could leave neither the old content nor the new. */
+    if ((sync || output->earlier.st_mode) && fsync(output->fd))
+        return gk_fail_errno(err, "%s: cannot sync", output->path);
     if (!output->temporary)
         GK_TRY(take_temporary_name(output, err));
+    unmap(output);
 
+    /* Network file systems report a failed write only at close. */
     int result = close(output->fd);
     output->fd = -1;
     return result ? gk_fail_errno(err, "%s: cannot write", output->path) : 0;
-}
-
-static int rename_all(struct gk_output *const *outputs, size_t count, struct gk_error *err)
-{
-    for (size_t i = 0; i < count; i++)
-        GK_TRY(close_named(outputs[i], err));
-    for (size_t i = 0; i < count; i++) {
-        if (rename(outputs[i]->temporary, outputs[i]->target))
-            return gk_fail_errno(err, "%s: cannot give the file its name", outputs[i]->path);
-        free(outputs[i]->temporary);
-        outputs[i]->temporary = NULL;
-    }
-    return 0;
-}
-
-static int sync_folder(const struct gk_output *output, struct gk_error *err)
-{
-    int fd = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int status = fd < 0 || fsync(fd) ? gk_fail_errno(err, "%s: cannot sync its folder", output->path) : 0;
-
-    if (fd >= 0)
-        close(fd);
-    return status;
-}
-
-int gk_output_publish(struct gk_output *const *outputs, size_t count, bool sync, struct gk_error *err)
-{
-    sigset_t all, before;
-
-    for (size_t i = 0; sync && i < count; i++)
-        if (fsync(outputs[i]->fd))
-            return gk_fail_errno(err, "%s: cannot sync", outputs[i]->path);
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int status = rename_all(outputs, count, err);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-    for (size_t i = 0; sync && !status && i < count; i++)
-        status = sync_folder(outputs[i], err);
-    return status;
 }
 
 void gk_output_close(struct gk_output *output)
 {
     if (!output)
         return;
-    if (output->map)
-        munmap(output->map, output->bytes);
+    unmap(output);
     if (output->fd >= 0)
         close(output->fd);
     if (output->temporary)
@@ -285,18 +242,4 @@ void gk_output_close(struct gk_output *output)
     free(output->target);
     free(output->path);
     free(output);
-}
-
-int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err)
-{
-    struct gk_output *output;
-
-    GK_TRY(gk_check_convert_flags(flags, err));
-    GK_TRY(gk_output_create(path, size, &output, err));
-
-    int status = gk_output_write(output, 0, bytes, size, err);
-    if (!status)
-        status = gk_output_publish(&output, 1, flags & GK_CONVERT_SYNC, err);
-    gk_output_close(output);
-    return status;
 }

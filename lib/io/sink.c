@@ -23,6 +23,12 @@ struct gk_sink {
     struct gk_tail tail;
 };
 
+/* In an archive, and not compressed. */
+static bool is_stored(const struct gk_sink *sink)
+{
+    return sink->wrapping == GK_WRAP_TAR || sink->wrapping == GK_WRAP_ZIP;
+}
+
 static int open_sink(struct gk_sink *sink, bool hashed, struct gk_error *err)
 {
     bool is_stdout = strcmp(sink->tail.path, "-") == 0;
@@ -33,6 +39,8 @@ static int open_sink(struct gk_sink *sink, bool hashed, struct gk_error *err)
     if (!is_stdout)
         GK_TRY(gk_output_create(sink->tail.path, sink->is_plain ? sink->members->bytes : 0,
                                 &sink->tail.output, err));
+    for (size_t i = 0; is_stored(sink) && i < sink->member_count; i++)
+        sink->tail.output->least_bytes += sink->members[i].bytes;
     if (hashed && (sink->tail.digest = gk_digest_begin()).failed)
         return gk_fail_memory(err);
     return sink->wrapping >= GK_WRAP_ZSTD ? gk_archive_begin(&sink->archive, sink->wrapping, &sink->tail, err)

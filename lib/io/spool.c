@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -40,6 +41,16 @@ static int open_spool(struct gk_spool *spool, const char *name, const struct gk_
     return status;
 }
 
+static int open_in_memory(struct gk_spool *spool, const char *name, struct gk_error *err)
+{
+    gk_spool_close(spool);
+    *spool = (struct gk_spool){ .fd = memfd_create("header", MFD_CLOEXEC), .headers_only = true };
+    if (spool->fd < 0)
+        return gk_fail_errno(err, "%s: cannot be unpacked", name);
+    snprintf(spool->location, sizeof spool->location, "/proc/self/fd/%d", spool->fd);
+    return 0;
+}
+
 /* One stream on its way into the spool. */
 struct spooling {
     struct gk_input input; /* as much as there is */
@@ -68,7 +79,8 @@ static int check_growth(const struct gk_spool *spool, struct spooling *spooling,
 
         spooling->next_look *= 2;
         GK_TRY(status == GK_ETRUNCATED ? 0 : status);
-        GK_TRY(check_room(spool, spooling, err));
+        if (!spool->headers_only)
+            GK_TRY(check_room(spool, spooling, err));
     }
     return spooling->end && spooling->input.bytes > spooling->end + GK_MOST_TRAILING_BYTES
                ? gk_refuse_trailing(spooling->input.path, err)
@@ -78,7 +90,7 @@ static int check_growth(const struct gk_spool *spool, struct spooling *spooling,
 static int fill(struct gk_spool *spool, struct gk_stream *stream, uint8_t *buffer, struct spooling *spooling,
                 struct gk_error *err)
 {
-    for (size_t got = 1; got;) {
+    for (size_t got = 1; got && !(spool->headers_only && spooling->end);) {
         GK_TRY(gk_check_cancel(err));
         GK_TRY(gk_stream_read(stream, buffer, GK_STREAM_BYTES, &got, err));
         for (size_t done = 0; done < got;) {
@@ -100,22 +112,26 @@ int gk_spool_keep(struct gk_spool *spool, struct gk_stream *stream, const char *
                   const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
                   struct gk_error *err)
 {
-    struct gk_input input = {
-        .path = (char *)name, .location = spool->location, .start = spool->bytes, .is_private = true
-    };
+    struct gk_input input;
 
     if (stream->whole) {
         input = *stream->whole;
     } else {
-        if (!*spool->location)
+        if (spool->headers_only)
+            GK_TRY(open_in_memory(spool, name, err));
+        else if (!*spool->location)
             GK_TRY(open_spool(spool, name, options, err));
+        input = (struct gk_input){
+            .path = (char *)name, .location = spool->location, .start = spool->bytes, .is_private = true
+        };
 
-        struct spooling spooling = { input, options, find_end, 0, GK_MOST_TRAILING_BYTES };
+        struct spooling spooling = { input, options, find_end, 0,
+                                     spool->headers_only ? GK_STREAM_BYTES : GK_MOST_TRAILING_BYTES };
         uint8_t *buffer = malloc(GK_STREAM_BYTES);
         int status = buffer ? fill(spool, stream, buffer, &spooling, err) : gk_fail_memory(err);
         free(buffer);
         GK_TRY(status);
-        input.bytes = spool->bytes - input.start;
+        input.bytes = spool->headers_only && spooling.end ? spooling.end : spool->bytes - input.start;
     }
     *out = input;
     out->path = strdup(name);

@@ -9,6 +9,10 @@ struct gk_spool {
     char location[32];
     int fd;
     uint64_t bytes;
+
+    /* Only the start of the last stream is kept, in memory. Its input has the size that its header promises.
+     */
+    bool headers_only;
 };
 
 /* Where the data ends, by the header in what has come so far; GK_ETRUNCATED if that is not all there. */

@@ -11,6 +11,7 @@ struct gk_store {
     struct gk_buffer parts; /* struct gk_input *: arrays that joined inputs point at */
     struct gk_spool spool;
     bool has_pipe;
+    bool has_other_members; /* an archive holds more than the model */
 };
 
 const struct gk_input *gk_store_file(const struct gk_store *store, size_t index);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/path.h"
 #include "base/util.h"
 #include "model/bounds.h"
 #include "model/safetensors.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/text.h"
+#include "base/path.h"
 
 #define COUNT_AT (GK_SHARD_NUMBERS - GK_SHARD_DIGITS)
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "model/header.h"
@@ -94,8 +95,10 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
         !gk_name_one_model(wanted, gk_base_name(name)))
         return 0;
     GK_TRY(gk_stream_sniff(member, &start, err));
-    if (!is_model_file(unwrapping, start))
+    if (!is_model_file(unwrapping, start)) {
+        unwrapping->store->has_other_members = true;
         return 0;
+    }
     if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
         return gk_fail(err, GK_EFORMAT,
                        "%s: holds more than one model, such as %s and %s; choose one with --member",

@@ -57,10 +57,6 @@ static int plan_file(struct gk_plan *plan, size_t index, struct gk_metadata *met
     file->skipped = plan->recipe->only_shard && plan->recipe->only_shard != index + 1;
     GK_TRY(gk_plan_name_file(plan, index, err));
     GK_TRY(gk_plan_check_not_input(plan, file->path, err));
-    if (!index) {
-        GK_TRY(gk_plan_check_not_original(plan, err));
-        GK_TRY(gk_plan_warn_of_leftovers(plan, err));
-    }
     if (!index && !plan->is_safetensors) {
         GK_TRY(gk_plan_keys(plan, metadata, err));
         GK_TRY(gk_plan_warn_unloadable(plan, metadata, err));

@@ -1,9 +1,11 @@
 /* What an output's files are called. */
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "model/shard_names.h"
 #include "plan/plan.h"
@@ -87,26 +89,47 @@ int gk_plan_name(struct gk_plan *plan, const char *output, struct gk_error *err)
     return 0;
 }
 
+static const char *format_extension(const struct gk_plan *plan)
+{
+    return plan->is_safetensors ? ".safetensors" : ".gguf";
+}
+
+char *gk_plan_shard_path(const struct gk_plan *plan, size_t shard, size_t shards)
+{
+    const char *rest = plan->output + plan->stem;
+    char *path;
+
+    return asprintf(&path, "%.*s-%05zu-of-%05zu%s", (int)plan->stem, plan->output, shard, shards,
+                    *rest && !gk_is_archive(plan->wrapping) ? rest : format_extension(plan)) < 0
+               ? NULL
+               : path;
+}
+
+static char *member_name(const struct gk_plan *plan, bool is_numbered, size_t index)
+{
+    char *path = NULL;
+
+    if (is_numbered)
+        path = gk_plan_shard_path(plan, index + 1, plan->file_count);
+    else if (asprintf(&path, "%.*s%s", (int)plan->stem, plan->output, format_extension(plan)) < 0)
+        return NULL;
+
+    char *name = path ? strdup(gk_base_name(path)) : NULL;
+    free(path);
+    return name;
+}
+
 int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err)
 {
     struct gk_planned_file *file = &plan->files[index];
-    const char *output = plan->output, *rest = output + plan->stem,
-               *extension = plan->is_safetensors ? ".safetensors" : ".gguf";
-    int folder = (int)(gk_base_name(output) - output), stem = (int)plan->stem;
-    char numbers[48] = "", *name;
+    bool is_numbered = plan->file_count > 1 || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT;
+    bool is_member = gk_is_archive(plan->wrapping);
 
-    if (plan->file_count > 1 || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT)
-        snprintf(numbers, sizeof numbers, "-%05zu-of-%05zu", index + 1, plan->file_count);
-    if (*numbers && strcmp(output, "-") == 0 && !(plan->recipe->flags & GK_RECIPE_PREVIEW))
+    if (is_numbered && strcmp(plan->output, "-") == 0 && !(plan->recipe->flags & GK_RECIPE_PREVIEW))
         return gk_fail(err, GK_EUSAGE, "standard output cannot take shards; name a file, or an archive");
-    if (gk_is_archive(plan->wrapping)) {
-        if (asprintf(&name, "%.*s%s%s", stem - folder, output + folder, numbers, extension) < 0)
-            return gk_fail_memory(err);
-        file->member = name;
-        file->path = strdup(output);
-    } else if (asprintf(&name, "%.*s%s%s", stem, output, numbers, *rest || !*numbers ? rest : extension) >=
-               0) {
-        file->path = name;
-    }
-    return file->path ? 0 : gk_fail_memory(err);
+    if (is_member)
+        file->member = member_name(plan, is_numbered, index);
+    file->path = is_numbered && !is_member ? gk_plan_shard_path(plan, index + 1, plan->file_count)
+                                           : strdup(plan->output);
+    return file->path && (file->member || !is_member) ? 0 : gk_fail_memory(err);
 }

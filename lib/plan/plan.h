@@ -17,6 +17,7 @@ struct gk_tensor_work {
     bool is_open;       /* its type is for a size target to decide */
     bool must_be_exact; /* that chose a type for grids, because a sample lay on one */
     double weighted_error, weighted_norm; /* sums that a job keeps */
+    _Atomic uint32_t source_checksum;     /* likewise, if its file gets a stamp */
 };
 
 /* A relative squared error that only the rounding of a grid's values explains. */
@@ -130,8 +131,9 @@ int gk_plan_files(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err);
 int gk_plan_name_file(struct gk_plan *plan, size_t index, struct gk_error *err);
 int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err);
-int gk_plan_check_not_original(const struct gk_plan *plan, struct gk_error *err);
-int gk_plan_warn_of_leftovers(struct gk_plan *plan, struct gk_error *err);
+
+/* The name that shard SHARD of SHARDS would have, counting from 1. To be freed; NULL if memory ran out. */
+char *gk_plan_shard_path(const struct gk_plan *plan, size_t shard, size_t shards);
 
 /* Fills in the first file's METADATA; and, as the last part of that, fits it to the layers that are left. */
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);

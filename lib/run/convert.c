@@ -3,11 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
 #include "base/error.h"
 #include "base/flags.h"
+#include "convert/clearance.h"
+#include "convert/fingerprint.h"
+#include "convert/naming.h"
 #include "io/claim.h"
+#include "io/space.h"
 #include "run/hashing.h"
 #include "run/produce.h"
 
@@ -17,7 +21,9 @@ struct conversion {
     unsigned flags;
     const struct gk_gate *gate;
 
-    struct gk_claim *claims; /* in step with the plans */
+    struct gk_claim *claims;         /* in step with the plans */
+    struct gk_clearance *clearances; /* likewise */
+    struct gk_stamps stamps;
     struct gk_delivery *deliveries;
     size_t count;
     struct gk_hashing hashing;
@@ -60,6 +66,7 @@ static void forget_results(struct gk_delivery *delivery)
         tensor->squared_error = tensor->squared_norm = delivery->plan->work[i].weighted_error =
             delivery->plan->work[i].weighted_norm = 0;
         tensor->unweighted_blocks = 0, tensor->measured = false;
+        delivery->plan->work[i].source_checksum = 0;
     }
 }
 
@@ -71,33 +78,74 @@ static bool wants_stamps(const struct conversion *conversion, const struct gk_pl
             gk_is_resplit(plan->recipe) || plan->recipe->only_shard);
 }
 
-/* Shards get their names one by one only where none replaces a file, so a stop never leaves a set of old and
- * new. */
-static int add_deliveries(struct conversion *conversion, struct gk_plan *plan, struct gk_error *err)
+static int add_deliveries(struct conversion *conversion, struct gk_clearance *clearance, struct gk_error *err)
 {
-    struct gk_delivery *first = conversion->deliveries + conversion->count,
-                       *end = first + gk_stored_files(plan);
+    struct gk_plan *plan = clearance->plan;
     struct gk_delivery common = { .plan = plan, .file_count = plan->file_count / gk_stored_files(plan) };
-    bool early = wants_stamps(conversion, plan) && !conversion->gate;
 
     if (wants_stamps(conversion, plan))
-        GK_TRY(gk_stamp_fingerprint(plan, common.fingerprint, err));
-    for (struct gk_delivery *delivery = first; delivery < end; delivery++, common.first_file++) {
-        struct gk_planned_file *file = &plan->files[common.first_file];
+        GK_TRY(gk_job_fingerprint(plan, conversion->stamps.device, common.fingerprint, err));
+    clearance->deliveries = conversion->deliveries + conversion->count;
+    for (; common.first_file < gk_stored_files(plan); common.first_file++) {
+        conversion->deliveries[conversion->count++] = common;
+        plan->files[common.first_file].kept = false;
+    }
+    return gk_clearance_begin(clearance, &conversion->stamps, conversion->flags & GK_CONVERT_RESUME, err);
+}
 
-        *delivery = common;
-        conversion->count++;
-        file->kept = !file->skipped && conversion->flags & GK_CONVERT_RESUME && gk_stamp_holds(delivery);
+/* Shards get their names one by one only where no file is replaced, so a stop never leaves a set of old and
+ * new. */
+static int begin_deliveries(struct conversion *conversion, const struct gk_clearance *clearance,
+                            struct gk_error *err)
+{
+    const struct gk_plan *plan = clearance->plan;
+    bool replaces = gk_clearance_replaces(clearance);
+
+    for (size_t i = 0; i < gk_stored_files(plan); i++) {
+        struct gk_delivery *delivery = &clearance->deliveries[i];
+        const struct gk_planned_file *file = gk_delivered_file(delivery);
+
         if (!file->kept)
             forget_results(delivery);
         if (file->kept || file->skipped)
             continue;
-        early &= access(file->path, F_OK) != 0;
-        GK_TRY(gk_delivery_open(delivery, conversion->flags, err));
+        delivery->must_sync = replaces || conversion->flags & GK_CONVERT_SYNC;
+        delivery->is_early =
+            wants_stamps(conversion, plan) && !replaces && !conversion->gate && !plan->recipe->only_shard;
+        GK_TRY(gk_delivery_begin(delivery, conversion->flags, err));
+        GK_TRY(gk_clearance_check_judged(clearance, delivery, err));
     }
-    for (struct gk_delivery *delivery = first; delivery < end; delivery++)
-        delivery->is_early = early;
     return 0;
+}
+
+/* The rest of the limit is left to the inputs and the caller. */
+static bool may_all_be_open(size_t files)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && files <= limit.rlim_cur / 4;
+}
+
+/* If there are too many to be open at once, each is open only from its first piece to its last. */
+static int open_outputs(struct conversion *conversion, struct gk_error *err)
+{
+    struct gk_output **outputs = calloc(conversion->count + 1, sizeof(void *));
+    size_t count = 0;
+
+    if (!outputs)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < conversion->count; i++)
+        if (gk_delivery_output(&conversion->deliveries[i]))
+            outputs[count++] = gk_delivery_output(&conversion->deliveries[i]);
+
+    bool opens_all = may_all_be_open(count);
+    int status = gk_check_space(outputs, count, err);
+    for (size_t i = 0; !status && opens_all && i < count; i++)
+        status = gk_output_open(outputs[i], err);
+    for (size_t i = 0; i < conversion->count; i++)
+        conversion->deliveries[i].is_sealed_early = !opens_all;
+    free(outputs);
+    return status;
 }
 
 static int start_hashing(struct conversion *conversion, struct gk_error *err)
@@ -126,7 +174,7 @@ static int pass_gate(const struct conversion *conversion, struct gk_error *err)
     for (size_t i = 0; !status && i < conversion->count; i++) {
         const struct gk_delivery *delivery = &conversion->deliveries[i];
 
-        locations[i] = delivery->sink ? gk_output_location(gk_sink_output(delivery->sink))
+        locations[i] = delivery->sink ? gk_output_location(gk_delivery_output(delivery))
                                       : gk_delivered_file(delivery)->path;
     }
     for (size_t i = 0, first = 0; !status && i < conversion->plan_count;
@@ -137,22 +185,53 @@ static int pass_gate(const struct conversion *conversion, struct gk_error *err)
     return status;
 }
 
-static int run(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
+/* Every step that can fail for want of space comes before the first name is given. */
+static int name_outputs(struct conversion *conversion, struct gk_error *err)
+{
+    for (size_t i = 0; i < conversion->plan_count; i++)
+        if (conversion->plans[i]->recipe->only_shard)
+            GK_TRY(gk_clearance_find_stale_shards(&conversion->clearances[i], &conversion->stamps, err));
+    for (size_t i = 0; i < conversion->count; i++) {
+        const struct gk_delivery *delivery = &conversion->deliveries[i];
+
+        if (gk_delivery_output(delivery))
+            GK_TRY(gk_output_seal(gk_delivery_output(delivery), delivery->must_sync, err));
+    }
+    for (size_t i = 0; i < conversion->plan_count; i++) {
+        const struct gk_clearance *clearance = &conversion->clearances[i];
+
+        GK_TRY(gk_name_deliveries(clearance->deliveries, gk_stored_files(clearance->plan), clearance->earlier,
+                                  &conversion->stamps, conversion->flags, err));
+    }
+    return 0;
+}
+
+static int prepare(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
 {
     GK_TRY(gk_check_convert_flags(conversion->flags, err));
     GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
     for (size_t i = 0; i < conversion->plan_count; i++)
         GK_TRY(check_request(conversion, conversion->plans[i], err));
+    GK_TRY(gk_stamps_init(&conversion->stamps, conversion->plans[0]->model, device, err));
     for (size_t i = 0; i < conversion->plan_count; i++) {
+        conversion->clearances[i].plan = conversion->plans[i];
         GK_TRY(claim_output(&conversion->claims[i], conversion->plans[i], err));
-        GK_TRY(add_deliveries(conversion, conversion->plans[i], err));
+        GK_TRY(add_deliveries(conversion, &conversion->clearances[i], err));
+        GK_TRY(begin_deliveries(conversion, &conversion->clearances[i], err));
     }
+    return open_outputs(conversion, err);
+}
+
+static int run(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
+{
+    GK_TRY(prepare(conversion, device, err));
     GK_TRY(start_hashing(conversion, err));
-    GK_TRY(gk_produce(conversion->deliveries, conversion->count, device, conversion->flags, err));
+    GK_TRY(gk_produce(conversion->deliveries, conversion->count, &conversion->stamps, device,
+                      conversion->flags, err));
     GK_TRY(gk_model_check_unchanged(conversion->plans[0]->model, err));
     if (conversion->gate)
         GK_TRY(pass_gate(conversion, err));
-    return gk_deliveries_publish(conversion->deliveries, conversion->count, conversion->flags, err);
+    return name_outputs(conversion, err);
 }
 
 int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
@@ -164,18 +243,23 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
     for (size_t i = 0; i < count; i++)
         most += gk_stored_files(plans[i]);
     conversion.claims = calloc(count + 1, sizeof *conversion.claims);
+    conversion.clearances = calloc(count + 1, sizeof *conversion.clearances);
     conversion.deliveries = calloc(most, sizeof *conversion.deliveries);
     conversion.kept = calloc(most, sizeof *conversion.kept);
 
-    int status = conversion.claims && conversion.deliveries && conversion.kept ? run(&conversion, device, err)
-                                                                               : gk_fail_memory(err);
+    bool has_memory = conversion.claims && conversion.clearances && conversion.deliveries && conversion.kept;
+    int status = has_memory ? run(&conversion, device, err) : gk_fail_memory(err);
     status = gk_hashing_end(&conversion.hashing, device, status, err);
     for (size_t i = 0; i < conversion.count; i++) {
         gk_sink_close(conversion.deliveries[i].sink);
         gk_input_free(&conversion.kept[i]);
     }
-    for (size_t i = 0; conversion.claims && i < count; i++)
+    for (size_t i = 0; has_memory && i < count; i++) {
         gk_claim_release(&conversion.claims[i]);
+        gk_earlier_free(&conversion.clearances[i].earlier);
+    }
+    gk_stamps_free(&conversion.stamps);
+    free(conversion.clearances);
     free(conversion.claims);
     free(conversion.deliveries);
     free(conversion.kept);

@@ -1,19 +1,21 @@
 #include "run/delivery.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 
-int gk_delivery_open(struct gk_delivery *delivery, unsigned flags, struct gk_error *err)
+int gk_delivery_begin(struct gk_delivery *delivery, unsigned flags, struct gk_error *err)
 {
     struct gk_plan *plan = delivery->plan;
 
     for (size_t i = gk_delivered_file(delivery)->first_tensor; i < gk_delivery_end(delivery); i++)
         delivery->bytes_left += plan->tensors[i].bytes;
-    return gk_sink_create(gk_delivered_file(delivery)->path, plan->wrapping,
+    GK_TRY(gk_sink_create(gk_delivered_file(delivery)->path, plan->wrapping,
                           plan->members + delivery->first_file, delivery->file_count, flags & GK_CONVERT_HASH,
-                          &delivery->sink, err);
+                          &delivery->sink, err));
+    if (*delivery->fingerprint)
+        gk_delivery_output(delivery)->keeps_checksum = true;
+    return 0;
 }
 
 static void report_error(struct gk_planned_tensor *tensor, const struct gk_tensor_work *work)
@@ -46,25 +48,11 @@ int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
     }
     if (plan->imatrix)
         GK_TRY(gk_imatrix_check_unchanged(plan->imatrix, err));
-    return gk_sink_finish(delivery->sink, &file->stored_bytes, file->sha256, err);
-}
+    GK_TRY(gk_sink_finish(delivery->sink, &file->stored_bytes, file->sha256, err));
 
-int gk_deliveries_publish(struct gk_delivery *deliveries, size_t count, unsigned flags, struct gk_error *err)
-{
-    struct gk_output **outputs = calloc(count + 1, sizeof(void *));
-    size_t named = 0;
-
-    if (!outputs)
-        return gk_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        if (deliveries[i].sink && gk_sink_output(deliveries[i].sink))
-            outputs[named++] = gk_sink_output(deliveries[i].sink);
-
-    int status = gk_output_publish(outputs, named, flags & GK_CONVERT_SYNC, err);
-    free(outputs);
-    for (struct gk_delivery *delivery = deliveries; !status && delivery < deliveries + count; delivery++) {
-        if (delivery->sink && *delivery->fingerprint)
-            status = gk_stamp_write(delivery, err);
-    }
-    return status;
+    struct gk_output *output = gk_delivery_output(delivery);
+    if (!output)
+        return 0;
+    delivery->checksum = output->checksum;
+    return delivery->is_sealed_early ? gk_output_seal(output, delivery->must_sync, err) : 0;
 }

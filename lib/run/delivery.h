@@ -8,11 +8,14 @@
 struct gk_delivery {
     struct gk_plan *plan;
     size_t first_file, file_count;    /* several only in an archive */
-    char fingerprint[GK_SHA256_SIZE]; /* of all that its bytes depend on; empty if it gets no stamp */
+    char fingerprint[GK_SHA256_SIZE]; /* of its job; empty if it gets no stamp */
+    uint32_t checksum;                /* of its bytes, for the stamp */
 
     struct gk_sink *sink; /* NULL unless it is being written */
     uint64_t bytes_left;  /* of tensors' data */
     bool is_early;        /* gets its name as soon as it is complete */
+    bool is_sealed_early; /* is closed then, since the job has more files than may be open */
+    bool must_sync;
 };
 
 static inline struct gk_planned_file *gk_delivered_file(const struct gk_delivery *delivery)
@@ -28,19 +31,16 @@ static inline size_t gk_delivery_end(const struct gk_delivery *delivery)
     return last->first_tensor + last->tensor_count;
 }
 
-int gk_delivery_open(struct gk_delivery *delivery, unsigned flags, struct gk_error *err);
+/* NULL unless it is being written to a file. */
+static inline struct gk_output *gk_delivery_output(const struct gk_delivery *delivery)
+{
+    return delivery->sink ? gk_sink_output(delivery->sink) : NULL;
+}
+
+/* Gives it a sink. Its file is not open yet. */
+int gk_delivery_begin(struct gk_delivery *delivery, unsigned flags, struct gk_error *err);
 
 /* After its last piece. */
 int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err);
-
-/* Names those of COUNT finished deliveries that are being written, all or none, and then stamps them. */
-int gk_deliveries_publish(struct gk_delivery *deliveries, size_t count, unsigned flags, struct gk_error *err);
-
-/* Stamps are what --resume goes by: a small file for each output, in a hidden folder beside it. */
-int gk_stamp_fingerprint(const struct gk_plan *plan, char out[GK_SHA256_SIZE], struct gk_error *err);
-int gk_stamp_write(const struct gk_delivery *delivery, struct gk_error *err);
-
-/* Whether the file is there as this job would write it. If so, the plan gets what was measured then. */
-bool gk_stamp_holds(struct gk_delivery *delivery);
 
 #endif

@@ -104,9 +104,9 @@ void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, v
     device->progress_context = context;
 }
 
-bool gk_device_is_hashing(const struct gk_device *device)
+enum gk_phase gk_device_phase(const struct gk_device *device)
 {
-    return device->is_hashing;
+    return device->phase;
 }
 
 int gk_device_report(const struct gk_device *device, uint64_t done, uint64_t total, struct gk_error *err)

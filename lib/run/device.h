@@ -9,7 +9,7 @@ struct gk_device {
     struct gk_slot **slots; /* backend->slots of them; NULL until a job needs one */
     gk_progress_fn *progress;
     void *progress_context;
-    bool is_hashing;
+    enum gk_phase phase;
     char description[1024];
 };
 

@@ -70,10 +70,10 @@ static int await_hashes(struct gk_hashing *hashing, struct gk_device *device, st
 {
     uint64_t left = hashing->bytes - atomic_exchange(&hashing->pool.done, 0);
 
-    device->is_hashing = true;
+    device->phase = GK_PHASE_HASHING;
 
     int status = gk_pool_end(&hashing->pool, left ? device : NULL, left, err);
-    device->is_hashing = false;
+    device->phase = GK_PHASE_WEIGHTS;
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "convert/clearance.h"
 #include "plan/unused_options.h"
 #include "run/survey.h"
 
@@ -43,6 +44,8 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
     if (measures)
         GK_TRY(gk_plans_check_outputs(plans, count, err));
     for (size_t i = 0; i < count; i++)
+        GK_TRY(gk_clearance_preview(plans[i], err));
+    for (size_t i = 0; i < count; i++)
         if (gk_has_target(recipes[i]))
             GK_TRY(measure(plans, choices, i, device, err));
     for (size_t i = 0; i < count; i++) {
@@ -50,6 +53,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
             continue;
         GK_TRY(gk_plan_allocate(plans[i], &choices[i], err));
         GK_TRY(gk_plan_finish(plans[i], err));
+        GK_TRY(gk_clearance_preview(plans[i], err));
     }
     return gk_plans_check_options(plans, count, err);
 }

@@ -5,12 +5,15 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "convert/fingerprint.h"
+#include "convert/naming.h"
 #include "run/chunk.h"
 #include "run/sums.h"
 
 struct production {
     struct gk_delivery *deliveries;
     size_t count;
+    const struct gk_stamps *stamps;
     unsigned flags;
     struct gk_targets targets;
     struct gk_sums sums;
@@ -67,11 +70,23 @@ static void record_encoding(struct production *production, struct twins twins, s
                                         distance, unweighted });
 }
 
-static int read_source(struct twins twins, struct gk_window window, struct gk_worker *worker,
-                       struct gk_error *err)
+/* For the targets from FIRST to END, whose stamps need the source's checksum. */
+static int read_source(struct gk_target *first, struct gk_target *end, struct gk_window window,
+                       struct gk_worker *worker, struct gk_error *err)
 {
-    return gk_read_rows_to_slot(twins.first->delivery->plan->model, twins.first->tensor->source, window,
-                                worker, err);
+    const struct gk_tensor *source = first->tensor->source;
+    bool is_stamped = false;
+
+    GK_TRY(gk_read_rows_to_slot(first->delivery->plan->model, source, window, worker, err));
+    for (const struct gk_target *target = first; target < end; target++)
+        is_stamped |= *target->delivery->fingerprint != '\0';
+    if (!is_stamped)
+        return 0;
+
+    uint32_t checksum = gk_window_checksum(source, window, worker->slot->input);
+    for (struct gk_target *target = first; target < end; target++)
+        target->work->source_checksum ^= checksum;
+    return 0;
 }
 
 /* The source's rows are in the slot's input, and stay there. *ROWS is in one of the slot's buffers. */
@@ -110,7 +125,8 @@ static int complete(struct production *production, struct gk_delivery *delivery,
     GK_TRY(gk_delivery_finish(delivery, err));
     if (!delivery->is_early)
         return 0;
-    GK_TRY(gk_deliveries_publish(delivery, 1, production->flags, err));
+    GK_TRY(gk_name_deliveries(delivery, 1, (struct gk_earlier){ 0 }, production->stamps, production->flags,
+                              err));
     pthread_mutex_lock(&production->lock);
     gk_sink_close(delivery->sink);
     delivery->sink = NULL;
@@ -158,7 +174,7 @@ static int tile_on_host(struct production *production, struct twins twins, struc
         const uint8_t *rows;
 
         if (window.rows > at_once)
-            status = read_source(twins, part, worker, err);
+            status = read_source(twins.first, twins.end, part, worker, err);
         if (!status)
             status = make_rows(production, twins, part, worker, &rows, err);
         if (!status)
@@ -196,7 +212,7 @@ static int fan_out(struct production *production, size_t item, struct gk_window 
     struct twins twins = { fan.first, fan.first };
 
     if (window.rows <= at_once)
-        GK_TRY(read_source(twins, window, worker, err));
+        GK_TRY(read_source(fan.first, fan.end, window, worker, err));
     while (twins.end < fan.end) {
         twins = (struct twins){ twins.end, gk_twins_end(fan, twins.end) };
         if (twins.first->tensor->layout == GK_LAYOUT_MMQ && (window.rows > at_once || twins.end < fan.end))
@@ -227,12 +243,14 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     return status;
 }
 
-int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *device, unsigned flags,
-               struct gk_error *err)
+int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
+               struct gk_device *device, unsigned flags, struct gk_error *err)
 {
-    struct production production = {
-        .deliveries = deliveries, .count = count, .flags = flags, .lock = PTHREAD_MUTEX_INITIALIZER
-    };
+    struct production production = { .deliveries = deliveries,
+                                     .count = count,
+                                     .stamps = stamps,
+                                     .flags = flags,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER };
     int status = gk_targets_list(deliveries, count, &production.targets, err);
 
     if (!status)

@@ -3,11 +3,11 @@
 #ifndef GK_RUN_PRODUCE_H
 #define GK_RUN_PRODUCE_H
 
-#include "run/delivery.h"
+#include "convert/stamp.h"
 
 /* Fills the deliveries that have a sink, and finishes each. Those that are early are published too, and
  * closed. The deliveries of a plan are together, and in its order. */
-int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *device, unsigned flags,
-               struct gk_error *err);
+int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
+               struct gk_device *device, unsigned flags, struct gk_error *err);
 
 #endif

@@ -84,8 +84,7 @@ static int inspect(void *context, size_t index, const char *const *locations, si
         gk_model_close(model);
     else
         (*report)->model = model;
-    if (status == GK_EFORMAT || status == GK_ETRUNCATED || status == GK_ELIMIT || status == GK_EUNSUPPORTED ||
-        status == GK_EWRAPPING)
+    if (gk_blames_content(status))
         status = report_unreadable(report, err);
     if (status || !gk_report_fault(*report, 0))
         return status;

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "io/output.h"
+#include "io/publish.h"
 
 #define MOST_THREADS 16
 
@@ -40,7 +40,7 @@ static void write_threaded(const char *path, size_t count)
             errx(2, "cannot start a thread");
     for (size_t i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
-    if (gk_output_publish(&output, 1, false, &error))
+    if (gk_publish((struct gk_publication){ .outputs = &output, .count = 1 }, &error))
         errx(2, "%s", error.message);
     gk_output_close(output);
 }
