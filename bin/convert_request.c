@@ -257,7 +257,7 @@ static void take_type_and_threads(struct request *request)
     if (request->file_count > 2 && parse_integer(*last, &number) &&
         (gk_preset_short_name(last[-1]) || !gk_preset_short_name(*last))) {
         if (given_value("threads") && tool.threads != parse_threads(*last))
-            usage_error("both --threads and %s give the number of threads; keep one", *last);
+            note("%s after the type overrides --threads %s", *last, given_value("threads"));
         tool.threads = parse_threads(*last--);
         request->file_count--;
     }

@@ -104,7 +104,7 @@ int main(int argc, char **argv)
     if (optind == argc)
         usage_error("name a file");
     if (!request.check && (given_value("device") || given_value("threads")))
-        usage_error("--device and --threads are for --check");
+        complain("warning: --device and --threads change nothing without --check");
     if (open_model((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err)) {
         complain("%s", err.message);
         if (!request.check || err.status != GK_EWRAPPING)

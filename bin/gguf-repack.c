@@ -88,11 +88,11 @@ static struct options parse_options(int argc, char **argv)
     }
     if (optind == argc)
         usage_error("name an input file");
-    if (options.bench && (options.writing.output || options.writing.verify || options.writing.dry_run ||
-                          options.writing.flags || options.recipe_flags & GK_RECIPE_KEEP_SPLIT))
-        usage_error("--bench writes no file; leave out -o, --dry-run, --keep-split, --verify and --sync");
-    if (options.bench && given_value("layout"))
-        usage_error("--bench times both layouts; leave out --layout");
+    if (options.bench && (options.writing.output || options.writing.verify))
+        usage_error("--bench writes no file; leave out -o and --verify");
+    if (options.bench && (options.writing.dry_run || options.writing.flags ||
+                          options.recipe_flags & GK_RECIPE_KEEP_SPLIT || given_value("layout")))
+        complain("warning: --dry-run, --keep-split, --layout and --sync change nothing under --bench");
     if (!options.bench && options.batches)
         usage_error("--batch is for --bench");
     if (!options.bench && !options.writing.output && !options.writing.dry_run)
@@ -114,7 +114,7 @@ int main(int argc, char **argv)
     if (gk_recipe_create("COPY", &recipe, &err) == 0 &&
         open_model((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err) == 0) {
         gk_recipe_set_flags(recipe, options.recipe_flags);
-        gk_recipe_set_layout(recipe, options.layout);
+        gk_recipe_set_layout(recipe, options.bench ? GK_LAYOUT_MMQ : options.layout);
         status = options.bench ? bench_layouts(model, recipe, &batches, &err)
                                : write_models(model, &recipe, 1, &options.writing, &err);
     }

@@ -146,24 +146,17 @@ static bool is_quantized(const struct gk_model *model)
     return false;
 }
 
-static int refuse(struct gk_error *err, const char *option, const char *why)
-{
-    snprintf(err->message, sizeof err->message, "--%s %s", option, why);
-    return err->status = GK_EUSAGE;
-}
-
 /* The library refuses the limits that need a reference. These it cannot tell from its defaults. */
-static int check_options_apply(const struct job *job, struct gk_error *err)
+static void warn_of_unused_options(const struct job *job)
 {
     static const char *const for_products[] = { "kernel", "batch", "seed", "max-kernel-error" };
 
     if (given_value("ignore-key") && !job->reference)
-        return refuse(err, "ignore-key", "needs a reference; name one before the file");
+        complain("warning: --ignore-key changes nothing without a reference");
     for (size_t i = 0; i < sizeof for_products / sizeof *for_products; i++)
         if (given_value(for_products[i]) && !is_quantized(job->model))
-            return refuse(err, for_products[i],
-                          "is for products, and the file has no quantized tensor to multiply");
-    return 0;
+            complain("warning: --%s changes nothing: there is no quantized tensor to multiply",
+                     for_products[i]);
 }
 
 /* Failures that are likelier to be the command's than the file's. */
@@ -186,6 +179,7 @@ static int verify(struct job *job, struct gk_error *err)
 {
     struct progress progress;
 
+    warn_of_unused_options(job);
     progress_begin(&progress, job->device, "verifying",
                    model_bytes(job->reference) + model_bytes(job->model));
     int status = gk_verify(job->reference, job->model, job->criteria, job->device, &job->report, err);
@@ -214,7 +208,7 @@ int main(int argc, char **argv)
 
     parse_options(argc, argv, &job);
     if (open_models((const char *const *)argv + optind, (size_t)(argc - optind), &job, &err) ||
-        check_options_apply(&job, &err) || open_device(&job.device, &err) || verify(&job, &err)) {
+        open_device(&job.device, &err) || verify(&job, &err)) {
         complain("%s", err.message);
         if (job.tap)
             printf("Bail out! %s\n", err.message);

@@ -12,7 +12,11 @@
 #define MOST_OPTIONS 128
 
 /* In step with the tool's long options. */
-static const char *given_values[MOST_OPTIONS];
+static const char *given_values[MOST_OPTIONS], *overridden_values[MOST_OPTIONS];
+
+/* Whoever gives two of these wants both. Any other setting may be overridden, as a script's default is. */
+static const char *const given_once[] = { "output",      "imatrix", "manifest",   "checksums", "card",
+                                          "save-recipe", "member",  "only-shard", "kernel",    NULL };
 
 static void say(const char *format, va_list arguments, const char *advice)
 {
@@ -130,10 +134,10 @@ const char *given_value(const char *name)
     return NULL;
 }
 
-static bool is_repeatable(const char *name)
+static bool is_among(const char *name, const char *const *names)
 {
-    for (const char *const *other = tool.repeatable; other && *other; other++)
-        if (strcmp(*other, name) == 0)
+    for (; names && *names; names++)
+        if (strcmp(*names, name) == 0)
             return true;
     return false;
 }
@@ -146,11 +150,23 @@ static void remember_value(int option)
         assert(i < MOST_OPTIONS);
         if (entry->val != option || !entry->has_arg)
             continue;
-        if (given_values[i] && strcmp(given_values[i], optarg) != 0 && !is_repeatable(entry->name))
+        if (given_values[i] && strcmp(given_values[i], optarg) != 0 &&
+            !is_among(entry->name, tool.repeatable))
+            overridden_values[i] = given_values[i];
+        if (overridden_values[i] && is_among(entry->name, given_once))
             usage_error("--%s is given twice, as '%s' and as '%s'; keep one", entry->name, given_values[i],
                         optarg);
         given_values[i] = optarg;
     }
+}
+
+/* After the last option, which may be --quiet. */
+static void note_overridden_values(void)
+{
+    for (size_t i = 0; tool.long_options[i].name; i++)
+        if (overridden_values[i])
+            note("--%s %s overrides the earlier %s", tool.long_options[i].name, given_values[i],
+                 overridden_values[i]);
 }
 
 int next_option(int argc, char **argv)
@@ -159,6 +175,8 @@ int next_option(int argc, char **argv)
         int option = getopt_long(argc, argv, tool.short_options, tool.long_options, NULL);
 
         remember_value(option);
+        if (option == -1)
+            note_overridden_values();
         switch (option) {
         case OPTION_DEVICE:
             tool.device = optarg;

@@ -53,8 +53,8 @@ struct tool {
 /* Each tool defines this. */
 extern struct tool tool;
 
-/* Handles the common options, and returns the next of the tool's own, or -1 after the last. Exits if
- * one that is not repeatable comes again with another value. */
+/* Handles the common options, and returns the next of the tool's own, or -1 after the last. One that is not
+ * repeatable but comes again with another value is noted, or refused. */
 int next_option(int argc, char **argv);
 void print_common_help(void);
 

@@ -9,6 +9,7 @@ libtesting_la_SOURCES = \
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
+C_TESTS += tests/calls tests/cores
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
@@ -67,15 +68,18 @@ SHELL_TESTS = \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
+	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/repack.sh \
+	tests/repeatable.sh \
 	tests/safetensors.sh \
 	tests/shards.sh \
 	tests/split.sh \
 	tests/targets.sh \
 	tests/text.sh \
 	tests/tiles.sh \
+	tests/unused-options.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
 	tests/verify-damage.sh \

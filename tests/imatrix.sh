@@ -70,7 +70,7 @@ for file in unreached.gguf unreached.dat; do
 done
 same_file unreached.gguf.f32 unreached.dat.f32 'both formats give the same weights'
 
-convert f16 out.gguf --imatrix "$PWD/unreached.dat" experts.gguf
+convert q4_k out.gguf --imatrix "$PWD/unreached.dat" experts.gguf
 model keys.gguf <<END
 kv quantize.imatrix.file str unreached.dat
 kv quantize.imatrix.dataset str text.txt

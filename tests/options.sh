@@ -54,7 +54,6 @@ done <<END
 --tensor-type ffn_up=q8_k|cannot run weights in Q8_K
 --leave-output-tensor --output-tensor-type q8_0|--output-tensor-type changes nothing
 --tensor-type-file /dev/null|the file has no rules
---prune-layers 9|--prune-layers changes nothing
 --imatrix=|--imatrix changes nothing
 --tensor-type attn_q=f64|cannot run weights in F64
 --tensor-type blk.0.attn_norm.weight=f16|needs norms and biases in F32
@@ -78,7 +77,7 @@ plan --tensor-type-file rules in.gguf q4_0
 refused "rules: line 3: 'attn_v' is not a rule" 'a bad rule is refused with its line'
 printf '\377\376a\0' >rules
 plan --tensor-type-file rules in.gguf q4_0
-refused 'save the rules as UTF-8' 'UTF-16 is refused by name'
+refused 'save it as UTF-8' 'UTF-16 is refused by name'
 
 convert copy out.gguf in.gguf --override-kv a=int:1 --override-kv b=float:0.5 --override-kv c=bool:true \
     --override-kv d=str: --override-kv a=int:258

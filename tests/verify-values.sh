@@ -37,7 +37,7 @@ is "$(json '[.tensors[].experts | length] | unique')" '[0,4]' 'each expert has i
 is "$(json '[.tensors[] | select(.product_rmse) | .product_rmse / .errors.relative_rmse | . > 0.5 and . < 2] | unique')" '[true]' \
     'products are about as far from the reference as the weights are'
 verify --imatrix imatrix.gguf x.gguf y.gguf
-refused 'imatrix.gguf: has no entry for any tensor' 'an imatrix for other tensors is refused'
+like "$stderr" 'warning: imatrix.gguf: has no entry for any tensor' 'an imatrix for other tensors gets a warning'
 
 damage out.gguf bad.gguf blk.0.ffn_up_exps.weight 'swap_rows(600, 601)'
 verify --json in.gguf bad.gguf

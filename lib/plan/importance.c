@@ -11,9 +11,10 @@
 /* Two lists share one error message. */
 #define MOST_LIST_BYTES 1800
 
-static int check_filters(const struct gk_recipe *recipe, const struct gk_imatrix *imatrix,
-                         struct gk_error *err)
+static int warn_of_unused_filters(struct gk_plan *plan, struct gk_error *err)
 {
+    const struct gk_recipe *recipe = plan->recipe;
+    const struct gk_imatrix *imatrix = plan->imatrix;
     const char *parts = (const char *)recipe->filters.bytes;
 
     for (size_t at = 0; at < recipe->filters.size; at += strlen(parts + at) + 1) {
@@ -22,18 +23,11 @@ static int check_filters(const struct gk_recipe *recipe, const struct gk_imatrix
         while (i < imatrix->entry_count && !gk_text_contains(imatrix->entries[i].name, parts + at))
             i++;
         if (i == imatrix->entry_count)
-            return gk_fail(err, GK_EUSAGE, "%s: --%s-weights '%s' matches none of its entries",
-                           imatrix->input.path, recipe->filters_include ? "include" : "exclude", parts + at);
+            GK_TRY(gk_plan_warn(plan, err, "%s: --%s-weights '%s' matches none of its entries",
+                                imatrix->input.path, recipe->filters_include ? "include" : "exclude",
+                                parts + at));
     }
     return 0;
-}
-
-static bool knows_a_tensor(const struct gk_imatrix *imatrix, const struct gk_model *model)
-{
-    for (size_t i = 0; i < model->tensor_count; i++)
-        if (gk_imatrix_find(imatrix, model->tensors[i]->name))
-            return true;
-    return false;
 }
 
 int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err)
@@ -41,19 +35,18 @@ int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err)
     const struct gk_recipe *recipe = plan->recipe;
 
     if (!recipe->imatrix_path)
-        return 0;
+        return recipe->filters.size
+                   ? gk_plan_warn(plan, err,
+                                  "--include-weights and --exclude-weights do nothing without --imatrix")
+                   : 0;
     GK_TRY(gk_imatrix_open(recipe->imatrix_path, &plan->imatrix_file, err));
+    for (size_t i = 0; i < plan->imatrix_file->entry_count; i++)
+        plan->admitted_entries += gk_recipe_admits_entry(recipe, plan->imatrix_file->entries[i].name);
+    if (!plan->admitted_entries)
+        return gk_plan_warn(plan, err, "%s: the filters leave none of its entries, so it is not used",
+                            recipe->imatrix_path);
     plan->imatrix = plan->imatrix_file;
-    if (!knows_a_tensor(plan->imatrix, plan->model))
-        return gk_fail(err, GK_EUSAGE, "%s: has no entry for any tensor of %s; use this model's own imatrix",
-                       recipe->imatrix_path, gk_model_file(plan->model, 0)->path);
-    for (size_t i = 0; i < plan->imatrix->entry_count; i++)
-        plan->admitted_entries += gk_recipe_admits_entry(recipe, plan->imatrix->entries[i].name);
-    GK_TRY(check_filters(recipe, plan->imatrix, err));
-    return plan->admitted_entries
-               ? 0
-               : gk_fail(err, GK_EUSAGE, "%s: --exclude-weights leaves none of its entries",
-                         recipe->imatrix_path);
+    return warn_of_unused_filters(plan, err);
 }
 
 /* Calibration does not usually measure these. */

@@ -194,24 +194,24 @@ static int possible_keys(const struct gk_plan *plan, struct gk_metadata *metadat
     return gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err);
 }
 
-int gk_plan_check_edits(const struct gk_plan *plan, struct gk_error *err)
+int gk_plan_warn_of_edits(struct gk_plan *plan, struct gk_error *err)
 {
     const struct gk_recipe *recipe = plan->recipe;
     const char *patterns = (const char *)recipe->removed.bytes;
     int status = 0;
 
     if (plan->is_safetensors && (recipe->removed.size || gk_metadata_count(&recipe->overrides)))
-        return gk_fail(err, GK_EUSAGE,
-                       "%s: safetensors has no keys to set or remove; leave those options out", plan->output);
+        return gk_plan_warn(plan, err, "%s: safetensors has no keys, so none is set or removed",
+                            plan->output);
     for (size_t at = 0; !status && at < recipe->removed.size; at += strlen(patterns + at) + 1) {
         struct gk_metadata metadata = { 0 };
 
         status = possible_keys(plan, &metadata, err);
         if (!status && !remove_matches(&metadata, patterns + at))
-            status =
-                gk_fail(err, GK_EUSAGE,
-                        "--remove '%s' matches no key that can be removed; gguf-info --metadata lists them",
-                        patterns + at);
+            status = gk_plan_warn(
+                plan, err,
+                "--remove '%s' matches no key that can be removed; gguf-info --metadata lists them",
+                patterns + at);
         gk_metadata_free(&metadata);
     }
     return status;

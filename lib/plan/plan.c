@@ -44,6 +44,8 @@ static int begin(struct gk_plan *plan, const char *output, struct gk_error *err)
     const struct gk_model *model = plan->model;
 
     GK_TRY(gk_recipe_check(plan->recipe, err));
+    for (size_t i = 0; gk_string_at(&plan->recipe->warnings, i); i++)
+        GK_TRY(gk_plan_warn(plan, err, "%s", gk_string_at(&plan->recipe->warnings, i)));
     plan->tensors = calloc(model->tensor_count + 1, sizeof *plan->tensors);
     plan->work = calloc(model->tensor_count + 1, sizeof *plan->work);
     if (!plan->tensors || !plan->work)
@@ -56,7 +58,7 @@ static int begin(struct gk_plan *plan, const char *output, struct gk_error *err)
     GK_TRY(gk_plan_prune(plan, err));
     GK_TRY(gk_plan_open_imatrix(plan, err));
     GK_TRY(gk_plan_types(plan, err));
-    return gk_plan_check_edits(plan, err);
+    return gk_plan_warn_of_edits(plan, err);
 }
 
 int gk_plan_finish(struct gk_plan *plan, struct gk_error *err)

@@ -48,7 +48,7 @@ struct gk_plan {
 
     struct gk_buffer warnings; /* char * */
 
-    struct gk_imatrix *imatrix_file; /* the same, to be closed */
+    struct gk_imatrix *imatrix_file; /* even if the filters leave nothing of it */
     size_t admitted_entries;
     struct gk_buffer dropped_layers; /* long */
     struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered */
@@ -118,7 +118,7 @@ void gk_plan_order(struct gk_plan *plan);
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
-int gk_plan_check_edits(const struct gk_plan *plan, struct gk_error *err);
+int gk_plan_warn_of_edits(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_fallbacks(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);

@@ -77,6 +77,9 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
     struct gk_key *keys = (struct gk_key *)metadata->keys.bytes;
     size_t kept = 0;
 
+    /* To tiles and back gives the same file. */
+    if (gk_is_verbatim(plan->recipe))
+        return 0;
     if (!gk_plan_uses_imatrix(plan) && keeps_weights(plan)) {
         GK_TRY(drop_folders(metadata, GK_KEY_IMATRIX "file", err));
         return drop_folders(metadata, GK_KEY_IMATRIX "dataset", err);

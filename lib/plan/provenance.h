@@ -7,7 +7,8 @@
 /* With the tensors' present types, so it serves a size target's trials too. */
 bool gk_plan_uses_imatrix(const struct gk_plan *plan);
 
-/* Of the input's keys in METADATA, keeps only what is true of the output, and names no folder. */
+/* Of the input's keys in METADATA, keeps only what is true of the output, and names no folder. A repacking
+ * keeps all. */
 int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *metadata,
                                struct gk_error *err);
 

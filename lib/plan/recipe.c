@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -44,8 +46,20 @@ void gk_recipe_free(struct gk_recipe *recipe)
     gk_buffer_free(&recipe->pruned);
     gk_metadata_free(&recipe->overrides);
     gk_buffer_free(&recipe->filters);
+    gk_free_strings(&recipe->warnings);
     free(recipe->imatrix_path);
     free(recipe);
+}
+
+int gk_recipe_warn(struct gk_recipe *recipe, struct gk_error *err, const char *format, ...)
+{
+    char text[sizeof err->message];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return gk_keep_string(&recipe->warnings, strdup(text), err);
 }
 
 const char *gk_recipe_preset(const struct gk_recipe *recipe)
@@ -75,13 +89,6 @@ int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err)
         return gk_fail(err, GK_EUSAGE, "there is no such effort as %d", (int)recipe->effort);
     if ((unsigned)recipe->layout > GK_LAYOUT_MMQ)
         return gk_fail(err, GK_EUSAGE, "there is no such layout as %d", (int)recipe->layout);
-    if (recipe->flags & GK_RECIPE_TILE_EMBEDDINGS && recipe->layout != GK_LAYOUT_MMQ)
-        return gk_fail(err, GK_EUSAGE, "--tile-embeddings needs --layout mmq");
-    if (recipe->flags & GK_RECIPE_LEAVE_OUTPUT && recipe->output_type)
-        return gk_fail(err, GK_EUSAGE, "--leave-output-tensor and --output-tensor-type exclude each other");
-    if (recipe->filters.size && !recipe->imatrix_path)
-        return gk_fail(err, GK_EUSAGE,
-                       "--include-weights and --exclude-weights do nothing without --imatrix");
     return 0;
 }
 
@@ -186,10 +193,11 @@ int gk_recipe_only_shard(struct gk_recipe *recipe, const char *number, struct gk
 
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
 {
-    if (!*path)
-        return gk_fail(err, GK_EUSAGE,
-                       "--imatrix: the file name is empty; to use none, leave the option out");
     free(recipe->imatrix_path);
+    recipe->imatrix_path = NULL;
+    /* As from a script whose variable is not set. */
+    if (!*path)
+        return gk_recipe_warn(recipe, err, "--imatrix changes nothing: the file name is empty");
     recipe->imatrix_path = strdup(path);
     return recipe->imatrix_path ? 0 : gk_fail_memory(err);
 }

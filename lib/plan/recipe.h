@@ -38,6 +38,8 @@ struct gk_recipe {
     char *imatrix_path;
     struct gk_buffer filters; /* terminated strings, end to end */
     bool filters_include;
+
+    struct gk_buffer warnings; /* char *: from the setters, for each plan to repeat */
 };
 
 static inline bool gk_has_target(const struct gk_recipe *recipe)
@@ -78,11 +80,14 @@ static inline enum gk_order gk_order_of(const struct gk_recipe *recipe)
 int gk_take_key(const char *option, const char *form, const char *assignment, char key[GK_MAX_NAME_BYTES + 1],
                 const char **value, struct gk_error *err);
 
-/* As gk_metadata_set, but refuses a second value for the key. */
+int gk_recipe_warn(struct gk_recipe *recipe, struct gk_error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* As gk_metadata_set, but warns of a second value for the key. */
 int gk_recipe_add_key(struct gk_recipe *recipe, const char *key, enum gk_value_type type, const void *bytes,
                       size_t size, struct gk_error *err);
 
-/* Refuses what the setters could not: values that are not defined, and options that exclude each other. */
+/* Refuses values that are not defined, which the setters that return nothing could not. */
 int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err);
 
 /* The plain number that TEXT starts with, such as 11.5, or 0. *REST is what follows. */

@@ -163,8 +163,7 @@ int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct g
         status = add_rule(recipe, word, "--custom-q", err);
     free(text);
     if (!status && recipe->rules.size == earlier)
-        return gk_fail(err, GK_EUSAGE,
-                       "--custom-q takes rules such as ffn_down=q6_k,attn_v=q8_0, and has none");
+        return gk_recipe_warn(recipe, err, "--custom-q changes nothing: it has no rules");
     return status;
 }
 
@@ -178,6 +177,7 @@ int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct g
     int status = add_lines(recipe, text, path, err);
     free(text);
     if (!status && recipe->rules.size == earlier)
-        return gk_fail(err, GK_EUSAGE, "%s: has no rules, so --tensor-type-file would change nothing", path);
+        return gk_recipe_warn(recipe, err, "%s: --tensor-type-file changes nothing: the file has no rules",
+                              path);
     return status;
 }

@@ -53,18 +53,17 @@ static enum use use_of_tiled_tables(const struct gk_plan *plan)
 
 static const struct {
     enum use (*use)(const struct gk_plan *plan);
-    bool is_harmless; /* and a script that loops over presets passes it to all */
     const char *complaint;
 } options[] = {
-    { use_of_tiles, false, "--layout mmq changes nothing: there is no quantized matrix to tile" },
-    { use_of_tiled_tables, false, "--tile-embeddings changes nothing: no table of embeddings is quantized" },
-    { use_of_imatrix, true,
-      "--imatrix changes nothing: no tensor that it has an entry for is being quantized" },
-    { use_of_effort, true, "--effort changes nothing: no tensor is being quantized" },
-    { use_of_pure, true, "--pure changes nothing: COPY has no base type" },
+    { use_of_tiles, "--layout mmq changes nothing: there is no quantized matrix to tile" },
+    { use_of_tiled_tables,
+      "--tile-embeddings changes nothing: it needs --layout mmq and a quantized table of embeddings" },
+    { use_of_imatrix, "--imatrix changes nothing: no tensor that it has an entry for is being quantized" },
+    { use_of_effort, "--effort changes nothing: no tensor is being quantized" },
+    { use_of_pure, "--pure changes nothing: COPY has no base type" },
 };
 
-int gk_plans_check_options(struct gk_plan *const *plans, size_t count, struct gk_error *err)
+int gk_plans_warn_of_unused_options(struct gk_plan *const *plans, size_t count, struct gk_error *err)
 {
     for (size_t n = 0; n < GK_COUNT(options); n++) {
         struct gk_plan *unused_in = NULL;
@@ -77,11 +76,8 @@ int gk_plans_check_options(struct gk_plan *const *plans, size_t count, struct gk
             if (use == UNUSED && !unused_in)
                 unused_in = plans[i];
         }
-        if (used || !unused_in)
-            continue;
-        if (!options[n].is_harmless)
-            return gk_fail(err, GK_EUSAGE, "%s; leave it out", options[n].complaint);
-        GK_TRY(gk_plan_warn(unused_in, err, "%s", options[n].complaint));
+        if (unused_in && !used)
+            GK_TRY(gk_plan_warn(unused_in, err, "%s", options[n].complaint));
     }
     return 0;
 }

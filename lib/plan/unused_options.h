@@ -1,10 +1,10 @@
-/* Options that need not bear on every output of a job, but must on one. */
+/* Options that need not bear on every output of a job, but draw a warning if they bear on none. */
 #ifndef GK_PLAN_UNUSED_OPTIONS_H
 #define GK_PLAN_UNUSED_OPTIONS_H
 
 #include "plan/plan.h"
 
 /* The plans are finished. */
-int gk_plans_check_options(struct gk_plan *const *plans, size_t count, struct gk_error *err);
+int gk_plans_warn_of_unused_options(struct gk_plan *const *plans, size_t count, struct gk_error *err);
 
 #endif

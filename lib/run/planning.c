@@ -51,7 +51,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
         GK_TRY(gk_plan_allocate(plans[i], &choices[i], err));
         GK_TRY(gk_plan_finish(plans[i], err));
     }
-    return gk_plans_check_options(plans, count, err);
+    return gk_plans_warn_of_unused_options(plans, count, err);
 }
 
 int gk_plans_create(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,

@@ -68,8 +68,9 @@ static int attach_imatrix(struct gk_verification *verification, struct gk_error 
         attached++;
     }
     if (!attached)
-        return gk_fail(err, GK_EUSAGE, "%s: has no entry for any tensor; use this model's own imatrix",
-                       verification->imatrix->input.path);
+        gk_report_warn(
+            report, "%s: has no entry for any tensor, so no error is weighted; use this model's own imatrix",
+            verification->imatrix->input.path);
     return 0;
 }
 
