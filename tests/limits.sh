@@ -49,7 +49,7 @@ succeeded 'four layers of wrapping are read'
 confined 200 'gzip <4.gz >5.gz && gguf-info 5.gz'
 refused 'wrapped more than 4 times' 'one more is refused, with the limit'
 confined 200 'yes "# no rule" | gguf-convert -n -t q4_0 --tensor-type-file /dev/stdin small.gguf'
-refused 'exceeds the limit of 16777216 bytes of rules' 'rules without end are refused'
+refused 'exceeds the limit of 16777216 bytes' 'rules without end are refused'
 confined 1000 'yes | gguf-convert -n -t q4_0 --set-file k=/dev/stdin small.gguf'
 refused 'exceeds the limit of 268435456 bytes' "so is a key's text"
 

@@ -20,6 +20,7 @@ for type in q4_k_m f16; do
 done
 convert q4_0 out.gguf --split-max-tensors 6 theirs.gguf
 is "$status $(cat out-*.gguf | grep -ac 'quantize\.imatrix')" '0 0' 'nor has any shard'
+rm out-*.gguf
 convert q4_0 out.gguf --imatrix "$PWD/mine.gguf" theirs.gguf
 is "$(described out.gguf)" '0 file=mine.gguf dataset=text.txt entries_count=7 chunks_count=7' \
     "a new imatrix's keys replace them all"
