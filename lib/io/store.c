@@ -1,6 +1,5 @@
 #include "io/store.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/util.h"
 
 #define MOST_PARTS 9999
@@ -87,19 +87,16 @@ static int add_file(struct gk_store *store, const char *path, const char *locati
 static const char *part_number(const char *path, unsigned *count)
 {
     const char *dot = strrchr(path, '.');
-    char *end;
+    uint64_t number, parts;
 
-    if (!dot || strncasecmp(dot, ".part", strlen(".part")) != 0 ||
-        !isdigit((unsigned char)dot[strlen(".part")]))
+    if (!dot || strncasecmp(dot, ".part", strlen(".part")) != 0)
         return NULL;
 
-    unsigned long number = strtoul(dot + strlen(".part"), &end, 10);
-    if (strncasecmp(end, "of", 2) != 0 || !isdigit((unsigned char)end[2]))
+    const char *end = gk_scan_unsigned(dot + strlen(".part"), &number);
+    if (!end || strncasecmp(end, "of", 2) != 0 || !gk_parse_unsigned(end + 2, MOST_PARTS, &parts))
         return NULL;
-
-    unsigned long parts = strtoul(end + 2, &end, 10);
     *count = (unsigned)parts;
-    return !*end && number && number <= parts && parts <= MOST_PARTS ? dot + strlen(".part") : NULL;
+    return number && number <= parts ? dot + strlen(".part") : NULL;
 }
 
 bool gk_is_part(const char *path)
