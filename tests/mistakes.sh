@@ -4,24 +4,7 @@
 . "${srcdir:-.}/tests/tap.sh"
 
 tiny-llama 1 | model original.gguf
-cp original.gguf copy.gguf
 convert q4_0 q4.gguf original.gguf
-
-for command in 'gguf-convert q4.gguf original.gguf Q4_0' 'gguf-convert --allow-requantize q4.gguf original.gguf Q4_K_M' \
-    'gguf-repack -o original.gguf q4.gguf'; do
-    # shellcheck disable=SC2086 # split into arguments
-    run $command
-    refused 'original.gguf: is a float model.*swapped' "$command is refused"
-done
-same_file original.gguf copy.gguf 'and the original is intact'
-gzip -k original.gguf
-run gguf-convert q4.gguf original.gguf.gz Q4_0
-refused 'original.gguf.gz: is a float model' 'nor is a compressed one replaced'
-convert f16 back.gguf q4.gguf
-run gguf-convert q4.gguf back.gguf F16
-succeeded 'dequantizing may be done again'
-run gguf-convert original.gguf back.gguf Q8_0
-succeeded 'and a float input may replace any file'
 
 run gguf-verify q4.gguf original.gguf
 failed 'if the float model is the original, name it first' 'swapped arguments to gguf-verify get a hint'

@@ -28,7 +28,7 @@ folder_state() { echo "$(ls -A out) $(head -c 20 out/model.gguf)"; }
 nothing_changed() { is "$(folder_state)" 'model.gguf precious' "$1: the earlier file is intact, with no litter"; }
 attempt() {
     echo precious >out/model.gguf
-    with_faults "$@" gguf-convert -q -t f16 -o out/model.gguf in.gguf
+    with_faults "$@" gguf-convert -q --force -t f16 -o out/model.gguf in.gguf
 }
 
 for system in '' no-tmpfile; do
@@ -61,16 +61,16 @@ cp copy.gguf in.gguf
 
 # while_stalled OPTION...: starts a conversion, and returns when that is halfway. resume_stalled lets it finish.
 while_stalled() {
-    FAULTS=stall LD_PRELOAD="$builddir/tests/support/faults.so" gguf-convert -q -t f16 "$@" in.gguf &
+    FAULTS=stall LD_PRELOAD="$builddir/tests/support/faults.so" gguf-convert -q --force -t f16 "$@" in.gguf &
     until [ -e stalled ] || ! kill -0 $! 2>/dev/null; do sleep 0.05; done
 }
 resume_stalled() { rm stalled && wait $!; }
 
 while_stalled -o out/model.gguf
-run gguf-convert -t bf16 -o ./out/../out/model.gguf in.gguf
+run gguf-convert --force -t bf16 -o ./out/../out/model.gguf in.gguf
 refused 'model.gguf: another run is writing it' 'a second run with the same output is refused'
 ln -s out/model.gguf alias.gguf
-run gguf-convert -t bf16 -o alias.gguf in.gguf
+run gguf-convert --force -t bf16 -o alias.gguf in.gguf
 refused 'another run is writing it' 'also through a link'
 nothing_changed 'two runs'
 run gguf-convert -t bf16 -o out/other.gguf in.gguf
@@ -78,6 +78,19 @@ succeeded 'one with another output in that folder is not'
 resume_stalled
 same_file out/model.gguf good.gguf 'and the first run finishes'
 rm out/other.gguf
+
+while_stalled -o late.gguf
+echo precious >late.gguf
+resume_stalled
+is "$? $(cat late.gguf)" '2 precious' 'a file that appears under the name during the job is not replaced'
+
+mkdir tight
+with_faults small-disk gguf-convert -q -t f16 -o tight/alone.gguf in.gguf
+succeeded 'one output fits a small disk'
+with_faults 'small-disk bad-read' gguf-convert -q -t f16,bf16 -o 'tight/{type}.gguf' in.gguf
+refused 'no space for it and the other outputs' 'free space is summed over the outputs, before reading'
+with_faults 'small-disk bad-read' gguf-convert -q -t f32 -o tight/m.tar in.gguf
+refused 'no space for it' "and an archive's is checked too"
 
 mkdir set
 set -- --split-max-tensors 12 -o set/m.gguf
@@ -109,17 +122,20 @@ refused 'unfinished' 'which cannot be taken for a model'
 rm out/.ggufkit-*
 
 attempt trace
-is "$stderr" 'rename ' 'nothing is synced unless asked'
+is "$stderr" 'sync-file rename ' 'a file is synced before it replaces another'
+rm out/model.gguf
+with_faults trace gguf-convert -q -t f16 -o out/model.gguf in.gguf
+is "$stderr" 'rename ' 'and otherwise not unless asked'
 with_faults trace gguf-convert -q --sync -t f16 -o out/model.gguf in.gguf
 is "$stderr" 'sync-file rename sync-folder ' '--sync syncs the file, names it, then syncs its folder'
 echo precious >out/model.gguf
-with_faults bad-sync gguf-convert --sync -t f16 -o out/model.gguf in.gguf
+with_faults bad-sync gguf-convert --force -t f16 -o out/model.gguf in.gguf
 refused 'cannot sync' 'a failed sync is reported'
 nothing_changed 'a failed sync'
 
 chmod 640 out/model.gguf
 ln -s out/model.gguf link.gguf
-run gguf-convert -t f16 -o link.gguf in.gguf
+run gguf-convert --force -t f16 -o link.gguf in.gguf
 same_file out/model.gguf good.gguf 'a symbolic link is written through'
 is "$(stat -c %a out/model.gguf)" 640 'a replaced file keeps its mode'
 

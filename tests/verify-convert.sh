@@ -29,7 +29,7 @@ sabotaged() {
     faults=$1 pattern=$2 promise=$3
     shift 3
     echo precious >folder/out.gguf
-    with_faults "$faults" gguf-convert -q --verify -t q4_0 -o folder/out.gguf "$@" in.gguf
+    with_faults "$faults" gguf-convert --force -q --verify -t q4_0 -o folder/out.gguf "$@" in.gguf
     failed "^gguf-convert: folder/out[-0-9of]*.gguf: $pattern" "$promise"
     is "$(ls -A folder) $(cat folder/out.gguf)" 'out.gguf precious' 'nothing is published, and nothing is left'
 }

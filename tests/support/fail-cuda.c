@@ -47,6 +47,7 @@ static int make_recipe(const struct job *job, const char *preset, struct gk_reci
     } else {
         GK_TRY(gk_recipe_create(preset, out, &err));
     }
+    gk_recipe_set_flags(*out, GK_RECIPE_FORCE);
     gk_recipe_set_layout(*out, job->layout);
     return strcmp(preset, "COPY") == 0 ? 0 : gk_recipe_set_imatrix(*out, "imatrix.gguf", &err);
 }

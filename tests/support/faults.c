@@ -2,6 +2,7 @@
  *
  *     no-tmpfile   the file system has no O_TMPFILE
  *     no-space     it reports one free block
+ *     small-disk   it reports 20 MB free, whatever is written
  *     fills-up     it reports room, but writes fail
  *     bad-bit      a write past the first MiB has one bit changed
  *     lost-sector  such a write has zeros for its first 512 bytes
@@ -11,6 +12,8 @@
  *     shrink       the input is cut short before such a read
  *     stall        such a read makes a file "stalled", and waits until that is gone
  *     bad-sync     fsync fails
+ *     bad-rename   renaming a finished file to shard 2 fails
+ *     die-naming   SIGKILL arrives then
  *     trace        each fsync and rename is named on standard error
  *     locale       the tool takes up the user's locale, as a program that calls the library may
  *     fast-clock   ten seconds pass between looks at the clock */
@@ -80,6 +83,8 @@ int fstatfs(int fd, struct statfs *system)
 
     if (has_fault("no-space"))
         system->f_blocks = system->f_bavail = 1;
+    if (has_fault("small-disk"))
+        system->f_bavail = 20000000 / (fsblkcnt_t)system->f_frsize;
     /* A file system of no known kind is written with pwrite. */
     if (has_fault("fills-up") || changes_writes())
         system->f_type = 0;
@@ -153,7 +158,11 @@ int rename(const char *from, const char *to)
 {
     if (has_fault("trace"))
         fputs("rename ", stderr);
-    return REAL(rename)(from, to);
+
+    bool is_second_shard = strstr(from, ".partial") && strstr(to, "-00002-of-");
+    if (is_second_shard && has_fault("die-naming"))
+        kill(getpid(), SIGKILL);
+    return is_second_shard && has_fault("bad-rename") ? fail_with(EIO) : REAL(rename)(from, to);
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time)
