@@ -50,6 +50,6 @@ END
 rm -r upload
 sed 's/^release --resume --verify/sh rot; &/' page.sh >damaged.sh
 run sh -e damaged.sh
-failed 'tensor blk\.1\.' 'the commands stop at verifying if a model is damaged'
+is "$status $(cd upload && sha256sum -c SHA256SUMS | grep -c OK)" '0 3' 'a model that rots before it is verified is written again'
 
 done_testing

@@ -55,56 +55,68 @@ mkdir lean
 with_faults bad-read gguf-convert -q -t Q8_0 -o lean/m.gguf --split-max-tensors 1 --only-shard 1 in.gguf
 is "$status $(echo lean/*)" '0 lean/m-00001-of-00039.gguf' 'one shard reads only its own tensors'
 
-resume() { shards resumed --split-max-tensors 10 --resume "$@"; }
-shards resumed --split-max-tensors 10 --only-shard 2 in.gguf
-resume in.gguf
-is "$(kept) $(sums resumed)" "wkww $(sums counted)" '--resume writes what is missing'
-rm resumed/m-00001-*
-printf x | dd of=resumed/m-00003-of-00004.gguf bs=1 seek=9000 conv=notrunc 2>/dev/null
-resume in.gguf
-is "$(kept) $(sums resumed)" "wkwk $(sums counted)" 'and what has changed since'
-echo '{' >resumed/.ggufkit/m-00004-of-00004.gguf
-resume in.gguf
-is "$(kept)" kkkw 'and what has a damaged stamp'
-tiny-llama 4 | imatrix_skeleton | model imatrix.gguf
-for option in --effort=fast --set=a=u8:1 --tensor-type=ffn_up=F16 --imatrix=imatrix.gguf --layout=mmq; do
-    resume in.gguf
-    resume "$option" in.gguf
-    is "$(kept)" wwww "nothing is kept after $option"
-done
-resume in.gguf
-touch -d yesterday in.gguf
-resume in.gguf
-is "$(kept)" wwww 'nothing is kept after the input changed'
-
-cp -p resumed/m-00002-of-00004.gguf unharmed
-dd if=/dev/zero of=resumed/m-00002-of-00004.gguf bs=4096 seek=8 count=8 conv=notrunc 2>/dev/null
-touch -r unharmed resumed/m-00002-of-00004.gguf
-resume --verify in.gguf
-failed 'without --resume' '--verify finds rot in a shard that was kept'
-
-mkdir base chat
-cp in.gguf base/m.gguf && cp in.gguf chat/m.gguf && tar -czf both.tgz base chat
-shards members --resume --member base/m.gguf both.tgz
-shards members --resume --member chat/m.gguf --manifest manifest.json both.tgz
-is "$(kept) $(jq -r .member manifest.json)" 'w chat/m.gguf' 'nothing is kept of another member'
-
-shards members --split-max-tensors 20 in.gguf
-like "$stderr" 'warning: members/m.gguf: is left' 'a whole file beside its shards is pointed out'
-rm members/m.gguf
-shards members --split-max-tensors 20 --strict in.gguf
-succeeded 'but not the shards that are replaced'
-for count in 10 100; do
-    shards members --split-max-tensors "$count" --strict in.gguf
-    refused 'of-00002.gguf: is left' "shards of 20 tensors are pointed out beside those of $count"
+seq 300 | sed 's/.*/tensor t&.weight F16 32,2/' | model many.gguf
+for options in '' --verify; do
+    mkdir -p crowd
+    confined 4000 "ulimit -n 256 && gguf-convert -q --device cpu $options -t Q8_0 -o crowd/m.gguf --split-max-tensors 1 many.gguf"
+    is "$status $(find crowd -maxdepth 1 -type f | wc -l)" '0 300' "300 shards are written with 256 descriptors${options:+, and replaced}"
 done
 
-mkdir killed
-with_faults kill gguf-convert -q --threads 1 -t Q8_0 -o killed/m.gguf --split-max-tensors 1 in.gguf
-left=$(find killed -maxdepth 1 -name '*.gguf' | wc -l)
-shards killed --split-max-tensors 1 --resume in.gguf
-is "$((left > 0 && left < 39)) $(kept | tr -d 'w\n' | wc -c)" "1 $left" 'the shards that a killed run finished are kept'
-convert COPY merged.gguf killed/m-00001-of-00039.gguf
-same_file merged.gguf whole.gguf 'and the model is whole'
+# A retrained model, whose shards have the same headers.
+tiny-llama 4 | model --seed 2 new.gguf
+shards fresh --split-max-tensors 10 new.gguf
+old_set() { rm -rf set && shards set --split-max-tensors 10 in.gguf; }
+listing() { (cd set && find . -maxdepth 1 -type f | sed 's/.*m-0*//; s/-of-0*/:/; s/.gguf//' | sort | xargs); }
+renew() { with_faults "$@" -t Q8_0 -o set/m.gguf --split-max-tensors 10 new.gguf; }
+
+old_set
+renew bad-rename gguf-convert -q
+is "$status $(listing) $(sums set)" "2 1:4 2:4 3:4 4:4 $(sums counted)" 'after a failed rename the old set is whole'
+renew die-naming gguf-convert -q
+run gguf-info set/m-00001-of-00004.gguf
+refused 'is missing' 'a kill while renaming leaves no set that loads'
+old_set
+renew '' gguf-convert -q --only-shard 1
+is "$status $(listing)" '0 1:4' "one new shard removes the old set's others"
+renew bad-read gguf-convert -q --only-shard 4
+renew '' gguf-convert -q --only-shard 3
+is "$(listing)" '1:4 3:4' "but not its own job's"
+rm -r set/.ggufkit
+renew '' gguf-convert -q --only-shard 2
+renew '' gguf-convert -q --only-shard 4
+is "$(sums set)" "$(sums fresh)" 'even those that have no stamps'
+old_set
+renew bad-read gguf-convert -q --only-shard 4
+is "$status $(sums set)" "2 $(sums counted)" 'a shard that fails leaves the old set whole'
+pids=
+for shard in 1 2 3 4; do
+    gguf-convert -q -t Q8_0 -o set/m.gguf --split-max-tensors 10 --only-shard $shard new.gguf &
+    pids="$pids $!"
+done
+statuses=
+for pid in $pids; do
+    wait "$pid"
+    statuses=$statuses$?
+done
+is "$statuses $(listing) $(sums set)" "0000 1:4 2:4 3:4 4:4 $(sums fresh)" 'runs side by side replace an old set'
+
+shards set --split-max-tensors 20 --strict in.gguf
+is "$status $(listing)" '0 1:2 2:2' 'shards of another count are removed'
+shards set --split-max-tensors 15 --only-shard 2 in.gguf
+is "$status $(listing)" '0 2:3' 'by a single shard too'
+shards set in.gguf
+is "$status $(echo set/*)" '0 set/m.gguf' 'and by a whole file'
+shards set --split-max-tensors 20 in.gguf
+like "$stderr" 'warning: set/m.gguf: is left' 'a whole file beside shards is only pointed out'
+rm set/m.gguf
+run gguf-convert -q -t COPY -o set/m.gguf --split-max-tensors 10 set/m-00001-of-00002.gguf
+is "$status $(listing)" '0 1:2 1:4 2:2 2:4 3:4 4:4' 'shards that are the input are never removed'
+
+rm -r set && mkdir set
+gguf-convert -q -t COPY -o set/m.gguf --split-max-tensors 20 new.gguf
+shards set --split-max-tensors 10 in.gguf
+refused 'm-00001-of-00002.gguf: is a float model' "an original's shards are not removed for new ones"
+shards set --force in.gguf
+like "$status $stderr $(listing)" '^0 .*is left.* 1:2 2:2$' 'and beside a whole file they stay, even under --force'
 
 done_testing
