@@ -12,7 +12,7 @@ AC_CANONICAL_HOST
 AC_PROG_CC
 AC_PROG_AWK
 AM_PROG_AR
-LT_INIT([pic-only])
+LT_INIT([pic-only disable-static])
 AC_COMPILE_IFELSE(
     [AC_LANG_SOURCE([[_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8, "");]])],
     [], [AC_MSG_ERROR([ggufkit reads files of either byte order, but needs a 64-bit little-endian host])])
@@ -34,23 +34,51 @@ AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--without-cuda], [build the CPU back end only])], [], [with_cuda=check])
 AC_ARG_WITH([cuda-arch],
     [AS_HELP_STRING([--with-cuda-arch=LIST],
-        [compute capabilities to compile for, oldest first; newer GPUs compile the last one's PTX
-         on first use @<:@75,80,90@:>@])],
-    [], [with_cuda_arch=75,80,90])
+        [compute capabilities to compile for, or native for this machine's GPUs; newer GPUs compile
+         the kernels on first use @<:@75,80,90, and 100,120 if nvcc knows them@:>@])],
+    [], [with_cuda_arch=all])
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [more flags for the CUDA compiler])
 
-AS_IF([test "$with_cuda" = no], [NVCC=],
-    [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])])
-AS_IF([test -z "$NVCC" && test "$with_cuda" = yes], [AC_MSG_ERROR([--with-cuda was given, but nvcc was not found])])
-AS_IF([test -n "$NVCC"], [
-    for arch in $(echo "$with_cuda_arch" | sed 's/sm_//g; s/[[,;]]/ /g'); do
-        CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$arch,code=sm_$arch"
-        test "${arch%a}" = 90 && has_hopper=yes
-    done
-    CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$arch,code=compute_$arch"
+nvcc_knows() { $NVCC --list-gpu-code | grep -qx "sm_$[]1"; }
 
-    AC_MSG_CHECKING([whether nvcc compiles for $with_cuda_arch])
+dnl This leaves either the architectures, or the reason to build for none.
+cuda_archs= no_cuda=
+AS_IF([test "$with_cuda" != no], [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])])
+AS_IF([test "$with_cuda" = no], [no_cuda="--without-cuda was given"],
+    [test -z "$NVCC"], [no_cuda="nvcc was not found; install the CUDA toolkit or set NVCC to use a GPU"],
+    [test "$with_cuda_arch" = all], [
+        cuda_archs="75 80 90"
+        for arch in 100 120; do
+            nvcc_knows $arch && cuda_archs="$cuda_archs $arch"
+        done],
+    [test "$with_cuda_arch" = native], [
+        for arch in $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | grep -x '[[0-9]]*'); do
+            test $arch -ge 75 || continue
+            dnl A GPU that is newer than nvcc compiles the PTX for sm_90.
+            nvcc_knows $arch || arch=90
+            cuda_archs="$cuda_archs $arch"
+        done
+        test -n "$cuda_archs" ||
+            no_cuda="this machine has no GPU from Turing on; --with-cuda-arch=all builds for other machines' GPUs"],
+    [cuda_archs=$(echo "$with_cuda_arch" | sed 's/sm_//g; s/\([[0-9]]\)[[af]]/\1/g; s/[[,;]]/ /g')
+     AS_CASE([$cuda_archs], [''|*[[!0-9\ ]]*], [AC_MSG_ERROR([--with-cuda-arch takes all, native or a list such as 80,90])])])
+AS_IF([test -n "$no_cuda" && test "$with_cuda" = yes], [AC_MSG_ERROR([--with-cuda was given, but $no_cuda])])
+
+AS_IF([test -n "$no_cuda"], [NVCC= BACK_ENDS="the CPU only, because $no_cuda"], [
+    dnl The kernels' source has three forms: for 75, from 80 and from 90. Architectures that share a form
+    dnl share a run of nvcc's front end, which takes two thirds of its time.
+    cuda_archs=$(printf '%s\n' $cuda_archs | sort -nu | xargs)
+    for arch in $cuda_archs; do
+        form=75
+        test $arch -ge 80 && form=80
+        test $arch -ge 90 && form=90
+        test $arch = 90 && has_hopper=yes
+        CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$form,code=sm_$arch"
+    done
+    CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$form,code=compute_$form"
+
+    AC_MSG_CHECKING([whether nvcc compiles for $cuda_archs])
     echo '__global__ void kernel() {}' >conftest.cu
     AS_IF([$NVCC $CUDA_ARCH_FLAGS $NVCCFLAGS -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1],
         [AC_MSG_RESULT([yes])],
@@ -62,15 +90,19 @@ AS_IF([test -n "$NVCC"], [
     CUDA_CPPFLAGS=$($NVCC --dryrun conftest.o 2>&1 | sed -n 's/^#\$ INCLUDES= *//p' | tr -d '"' | sed 's/^-I/-isystem /')
     rm -f conftest.cu conftest.o
     AC_DEFINE([HAVE_CUDA])
-    back_ends="CPU, and CUDA for $with_cuda_arch"
-], [test "$with_cuda" = no], [back_ends="CPU only, as asked"],
-   [back_ends="CPU only, because nvcc was not found; install the CUDA toolkit or set NVCC to use a GPU"])
+    BACK_ENDS="the CPU, and GPUs of compute capability $cuda_archs"
+])
+AC_SUBST([BACK_ENDS])
 AC_SUBST([CUDA_ARCH_FLAGS])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([CUDA], [test -n "$NVCC"])
 AM_CONDITIONAL([WGMMA], [test "$has_hopper" = yes])
 
+dnl What depends on the choice of GPUs depends on this file, which is written only when that changes.
+cuda_choice="$NVCC $CUDA_ARCH_FLAGS $NVCCFLAGS"
+test "$(cat cuda-choice 2>/dev/null)" = "$cuda_choice" || printf '%s\n' "$cuda_choice" >cuda-choice
+
 AC_CONFIG_FILES([Makefile ggufkit.pc])
 AC_OUTPUT
-AC_MSG_NOTICE([back ends: $back_ends])
+AC_MSG_NOTICE([building for $BACK_ENDS])

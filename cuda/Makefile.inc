@@ -58,9 +58,10 @@ endif
 NVCC_TARGETS = $(if $(findstring /wgmma_,$@),-gencode arch=compute_90a$(COMMA)code=sm_90a,$(CUDA_ARCH_FLAGS))
 COMMA = ,
 
-# Without exceptions or guarded statics, the objects link from C and need no libstdc++.
-NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false $(NVCC_TARGETS) $(NVCC_DEFINES) $(NVCC_WARNINGS) \
-	-I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \
+# Compression makes the kernels a ninth of their size. Without exceptions or guarded statics, the objects link
+# from C and need no libstdc++.
+NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false -Xfatbin -compress-all $(NVCC_TARGETS) $(NVCC_DEFINES) \
+	$(NVCC_WARNINGS) -I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \
 	-Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra \
 	$(NVCCFLAGS)
 
@@ -76,6 +77,10 @@ SUFFIXES = .cu
 
 .cu.o:
 	$(V_NVCC)$(NVCC_COMPILE) -MMD -MP -MT $@ -MF $*.d -c -o $@ $<
+
+# Configuring a folder again for other GPUs, or for none, changes the kernels and HAVE_CUDA.
+$(libcore_la_OBJECTS) $(tests_engine_OBJECTS) $(tests_multiply_OBJECTS): cuda-choice
+DISTCLEANFILES = cuda-choice
 
 -include $(wildcard cuda/*.d cuda/*/*.d tests/support/*.d tests/bench/*.d)
 CLEANFILES = cuda/*.d cuda/*/*.d tests/support/*.d tests/bench/*.d

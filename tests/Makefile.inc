@@ -72,6 +72,7 @@ SHELL_TESTS = \
 	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/repack.sh \
+	tests/require-gpu.sh \
 	tests/repeatable.sh \
 	tests/replacing.sh \
 	tests/resume.sh \

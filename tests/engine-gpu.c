@@ -182,7 +182,7 @@ int main(void)
     const struct gk_type *type;
 
     if (gk_device_open("cuda", 1, &gpu, &err)) {
-        skip("%s", err.message);
+        skip_without_gpu(err.message);
         return done_testing();
     }
     cpu = rig_open("cpu");

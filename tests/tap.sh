@@ -145,7 +145,12 @@ confined() {
     run sh -c "ulimit -v $confined_space && ulimit -t 120 && $2"
 }
 
-has_gpu() { gguf-info -q --check --device cuda "$corpus/ok/small.gguf" >/dev/null 2>&1; }
+# With REQUIRE_GPU=1, the test ends as a failure where it would go on to skip.
+has_gpu() {
+    gpu_trouble=$(gguf-info -q --check --device cuda "$corpus/ok/small.gguf" 2>&1 >/dev/null) && return
+    [ "${REQUIRE_GPU:-0}" = 0 ] || bail_out "REQUIRE_GPU is set: $gpu_trouble"
+    return 1
+}
 
 # Rows of lib/codec/types.h, as: family name id weights bytes header
 type_table() {

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -31,6 +32,16 @@ void rig_close(struct rig *rig)
     gk_device_close(rig->device);
 }
 
+void skip_without_gpu(const char *why)
+{
+    const char *required = getenv("REQUIRE_GPU");
+
+    if (required && *required && strcmp(required, "0") != 0)
+        ok(false, "REQUIRE_GPU is set: %s", why);
+    else
+        skip("cuda: %s", why);
+}
+
 void for_each_rig(void (*test)(struct rig *rig))
 {
     static const char *const names[] = { "cpu:portable", "cpu:avx2", "cpu:avx512", "cuda" };
@@ -42,6 +53,8 @@ void for_each_rig(void (*test)(struct rig *rig))
         if (try_open(names[i], &rig, &err)) {
             test(&rig);
             rig_close(&rig);
+        } else if (strcmp(names[i], "cuda") == 0) {
+            skip_without_gpu(err.message);
         } else {
             skip("%s: %s", names[i], err.message);
         }

@@ -14,6 +14,9 @@ struct rig {
 struct rig rig_open(const char *name);
 void rig_close(struct rig *rig);
 
+/* A TAP skip, or with REQUIRE_GPU=1 a failure. */
+void skip_without_gpu(const char *why);
+
 /* Calls TEST for each instruction set and for the GPU, with a TAP skip for those that are missing. */
 void for_each_rig(void (*test)(struct rig *rig));
 
