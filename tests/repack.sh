@@ -65,7 +65,7 @@ failed 'tensor blk.1.ffn_up.weight: row 19: differs from the reference' 'one wro
 # shellcheck disable=SC2016
 damage tiled.gguf bad.gguf blk.1.ffn_up.weight 'put(16 * $row + 2 * 16, pack "v", 0x7e00)'
 echo precious >out.gguf
-repack --layout gguf -o out.gguf bad.gguf
+repack --force --layout gguf -o out.gguf bad.gguf
 refused 'tensor blk.1.ffn_up.weight: row 18, column 0: .*not finite' 'a NaN in a tile is refused, and placed'
 is "$(cat out.gguf)" precious 'and the old output survives'
 
