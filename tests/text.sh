@@ -3,10 +3,11 @@
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 
-# nasty FILE WEIGHT: its names have escape codes of both sizes, line ends, TAP, Markdown, a path and invalid UTF-8.
+# nasty FILE WEIGHT: its names have escape codes of both sizes, line ends, TAP, Markdown, a path, invalid UTF-8
+# and invisible characters.
 nasty() {
     # shellcheck disable=SC2016 # Perl's variable
-    craft "$1" 'my $text = "../\e[31m\xc2\x9b\r\nnot ok # SKIP|<b>\xff"; start(1, 3);
+    craft "$1" 'my $text = "../\e[31m\xc2\x9b\r\nnot ok # SKIP|<b>\xff\xe2\x80\xae\xe2\x80\xa8\xef\xbb\xbf"; start(1, 3);
         key("general.architecture", 8, "Q</a", "llama"); key("general.name", 8, "Q</a", $text); key($text, 8, "Q</a", $text);
         tensor("$text.weight", 0, 0, 32, 2); pad(); put("f<*", map { sin } 1 .. 63); put("f<", '"$2"')'
 }
@@ -17,7 +18,7 @@ nasty bad.gguf '"nan"'
 shows_text() {
     run "$@"
     printf '%s\n' "$stdout" "$stderr" | perl -MEncode -0777 -ne '$_ = decode "UTF-8", $_, Encode::FB_CROAK;
-        exit(!/31m/ || /[\0-\x09\x0b-\x1f\x7f-\x9f]/ || /^not ok # SKIP/m)'
+        exit(!/31m/ || /[\0-\x09\x0b-\x1f\x7f-\x9f\p{Cf}\p{Zl}]/ || /^not ok # SKIP/m)'
     verdict $? "$*" "$stdout" "$stderr"
 }
 
@@ -37,6 +38,12 @@ done
 shows_text gguf-verify --tap in.gguf bad.gguf
 is "$(printf '%s\n' "$stdout" | perl -MTAP::Parser -0777 -ne '$tap = TAP::Parser->new({ tap => $_ }); $tap->run;
     print join " ", map { scalar $tap->$_ } qw(failed skipped parse_errors)')" '1 0 0' 'TAP has one failure, and no skip'
+
+# shellcheck disable=SC2016 # Perl's variables
+craft hidden.gguf 'my $text = join "", grep { /[\p{Cf}\p{Zl}\p{Zp}\p{DI}]/ } map { chr } 0 .. 0xe0fff; utf8::encode($text);
+    start(0, 1); key("general.name", 8, "Q</a", "$text\xc3\xa9\xe6\xa8\xa1")'
+run gguf-info hidden.gguf
+is "$(printf '%s' "$stdout" | tr -d '\n -~')" 'é模' 'every invisible character is escaped, and no letter is'
 
 mkdir out
 run gguf-convert -q -t q4_0 -o 'out/{name}.gguf' --card out/card.md --save-recipe recipe in.gguf

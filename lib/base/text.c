@@ -58,6 +58,26 @@ static void load_utf8_locale(void)
     utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
+/* iswprint() takes characters that show nothing, or reorder or break a line. These are Unicode's format
+ * characters, its line and paragraph separators, and its default ignorable code points. */
+static bool is_visible(wchar_t character)
+{
+    static const struct {
+        wchar_t first, last;
+    } hidden[] = { { 0xad, 0xad },       { 0x34f, 0x34f },     { 0x600, 0x605 },     { 0x61c, 0x61c },
+                   { 0x6dd, 0x6dd },     { 0x70f, 0x70f },     { 0x890, 0x891 },     { 0x8e2, 0x8e2 },
+                   { 0x115f, 0x1160 },   { 0x17b4, 0x17b5 },   { 0x180b, 0x180f },   { 0x200b, 0x200f },
+                   { 0x2028, 0x202e },   { 0x2060, 0x206f },   { 0x3164, 0x3164 },   { 0xfe00, 0xfe0f },
+                   { 0xfeff, 0xfeff },   { 0xffa0, 0xffa0 },   { 0xfff0, 0xfffb },   { 0x110bd, 0x110bd },
+                   { 0x110cd, 0x110cd }, { 0x13430, 0x1343f }, { 0x1bca0, 0x1bca3 }, { 0x1d173, 0x1d17a },
+                   { 0xe0000, 0xe0fff } };
+
+    for (size_t i = 0; i < GK_COUNT(hidden) && character >= hidden[i].first; i++)
+        if (character <= hidden[i].last)
+            return false;
+    return iswprint((wint_t)character);
+}
+
 /* llama-quantize lowers a rule's case, and splits rules at blanks and at "=". A shell's single quotes hold
  * the result too. */
 static size_t escape_pattern(char *out, size_t out_size, struct gk_text text)
@@ -97,7 +117,7 @@ size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape
         wchar_t character = 0;
         size_t size = mbrtowc(&character, text.bytes + at, text.size - at, &state);
         bool kept = size <= text.size - at && character <= LAST_CODE_POINT &&
-                    (what == GK_ESCAPE_INVALID || iswprint((wint_t)character));
+                    (what == GK_ESCAPE_INVALID || is_visible(character));
 
         size = kept && size ? size : 1;
         if (used + (kept ? size : 4) >= out_size)
