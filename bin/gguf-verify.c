@@ -103,11 +103,11 @@ static void parse_options(int argc, char **argv, struct job *job)
 static int open_first(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
                       struct gk_error *err)
 {
-    int status = open_model(paths, *taken = 1, out, err);
+    int status = open_either_model(paths, *taken = 1, out, err);
     struct gk_error later = { .status = (enum gk_status)status };
 
     while (later.status == GK_EUSAGE && *taken < count)
-        if (open_model(paths, ++*taken, out, &later) == 0)
+        if (open_either_model(paths, ++*taken, out, &later) == 0)
             return 0;
     while (!status && *taken < count && (gk_model_file(*out, *taken) || gk_is_part(paths[*taken])) &&
            gk_model_has_file(*out, paths[*taken]) && strcmp(paths[*taken], paths[0]) != 0)
@@ -124,7 +124,7 @@ static int open_models(const char *const *paths, size_t count, struct job *job, 
         return status;
     job->reference = job->model;
     job->model = NULL;
-    return open_model(paths + taken, count - taken, &job->model, err);
+    return open_either_model(paths + taken, count - taken, &job->model, err);
 }
 
 static uint64_t model_bytes(const struct gk_model *model)
@@ -208,7 +208,8 @@ int main(int argc, char **argv)
 
     parse_options(argc, argv, &job);
     if (open_models((const char *const *)argv + optind, (size_t)(argc - optind), &job, &err) ||
-        open_device(&job.device, &err) || verify(&job, &err)) {
+        check_opening(job.model, job.reference, &err) || open_device(&job.device, &err) ||
+        verify(&job, &err)) {
         complain("%s", err.message);
         if (job.tap)
             printf("Bail out! %s\n", err.message);

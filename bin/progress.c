@@ -117,8 +117,7 @@ void progress_begin(struct progress *progress, struct gk_device *device, const c
     progress->terminal = isatty(STDERR_FILENO) && !(terminal_type && strcmp(terminal_type, "dumb") == 0);
     gk_device_on_progress(device, show, progress);
     set_handlers(catch_signal);
-    /* A file size limit or a closed pipe then fails the write, which has a message. */
-    signal(SIGXFSZ, SIG_IGN);
+    /* A closed pipe then fails the write, which has a message. */
     signal(SIGPIPE, SIG_IGN);
 }
 

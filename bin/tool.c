@@ -3,10 +3,13 @@
 #include <assert.h>
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MOST_THREADS 4096
 #define MOST_OPTIONS 128
@@ -17,6 +20,17 @@ static const char *given_values[MOST_OPTIONS], *overridden_values[MOST_OPTIONS];
 /* Whoever gives two of these wants both. Any other setting may be overridden, as a script's default is. */
 static const char *const given_once[] = { "output",      "imatrix", "manifest",   "checksums", "card",
                                           "save-recipe", "member",  "only-shard", "kernel",    NULL };
+
+/* Runs before any tool's main. A closed standard descriptor would go to the next file opened, and messages
+ * into that. What takes its place can be neither read nor written, even by way of /dev/stdout. */
+__attribute__((constructor)) static void prepare_process(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH) != fd)
+            _exit(EXIT_TROUBLE);
+    /* A file size limit then fails the write, which has a message. */
+    signal(SIGXFSZ, SIG_IGN);
+}
 
 static void say(const char *format, va_list arguments, const char *advice)
 {
@@ -223,10 +237,44 @@ static void pass_on(void *context, const char *line)
     note("%s", line);
 }
 
-int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
 {
     tool.opening.notify = pass_on;
     return gk_model_open_with(paths, count, &tool.opening, out, err);
+}
+
+int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err)
+{
+    const struct gk_model *models[] = { model, other };
+    const struct gk_file *file;
+    bool has_member = false, has_safetensors = false;
+    const char *why = NULL;
+
+    for (size_t m = 0; m < 2 && models[m]; m++) {
+        for (size_t i = 0; (file = gk_model_file(models[m], i)); i++) {
+            has_member |= file->is_member;
+            has_safetensors |= file->is_safetensors;
+        }
+    }
+    if (tool.opening.member && !has_member)
+        why = "--member picks a model from a tar or zip archive, and no input is one; leave it out";
+    else if (tool.opening.architecture && !has_safetensors)
+        why = "--arch is for safetensors, and a GGUF file names its own architecture; leave it out";
+    if (!why)
+        return 0;
+    snprintf(err->message, sizeof err->message, "%s", why);
+    return (int)(err->status = GK_EUSAGE);
+}
+
+int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+{
+    int status = open_either_model(paths, count, out, err);
+
+    if (status || !check_opening(*out, NULL, err))
+        return status;
+    gk_model_close(*out);
+    *out = NULL;
+    return (int)err->status;
 }
 
 int open_device(struct gk_device **out, struct gk_error *err)

@@ -79,8 +79,12 @@ void *allocated(void *pointer) __attribute__((returns_nonnull));
 char *new_string(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *new_escaped(struct gk_text text, enum gk_escape what) __attribute__((returns_nonnull));
 
-/* As the options ask. */
+/* As the options ask. It refuses a --member or an --arch that does not apply to the model. */
 int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
+
+/* The same in two steps, for options that need only apply to one of two models. OTHER may be NULL. */
+int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
+int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err);
 
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);

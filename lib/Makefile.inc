@@ -141,6 +141,7 @@ libcore_la_SOURCES += \
 	lib/io/utf8_names.h \
 	lib/io/wrapping.c \
 	lib/io/wrapping.h \
+	lib/io/zstd_reader.c \
 	lib/io/zstd_writer.c \
 	lib/io/zstd_writer.h
 

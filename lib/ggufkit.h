@@ -149,6 +149,7 @@ struct gk_file {
     uint32_t alignment;
     bool big_endian;
     bool is_safetensors; /* and then it has no version */
+    bool is_member;      /* of a tar or zip archive */
 };
 
 /* A tensor that is stored as FP8 is read as BF16, or if it has a scale as F32. */
@@ -429,7 +430,8 @@ int gk_write_file(const char *path, const void *bytes, size_t size, unsigned fla
  * writes them. SOURCE is the model that is being converted. */
 int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err);
 
-/* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite. */
+/* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite, or if a file
+ * has the marks of a bad download that gguf-info(1) describes. */
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err);
 
 /* On a GPU: the seconds that the tensor's product with BATCH vectors takes, in each layout. Of a stack, the

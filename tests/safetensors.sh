@@ -88,4 +88,14 @@ done
 convert Q8_0 out.safetensors in.gguf
 refused 'safetensors' 'quantized types do not go into safetensors'
 
+# with_table JSON: a file of eight bytes of data.
+with_table() { packed 'Q</a* f<2' "$1" 1 2 >nul.safetensors; }
+entry='{"dtype":"F32","shape":[2],"data_offsets":[0,8]}'
+with_table '{"__metadata__":{"a\u0000":"b\u0000"},"t\\u0000":'"$entry}"
+run gguf-info --json --arch flux nul.safetensors
+is "$(json '.tensors[].name')" 't\u0000' 'metadata may have NULs, and a name may look as if it had one'
+with_table '{"t\u0000":'"$entry}"
+run gguf-info --arch flux nul.safetensors
+refused 'U\+0000' "a NUL in a tensor's name is named"
+
 done_testing

@@ -38,5 +38,19 @@ craft many-00001-of-00400.gguf "shard(0, 400);
 run sh -c 'ulimit -n 128 && exec gguf-convert -t f32 --threads 4 -o many.gguf many-00200-of-00400.gguf'
 succeeded 'a set may have more shards than can be open at once'
 is "$(read-output data many.gguf t399 | od -An -tf4 -N4 | tr -d ' ')" 399 'and its last shard is read'
+run sh -c 'ulimit -n 32 && exec gguf-verify --threads 300 many-00001-of-00400.gguf many-00001-of-00400.gguf'
+succeeded 'more threads than can each hold a file read it too'
+
+gzip -1k many-0*.gguf
+for command in 'gguf-info --check' gguf-verify 'gguf-repack -o many.gguf'; do
+    for first in many-00001-of-00400.gguf 'many-0*.gguf.gz'; do
+        run sh -c "ulimit -n 256 && exec $command $first"
+        succeeded "${command%% *} reads $first within the limit"
+    done
+done
+
+split -n 300 -a 3 --numeric-suffixes=1 --additional-suffix=of300 first.gguf cut.gguf.part
+run sh -c 'ulimit -n 256 && exec gguf-convert -t f16 --manifest manifest.json -o joined.gguf cut.gguf.part*'
+same_file joined.gguf first.gguf 'a file may have more parts than can be open at once'
 
 done_testing

@@ -98,4 +98,73 @@ cp two.tar before.tar
 run gguf-convert -t F16 -o two.tar --member a.gguf two.tar
 same_file two.tar before.tar 'an archive is not replaced by its own conversion'
 
+for window in 28 31; do
+    zstd -q -1 --long=$window <m.gguf >long.zst
+    convert COPY back.gguf long.zst
+    same_file back.gguf m.gguf "zstd --long=$window is read"
+done
+head -c 100000 disguised.gguf >short
+run gguf-info short
+refused 'is cut short' 'an xz file that is cut short is called so'
+
+mkdir inner
+for packer in gzip 'xz -0' 'zstd -q'; do
+    $packer -c m.gguf >inner/m.gguf.z
+    printf '\37\213 damaged' >inner/notes.gz
+    tar cf inner.tar inner
+    convert COPY back.gguf inner.tar
+    same_file back.gguf m.gguf "a member packed by $packer is read, and another is passed by"
+done
+tar cf nested.tar two.zip
+run gguf-info nested.tar
+refused 'two.zip, which is compressed or an archive' 'an archive within an archive is named'
+
+zip -q -P secret locked.zip m.gguf
+run gguf-info --check locked.zip
+refused 'm.gguf is encrypted' 'an encrypted zip is not called damaged'
+
+# zip_of METHOD: as Java writes a member past 4 GiB, with 64-bit sizes after its data and no word of that before.
+zip_of() {
+    perl -MCompress::Zlib -0777 -e '$method = shift; $_ = <STDIN>; $packed = substr compress($_, 1), 2, -4;
+        @sums = (crc32($_), length $packed, length);
+        $member = pack("a4 v3 x16 v x2 a*", "PK\3\4", 20, 8, $method, 6, "m.gguf") . $packed . pack "a4 V Q<2", "PK\7\10", @sums;
+        $entry = pack "a4 v4 x4 V3 v2 x14 a6 v2 Q<2", "PK\1\2", 45, 45, 8, $method, $sums[0], -1, -1, 6, 20, "m.gguf", 1, 16, @sums[2, 1];
+        print $member, $entry, pack "a4 x4 v2 V2 x2", "PK\5\6", 1, 1, length $entry, length $member' "$1" <m.gguf
+}
+zip_of 8 >java.zip
+convert COPY back.gguf java.zip
+same_file back.gguf m.gguf "a zip's sizes come from its directory"
+zip_of 9 >deflate64.zip
+run gguf-info --check deflate64.zip
+refused 'Deflate64; unpack it first' 'a method that is not read is named'
+
+for command in gguf-info gguf-verify 'gguf-repack -o limited.gguf' 'gguf-convert -t F16 -o limited.gguf'; do
+    run sh -c "ulimit -f 100 && exec $command first/m.gguf.gz"
+    refused 'exceeds the file size limit' "${command%% *} names a file size limit that stops it unpacking"
+    # shellcheck disable=SC2086 # several words
+    run $command --member m.gguf first/m.gguf.gz
+    refused 'member picks a model from a tar or zip' 'and refuses --member without an archive'
+    # shellcheck disable=SC2086 # several words
+    run $command --arch flux first/m.tar
+    refused 'arch is for safetensors' 'and --arch without safetensors'
+done
+verify --member a.gguf m.gguf two.tar
+succeeded "gguf-verify takes an option that applies to its second model"
+verify --member a.gguf two.tar m.gguf
+succeeded 'or to its first'
+run gguf-info --member b.gguf --member a.gguf two.tar
+refused 'given twice' 'two members are refused'
+
+for output in - /dev/stdout; do
+    run sh -c "exec gguf-convert -q -t Q8_0 -o $output in.gguf >&-"
+    is "$status" 2 "a closed standard output is trouble as $output"
+done
+run sh -c 'exec gguf-info m.gguf >&-'
+refused 'cannot write to standard output' 'and for a report'
+run sh -c 'exec gguf-info - <&-'
+refused 'standard input: cannot read' 'so is a closed standard input'
+# The temporary file would be descriptor 2, and get the note about itself.
+run sh -c 'exec gguf-convert -t COPY -o closed.gguf first/m.gguf.gz <&- >&- 2>&-'
+same_file closed.gguf m.gguf 'no message lands in a file when descriptors 0 to 2 are closed'
+
 done_testing

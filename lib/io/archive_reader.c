@@ -1,9 +1,12 @@
-/* zstd, xz, tar and zip, by libarchive. */
+/* xz, tar and zip, by libarchive. */
 #include <archive.h>
 #include <archive_entry.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "io/stream.h"
 #include "io/utf8_names.h"
@@ -14,6 +17,9 @@ struct reading {
     struct gk_error failure; /* of the stream below */
     struct gk_reader reader; /* where that can be used in place */
     uint64_t position;
+    bool ran_out;      /* the last read below found nothing */
+    bool is_encrypted; /* the member */
+    uint64_t member_position;
     uint8_t packed[GK_STREAM_BYTES];
 };
 
@@ -30,6 +36,7 @@ static la_ssize_t feed(struct archive *archive, void *context, const void **byte
                                &reading->failure))
         return -1;
     reading->position += got;
+    reading->ran_out = !got;
     return (la_ssize_t)got;
 }
 
@@ -44,18 +51,55 @@ static la_int64_t skip(struct archive *archive, void *context, la_int64_t wanted
     return (la_int64_t)skipped;
 }
 
+static la_int64_t seek(struct archive *archive, void *context, la_int64_t offset, int whence)
+{
+    struct reading *reading = context;
+    uint64_t size = reading->below->whole->bytes;
+    uint64_t from = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? reading->position : size;
+
+    (void)archive;
+    reading->position = GK_MIN(from + (uint64_t)offset, size);
+    reading->ran_out = false;
+    return (la_int64_t)reading->position;
+}
+
+static bool is_zip(const struct reading *reading)
+{
+    return (archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+}
+
+/* libarchive has one error code for what is damaged and what it lacks. */
 static int fail(const struct reading *reading, struct gk_error *err)
 {
-    const char *why = archive_error_string(reading->archive);
+    const char *why = archive_error_string(reading->archive), *name = reading->below->name;
 
+    if (!why)
+        why = "it is truncated or damaged";
     if (reading->failure.status) {
         *err = reading->failure;
         return (int)err->status;
     }
     if (archive_errno(reading->archive) == ENOMEM)
         return gk_fail_memory(err);
-    return gk_fail(err, GK_EWRAPPING, "%s: cannot be unpacked: %s; download it again", reading->below->name,
-                   why ? why : "it is truncated or damaged");
+    if (reading->is_encrypted)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: its member %s is encrypted; unpack it first, with its password", name,
+                       reading->member.name);
+    if (gk_text_starts_with(gk_text_of(why), "Unsupported ZIP compression method"))
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: its member %s is compressed by a method that is not read, such as Deflate64; "
+                       "unpack it first, with 7z or unzip (%s)",
+                       name, reading->member.name, why);
+    if (reading->ran_out)
+        return gk_fail(err, GK_EWRAPPING, "%s: is cut short; download it again", name);
+    /* Only the directory at the end says how wide the sizes after such a member are. */
+    if (is_zip(reading) && !reading->below->whole && gk_text_contains(gk_text_of(why), "wrong size") &&
+        reading->member_position + GK_STREAM_BYTES > UINT32_MAX)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: this zip gives sizes over 4 GiB only at its end; save it as a plain file first",
+                       name);
+    return gk_fail(err, GK_EWRAPPING, "%s: cannot be unpacked: %.*s; download it again", name,
+                   (int)strcspn(why, "\n"), why);
 }
 
 static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, struct gk_error *err)
@@ -63,8 +107,11 @@ static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, s
     struct reading *reading = (struct reading *)stream;
     la_ssize_t size = archive_read_data(reading->archive, out, room);
 
+    if (size < 0)
+        return fail(reading, err);
     *got = (size_t)size;
-    return size < 0 ? fail(reading, err) : 0;
+    reading->member_position += *got;
+    return 0;
 }
 
 /* A plain tar file has its members' bytes as they are. */
@@ -96,10 +143,12 @@ static int read_members(struct reading *reading, bool raw, gk_stream_fn *use, vo
     struct archive *archive = reading->archive;
     struct archive_entry *entry;
 
-    if (raw ? archive_read_support_filter_zstd(archive) || archive_read_support_filter_xz(archive) ||
-                  archive_read_support_format_raw(archive)
-            : archive_read_support_format_tar(archive) || archive_read_support_format_zip_streamable(archive))
+    if (raw ? archive_read_support_filter_xz(archive) || archive_read_support_format_raw(archive)
+            : archive_read_support_format_tar(archive) || archive_read_support_format_zip(archive))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: this libarchive cannot unpack it", reading->below->name);
+    /* A zip's directory is at its end. Without it, the members are read as they come. */
+    if (reading->below->whole && !raw)
+        archive_read_set_seek_callback(archive, seek);
     if (archive_read_open2(archive, reading, NULL, feed, skip, NULL))
         return fail(reading, err);
     for (int result; (result = archive_read_next_header(archive, &entry)) != ARCHIVE_EOF;) {
@@ -109,6 +158,8 @@ static int read_members(struct reading *reading, bool raw, gk_stream_fn *use, vo
 
         const char *name = raw ? reading->below->name : archive_entry_pathname(entry);
         reading->member = (struct gk_stream){ .name = name ? name : "", .pull = pull };
+        reading->member_position = 0;
+        reading->is_encrypted = archive_entry_is_encrypted(entry);
         if (archive_entry_filetype(entry) == AE_IFREG)
             GK_TRY(use_member(reading, entry, use, context, err));
         if (raw)
@@ -136,7 +187,7 @@ static int read_archive(struct gk_stream *below, bool raw, gk_stream_fn *use, vo
     return status;
 }
 
-int gk_with_decompressed(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)
+int gk_with_unxz(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)
 {
     return read_archive(below, true, use, context, err);
 }

@@ -1,8 +1,10 @@
 #include "io/input.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -149,4 +151,34 @@ void gk_reader_close(struct gk_reader *reader)
     if (reader->input)
         close(reader->fd);
     reader->input = NULL;
+}
+
+/* Reads start small, since most end at once. */
+int gk_skip_zeros_back(struct gk_reader *reader, const struct gk_input *input, uint64_t floor, uint64_t *end,
+                       struct gk_error *err)
+{
+    uint8_t bytes[1 << 16];
+
+    for (size_t size = 64; *end > floor; size = GK_MIN(4 * size, sizeof bytes)) {
+        size = GK_MIN(size, *end - floor);
+        GK_TRY(gk_read(reader, input, *end - size, bytes, size, err));
+        if (bytes[0] || memcmp(bytes, bytes + 1, size - 1) != 0) {
+            while (!bytes[--size])
+                --*end;
+            break;
+        }
+        *end -= size;
+    }
+    return 0;
+}
+
+unsigned gk_most_reading_threads(unsigned readers)
+{
+    const rlim_t for_other_uses = 64;
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files))
+        return UINT_MAX;
+    return (unsigned)GK_MIN(GK_MAX(files.rlim_cur, for_other_uses + readers) - for_other_uses, UINT_MAX) /
+           readers;
 }

@@ -20,6 +20,7 @@ struct gk_input {
     uint64_t start;
     const struct gk_input *parts;
     bool is_private; /* the file has no name, and grows */
+    bool is_member;  /* of an archive */
 };
 
 /* Holds the last input read open. One for each thread. Zeroed, it holds none. */
@@ -47,5 +48,12 @@ int gk_input_sniff(const struct gk_input *input, char start[GK_SNIFF_BYTES], str
 int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
             struct gk_error *err);
 void gk_reader_close(struct gk_reader *reader);
+
+/* Moves *END back over the zero bytes before it, but not past FLOOR. */
+int gk_skip_zeros_back(struct gk_reader *reader, const struct gk_input *input, uint64_t floor, uint64_t *end,
+                       struct gk_error *err);
+
+/* How many threads may each hold READERS open, within the limit on open files. At least one. */
+unsigned gk_most_reading_threads(unsigned readers);
 
 #endif

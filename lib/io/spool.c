@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -87,12 +88,26 @@ static int check_growth(const struct gk_spool *spool, struct spooling *spooling,
                : 0;
 }
 
+/* A write past the limit would raise SIGXFSZ, which ends a program that does not expect it. */
+static int check_size_limit(uint64_t bytes, const char *name, struct gk_error *err)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_FSIZE, &limit) || bytes <= limit.rlim_cur)
+        return 0;
+    return gk_fail(err, GK_ESYSTEM,
+                   "%s: cannot be unpacked: it exceeds the file size limit of %" PRIu64
+                   " bytes; raise ulimit -f",
+                   name, (uint64_t)limit.rlim_cur);
+}
+
 static int fill(struct gk_spool *spool, struct gk_stream *stream, uint8_t *buffer, struct spooling *spooling,
                 struct gk_error *err)
 {
     for (size_t got = 1; got && !(spool->headers_only && spooling->end);) {
         GK_TRY(gk_check_cancel(err));
         GK_TRY(gk_stream_read(stream, buffer, GK_STREAM_BYTES, &got, err));
+        GK_TRY(check_size_limit(spool->bytes + got, spooling->input.path, err));
         for (size_t done = 0; done < got;) {
             ssize_t put = TEMP_FAILURE_RETRY(write(spool->fd, buffer + done, got - done));
 

@@ -29,7 +29,8 @@ int gk_stream_drain(struct gk_stream *stream, struct gk_error *err);
 /* Each calls USE with the stream that is within BELOW. */
 typedef int gk_stream_fn(void *context, struct gk_stream *stream, struct gk_error *err);
 int gk_with_gunzipped(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
-int gk_with_decompressed(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
+int gk_with_unzstd(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
+int gk_with_unxz(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
 
 /* Calls USE for each regular file of a tar or zip archive. Its stream has the member's own name. */
 int gk_for_each_member(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);

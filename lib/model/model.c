@@ -25,6 +25,7 @@ static int index_tensors(struct gk_model *model, struct gk_error *err)
     for (size_t file = 0; file < model->shard_count; file++) {
         struct gk_header *header = &model->shards[file].header;
 
+        header->file.is_member = model->shards[file].input.is_member;
         for (size_t i = 0; i < header->tensor_count; i++, next++) {
             header->tensors[i].file = file;
             model->tensors[next] = model->by_name[next] = &header->tensors[i];

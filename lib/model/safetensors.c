@@ -26,6 +26,16 @@ bool gk_is_safetensors_index(struct gk_text start)
            gk_text_contains(start, "\"weight_map\"");
 }
 
+/* Jansson takes no NUL in a key, so each becomes U+FFFF, which Unicode keeps for such private uses. */
+#define NUL_STAND_IN "\xef\xbf\xbf"
+
+static void replace_nuls(char *json, size_t size)
+{
+    for (size_t at = 0; at < size; at += json[at] == '\\' ? 2 : 1)
+        if (json[at] == '\\' && gk_text_has_at((struct gk_text){ json, size }, at, "\\u0000"))
+            memset(json + at + 2, 'f', 4);
+}
+
 static int read_json(const struct gk_input *input, uint64_t at, uint64_t size, json_t **out,
                      struct gk_error *err)
 {
@@ -41,6 +51,9 @@ static int read_json(const struct gk_input *input, uint64_t at, uint64_t size, j
 
     char *text = malloc(size + 1);
     int status = text ? gk_read(&reader, input, at, text, size, err) : gk_fail_memory(err);
+    if (!status)
+        replace_nuls(text, size);
+
     size_t mark = status ? 0 : gk_byte_order_mark((struct gk_text){ text, size });
     if (!status && !(*out = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &why)))
         status = gk_fail(err, GK_EFORMAT, "%s: its table is not JSON: %s; the file is damaged", input->path,
@@ -86,6 +99,9 @@ static int read_entry(struct gk_header *header, struct gk_tensor *tensor, json_t
                  json_is_array(shape) && start >= 0 && end >= start;
     size_t rank = sound ? json_array_size(shape) : 0;
 
+    if (gk_text_contains(tensor->name, NUL_STAND_IN))
+        return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: has U+0000 or U+FFFF in its name; rename it",
+                       path, tensor->name.bytes);
     if (rank > GK_MAX_RANK || tensor->name.size > GK_MAX_NAME_BYTES)
         return gk_fail(err, GK_ELIMIT, "%s: tensor %s: its name or its count of dimensions exceeds the limit",
                        path, tensor->name.bytes);

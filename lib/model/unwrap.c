@@ -14,8 +14,6 @@
 #include "model/safetensors.h"
 #include "model/shard_names.h"
 
-#define GZIP_MAGIC "\x1f\x8b"
-
 /* A file can be made to hold itself. */
 #define MOST_LAYERS 4
 
@@ -26,14 +24,30 @@ struct unwrapping {
     void *context;
     unsigned layers;
     const char *archive;
-    char *first_member; /* that was taken */
+    char *first_member;   /* that was taken */
+    char *wrapped_member; /* the first that was passed by, and may hold a model */
 };
 
-/* gzip, zstd with or without a skippable frame first, or xz. */
+typedef int decompressor_fn(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
+
+/* NULL if it is not compressed. zstd may have a skippable frame first. */
+static decompressor_fn *decompressor_for(struct gk_text start)
+{
+    if (gk_text_starts_with(start, "\x1f\x8b"))
+        return gk_with_gunzipped;
+    if (gk_text_starts_with(start, "\x28\xb5\x2f\xfd") || gk_text_has_at(start, 1, "\x2a\x4d\x18"))
+        return gk_with_unzstd;
+    return gk_text_starts_with(start, "\3757zX") ? gk_with_unxz : NULL;
+}
+
 bool gk_is_compressed(struct gk_text start)
 {
-    return gk_text_starts_with(start, GZIP_MAGIC) || gk_text_starts_with(start, "\x28\xb5\x2f\xfd") ||
-           gk_text_has_at(start, 1, "\x2a\x4d\x18") || gk_text_starts_with(start, "\3757zX");
+    return decompressor_for(start) != NULL;
+}
+
+static bool is_archive(struct gk_text start)
+{
+    return gk_text_has_at(start, 257, "ustar") || gk_text_starts_with(start, "PK\3\4");
 }
 
 static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
@@ -76,25 +90,30 @@ static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, 
     int status =
         gk_spool_keep(&unwrapping->store->spool, stream, name, unwrapping->options, find_end, &input, err);
 
+    input.is_member = unwrapping->archive != NULL;
     if (!status)
         return unwrapping->take(unwrapping->context, input, err);
     gk_input_free(&input);
     return status;
 }
 
+static const char *short_name(const struct gk_stream *member)
+{
+    return member->name + (strncmp(member->name, "./", 2) ? 0 : 2);
+}
+
 /* A member's name is only ever shown and compared. */
-static int visit_member(void *context, struct gk_stream *member, struct gk_error *err)
+static int take_member(void *context, struct gk_stream *member, struct gk_error *err)
 {
     struct unwrapping *unwrapping = context;
-    const char *wanted = unwrapping->options->member,
-               *name = member->name + (strncmp(member->name, "./", 2) ? 0 : 2);
+    const char *name = short_name(member);
     struct gk_text start;
     char *shown;
 
-    if (wanted && !gk_name_one_model(wanted, member->name) && !gk_name_one_model(wanted, name) &&
-        !gk_name_one_model(wanted, gk_base_name(name)))
-        return 0;
     GK_TRY(gk_stream_sniff(member, &start, err));
+    if (!unwrapping->wrapped_member && (gk_is_compressed(start) || is_archive(start)) &&
+        !(unwrapping->wrapped_member = strdup(name)))
+        return gk_fail_memory(err);
     if (!is_model_file(unwrapping, start)) {
         unwrapping->store->has_other_members = true;
         return 0;
@@ -112,6 +131,30 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
     return status;
 }
 
+/* Other compressed members may be of any size, or damaged, and are not opened. */
+static bool is_named_as_model(const struct unwrapping *unwrapping, const char *name)
+{
+    return unwrapping->options->member || strcasestr(gk_base_name(name), ".gguf") ||
+           (unwrapping->options->architecture && strcasestr(gk_base_name(name), ".safetensors"));
+}
+
+static int visit_member(void *context, struct gk_stream *member, struct gk_error *err)
+{
+    struct unwrapping *unwrapping = context;
+    const char *wanted = unwrapping->options->member, *name = short_name(member);
+    struct gk_text start;
+
+    if (wanted && !gk_name_one_model(wanted, member->name) && !gk_name_one_model(wanted, name) &&
+        !gk_name_one_model(wanted, gk_base_name(name)))
+        return 0;
+    GK_TRY(gk_stream_sniff(member, &start, err));
+
+    decompressor_fn *decompress = decompressor_for(start);
+    if (decompress && !is_model_file(unwrapping, start) && is_named_as_model(unwrapping, name))
+        return decompress(member, take_member, context, err);
+    return take_member(context, member, err);
+}
+
 static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream, struct gk_error *err)
 {
     const char *wanted = unwrapping->options->member;
@@ -120,6 +163,11 @@ static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream,
     GK_TRY(gk_for_each_member(stream, visit_member, unwrapping, err));
     if (unwrapping->first_member)
         return gk_stream_drain(stream, err);
+    if (unwrapping->wrapped_member)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: has no GGUF file, unless within its member %s, which is compressed or an archive "
+                       "itself; extract that first",
+                       stream->name, unwrapping->wrapped_member);
     if (wanted)
         return gk_fail(err, GK_EFORMAT, "%s: has no model named %s; check --member", stream->name, wanted);
     return gk_fail(err, GK_EFORMAT,
@@ -139,12 +187,12 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
     GK_TRY(gk_stream_sniff(stream, &start, err));
     if (is_model_file(unwrapping, start))
         return take_stream(unwrapping, stream, stream->name, err);
-    if (gk_text_has_at(start, 257, "ustar") || gk_text_starts_with(start, "PK\3\4"))
+    if (is_archive(start))
         return open_archive(unwrapping, stream, err);
-    if (gk_text_starts_with(start, GZIP_MAGIC))
-        return gk_with_gunzipped(stream, unwrap, context, err);
-    if (gk_is_compressed(start))
-        return gk_with_decompressed(stream, unwrap, context, err);
+
+    decompressor_fn *decompress = decompressor_for(start);
+    if (decompress)
+        return decompress(stream, unwrap, context, err);
     /* What is cut short within the magic is for the header's reader to name. */
     if ((start.size && start.size < strlen(GK_MAGIC)) ||
         (unwrapping->options->architecture && gk_is_safetensors_index(start)))
@@ -159,5 +207,6 @@ int gk_unwrap(struct gk_store *store, const char *path, const char *location,
     int status = gk_store_open(store, path, location, unwrap, &unwrapping, err);
 
     free(unwrapping.first_member);
+    free(unwrapping.wrapped_member);
     return status;
 }

@@ -138,8 +138,9 @@ static unsigned useful_workers(const struct gk_device *device, const struct gk_j
 {
     struct chunk next = { 0 }, chunk;
     unsigned most = job->most_workers ? job->most_workers : device->backend->slots;
+    unsigned fit = gk_most_reading_threads(3); /* the readers of a gk_worker */
 
-    while (next.number < most && cut_chunk(device, job, &next, &chunk))
+    while (next.number < most && next.number < fit && cut_chunk(device, job, &next, &chunk))
         continue;
     return (unsigned)next.number;
 }
