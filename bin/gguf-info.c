@@ -18,10 +18,10 @@ static void print_help(void)
           "  -m, --metadata       list the metadata\n"
           "  -t, --tensors        list the tensors\n"
           "  -a, --all            list both\n"
-          "      --check          read all the data, and fail on a weight that is not finite\n",
+          "      --check          read all the data, and fail if it is damaged\n",
           stdout);
     print_common_help();
-    fputs("\nExit status: 0 fine, 1 the check found a bad weight, 2 trouble.\n", stdout);
+    fputs("\nExit status: 0 fine, 1 the check found damage, 2 trouble.\n", stdout);
 }
 
 struct tool tool = {
@@ -49,9 +49,6 @@ static int check_model(const struct gk_model *model, const struct overview *over
     progress_end(&progress);
     gk_device_close(device);
     die_if_signalled();
-    if (!status && overview->unchecked_tensors)
-        complain("warning: %zu of the tensors have unknown or interleaved types, and were not checked",
-                 overview->unchecked_tensors);
     return status;
 }
 
@@ -65,6 +62,15 @@ static int describe(const struct gk_model *model, struct request request)
     struct gk_error err;
     int status = request.check ? check_model(model, &overview, &err) : 0;
 
+    /* What was not read must not seem to have passed. */
+    bool is_incomplete = request.check && !status && overview.unchecked_tensors;
+    if (is_incomplete) {
+        status = GK_EVALUE;
+        snprintf(err.message, sizeof err.message,
+                 "%zu of the tensors have unknown or interleaved types, and were not checked; compare the "
+                 "file's SHA-256 with its publisher's",
+                 overview.unchecked_tensors);
+    }
     if (status)
         complain("%s", err.message);
     if (status && status != GK_EVALUE) {
@@ -84,10 +90,10 @@ static int describe(const struct gk_model *model, struct request request)
         if (request.tensors)
             print_tensors(model);
         if (request.check)
-            printf("\ncheck          %s\n", status ? "failed" : "passed");
+            printf("\ncheck          %s\n", is_incomplete ? "incomplete" : status ? "failed" : "passed");
     }
     tally_free(&overview.tally);
-    return status ? EXIT_CHECK_FAILED : EXIT_FINE;
+    return is_incomplete ? EXIT_TROUBLE : status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 
 int main(int argc, char **argv)

@@ -154,6 +154,7 @@ libcore_la_SOURCES += \
 	lib/model/checkpoint.c \
 	lib/model/checkpoint.h \
 	lib/model/checkpoint_tensors.c \
+	lib/model/download.h \
 	lib/model/foreign.c \
 	lib/model/header.c \
 	lib/model/header.h \
@@ -173,7 +174,9 @@ libcore_la_SOURCES += \
 	lib/model/shard_names.c \
 	lib/model/shard_names.h \
 	lib/model/shards.c \
+	lib/model/surplus.c \
 	lib/model/tensor_read.c \
+	lib/model/unfilled.c \
 	lib/model/unwrap.c \
 	lib/model/unwrap.h \
 	lib/model/value.c \

@@ -45,6 +45,7 @@ SHELL_TESTS = \
 	tests/command-line.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
+	tests/downloads.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \

@@ -46,7 +46,7 @@ refused 'cannot write to standard output' 'so is a report that cannot be written
 
 run gguf-info -t --check "$corpus/ok/unknown-type.gguf"
 like "$stdout" 'unknown\(77\)' 'an unknown type is listed'
-like "$status $(echo "$stderr" | tail -n 1)" '^0 .*were not checked' 'and --check says that it passed it by'
+like "$status $(echo "$stderr" | tail -n 1)" '^2 .*were not checked' 'and --check does not pass what it cannot read'
 
 # An escape sequence, a newline, a C1 control, a byte that is not UTF-8, quotes and a format.
 nasty='"\e[2J\n\xc2\x9b\xff\"%s"'

@@ -58,7 +58,7 @@ is "$(json '[.tensors[] | select((.type | ascii_downcase) == (.name | split(".")
 # shellcheck disable=SC2016 # jq's variable
 is "$(json '.tensors | sort_by(.offset) | [range(1; length) as $i | .[$i].offset - .[$i - 1].offset - .[$i - 1].bytes] | max')" \
     0 'and sized'
-is "$(json .check.unchecked_tensors)" 24 'but not checked'
+is "$status $(json '[.check.passed, .check.unchecked_tensors]')" '2 [false,24]' 'but not passed unchecked'
 convert copy out.gguf --verify --keep-split opaque.gguf
 same_file out-00001-of-00001.gguf opaque.gguf 'they are copied'
 for command in 'gguf-convert -t f16 -o no.gguf' 'gguf-convert -t copy --tensor-type bf16=q8_0 -o no.gguf' \

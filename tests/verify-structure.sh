@@ -72,6 +72,7 @@ while IFS=$(printf '\t') read -r file expect twin _ special; do
     verify "$corpus/$file"
     case $expect:$special in
     'ok:[list-only]'*) refused 'unknown type id' "$file cannot be verified" ;;
+    ok:*'stray bytes'*) failed 'surplus bytes' "$file has its surplus named" ;;
     ok:*) if [ "$cause" ]; then failed "cannot load .*$cause" "$file is unloadable"; else succeeded "$file passes"; fi ;;
     *'[data] gzip'* | *'[data] zstd'*) refused 'download it again' "$file cannot be opened" ;;
     *'[data]'*) failed 'not finite' "$file fails" ;;

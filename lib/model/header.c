@@ -200,17 +200,33 @@ static int by_offset(const void *a, const void *b)
                                            : GK_COMPARE(first, second);
 }
 
-int gk_header_check_storage(const struct gk_header *header, struct gk_error *err)
+const struct gk_tensor **gk_header_stored_order(const struct gk_header *header, size_t *count)
 {
     const struct gk_tensor **stored = calloc(header->tensor_count + 1, sizeof(void *));
-    size_t count = 0;
+
+    *count = 0;
+    if (!stored)
+        return NULL;
+    for (size_t i = 0; i < header->tensor_count; i++)
+        if (header->tensors[i].weights)
+            stored[(*count)++] = &header->tensors[i];
+    qsort(stored, *count, sizeof(void *), by_offset);
+    return stored;
+}
+
+int gk_header_check_storage(struct gk_header *header, struct gk_error *err)
+{
+    size_t count;
+    const struct gk_tensor **stored = gk_header_stored_order(header, &count);
 
     if (!stored)
         return gk_fail_memory(err);
-    for (size_t i = 0; i < header->tensor_count; i++)
-        if (header->tensors[i].weights)
-            stored[count++] = &header->tensors[i];
-    qsort(stored, count, sizeof(void *), by_offset);
+
+    const struct gk_tensor *last = count ? stored[count - 1] : NULL;
+    if (!last)
+        header->data_end = header->table_end;
+    else
+        header->data_end = last->type ? last->offset + last->stored_bytes : header->file.bytes;
 
     int status = check_neighbours(header, stored, count, err);
     free(stored);

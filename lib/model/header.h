@@ -36,6 +36,7 @@ struct gk_header {
     struct gk_tensor *tensors; /* each owns its name */
     size_t tensor_count;
     uint64_t table_end; /* before padding */
+    uint64_t data_end;  /* likewise; the file's size if its last tensor's is unknown */
 };
 
 /* Parses and checks INPUT's header. On failure HEADER still needs freeing. */
@@ -49,9 +50,12 @@ void gk_header_free(struct gk_header *header);
 int gk_header_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
 
 /* Two more steps, which serve safetensors too: a tensor gets its size and its place in the file, and none
- * overlap. */
+ * overlap. The second also finds where the data ends. */
 int gk_header_place(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err);
-int gk_header_check_storage(const struct gk_header *header, struct gk_error *err);
+int gk_header_check_storage(struct gk_header *header, struct gk_error *err);
+
+/* The tensors that have weights, in the order of their data, to be freed. NULL if memory ran out. */
+const struct gk_tensor **gk_header_stored_order(const struct gk_header *header, size_t *count);
 
 /* Fails with what a file that starts with these bytes is, since it is not GGUF. */
 int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err);

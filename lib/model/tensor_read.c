@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "model/byteorder.h"
 #include "model/checkpoint.h"
+#include "model/download.h"
 #include "model/model.h"
 #include "model/restore.h"
 
@@ -41,6 +42,13 @@ struct gk_extent gk_extent_of(const struct gk_type *type, uint64_t row_length, s
                                apart, window.rows * gk_row_bytes(type, window.cols) - apart };
 }
 
+static int read_weights(const struct gk_input *input, const struct gk_tensor *tensor, uint64_t at,
+                        uint8_t *out, size_t size, struct gk_reader *reader, struct gk_error *err)
+{
+    GK_TRY(gk_read(reader, input, tensor->offset + at, out, size, err));
+    return gk_check_gaps(input, tensor, tensor->offset + at, out, size, err);
+}
+
 static int read_extent(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_extent extent,
                        struct gk_reader *reader, uint8_t *out, struct gk_error *err)
 {
@@ -49,14 +57,14 @@ static int read_extent(const struct gk_model *model, const struct gk_tensor *ten
     if (tensor->storage) {
         size_t width = tensor->type->block_bytes;
 
-        GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.rest_at / width, out,
-                       extent.rest_bytes / width, err));
+        GK_TRY(read_weights(&shard->input, tensor, extent.rest_at / width, out, extent.rest_bytes / width,
+                            reader, err));
         gk_widen_fp8(tensor, out, extent.rest_bytes / width);
         return 0;
     }
     GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.headers_at, out, extent.header_bytes, err));
-    GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.rest_at, out + extent.header_bytes,
-                   extent.rest_bytes, err));
+    GK_TRY(read_weights(&shard->input, tensor, extent.rest_at, out + extent.header_bytes, extent.rest_bytes,
+                        reader, err));
     if (shard->header.file.big_endian)
         gk_swap_blocks(tensor->type, out, extent.header_bytes + extent.rest_bytes);
     return 0;

@@ -1,5 +1,6 @@
 /* The job of reading a whole model, to find what only its data can show. */
 #include "base/error.h"
+#include "model/download.h"
 #include "run/chunk.h"
 
 static struct gk_item describe(void *context, size_t item)
@@ -28,6 +29,8 @@ int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_e
     for (size_t i = 0; i < model->tensor_count; i++)
         if (model->tensors[i]->type)
             GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
+    GK_TRY(gk_model_check_surplus(model, err));
+    GK_TRY(gk_model_check_filled(model, err));
     GK_TRY(gk_pipeline_run(device, &job, err));
     return gk_model_check_unchanged(model, err);
 }

@@ -12,6 +12,7 @@
 #include "convert/naming.h"
 #include "io/claim.h"
 #include "io/space.h"
+#include "model/download.h"
 #include "run/hashing.h"
 #include "run/produce.h"
 
@@ -212,6 +213,7 @@ static int prepare(struct conversion *conversion, struct gk_device *device, stru
     GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
     for (size_t i = 0; i < conversion->plan_count; i++)
         GK_TRY(check_request(conversion, conversion->plans[i], err));
+    GK_TRY(gk_model_check_source(conversion->plans[0]->model, err));
     GK_TRY(gk_stamps_init(&conversion->stamps, conversion->plans[0]->model, device, err));
     for (size_t i = 0; i < conversion->plan_count; i++) {
         conversion->clearances[i].plan = conversion->plans[i];

@@ -200,10 +200,18 @@ static int process(void *context, size_t item, struct gk_window window, struct g
 
     if (pair->result.reference)
         visit.reference = gk_chunk_of(verification->reference, pair->result.reference, window);
-    GK_TRY(
-        gk_read_rows(visit.own.model, visit.own.tensor, window, &worker->reader, worker->slot->input, err));
-    GK_TRY(is_wide(&visit) ? compare_wide(&visit, worker, err)
-                           : compare(verification, pair, &visit, worker, err));
+
+    /* A gap in the file's data is a fault of the file. */
+    int status =
+        gk_read_rows(visit.own.model, visit.own.tensor, window, &worker->reader, worker->slot->input, err);
+    if (status == GK_EVALUE) {
+        visit.fault = *err;
+        visit.faulty_row = window.row;
+    } else {
+        GK_TRY(status);
+        GK_TRY(is_wide(&visit) ? compare_wide(&visit, worker, err)
+                               : compare(verification, pair, &visit, worker, err));
+    }
     gk_await_turn(worker);
     return record(reading, pair, &visit, err);
 }

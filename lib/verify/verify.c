@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "model/download.h"
 #include "plan/mix.h"
 
 /* What cannot be decoded can still be compared with the bytes that a plan has copied. */
@@ -74,12 +75,35 @@ static int attach_imatrix(struct gk_verification *verification, struct gk_error 
     return 0;
 }
 
+/* Passes on a status, unless it is a finding, which becomes a fault. */
+static int report_finding(struct gk_report *report, enum gk_fault_kind kind, int status,
+                          const struct gk_error *err)
+{
+    if (status != GK_EVALUE)
+        return status;
+    gk_report_add(report, kind, (struct gk_text){ "", 0 }, "%s", err->message);
+    return 0;
+}
+
+/* A reference shows which zeros belong. A plan's source was checked before converting. */
+static int check_downloads(const struct gk_verification *verification, struct gk_error *err)
+{
+    const struct gk_model *model = verification->model, *reference = verification->reference;
+    struct gk_report *report = verification->report;
+
+    GK_TRY(report_finding(report, GK_FAULT_STRUCTURE, gk_model_check_surplus(model, err), err));
+    if (!reference)
+        return report_finding(report, GK_FAULT_VALUES, gk_model_check_filled(model, err), err);
+    return verification->plan ? 0 : gk_model_check_source(reference, err);
+}
+
 static int take_steps(struct gk_verification *verification, struct gk_device *device, struct gk_error *err)
 {
     GK_TRY(check_criteria(verification, err));
     GK_TRY(check_readable(verification->reference, verification->plan, err));
     GK_TRY(check_readable(verification->model, verification->plan, err));
     GK_TRY(start_report(verification, err));
+    GK_TRY(check_downloads(verification, err));
 
     /* A safetensors file has no keys, and is not for llama.cpp. */
     bool is_gguf = !gk_model_file(verification->model, 0)->is_safetensors;

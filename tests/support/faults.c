@@ -35,6 +35,7 @@
 
 #define MIDWAY (1 << 20)
 #define SECTOR 512
+#define PROBE_BYTES 64
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
 /* Libtool's wrapper scripts run other programs first, which are left alone. */
@@ -134,15 +135,18 @@ static void stall(void)
 
 ssize_t pread(int fd, void *bytes, size_t size, off_t offset)
 {
-    if (offset > MIDWAY && has_fault("shrink"))
+    /* The probes for a bad download come before the work that is to be interrupted. */
+    bool midway = offset > MIDWAY && size != PROBE_BYTES;
+
+    if (midway && has_fault("shrink"))
         shrink(fd);
-    if (offset > MIDWAY && has_fault("stall"))
+    if (midway && has_fault("stall"))
         stall();
-    if (offset > MIDWAY && has_fault("term"))
+    if (midway && has_fault("term"))
         kill(getpid(), SIGTERM);
-    if (offset > MIDWAY && has_fault("kill"))
+    if (midway && has_fault("kill"))
         kill(getpid(), SIGKILL);
-    return offset > MIDWAY && has_fault("bad-read") ? fail_with(EIO) : REAL(pread)(fd, bytes, size, offset);
+    return midway && has_fault("bad-read") ? fail_with(EIO) : REAL(pread)(fd, bytes, size, offset);
 }
 
 int fsync(int fd)

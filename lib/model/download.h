@@ -1,0 +1,23 @@
+/* The marks that a bad download leaves in a file whose header is sound. Neither format has a checksum. */
+#ifndef GK_MODEL_DOWNLOAD_H
+#define GK_MODEL_DOWNLOAD_H
+
+#include "model/model.h"
+
+/* Each fails with GK_EVALUE if it finds its mark. */
+
+/* Any bytes after a file's last tensor and its padding. */
+int gk_model_check_surplus(const struct gk_model *model, struct gk_error *err);
+
+/* Weights that give way to zeros, as in a file that was preallocated and never filled. */
+int gk_model_check_filled(const struct gk_model *model, struct gk_error *err);
+
+/* The same within SIZE BYTES of a tensor, which were just read at OFFSET in INPUT. */
+int gk_check_gaps(const struct gk_input *input, const struct gk_tensor *tensor, uint64_t offset,
+                  const uint8_t *bytes, size_t size, struct gk_error *err);
+
+/* The first two, for a model that is read for its weights. It allows a surplus that shows no sign of having
+ * moved them. */
+int gk_model_check_source(const struct gk_model *model, struct gk_error *err);
+
+#endif

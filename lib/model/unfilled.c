@@ -1,0 +1,261 @@
+/* Telling the zeros of a preallocated file from a model's own. A model's follow its structure: whole tensors,
+ * whole rows, or a pattern that the rows before have too. A download stops anywhere.
+ *
+ * Before a job, a few bytes are read at the end of each tensor and part, and at even steps. Only where they
+ * are zeros is more read, back to where those start. Smaller gaps are found in what the job itself reads. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "model/download.h"
+
+#define PROBES 256                     /* at even steps through a model */
+#define LEAST_STEP ((uint64_t)1 << 14) /* between those */
+#define LEAST_ZEROS 256                /* fewer bytes say nothing */
+#define LEAST_HOLE 4096                /* nor do fewer, if data follows them */
+#define LEAST_TAIL 16384               /* nor do fewer, if they are whole rows at the end */
+#define LEAST_DATA 32                  /* a tensor that has less counts as empty */
+#define SAMPLE_BYTES ((size_t)1 << 18) /* before the zeros, to see what is usual there */
+
+struct search {
+    const struct gk_input *input;
+    struct gk_reader reader;
+    const struct gk_tensor **stored; /* in the file's order */
+    size_t count;
+    uint8_t *sample;
+};
+
+/* A run of zero bytes, which may go on past END. */
+struct zeros {
+    uint64_t start, end;
+    bool ends_part, ends_file;
+};
+
+static bool is_long_tail(struct zeros zeros)
+{
+    return zeros.ends_file && zeros.end - zeros.start >= LEAST_TAIL;
+}
+
+static uint64_t end_of(const struct gk_tensor *tensor)
+{
+    return tensor->offset + (tensor->type ? tensor->stored_bytes : 0);
+}
+
+static bool is_matrix(const struct gk_tensor *tensor)
+{
+    return tensor->type && tensor->rows > 1;
+}
+
+/* Other vectors, such as biases, may be zeros in any part. */
+static bool is_telling(const struct gk_tensor *tensor)
+{
+    return is_matrix(tensor) || (tensor->type && gk_text_contains(tensor->name, "norm") &&
+                                 gk_text_ends_with(tensor->name, "weight"));
+}
+
+/* Training starts these at zero. */
+static bool starts_empty(const struct gk_tensor *tensor)
+{
+    static const char *const marks[] = { "lora_b", "lora.b", "lora_up", "lora.up", "lora_embedding_a",
+                                         "lokr_",  "hada_",  "oft_",    "zero",    "controlnet" };
+
+    for (size_t i = 0; i < GK_COUNT(marks); i++)
+        if (strcasestr(tensor->name.bytes, marks[i]))
+            return true;
+    /* An embedding's adapter has its halves the other way round. */
+    return gk_text_is(tensor->name, "token_embd.weight.lora_a");
+}
+
+/* A vocabulary is padded further than other dimensions are, and any number of experts may be empty. */
+static bool may_be_padding(const struct gk_tensor *tensor, uint64_t zeros)
+{
+    bool is_vocabulary = gk_text_contains(tensor->name, "emb") || gk_text_contains(tensor->name, "lm_head") ||
+                         gk_text_is(tensor->name, "output.weight");
+    uint64_t matrix_bytes = tensor->stored_bytes / tensor->rows * gk_slice_rows(tensor);
+
+    return zeros <= tensor->stored_bytes / (is_vocabulary ? 2 : 4) ||
+           (tensor->rank == 3 && zeros >= matrix_bytes && zeros % matrix_bytes < LEAST_DATA);
+}
+
+/* The longest run of zeros shortly before START, or UINT64_MAX if there is little else. */
+static int find_usual(struct search *search, const struct gk_tensor *tensor, uint64_t start, uint64_t *usual,
+                      struct gk_error *err)
+{
+    size_t size = GK_MIN(SAMPLE_BYTES, start - tensor->offset), run = 0, data = 0;
+
+    GK_TRY(gk_read(&search->reader, search->input, start - size, search->sample, size, err));
+    *usual = 0;
+    for (size_t i = 0; i < size; i++) {
+        run = search->sample[i] ? 0 : run + 1;
+        data += !run;
+        *usual = GK_MAX(*usual, run);
+    }
+    if (data < LEAST_DATA)
+        *usual = UINT64_MAX;
+    return 0;
+}
+
+/* Whether zeros from START leave the row before them whole. Its last bytes may be zeros by chance, and its
+ * last blocks by rounding. In tiles and interleaved types, rows have no such bounds. */
+static bool starts_at_row(const struct gk_tensor *tensor, uint64_t start, uint64_t usual)
+{
+    uint64_t rest = (end_of(tensor) - start) % (tensor->stored_bytes / tensor->rows);
+    const struct gk_type *type = tensor->type;
+
+    if (tensor->layout != GK_LAYOUT_GGUF || tensor->stored_type || type->kind == GK_KIND_OPAQUE)
+        return true;
+    return rest <= 4 + 2 * usual || (rest % type->block_bytes == 0 && rest / type->block_bytes <= 4);
+}
+
+/* Whether the tensor in which the zeros start is broken off by them. */
+static int breaks_off(struct search *search, const struct gk_tensor *tensor, struct zeros zeros, bool *out,
+                      struct gk_error *err)
+{
+    uint64_t within = GK_MIN(zeros.end, end_of(tensor)) - zeros.start, usual;
+    uint64_t row_bytes = tensor->stored_bytes / tensor->rows, least_hole = GK_MAX(LEAST_HOLE, 2 * row_bytes);
+
+    if (!is_telling(tensor) || within < LEAST_ZEROS ||
+        (!zeros.ends_file && !zeros.ends_part && zeros.end - zeros.start < least_hole))
+        return 0;
+    GK_TRY(find_usual(search, tensor, zeros.start, &usual, err));
+    if (usual <= (within - LEAST_ZEROS) / 4)
+        *out = !starts_at_row(tensor, zeros.start, usual) ||
+               (is_long_tail(zeros) && usual < row_bytes && !may_be_padding(tensor, within));
+    return 0;
+}
+
+/* One matrix at the end may be empty or padded. With a second, or a norm, that is no longer likely. */
+static bool ends_too_empty(const struct search *search, size_t first, struct zeros zeros)
+{
+    size_t telling = 0, matrices = 0;
+
+    for (size_t i = first; i < search->count; i++) {
+        const struct gk_tensor *tensor = search->stored[i];
+
+        if (is_telling(tensor) && !starts_empty(tensor) &&
+            end_of(tensor) - GK_MAX(tensor->offset, zeros.start) >= LEAST_ZEROS) {
+            telling++;
+            matrices += is_matrix(tensor);
+        }
+    }
+    return matrices && telling > 1;
+}
+
+/* The zeros were found in tensor FIRST, and may start in an earlier one. */
+static int judge(struct search *search, size_t first, struct zeros zeros, struct gk_error *err)
+{
+    bool is_unfilled = false;
+
+    while (first && search->stored[first]->offset > zeros.start &&
+           end_of(search->stored[first - 1]) > zeros.start)
+        first--;
+
+    const struct gk_tensor *tensor = search->stored[first];
+    if (tensor->offset < zeros.start)
+        GK_TRY(breaks_off(search, tensor, zeros, &is_unfilled, err));
+    if (!is_unfilled && !(is_long_tail(zeros) && ends_too_empty(search, first, zeros)))
+        return 0;
+    if (!zeros.ends_file)
+        return gk_fail(err, GK_EVALUE,
+                       "%s: tensor %s: breaks off into %" PRIu64 " or more bytes of zeros at byte %" PRIu64
+                       ", as in a preallocated download that did not finish; download it again",
+                       search->input->path, tensor->name.bytes, zeros.end - zeros.start, zeros.start);
+    return gk_fail(err, GK_EVALUE,
+                   "%s: tensor %s: ends in zeros, from byte %" PRIu64 " to the end of the file"
+                   ", as in a preallocated download that did not finish; download it again",
+                   search->input->path, tensor->name.bytes, zeros.start);
+}
+
+/* Where the last part that ends before POSITION does, or 0. */
+static uint64_t part_end_before(const struct gk_input *input, uint64_t position)
+{
+    uint64_t end = 0;
+
+    for (const struct gk_input *part = input->parts; part && end + part->bytes < input->start + position;
+         part++)
+        end += part->bytes;
+    return end - GK_MIN(end, input->start);
+}
+
+/* From the end backwards, so that no byte is read twice. */
+static int search_file(struct search *search, uint64_t step, struct gk_error *err)
+{
+    uint64_t searched = UINT64_MAX;
+
+    for (size_t i = search->count; i--;) {
+        const struct gk_tensor *tensor = search->stored[i];
+
+        for (uint64_t at = GK_MIN(end_of(tensor), searched); at > tensor->offset;) {
+            struct zeros zeros = { at, at, .ends_file = i + 1 == search->count && at == end_of(tensor),
+                                   .ends_part = at < search->input->bytes &&
+                                                part_end_before(search->input, at + 1) == at };
+
+            GK_TRY(gk_skip_zeros_back(&search->reader, search->input, search->stored[0]->offset, &zeros.start,
+                                      err));
+            if (zeros.end - zeros.start >= LEAST_ZEROS)
+                GK_TRY(judge(search, i, zeros, err));
+            searched = zeros.start;
+            at = GK_MAX(searched - GK_MIN(step, searched), part_end_before(search->input, searched));
+        }
+    }
+    return 0;
+}
+
+int gk_model_check_filled(const struct gk_model *model, struct gk_error *err)
+{
+    struct search search = { .sample = malloc(SAMPLE_BYTES) };
+    int status = search.sample ? 0 : gk_fail_memory(err);
+    uint64_t step = 0;
+
+    for (size_t i = 0; i < model->shard_count; i++)
+        step += model->shards[i].input.bytes / PROBES;
+    for (size_t i = 0; !status && i < model->shard_count; i++) {
+        search.input = &model->shards[i].input;
+        search.stored = gk_header_stored_order(&model->shards[i].header, &search.count);
+        status = search.stored ? search_file(&search, GK_MAX(step, LEAST_STEP), err) : gk_fail_memory(err);
+        free(search.stored);
+    }
+    gk_reader_close(&search.reader);
+    free(search.sample);
+    return status;
+}
+
+/* ZEROS end in the middle of a row, and their start is still to be found. */
+static int judge_gap(const struct gk_input *input, const struct gk_tensor *tensor, struct zeros zeros,
+                     struct gk_error *err)
+{
+    struct search search = { .input = input, .stored = &tensor, .count = 1, .sample = malloc(SAMPLE_BYTES) };
+    int status = search.sample ? gk_skip_zeros_back(&search.reader, input, tensor->offset, &zeros.start, err)
+                               : gk_fail_memory(err);
+
+    if (!status)
+        status = judge(&search, 0, zeros, err);
+    gk_reader_close(&search.reader);
+    free(search.sample);
+    return status;
+}
+
+int gk_check_gaps(const struct gk_input *input, const struct gk_tensor *tensor, uint64_t offset,
+                  const uint8_t *bytes, size_t size, struct gk_error *err)
+{
+    static const uint8_t nothing[LEAST_DATA];
+
+    for (size_t at = 0; is_matrix(tensor) && at + sizeof nothing <= size; at += LEAST_HOLE / 2) {
+        size_t start = at;
+
+        while (at + sizeof nothing <= size && memcmp(bytes + at, nothing, sizeof nothing) == 0)
+            at += sizeof nothing;
+        /* Zeros at the start may be the last of many. Those at the end are left to the next read. */
+        if (at == start || (start && at - start < LEAST_HOLE / 4))
+            continue;
+        while (at < size && !bytes[at])
+            at++;
+        /* Only the first is judged, since a sparse matrix may have a great many. */
+        if (at < size && (offset + at - tensor->offset) % (tensor->stored_bytes / tensor->rows) >= LEAST_DATA)
+            return judge_gap(input, tensor, (struct zeros){ .start = offset + start, .end = offset + at },
+                             err);
+    }
+    return 0;
+}
