@@ -72,10 +72,13 @@ constexpr uint32_t MINUS_ZEROS = 0x80008000;
 /* Scales made of an f16 leave room to be lifted by 2^100. Without an offset, one fma then makes a weight. */
 __host__ __device__ constexpr bool takes_one_fma(gk_type_id type)
 {
-#define F32_HEADER(name, codec, id, weights, bytes, header, ...) || (type == GK_TYPE_##name && (header) >= 4)
-    return !(scaling_of(type).offset || type == GK_TYPE_MXFP4 ||
-             type == GK_TYPE_Q8_K GK_QUANTIZED_TYPES(F32_HEADER));
+    bool has_wide_scale = hints_of(type).unpacking == GK_UNPACKING_WIDE_SCALE;
+
+#define F32_HEADER(name, codec, id, weights, bytes, header, ...) \
+    has_wide_scale |= type == GK_TYPE_##name && (header) >= 4;
+    GK_QUANTIZED_TYPES(F32_HEADER)
 #undef F32_HEADER
+    return !scaling_of(type).offset && !has_wide_scale;
 }
 
 /* The weights are made smaller than they are, so the accumulators must be multiplied by this. */
@@ -88,6 +91,8 @@ __host__ __device__ constexpr float output_scale_of(gk_type_id type)
  * under a zero byte is u * 2^-133, through the subnormals and the first binade alike. */
 template <gk_type_id TYPE> struct weight_maker {
     static constexpr bool OFFSET = scaling_of(TYPE).offset, ONE_FMA = takes_one_fma(TYPE);
+    static constexpr unsigned BIAS = hints_of(TYPE).bias;
+    static constexpr gk_unpacking UNPACKING = hints_of(TYPE).unpacking;
     static constexpr float OUTPUT_SCALE = output_scale_of(TYPE);
 
     unsigned shift; /* of the codes in their bytes */
@@ -95,11 +100,11 @@ template <gk_type_id TYPE> struct weight_maker {
     uint32_t scale, addend;
 
     __device__ __forceinline__ weight_maker(const gk_group &group, unsigned round)
-        : shift(code_shift(TYPE, round))
+        : shift(code_shift(UNPACKING, round))
     {
         unsigned middle = gk_packing_of(TYPE).middle_code;
 
-        zero = (float)(OFFSET ? middle : code_bias(TYPE));
+        zero = (float)(OFFSET ? middle : BIAS);
         if (ONE_FMA) {
             scale = rounded_pair(group.scale * (0x1p100f / (float)(1 << shift)));
             addend = fma_pairs(scale, exact_pair(zero * (float)(1 << shift) * -0x1p-133f), MINUS_ZEROS);
@@ -113,7 +118,7 @@ template <gk_type_id TYPE> struct weight_maker {
      * one. */
     __device__ __forceinline__ void make(uint32_t word, uint32_t &even, uint32_t &odd) const
     {
-        uint32_t biased = OFFSET ? word : (word ^ GK_BYTE_SIGNS) - (128 - code_bias(TYPE)) * GK_EACH_BYTE;
+        uint32_t biased = OFFSET ? word : (word ^ GK_BYTE_SIGNS) - (128 - BIAS) * GK_EACH_BYTE;
         uint32_t bytes = biased << shift;
 
         odd = __byte_perm(bytes, 0, 0x4341);

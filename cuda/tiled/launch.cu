@@ -157,7 +157,7 @@ constexpr size_t LONGEST_FEW_ROW = 8192;
 
 bool counts_as_few(const tiled_job &job, gk_kernel rival)
 {
-    bool has_fast_rival = rival == GK_KERNEL_TILE_WGMMA && !unpacks_slowly(job.type);
+    bool has_fast_rival = rival == GK_KERNEL_TILE_WGMMA && hints_of(job.type).unpacking != GK_UNPACKING_SLOW;
     size_t most_vectors = has_fast_rival ? MOST_FEW / 2 : MOST_FEW;
 
     if (job.batch <= ALWAYS_FEW)

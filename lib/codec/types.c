@@ -39,8 +39,8 @@ struct gk_tiling gk_tiling_of(const struct gk_type *type)
     struct gk_tiling tiling = { 0, GK_TILE_COLS / type->block_weights, type->block_bytes,
                                 type->header_bytes };
 
-#define FIELDS(name, codec, number, weights, bytes, header, span, middle, ...) \
-    if (type->id == (number))                                                  \
+#define FIELDS(name, codec, number, weights, bytes, header, span, middle, bias, unpacking, ...) \
+    if (type->id == (number))                                                                   \
         tiling.fields = GK_FIELDS(__VA_ARGS__);
     GK_QUANTIZED_TYPES(FIELDS)
     return tiling;

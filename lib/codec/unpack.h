@@ -21,10 +21,10 @@ GK_CODEC struct gk_packing gk_packing_of(enum gk_type_id type)
 {
     struct gk_packing packing = { 1, 0, 0, 0, 0 };
 
-#define GK_PACKING(name, codec, id, weights, bytes, header, span, middle, ...)              \
-    if (type == GK_TYPE_##name)                                                             \
-        packing.block_groups = (weights) / GK_GROUP_WEIGHTS, packing.block_bytes = (bytes), \
-        packing.header_bytes = (header), packing.middle_code = (middle),                    \
+#define GK_PACKING(name, codec, id, weights, bytes, header, span, middle, bias, unpacking, ...) \
+    if (type == GK_TYPE_##name)                                                                 \
+        packing.block_groups = (weights) / GK_GROUP_WEIGHTS, packing.block_bytes = (bytes),     \
+        packing.header_bytes = (header), packing.middle_code = (middle),                        \
         packing.fields = GK_FIELDS(__VA_ARGS__);
     GK_QUANTIZED_TYPES(GK_PACKING)
 #undef GK_PACKING
