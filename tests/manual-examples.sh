@@ -39,7 +39,7 @@ run_page gguf-verify.1
 run_page gguf-info.1
 craft model-Q4_0_4_4.gguf 'start(1, 0); tensor("blk.0.ffn_up.weight", 31, 0, 64, 8); pad(); zeros(288)'
 run_page gguf-repack.1
-rm -r out
+rm -r out dequantized.gguf
 # shellcheck disable=SC2016 # Markdown's fences
 sed -n '/^```sh/,/^```$/{ /^```/d; /bootstrap\|^sudo/d; p; }' "$srcdir/README.md" | join_lines >examples
 run_each README.md <examples

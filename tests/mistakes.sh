@@ -31,7 +31,7 @@ original.gguf out.gguf q4km|did you mean Q4_K_M
 original.gguf out.gguf Q4-K-S|did you mean Q4_K_S
 original.gguf out.gguf Q4_K_MM|not a preset; the end of --help
 --target-bpw 5 -o out.gguf nan.gguf|NaN
---target-bpw 5 -o absent/out.gguf nan.gguf|folder absent/: No such file
+--target-bpw 5 -o absent/out.gguf nan.gguf|folder absent: No such file
 --target-bpw 5,6 -o out.gguf nan.gguf|two outputs have this name
 --target-bpw 5 --save-recipe absent/r -o out.gguf nan.gguf|folder absent: No such file
 --target-bpw 5,6 --save-recipe r -o {type} nan.gguf|put .type. in the name for --save-recipe

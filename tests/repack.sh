@@ -35,7 +35,7 @@ is "$(json '[.outputs[0].tensors[] | select(.layout == "mmq")] | length')" 15 'a
 
 for name in mixed experts all-value-types align-4096 control-chars; do
     repack -o out.gguf "$corpus/ok/$name.gguf"
-    repack --layout gguf -o back.gguf out.gguf
+    rm -f back.gguf && repack --layout gguf -o back.gguf out.gguf
     same_file back.gguf "$corpus/ok/$name.gguf" "$name.gguf comes back as it was"
 done
 repack -o swapped.gguf "$corpus/ok/big-endian-mixed.gguf"

@@ -42,7 +42,7 @@ sabotaged no-tmpfile,lost-sector 'tensor .*: row' 'also under a hidden name'
 sabotaged lost-sector 'tensor .*: row' 'and with --keep-split and --json' --keep-split --json
 is "$(json '[.verify.passed, .verify.faults[0].kind]')" '[false,"values"]' 'which lists the faults'
 
-with_faults no-tmpfile gguf-convert -q --verify -t q4_0 -o folder/out.gguf in.gguf
+with_faults no-tmpfile gguf-convert -q --force --verify -t q4_0 -o folder/out.gguf in.gguf
 same_file plain.gguf folder/out.gguf 'a sound output passes under a hidden name'
 run gguf-convert --verify -t q4_0 -o out.gguf in.gguf
 like "$stdout" 'written and verified in' 'the summary says that it was verified'
