@@ -1,3 +1,11 @@
+# wgmma exists on sm_90 alone, and needs a target of its own. Its files take the longest, so they start first.
+if WGMMA
+libcore_la_SOURCES += cuda/tiled/wgmma_narrow.cu cuda/tiled/wgmma_wide.cu
+NVCC_DEFINES = -DHAVE_WGMMA
+endif
+NVCC_TARGETS = $(if $(findstring /wgmma_,$@),-gencode arch=compute_90a$(COMMA)code=sm_90a,$(CUDA_ARCH_FLAGS))
+COMMA = ,
+
 if CUDA
 libcore_la_SOURCES += \
 	cuda/backend.cu \
@@ -50,15 +58,7 @@ libcore_la_SOURCES += \
 libcore_la_LIBADD += $(CUDA_LIBS)
 endif
 
-# wgmma exists on sm_90 alone, and needs a target of its own.
-if WGMMA
-libcore_la_SOURCES += cuda/tiled/wgmma_narrow.cu cuda/tiled/wgmma_wide.cu
-NVCC_DEFINES = -DHAVE_WGMMA
-endif
-NVCC_TARGETS = $(if $(findstring /wgmma_,$@),-gencode arch=compute_90a$(COMMA)code=sm_90a,$(CUDA_ARCH_FLAGS))
-COMMA = ,
-
-# Compression makes the kernels a ninth of their size. Without exceptions or guarded statics, the objects link
+# Compression makes the library several times smaller. Without exceptions or guarded statics, the objects link
 # from C and need no libstdc++.
 NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false -Xfatbin -compress-all $(NVCC_TARGETS) $(NVCC_DEFINES) \
 	$(NVCC_WARNINGS) -I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \

@@ -13,7 +13,7 @@ constexpr unsigned MOST_WARPS = 16;
  * ended, and the rest once the vectors are in. All else waits behind them, so more would only delay those. */
 [[maybe_unused]] constexpr unsigned PREFETCHED_TILES = 3;
 
-/* Types of 7 bits or more a weight wait for memory the longest, and so prefetch two tiles early. */
+/* From this size, about 7 bits a weight, memory sets the pace and not unpacking. So two go early. */
 constexpr unsigned LARGE_TILE_BYTES = 3500;
 
 #if __CUDA_ARCH__ >= 800
