@@ -217,8 +217,7 @@ template <gk_type_id TYPE> struct lane_groups {
     }
 };
 
-/* Stores rows r and r + 8 of vector VECTOR, each if VECTOR is below its count. Written in C++, a wide
- * kernel's 128 stores become nearly twice as many instructions. */
+/* Stores rows r and r + 8 of vector VECTOR, each if VECTOR is below its count. */
 __device__ __forceinline__ void store_rows(float *out, float first, float second, int vector,
                                            const int (&counts)[LANE_ROWS])
 {
@@ -239,19 +238,33 @@ __device__ __forceinline__ void store_accumulators(const tiled_job &job, const t
 {
     uint32_t first = item.vector_tile * WIDTH + 2 * lane_quarter();
     int vectors = (int)(job.batch - first);
-    int counts[LANE_ROWS] = { lane_row() < band.rows ? vectors : 0,
-                              lane_row() + ROW_STEP < band.rows ? vectors : 0 };
     size_t matrix = (size_t)item.split * job.experts + item.expert;
     float *out = job.partials + (matrix * job.batch + first) * job.rows + band.first_row + lane_row();
 
-    out = (float *)__cvta_generic_to_global(out);
+    if constexpr (WIDTH <= WIDEST_NARROW_WGMMA) {
 #pragma unroll
-    for (int vector = 0; vector < (int)WIDTH; vector += 8, out += 8 * (size_t)job.rows) {
-        const float *four = accumulators + vector / 2;
+        for (int n = 0; n < (int)WIDTH / 2; n++) {
+            int vector = n / 4 * 8 + n % 2;
+            unsigned row = n / 2 % 2 * ROW_STEP;
 
-        store_rows(out, four[0] * job.output_scale, four[2] * job.output_scale, vector, counts);
-        store_rows(out + job.rows, four[1] * job.output_scale, four[3] * job.output_scale, vector + 1,
-                   counts);
+            if (vector < vectors && lane_row() + row < band.rows)
+                out[(size_t)vector * job.rows + row] = accumulators[n] * job.output_scale;
+        }
+    } else {
+        /* The same in PTX, which halves the instructions and shortens the build. In narrow kernels it makes
+         * Q5_K 5% slower. */
+        int counts[LANE_ROWS] = { lane_row() < band.rows ? vectors : 0,
+                                  lane_row() + ROW_STEP < band.rows ? vectors : 0 };
+
+        out = (float *)__cvta_generic_to_global(out);
+#pragma unroll
+        for (int vector = 0; vector < (int)WIDTH; vector += 8, out += 8 * (size_t)job.rows) {
+            const float *four = accumulators + vector / 2;
+            float scale = job.output_scale;
+
+            store_rows(out, four[0] * scale, four[2] * scale, vector, counts);
+            store_rows(out + job.rows, four[1] * scale, four[3] * scale, vector + 1, counts);
+        }
     }
 }
 
