@@ -7,9 +7,9 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "format.h"
-#include "json.h"
-#include "tool.h"
+#include "common/format.h"
+#include "common/json.h"
+#include "common/tool.h"
 
 #define HELP_WIDTH 100
 

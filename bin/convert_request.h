@@ -2,7 +2,7 @@
 #ifndef CONVERT_REQUEST_H
 #define CONVERT_REQUEST_H
 
-#include "writing.h"
+#include "writing/writing.h"
 
 typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_error *err);
 

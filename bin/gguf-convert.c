@@ -5,9 +5,9 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "common/progress.h"
+#include "common/tool.h"
 #include "convert_request.h"
-#include "progress.h"
-#include "tool.h"
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
 

@@ -1,10 +1,10 @@
 /* gguf-info: what a model holds, and whether all of it can be read. */
 #include <stdio.h>
 
-#include "info_report.h"
-#include "json.h"
-#include "progress.h"
-#include "tool.h"
+#include "common/json.h"
+#include "common/progress.h"
+#include "common/tool.h"
+#include "report/info_report.h"
 
 enum {
     OPTION_CHECK = OPTION_OWN

@@ -1,10 +1,10 @@
 /* gguf-repack: write a model again with the same weights in another layout. */
 #include <stdio.h>
 
-#include "progress.h"
+#include "common/progress.h"
+#include "common/tool.h"
 #include "repack_bench.h"
-#include "tool.h"
-#include "writing.h"
+#include "writing/writing.h"
 
 enum {
     OPTION_LAYOUT = OPTION_OWN,

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "progress.h"
-#include "tool.h"
-#include "verify_report.h"
+#include "common/progress.h"
+#include "common/tool.h"
+#include "report/verify_report.h"
 
 /* X(option, has_arg) for those that go to the criteria. */
 /* clang-format off */

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format.h"
-#include "json.h"
-#include "tool.h"
+#include "common/format.h"
+#include "common/json.h"
+#include "common/tool.h"
 
 #define MOST_VECTORS 65536
 

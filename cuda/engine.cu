@@ -1,6 +1,6 @@
 /* The kernels behind each call for engines. What passes through the scratch goes a slab of whole bands at a
  * time, so the scratch does not grow with the matrix. */
-#include "engine.h"
+#include "backend/engine.h"
 
 #include "base/error.h"
 #include "base/util.h"

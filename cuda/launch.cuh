@@ -5,7 +5,7 @@
 
 #include <cuda_runtime.h>
 
-#include "backend.h"
+#include "backend/backend.h"
 
 /* Converts up to 2^35 weights to the task's gk_decode_target. Sets *REFUSED to 1 if one is out of range. */
 cudaError_t gk_launch_decode(const gk_task &task, const uint8_t *in, uint8_t *out, uint32_t *refused,

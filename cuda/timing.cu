@@ -1,6 +1,6 @@
 /* Times a product as an engine meets it: in a graph, with weights that the L2 cache does not hold. */
+#include "backend/engine.h"
 #include "base/util.h"
-#include "engine.h"
 #include "launch.cuh"
 
 #define RETURN_IF_FAILED(call)        \

@@ -5,7 +5,23 @@ libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex 
 
 noinst_LTLIBRARIES = libcore.la libportable.la
 libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
-libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/engine.h lib/product.h
+libcore_la_SOURCES =
+
+libcore_la_SOURCES += \
+	lib/arch/companions.c \
+	lib/arch/companions.h \
+	lib/arch/engines.c \
+	lib/arch/facts.c \
+	lib/arch/facts.h \
+	lib/arch/kept.c \
+	lib/arch/loadable.c \
+	lib/arch/loadable.h
+
+libcore_la_SOURCES += \
+	lib/backend/backend.h \
+	lib/backend/comparison.h \
+	lib/backend/engine.h \
+	lib/backend/product.h
 
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
@@ -82,14 +98,27 @@ libcore_la_SOURCES += \
 	lib/codec/unpack.h
 
 libcore_la_SOURCES += \
+	lib/convert/clashes.c \
 	lib/convert/clearance.c \
 	lib/convert/clearance.h \
+	lib/convert/convert.c \
+	lib/convert/convert.h \
+	lib/convert/delivery.c \
+	lib/convert/delivery.h \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
+	lib/convert/hashing.c \
+	lib/convert/hashing.h \
+	lib/convert/head_inputs.c \
 	lib/convert/naming.c \
 	lib/convert/naming.h \
+	lib/convert/output_tensors.c \
+	lib/convert/output_tensors.h \
+	lib/convert/planning.c \
+	lib/convert/produce.c \
+	lib/convert/produce.h \
 	lib/convert/remake.c \
 	lib/convert/remake.h \
 	lib/convert/replace.c \
@@ -97,7 +126,11 @@ libcore_la_SOURCES += \
 	lib/convert/side_forms.c \
 	lib/convert/side_forms.h \
 	lib/convert/stamp.c \
-	lib/convert/stamp.h
+	lib/convert/stamp.h \
+	lib/convert/sums.c \
+	lib/convert/sums.h \
+	lib/convert/survey.c \
+	lib/convert/survey.h
 
 libcore_la_SOURCES += \
 	lib/cpu/backend.c \
@@ -108,16 +141,36 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/alone.c \
+	lib/format/alone.h \
+	lib/format/foreign.c \
+	lib/format/gguf/parse.c \
+	lib/format/gguf/shards.c \
+	lib/format/gguf/write.c \
+	lib/format/imatrix/imatrix.c \
+	lib/format/imatrix/imatrix.h \
+	lib/format/imatrix/table.c \
+	lib/format/safetensors/checkpoint.c \
+	lib/format/safetensors/checkpoint.h \
+	lib/format/safetensors/checkpoint_tensors.c \
+	lib/format/safetensors/safetensors.c \
+	lib/format/safetensors/safetensors.h \
+	lib/format/shard_names.c \
+	lib/format/shard_names.h \
+	lib/format/unwrap.c \
+	lib/format/unwrap.h
+
+libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
 	lib/io/archive_writer.c \
 	lib/io/archive_writer.h \
-	lib/io/claim.c \
-	lib/io/claim.h \
 	lib/io/gzip_reader.c \
 	lib/io/gzip_writer.c \
 	lib/io/gzip_writer.h \
 	lib/io/input.c \
 	lib/io/input.h \
+	lib/io/lock.c \
+	lib/io/lock.h \
 	lib/io/output.c \
 	lib/io/output.h \
 	lib/io/publish.c \
@@ -146,121 +199,80 @@ libcore_la_SOURCES += \
 	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
-	lib/model/alone.c \
-	lib/model/alone.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
-	lib/model/checkpoint.c \
-	lib/model/checkpoint.h \
-	lib/model/checkpoint_tensors.c \
 	lib/model/download.h \
-	lib/model/foreign.c \
 	lib/model/header.c \
 	lib/model/header.h \
-	lib/model/header_parse.c \
-	lib/model/header_write.c \
-	lib/model/imatrix.c \
-	lib/model/imatrix.h \
-	lib/model/imatrix_table.c \
+	lib/model/interleaved_view.c \
+	lib/model/interleaved_view.h \
 	lib/model/metadata.c \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
-	lib/model/restore.c \
-	lib/model/restore.h \
-	lib/model/safetensors.c \
-	lib/model/safetensors.h \
-	lib/model/shard_names.c \
-	lib/model/shard_names.h \
-	lib/model/shards.c \
 	lib/model/surplus.c \
 	lib/model/tensor_read.c \
 	lib/model/unfilled.c \
-	lib/model/unwrap.c \
-	lib/model/unwrap.h \
 	lib/model/value.c \
 	lib/model/value.h
 
 libcore_la_SOURCES += \
-	lib/plan/allocate.c \
-	lib/plan/choices.c \
-	lib/plan/choices.h \
 	lib/plan/choose.c \
-	lib/plan/clashes.c \
-	lib/plan/companions.c \
-	lib/plan/companions.h \
-	lib/plan/edits.c \
-	lib/plan/engines.c \
-	lib/plan/facts.c \
-	lib/plan/facts.h \
 	lib/plan/fallbacks.c \
 	lib/plan/files.c \
-	lib/plan/harm.c \
 	lib/plan/importance.c \
-	lib/plan/kept.c \
 	lib/plan/keys.c \
-	lib/plan/knapsack.c \
-	lib/plan/knapsack.h \
 	lib/plan/layouts.c \
-	lib/plan/loadable.c \
-	lib/plan/loadable.h \
 	lib/plan/mix.c \
 	lib/plan/mix.h \
 	lib/plan/mix_rules.c \
 	lib/plan/names.c \
 	lib/plan/order.c \
-	lib/plan/overrides.c \
 	lib/plan/plan.c \
 	lib/plan/plan.h \
-	lib/plan/preset.c \
-	lib/plan/preset.h \
 	lib/plan/provenance.c \
 	lib/plan/provenance.h \
 	lib/plan/prune.c \
-	lib/plan/recipe.c \
-	lib/plan/recipe.h \
 	lib/plan/requantize.c \
-	lib/plan/rule_index.c \
-	lib/plan/rule_index.h \
-	lib/plan/rules.c \
-	lib/plan/rules.h \
+	lib/plan/size/allocate.c \
+	lib/plan/size/choices.c \
+	lib/plan/size/choices.h \
+	lib/plan/size/harm.c \
+	lib/plan/size/knapsack.c \
+	lib/plan/size/knapsack.h \
 	lib/plan/split.c \
-	lib/plan/target.c \
 	lib/plan/unused_options.c \
 	lib/plan/unused_options.h \
 	lib/plan/unused_rules.c \
 	lib/plan/unused_rules.h
 
 libcore_la_SOURCES += \
+	lib/recipe/edits.c \
+	lib/recipe/overrides.c \
+	lib/recipe/preset.c \
+	lib/recipe/preset.h \
+	lib/recipe/recipe.c \
+	lib/recipe/recipe.h \
+	lib/recipe/rule_index.c \
+	lib/recipe/rule_index.h \
+	lib/recipe/rules.c \
+	lib/recipe/rules.h \
+	lib/recipe/target.c
+
+libcore_la_SOURCES += \
 	lib/run/check.c \
 	lib/run/chunk.c \
 	lib/run/chunk.h \
-	lib/run/convert.c \
-	lib/run/convert.h \
-	lib/run/delivery.c \
-	lib/run/delivery.h \
 	lib/run/device.c \
 	lib/run/device.h \
 	lib/run/engine.c \
-	lib/run/hashing.c \
-	lib/run/hashing.h \
-	lib/run/head_inputs.c \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
-	lib/run/planning.c \
 	lib/run/pool.c \
 	lib/run/pool.h \
-	lib/run/produce.c \
-	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
-	lib/run/sums.c \
-	lib/run/sums.h \
-	lib/run/survey.c \
-	lib/run/survey.h \
-	lib/run/targets.c \
-	lib/run/targets.h \
 	lib/run/timing.c
 
 libcore_la_SOURCES += \

@@ -3,9 +3,9 @@
 #include <cuda_runtime_api.h>
 #include <stdlib.h>
 
+#include "backend/engine.h"
 #include "base/util.h"
 #include "cpu/kernels.h"
-#include "engine.h"
 #include "rig.h"
 #include "synth.h"
 #include "tap.h"

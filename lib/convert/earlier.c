@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/util.h"
+#include "format/shard_names.h"
 #include "io/publish.h"
-#include "model/shard_names.h"
 
 size_t gk_named_shards(const struct gk_plan *plan)
 {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "model/alone.h"
+#include "format/alone.h"
 #include "run/chunk.h"
 
 #define SAMPLED_PAIRS 16

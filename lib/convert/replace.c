@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/companions.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "convert/remake.h"
 #include "convert/side_forms.h"
-#include "model/alone.h"
-#include "plan/companions.h"
+#include "format/alone.h"
 
 struct judgement {
     const struct gk_plan *plan;

@@ -4,7 +4,7 @@
 #ifndef GK_CONVERT_STAMP_H
 #define GK_CONVERT_STAMP_H
 
-#include "run/delivery.h"
+#include "convert/delivery.h"
 #include "run/device.h"
 
 #define GK_BOOT_ID_SIZE 40

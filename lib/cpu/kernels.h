@@ -2,7 +2,7 @@
 #ifndef GK_CPU_KERNELS_H
 #define GK_CPU_KERNELS_H
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "codec/fit.h"
 
 /* Converts to the task's gk_decode_target, and returns whether every weight is in range. */

@@ -1,6 +1,6 @@
 #include "cpu/tiled_rows.h"
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "base/util.h"
 #include "codec/unpack.h"
 

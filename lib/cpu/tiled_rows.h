@@ -2,8 +2,8 @@
 #ifndef GK_CPU_TILED_ROWS_H
 #define GK_CPU_TILED_ROWS_H
 
+#include "backend/product.h"
 #include "codec/block.h"
-#include "product.h"
 
 /* COUNT groups of ROW from FIRST on, out of one of the product's matrices. */
 void gk_unpack_tiled_row(const struct gk_product *product, const uint8_t *matrix, uint32_t row,

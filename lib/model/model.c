@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/checkpoint.h"
+#include "format/safetensors/checkpoint.h"
 
 static int by_name(const void *a, const void *b)
 {

@@ -1,11 +1,11 @@
 /* Reading a tensor's bytes, whatever form its file keeps them in. */
 #include "base/error.h"
 #include "base/util.h"
+#include "format/safetensors/checkpoint.h"
 #include "model/byteorder.h"
-#include "model/checkpoint.h"
 #include "model/download.h"
+#include "model/interleaved_view.h"
 #include "model/model.h"
-#include "model/restore.h"
 
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
                              struct gk_error *err)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "model/safetensors.h"
+#include "format/safetensors/safetensors.h"
 #include "plan/plan.h"
 
 static int add_split_keys(const struct gk_plan *plan, size_t index, struct gk_metadata *metadata,

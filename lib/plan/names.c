@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "model/shard_names.h"
+#include "format/shard_names.h"
 #include "plan/plan.h"
 
 #define MOST_NAME_BYTES 128

@@ -2,11 +2,11 @@
 #ifndef GK_PLAN_PLAN_H
 #define GK_PLAN_PLAN_H
 
+#include "arch/facts.h"
+#include "format/imatrix/imatrix.h"
 #include "io/sink.h"
-#include "model/imatrix.h"
 #include "model/model.h"
-#include "plan/facts.h"
-#include "plan/recipe.h"
+#include "recipe/recipe.h"
 
 /* What a job needs to know of a tensor, beyond what its gk_planned_tensor says. */
 struct gk_tensor_work {

@@ -3,7 +3,7 @@
 #define GK_PLAN_UNUSED_RULES_H
 
 #include "plan/plan.h"
-#include "plan/rule_index.h"
+#include "recipe/rule_index.h"
 
 /* After the tensors have their types. USED is in step with the recipe's rules. */
 int gk_warn_of_unused_rules(struct gk_plan *plan, const struct gk_rule_index *index, const bool *used,

@@ -2,7 +2,7 @@
 #ifndef GK_RUN_CHUNK_H
 #define GK_RUN_CHUNK_H
 
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 #include "run/rows.h"
 
 struct gk_chunk {

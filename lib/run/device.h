@@ -2,7 +2,7 @@
 #ifndef GK_RUN_DEVICE_H
 #define GK_RUN_DEVICE_H
 
-#include "backend.h"
+#include "backend/backend.h"
 
 struct gk_device {
     struct gk_backend *backend;

@@ -1,5 +1,5 @@
 /* The calls for engines. A kernel cannot refuse its arguments, so the host checks all that it can. */
-#include "engine.h"
+#include "backend/engine.h"
 
 #include "base/error.h"
 #include "codec/encode/trellis_book.h"

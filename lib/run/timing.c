@@ -1,9 +1,9 @@
 /* The job of timing one tensor's product in both layouts. */
 #include <stdlib.h>
 
+#include "backend/engine.h"
 #include "base/error.h"
 #include "base/util.h"
-#include "engine.h"
 #include "model/model.h"
 #include "run/device.h"
 

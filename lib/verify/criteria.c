@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "backend/comparison.h"
 #include "base/error.h"
 #include "base/number.h"
-#include "comparison.h"
 
 const struct gk_criteria gk_default_criteria = { .all_kernels = true,
                                                  .batch = 2,

@@ -1,9 +1,9 @@
 /* What would stop llama.cpp loading a model. */
 #include <string.h>
 
+#include "arch/loadable.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/loadable.h"
 #include "verify/verify.h"
 
 #define CANNOT "llama.cpp cannot load "

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/companions.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/companions.h"
 #include "verify/verify.h"
 
 struct shape_text {

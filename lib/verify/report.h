@@ -2,7 +2,7 @@
 #ifndef GK_VERIFY_REPORT_H
 #define GK_VERIFY_REPORT_H
 
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 #include "model/metadata.h"
 
 /* A tensor of the model that is verified, and what it is held against. */

@@ -2,7 +2,7 @@
 #ifndef GK_VERIFY_SUMS_H
 #define GK_VERIFY_SUMS_H
 
-#include "comparison.h"
+#include "backend/comparison.h"
 #include "verify/limits.h"
 
 /* Of some rows. Zeroed, of none. */

@@ -5,7 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
-#include "run/convert.h"
+#include "convert/convert.h"
 #include "run/device.h"
 #include "verify/verify.h"
 

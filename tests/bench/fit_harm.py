@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fit the constants of lib/plan/harm.c to what fisher.py measured.
+"""Fit the constants of lib/plan/size/harm.c to what fisher.py measured.
 
 Each tensor's KL divergence under Q4_0's errors is set against the planner's measure of those errors. The fit
 has the least mean of their ratio, over weights and models: that is the factor by which an allocation misses

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 #include "model/model.h"
 #include "synth.h"
 

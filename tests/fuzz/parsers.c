@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 #include "model/model.h"
 
 /* A few bytes can claim a vast tensor with no data, over which a job would take its time. */

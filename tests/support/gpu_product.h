@@ -2,7 +2,7 @@
 #ifndef TESTS_GPU_PRODUCT_H
 #define TESTS_GPU_PRODUCT_H
 
-#include "product.h"
+#include "backend/product.h"
 
 #ifdef __cplusplus
 extern "C" {

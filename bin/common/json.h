@@ -1,0 +1,24 @@
+/* The model's own kinds of value, as JSON. Everything here exits if memory runs out. */
+#ifndef COMMON_JSON_H
+#define COMMON_JSON_H
+
+#include <ggufkit.h>
+#include <jansson.h>
+
+/* Bytes that are not UTF-8 become the text \xNN. */
+json_t *text_json(struct gk_text text);
+json_t *shape_json(const struct gk_tensor *tensor);
+
+/* JSON readers have no integer above 2^63 - 1, no NaN and no infinity, so those become strings. */
+json_t *count_json(uint64_t count);
+json_t *real_json(double real);
+json_t *value_json(struct gk_value value);
+
+/* These take VALUE over. */
+void set_field(json_t *object, const char *name, json_t *value);
+void append_element(json_t *array, json_t *value);
+void print_json(json_t *value);
+
+json_t *engines_json(unsigned engines);
+
+#endif

@@ -1,0 +1,248 @@
+#include "report/plan_report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/format.h"
+#include "common/json.h"
+#include "common/tool.h"
+#include "report/error_report.h"
+#include "report/tally.h"
+#include "report/verify_report.h"
+
+const struct gk_planned_file *stored_file(const struct gk_plan *plan, size_t index)
+{
+    const struct gk_planned_file *file = gk_plan_file(plan, index);
+
+    return file && (!index || !file->member) ? file : NULL;
+}
+
+uint64_t plan_bytes(const struct gk_plan *plan)
+{
+    const struct gk_planned_file *file;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; (file = gk_plan_file(plan, i)); i++)
+        bytes += file->bytes;
+    return bytes;
+}
+
+struct totals {
+    struct tally tally;
+    size_t fallbacks, tiled;
+    double fallback_share; /* of the weights */
+};
+
+static struct totals add_up(const struct gk_plan *plan)
+{
+    const struct gk_planned_tensor *tensor;
+    struct totals totals = { 0 };
+    uint64_t fallen = 0;
+
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
+        tally_add(&totals.tally, tensor->type, tensor->source->weights, tensor->bytes);
+        totals.fallbacks += tensor->wanted != NULL;
+        totals.tiled += tensor->layout == GK_LAYOUT_MMQ;
+        fallen += tensor->wanted ? tensor->source->weights : 0;
+    }
+    tally_sort(&totals.tally);
+    totals.fallback_share = fallen ? (double)fallen / (double)totals.tally.total.weights : 0;
+    return totals;
+}
+
+double plan_bits(const struct gk_plan *plan)
+{
+    struct totals totals = add_up(plan);
+    double bits = tally_bits(&totals.tally);
+
+    tally_free(&totals.tally);
+    return bits;
+}
+
+json_t *list_warnings(const struct plan_report *report)
+{
+    json_t *list = allocated(json_array()), *warned_by = allocated(json_object());
+    const char *warning;
+
+    for (size_t i = 0; i < report->count; i++) {
+        for (size_t n = 0; (warning = gk_plan_warning(report->plans[i], n)); n++) {
+            if (!json_object_get(warned_by, warning))
+                set_field(warned_by, warning, count_json(i));
+            if ((size_t)json_integer_value(json_object_get(warned_by, warning)) == i)
+                append_element(list, json_string(warning));
+        }
+    }
+    json_decref(warned_by);
+    return list;
+}
+
+json_t *planned_tensor_json(const struct gk_planned_tensor *tensor)
+{
+    json_t *object = allocated(
+        json_pack("{so ss ss so so sb}", "name", text_json(tensor->name), "type", tensor->type->name,
+                  "source_type", file_type_of(tensor->source)->name, "shape", shape_json(tensor->source),
+                  "bytes", count_json(tensor->bytes), "imatrix", tensor->has_importance));
+
+    set_field(object, "layout", json_string(layout_name(tensor->layout)));
+    if (tensor->wanted)
+        set_field(object, "fallback_from", json_string(tensor->wanted->name));
+    if (tensor->measured) {
+        set_field(object, "relative_rmse", real_json(tensor->relative_rmse));
+        set_field(object, "weighted_rmse", real_json(tensor->weighted_rmse));
+        set_field(object, "unweighted_blocks", count_json(tensor->unweighted_blocks));
+    }
+    return object;
+}
+
+static json_t *file_json(const struct plan_report *report, size_t index, const struct gk_planned_file *file)
+{
+    json_t *tensors = json_array();
+    json_t *object =
+        allocated(json_pack("{so ss so sb sb}", "path", text_json(text_of(file->path)), "type",
+                            gk_recipe_preset(report->recipes[index]), "bytes", count_json(file->bytes),
+                            "kept", file->kept, "skipped", file->skipped));
+
+    if (file->member)
+        set_field(object, "member", text_json(text_of(file->member)));
+    for (size_t i = 0; i < file->tensor_count; i++)
+        append_element(tensors,
+                       planned_tensor_json(gk_plan_tensor(report->plans[index], file->first_tensor + i)));
+    set_field(object, "tensors", tensors);
+    return object;
+}
+
+static void add_figures(json_t *object, const struct plan_report *report, size_t index)
+{
+    struct totals totals = add_up(report->plans[index]);
+    struct error_sum error = sum_errors(report->plans[index], NULL);
+
+    set_field(object, "bits_per_weight", json_real(tally_bits(&totals.tally)));
+    set_field(object, "engines", engines_json(gk_plan_engines(report->plans[index])));
+    set_field(object, "fallback_share", json_real(totals.fallback_share));
+    if (error.tensors) {
+        set_field(object, "relative_rmse", real_json(error.relative_rmse));
+        set_field(object, "unweighted_blocks", count_json(error.unweighted_blocks));
+    }
+    if (report->verified[index])
+        set_field(object, "verify", verdict_json(report->verified[index]));
+    tally_free(&totals.tally);
+}
+
+void print_plan_json(const struct plan_report *report)
+{
+    json_t *object = allocated(json_pack("{ss sb sf}", "device", report->device, "dry_run", report->dry_run,
+                                         "seconds", report->seconds));
+    json_t *presets = json_array(), *outputs = json_array();
+    const struct gk_planned_file *file;
+
+    if (report->count == 1)
+        add_figures(object, report, 0);
+    for (size_t i = 0; i < report->count; i++) {
+        json_t *preset = allocated(json_pack("{ss}", "type", gk_recipe_preset(report->recipes[i])));
+
+        add_figures(preset, report, i);
+        append_element(presets, preset);
+        for (size_t f = 0; (file = gk_plan_file(report->plans[i], f)); f++)
+            append_element(outputs, file_json(report, i, file));
+    }
+    set_field(object, "presets", presets);
+    set_field(object, "warnings", list_warnings(report));
+    set_field(object, "outputs", outputs);
+    print_json(object);
+}
+
+static void print_tensors(const struct gk_plan *plan)
+{
+    const struct gk_planned_tensor *tensor;
+    int width = 6;
+
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++)
+        width = widen_column(width, tensor->name);
+    printf("%-*s  %-8s %-8s %12s  shape\n", width, "tensor", "from", "to", "size");
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
+        print_text(tensor->name, width);
+        printf("  %-8s %-8s %12s  %s", file_type_of(tensor->source)->name, tensor->type->name,
+               format_bytes(tensor->bytes).text, format_shape(tensor->source).text);
+        if (tensor->wanted)
+            printf("  (fell back from %s)", tensor->wanted->name);
+        puts(tensor->layout == GK_LAYOUT_MMQ ? "  (tiled)" : "");
+    }
+    putchar('\n');
+}
+
+static void print_fate(const struct plan_report *report, size_t index)
+{
+    const struct gk_planned_file *file;
+    size_t kept = 0, written = 0, files = 0;
+
+    for (; (file = stored_file(report->plans[index], files)); files++) {
+        kept += file->kept;
+        written += !file->kept && !file->skipped;
+    }
+    if (report->dry_run || !(kept + written)) {
+        puts("not written");
+    } else if (!written) {
+        printf("%skept from an earlier run%s\n", kept < files ? "one shard " : "",
+               report->verified[index] ? ", and verified" : "");
+    } else {
+        if (written < files)
+            printf("%zu of %zu shards ", written, files);
+        printf("written%s in %.1f s\n", report->verified[index] ? " and verified" : "", report->seconds);
+    }
+}
+
+static void print_why_fallen(const struct gk_plan *plan)
+{
+    const struct gk_planned_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++) {
+        if (tensor->wanted && tensor->source->shape[0] % tensor->wanted->block_weights) {
+            printf(
+                "a type falls back where its blocks do not divide the rows, as %s's %u do not divide %" PRIu64
+                "\n",
+                tensor->wanted->name, tensor->wanted->block_weights, tensor->source->shape[0]);
+            return;
+        }
+    }
+}
+
+/* A lone output gets its types and errors in full; of several, each gets a line. */
+static void print_output(const struct plan_report *report, size_t index)
+{
+    const struct gk_plan *plan = report->plans[index];
+    struct totals totals = add_up(plan);
+    struct error_sum error = sum_errors(plan, NULL);
+    uint64_t bytes = plan_bytes(plan);
+    size_t files = 0;
+
+    if (report->dry_run && report->count == 1)
+        print_tensors(plan);
+    while (gk_plan_file(plan, files))
+        files++;
+    print_text(text_of(gk_plan_file(plan, 0)->path), 0);
+    if (files > 1)
+        printf(gk_plan_file(plan, 0)->member ? " with %zu shards" : " and %zu more",
+               gk_plan_file(plan, 0)->member ? files : files - 1);
+    printf(": %s, %.2f bits a weight, ", gk_recipe_preset(report->recipes[index]), tally_bits(&totals.tally));
+    if (totals.tiled)
+        printf("%zu of %" PRIu64 " tensors tiled, ", totals.tiled, totals.tally.total.tensors);
+    if (totals.fallbacks)
+        printf("%.1f%% of the weights fell back to another type (%zu of %" PRIu64 " tensors), ",
+               100 * totals.fallback_share, totals.fallbacks, totals.tally.total.tensors);
+    if (error.tensors && report->count > 1)
+        printf("error %.2f%%, ", 100 * error.relative_rmse);
+    printf("%s (%" PRIu64 " bytes), ", format_bytes(bytes).text, bytes);
+    print_fate(report, index);
+    if (report->count == 1) {
+        print_why_fallen(plan);
+        tally_print(&totals.tally);
+        print_errors(plan);
+    }
+    tally_free(&totals.tally);
+}
+
+void print_plan_summary(const struct plan_report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        print_output(report, i);
+}

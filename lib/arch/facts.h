@@ -1,0 +1,43 @@
+/* What presets need to know of a model. Overridden keys count; pruning does not. */
+#ifndef GK_ARCH_FACTS_H
+#define GK_ARCH_FACTS_H
+
+#include "model/bounds.h"
+#include "model/model.h"
+
+struct gk_diffusion;
+
+struct gk_facts {
+    struct gk_text architecture;
+    const struct gk_diffusion *diffusion;         /* NULL for any other kind of model */
+    uint32_t layers, experts, heads, value_heads; /* 0 if not stated */
+    bool tied;                                    /* the token embedding doubles as the output matrix */
+};
+
+struct gk_key_name {
+    char text[GK_MAX_NAME_BYTES + 1];
+};
+
+struct gk_facts gk_facts_of(const struct gk_model *model, const struct gk_metadata *overrides);
+
+/* "ARCHITECTURE.SUFFIX" */
+struct gk_key_name gk_architecture_key(const struct gk_facts *facts, const char *suffix);
+
+/* N if the terminated NAME starts with "blk.N.", else -1. */
+long gk_layer_of(struct gk_text name);
+
+/* What follows "blk.N", or else all of it. */
+const char *gk_name_in_layer(struct gk_text name);
+
+const struct gk_diffusion *gk_diffusion_find(struct gk_text architecture);
+
+/* Whether presets leave TENSOR in its source type. */
+bool gk_is_kept(const struct gk_facts *facts, const struct gk_tensor *tensor);
+
+/* Whether engines look up the rows of the tensor NAME one at a time. */
+bool gk_is_table(const struct gk_facts *facts, struct gk_text name);
+
+/* Whether ComfyUI wants this tensor of a checkpoint in F32. */
+bool gk_stays_f32(const struct gk_facts *facts, const struct gk_tensor *tensor);
+
+#endif

@@ -1,0 +1,280 @@
+/* The job of carrying out plans: which files are to be written, and when they get their names. */
+#include "convert/convert.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/flags.h"
+#include "convert/clearance.h"
+#include "convert/fingerprint.h"
+#include "convert/hashing.h"
+#include "convert/naming.h"
+#include "convert/produce.h"
+#include "io/lock.h"
+#include "io/space.h"
+#include "model/download.h"
+
+struct conversion {
+    struct gk_plan *const *plans;
+    size_t plan_count;
+    unsigned flags;
+    const struct gk_gate *gate;
+
+    struct gk_claim *claims;         /* in step with the plans */
+    struct gk_clearance *clearances; /* likewise */
+    struct gk_stamps stamps;
+    struct gk_delivery *deliveries;
+    size_t count;
+    struct gk_hashing hashing;
+    struct gk_input *kept; /* in step with the deliveries: those that are to be hashed */
+};
+
+static int check_request(const struct conversion *conversion, const struct gk_plan *plan,
+                         struct gk_error *err)
+{
+    bool is_stdout = strcmp(plan->output, "-") == 0;
+
+    if (plan->model != conversion->plans[0]->model ||
+        gk_order_of(plan->recipe) != gk_order_of(conversion->plans[0]->recipe))
+        return gk_fail(err, GK_EUSAGE,
+                       "plans that are carried out together need one model, and one order of tensors");
+    if (conversion->gate && (is_stdout || plan->recipe->only_shard))
+        return gk_fail(err, GK_EUSAGE,
+                       "--verify needs a whole model to read back; use gguf-verify once it is there");
+    if (conversion->flags & GK_CONVERT_RESUME && (is_stdout || plan->model->store.has_pipe))
+        return gk_fail(err, GK_EUSAGE, "--resume cannot tell what went through a pipe; name files");
+    return 0;
+}
+
+/* By its first file, whose name also stands for the rest of a set. */
+static int claim_output(struct gk_claim *claim, const struct gk_plan *plan, struct gk_error *err)
+{
+    if (strcmp(plan->output, "-") == 0 || plan->recipe->only_shard > plan->file_count)
+        return 0;
+    return gk_claim_take(claim, plan->files[0].path, (uint32_t)plan->recipe->only_shard, err);
+}
+
+static void forget_results(struct gk_delivery *delivery)
+{
+    struct gk_planned_file *file = gk_delivered_file(delivery);
+
+    file->stored_bytes = 0, *file->sha256 = '\0';
+    for (size_t i = file->first_tensor; i < gk_delivery_end(delivery); i++) {
+        struct gk_planned_tensor *tensor = &delivery->plan->tensors[i];
+
+        tensor->squared_error = tensor->squared_norm = delivery->plan->work[i].weighted_error =
+            delivery->plan->work[i].weighted_norm = 0;
+        tensor->unweighted_blocks = 0, tensor->measured = false;
+        delivery->plan->work[i].source_checksum = 0;
+    }
+}
+
+/* A single plain run has nothing to resume, and leaves nothing but its output. */
+static bool wants_stamps(const struct conversion *conversion, const struct gk_plan *plan)
+{
+    return !plan->model->store.has_pipe && strcmp(plan->output, "-") != 0 &&
+           (conversion->flags & GK_CONVERT_RESUME || conversion->plan_count > 1 ||
+            gk_is_resplit(plan->recipe) || plan->recipe->only_shard);
+}
+
+static int add_deliveries(struct conversion *conversion, struct gk_clearance *clearance, struct gk_error *err)
+{
+    struct gk_plan *plan = clearance->plan;
+    struct gk_delivery common = { .plan = plan, .file_count = plan->file_count / gk_stored_files(plan) };
+
+    if (wants_stamps(conversion, plan))
+        GK_TRY(gk_job_fingerprint(plan, conversion->stamps.device, common.fingerprint, err));
+    clearance->deliveries = conversion->deliveries + conversion->count;
+    for (; common.first_file < gk_stored_files(plan); common.first_file++) {
+        conversion->deliveries[conversion->count++] = common;
+        plan->files[common.first_file].kept = false;
+    }
+    return gk_clearance_begin(clearance, &conversion->stamps, conversion->flags & GK_CONVERT_RESUME, err);
+}
+
+/* Shards get their names one by one only where no file is replaced, so a stop never leaves a set of old and
+ * new. */
+static int begin_deliveries(struct conversion *conversion, const struct gk_clearance *clearance,
+                            struct gk_error *err)
+{
+    const struct gk_plan *plan = clearance->plan;
+    bool replaces = gk_clearance_replaces(clearance);
+
+    for (size_t i = 0; i < gk_stored_files(plan); i++) {
+        struct gk_delivery *delivery = &clearance->deliveries[i];
+        const struct gk_planned_file *file = gk_delivered_file(delivery);
+
+        if (!file->kept)
+            forget_results(delivery);
+        if (file->kept || file->skipped)
+            continue;
+        delivery->must_sync = replaces || conversion->flags & GK_CONVERT_SYNC;
+        delivery->is_early =
+            wants_stamps(conversion, plan) && !replaces && !conversion->gate && !plan->recipe->only_shard;
+        GK_TRY(gk_delivery_begin(delivery, conversion->flags, err));
+        GK_TRY(gk_clearance_check_judged(clearance, delivery, err));
+    }
+    return 0;
+}
+
+/* The rest of the limit is left to the inputs and the caller. */
+static bool may_all_be_open(size_t files)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && files <= limit.rlim_cur / 4;
+}
+
+/* If there are too many to be open at once, each is open only from its first piece to its last. */
+static int open_outputs(struct conversion *conversion, struct gk_error *err)
+{
+    struct gk_output **outputs = calloc(conversion->count + 1, sizeof(void *));
+    size_t count = 0;
+
+    if (!outputs)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < conversion->count; i++)
+        if (gk_delivery_output(&conversion->deliveries[i]))
+            outputs[count++] = gk_delivery_output(&conversion->deliveries[i]);
+
+    bool opens_all = may_all_be_open(count);
+    int status = gk_check_space(outputs, count, err);
+    for (size_t i = 0; !status && opens_all && i < count; i++)
+        status = gk_output_open(outputs[i], err);
+    for (size_t i = 0; i < conversion->count; i++)
+        conversion->deliveries[i].is_sealed_early = !opens_all;
+    free(outputs);
+    return status;
+}
+
+static int start_hashing(struct conversion *conversion, struct gk_error *err)
+{
+    struct gk_plan *plan = conversion->plans[0];
+
+    for (size_t i = 0; conversion->flags & GK_CONVERT_HASH_SOURCES && i < plan->source_count; i++)
+        gk_hashing_add(&conversion->hashing, gk_plan_source_input(plan, i), plan->sources[i].sha256);
+    for (size_t i = 0; conversion->flags & GK_CONVERT_HASH && i < conversion->count; i++) {
+        struct gk_planned_file *file = gk_delivered_file(&conversion->deliveries[i]);
+
+        if (file->kept && !*file->sha256) {
+            GK_TRY(gk_input_init(&conversion->kept[i], file->path, err));
+            gk_hashing_add(&conversion->hashing, &conversion->kept[i], file->sha256);
+        }
+    }
+    gk_hashing_start(&conversion->hashing);
+    return 0;
+}
+
+static int pass_gate(const struct conversion *conversion, struct gk_error *err)
+{
+    const char **locations = calloc(conversion->count + 1, sizeof *locations);
+    int status = locations ? 0 : gk_fail_memory(err);
+
+    for (size_t i = 0; !status && i < conversion->count; i++) {
+        const struct gk_delivery *delivery = &conversion->deliveries[i];
+
+        locations[i] = delivery->sink ? gk_output_location(gk_delivery_output(delivery))
+                                      : gk_delivered_file(delivery)->path;
+    }
+    for (size_t i = 0, first = 0; !status && i < conversion->plan_count;
+         first += gk_stored_files(conversion->plans[i++]))
+        status = conversion->gate->pass(conversion->gate->context, i, locations + first,
+                                        gk_stored_files(conversion->plans[i]), err);
+    free(locations);
+    return status;
+}
+
+/* Every step that can fail for want of space comes before the first name is given. */
+static int name_outputs(struct conversion *conversion, struct gk_error *err)
+{
+    for (size_t i = 0; i < conversion->plan_count; i++)
+        if (conversion->plans[i]->recipe->only_shard)
+            GK_TRY(gk_clearance_find_stale_shards(&conversion->clearances[i], &conversion->stamps, err));
+    for (size_t i = 0; i < conversion->count; i++) {
+        const struct gk_delivery *delivery = &conversion->deliveries[i];
+
+        if (gk_delivery_output(delivery))
+            GK_TRY(gk_output_seal(gk_delivery_output(delivery), delivery->must_sync, err));
+    }
+    for (size_t i = 0; i < conversion->plan_count; i++) {
+        const struct gk_clearance *clearance = &conversion->clearances[i];
+
+        GK_TRY(gk_name_deliveries(clearance->deliveries, gk_stored_files(clearance->plan), clearance->earlier,
+                                  &conversion->stamps, conversion->flags, err));
+    }
+    return 0;
+}
+
+static int prepare(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
+{
+    GK_TRY(gk_check_convert_flags(conversion->flags, err));
+    GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
+    for (size_t i = 0; i < conversion->plan_count; i++)
+        GK_TRY(check_request(conversion, conversion->plans[i], err));
+    GK_TRY(gk_model_check_source(conversion->plans[0]->model, err));
+    GK_TRY(gk_stamps_init(&conversion->stamps, conversion->plans[0]->model, device, err));
+    for (size_t i = 0; i < conversion->plan_count; i++) {
+        conversion->clearances[i].plan = conversion->plans[i];
+        GK_TRY(claim_output(&conversion->claims[i], conversion->plans[i], err));
+        GK_TRY(add_deliveries(conversion, &conversion->clearances[i], err));
+        GK_TRY(begin_deliveries(conversion, &conversion->clearances[i], err));
+    }
+    return open_outputs(conversion, err);
+}
+
+static int run(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
+{
+    GK_TRY(prepare(conversion, device, err));
+    GK_TRY(start_hashing(conversion, err));
+    GK_TRY(gk_produce(conversion->deliveries, conversion->count, &conversion->stamps, device,
+                      conversion->flags, err));
+    GK_TRY(gk_model_check_unchanged(conversion->plans[0]->model, err));
+    if (conversion->gate)
+        GK_TRY(pass_gate(conversion, err));
+    return name_outputs(conversion, err);
+}
+
+int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
+                     const struct gk_gate *gate, struct gk_error *err)
+{
+    struct conversion conversion = { .plans = plans, .plan_count = count, .flags = flags, .gate = gate };
+    size_t most = 1;
+
+    for (size_t i = 0; i < count; i++)
+        most += gk_stored_files(plans[i]);
+    conversion.claims = calloc(count + 1, sizeof *conversion.claims);
+    conversion.clearances = calloc(count + 1, sizeof *conversion.clearances);
+    conversion.deliveries = calloc(most, sizeof *conversion.deliveries);
+    conversion.kept = calloc(most, sizeof *conversion.kept);
+
+    bool has_memory = conversion.claims && conversion.clearances && conversion.deliveries && conversion.kept;
+    int status = has_memory ? run(&conversion, device, err) : gk_fail_memory(err);
+    status = gk_hashing_end(&conversion.hashing, device, status, err);
+    for (size_t i = 0; i < conversion.count; i++) {
+        gk_sink_close(conversion.deliveries[i].sink);
+        gk_input_free(&conversion.kept[i]);
+    }
+    for (size_t i = 0; has_memory && i < count; i++) {
+        gk_claim_release(&conversion.claims[i]);
+        gk_earlier_free(&conversion.clearances[i].earlier);
+    }
+    gk_stamps_free(&conversion.stamps);
+    free(conversion.clearances);
+    free(conversion.claims);
+    free(conversion.deliveries);
+    free(conversion.kept);
+    return status;
+}
+
+int gk_convert_all(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
+                   struct gk_error *err)
+{
+    return gk_convert_gated(plans, count, device, flags, NULL, err);
+}
+
+int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err)
+{
+    return gk_convert_all(&plan, 1, device, flags, err);
+}

@@ -1,0 +1,82 @@
+/* Plans for size targets, which have to read weights. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "convert/clearance.h"
+#include "convert/survey.h"
+#include "plan/unused_options.h"
+
+/* Whether a survey would find the same for both, given the same choices. */
+static bool surveys_alike(const struct gk_recipe *a, const struct gk_recipe *b)
+{
+    if (a->effort != b->effort || !a->imatrix_path != !b->imatrix_path || a->filters.size != b->filters.size)
+        return false;
+    return !a->imatrix_path ||
+           (strcmp(a->imatrix_path, b->imatrix_path) == 0 &&
+            (!a->filters.size || (a->filters_include == b->filters_include &&
+                                  memcmp(a->filters.bytes, b->filters.bytes, a->filters.size) == 0)));
+}
+
+static int measure(struct gk_plan *const *plans, struct gk_choices *choices, size_t index,
+                   struct gk_device *device, struct gk_error *err)
+{
+    GK_TRY(gk_choices_list(plans[index], &choices[index], err));
+    for (size_t i = 0; i < index; i++)
+        if (surveys_alike(plans[i]->recipe, plans[index]->recipe) &&
+            gk_choices_share(&choices[index], &choices[i]))
+            return 0;
+    return gk_survey(plans[index], &choices[index], device, err);
+}
+
+/* What can fail without measuring does so first. */
+static int make_plans(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
+                      const char *output, struct gk_device *device, struct gk_plan **plans,
+                      struct gk_choices *choices, struct gk_error *err)
+{
+    bool measures = false;
+
+    for (size_t i = 0; i < count; i++) {
+        GK_TRY((gk_has_target(recipes[i]) && device ? gk_plan_begin : gk_plan_create)(
+            model, recipes[i], output, &plans[i], err));
+        measures |= gk_has_target(recipes[i]);
+    }
+    if (measures)
+        GK_TRY(gk_plans_check_outputs(plans, count, err));
+    for (size_t i = 0; i < count; i++)
+        GK_TRY(gk_clearance_preview(plans[i], err));
+    for (size_t i = 0; i < count; i++)
+        if (gk_has_target(recipes[i]))
+            GK_TRY(measure(plans, choices, i, device, err));
+    for (size_t i = 0; i < count; i++) {
+        if (!gk_has_target(recipes[i]))
+            continue;
+        GK_TRY(gk_plan_allocate(plans[i], &choices[i], err));
+        GK_TRY(gk_plan_finish(plans[i], err));
+        GK_TRY(gk_clearance_preview(plans[i], err));
+    }
+    return gk_plans_warn_of_unused_options(plans, count, err);
+}
+
+int gk_plans_create(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
+                    const char *output, struct gk_device *device, struct gk_plan **plans,
+                    struct gk_error *err)
+{
+    struct gk_choices *choices = calloc(count + 1, sizeof *choices);
+
+    for (size_t i = 0; i < count; i++)
+        plans[i] = NULL;
+    if (!choices)
+        return gk_fail_memory(err);
+
+    int status = make_plans(model, recipes, count, output, device, plans, choices, err);
+    for (size_t i = 0; i < count; i++) {
+        gk_choices_free(&choices[i]);
+        if (status) {
+            gk_plan_free(plans[i]);
+            plans[i] = NULL;
+        }
+    }
+    free(choices);
+    return status;
+}

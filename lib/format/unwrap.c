@@ -1,0 +1,212 @@
+/* Peels an input by its content, each layer a stream over the one below. What cannot be read in place is
+ * spooled, so that the rest of the library can always read at an offset. */
+#include "format/unwrap.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "format/safetensors/safetensors.h"
+#include "format/shard_names.h"
+#include "model/header.h"
+
+/* A file can be made to hold itself. */
+#define MOST_LAYERS 4
+
+struct unwrapping {
+    struct gk_store *store;
+    const struct gk_open_options *options;
+    gk_take_fn *take;
+    void *context;
+    unsigned layers;
+    const char *archive;
+    char *first_member;   /* that was taken */
+    char *wrapped_member; /* the first that was passed by, and may hold a model */
+};
+
+typedef int decompressor_fn(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
+
+/* NULL if it is not compressed. zstd may have a skippable frame first. */
+static decompressor_fn *decompressor_for(struct gk_text start)
+{
+    if (gk_text_starts_with(start, "\x1f\x8b"))
+        return gk_with_gunzipped;
+    if (gk_text_starts_with(start, "\x28\xb5\x2f\xfd") || gk_text_has_at(start, 1, "\x2a\x4d\x18"))
+        return gk_with_unzstd;
+    return gk_text_starts_with(start, "\3757zX") ? gk_with_unxz : NULL;
+}
+
+bool gk_is_compressed(struct gk_text start)
+{
+    return decompressor_for(start) != NULL;
+}
+
+static bool is_archive(struct gk_text start)
+{
+    return gk_text_has_at(start, 257, "ustar") || gk_text_starts_with(start, "PK\3\4");
+}
+
+static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
+{
+    return gk_text_starts_with(start, GK_MAGIC) ||
+           (unwrapping->options->architecture && gk_is_safetensors(start));
+}
+
+/* The header is read as if the file went on for ever. A tensor of an unknown type may be as large as any. */
+static int find_end(const struct gk_input *start, const struct gk_open_options *options, uint64_t *end,
+                    struct gk_error *err)
+{
+    struct gk_input endless = gk_input_range(start, 0, INT64_MAX);
+    struct gk_header header;
+    char bytes[GK_SNIFF_BYTES];
+    struct gk_text text;
+
+    GK_TRY(gk_input_sniff(start, bytes, &text, err));
+    if (gk_is_safetensors_index(text)) {
+        *end = 1;
+        return 0;
+    }
+
+    int status = gk_text_starts_with(text, GK_MAGIC)
+                     ? gk_header_read_table(&endless, &header, err)
+                     : gk_safetensors_read(&endless, options->architecture, &header, err);
+    *end = status ? 0 : header.table_end + header.file.alignment;
+    for (const struct gk_tensor *tensor = header.tensors;
+         !status && tensor < header.tensors + header.tensor_count; tensor++)
+        *end = GK_MAX(*end, tensor->offset +
+                                (tensor->type ? tensor->stored_bytes : tensor->weights * sizeof(double)));
+    gk_header_free(&header);
+    return status;
+}
+
+static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, const char *name,
+                       struct gk_error *err)
+{
+    struct gk_input input = { 0 };
+    int status =
+        gk_spool_keep(&unwrapping->store->spool, stream, name, unwrapping->options, find_end, &input, err);
+
+    input.is_member = unwrapping->archive != NULL;
+    if (!status)
+        return unwrapping->take(unwrapping->context, input, err);
+    gk_input_free(&input);
+    return status;
+}
+
+static const char *short_name(const struct gk_stream *member)
+{
+    return member->name + (strncmp(member->name, "./", 2) ? 0 : 2);
+}
+
+/* A member's name is only ever shown and compared. */
+static int take_member(void *context, struct gk_stream *member, struct gk_error *err)
+{
+    struct unwrapping *unwrapping = context;
+    const char *name = short_name(member);
+    struct gk_text start;
+    char *shown;
+
+    GK_TRY(gk_stream_sniff(member, &start, err));
+    if (!unwrapping->wrapped_member && (gk_is_compressed(start) || is_archive(start)) &&
+        !(unwrapping->wrapped_member = strdup(name)))
+        return gk_fail_memory(err);
+    if (!is_model_file(unwrapping, start)) {
+        unwrapping->store->has_other_members = true;
+        return 0;
+    }
+    if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: holds more than one model, such as %s and %s; choose one with --member",
+                       unwrapping->archive, unwrapping->first_member, name);
+    if ((!unwrapping->first_member && !(unwrapping->first_member = strdup(name))) ||
+        asprintf(&shown, "%s(%s)", unwrapping->archive, name) < 0)
+        return gk_fail_memory(err);
+
+    int status = take_stream(unwrapping, member, shown, err);
+    free(shown);
+    return status;
+}
+
+/* Other compressed members may be of any size, or damaged, and are not opened. */
+static bool is_named_as_model(const struct unwrapping *unwrapping, const char *name)
+{
+    return unwrapping->options->member || strcasestr(gk_base_name(name), ".gguf") ||
+           (unwrapping->options->architecture && strcasestr(gk_base_name(name), ".safetensors"));
+}
+
+static int visit_member(void *context, struct gk_stream *member, struct gk_error *err)
+{
+    struct unwrapping *unwrapping = context;
+    const char *wanted = unwrapping->options->member, *name = short_name(member);
+    struct gk_text start;
+
+    if (wanted && !gk_name_one_model(wanted, member->name) && !gk_name_one_model(wanted, name) &&
+        !gk_name_one_model(wanted, gk_base_name(name)))
+        return 0;
+    GK_TRY(gk_stream_sniff(member, &start, err));
+
+    decompressor_fn *decompress = decompressor_for(start);
+    if (decompress && !is_model_file(unwrapping, start) && is_named_as_model(unwrapping, name))
+        return decompress(member, take_member, context, err);
+    return take_member(context, member, err);
+}
+
+static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream, struct gk_error *err)
+{
+    const char *wanted = unwrapping->options->member;
+
+    unwrapping->archive = stream->name;
+    GK_TRY(gk_for_each_member(stream, visit_member, unwrapping, err));
+    if (unwrapping->first_member)
+        return gk_stream_drain(stream, err);
+    if (unwrapping->wrapped_member)
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: has no GGUF file, unless within its member %s, which is compressed or an archive "
+                       "itself; extract that first",
+                       stream->name, unwrapping->wrapped_member);
+    if (wanted)
+        return gk_fail(err, GK_EFORMAT, "%s: has no model named %s; check --member", stream->name, wanted);
+    return gk_fail(err, GK_EFORMAT,
+                   "%s: the archive has no GGUF file; for safetensors in it use --arch, and convert a "
+                   "PyTorch checkpoint first",
+                   stream->name);
+}
+
+static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
+{
+    struct unwrapping *unwrapping = context;
+    struct gk_text start;
+
+    if (unwrapping->layers++ > MOST_LAYERS)
+        return gk_fail(err, GK_ELIMIT, "%s: is wrapped more than %d times; unpack it first", stream->name,
+                       MOST_LAYERS);
+    GK_TRY(gk_stream_sniff(stream, &start, err));
+    if (is_model_file(unwrapping, start))
+        return take_stream(unwrapping, stream, stream->name, err);
+    if (is_archive(start))
+        return open_archive(unwrapping, stream, err);
+
+    decompressor_fn *decompress = decompressor_for(start);
+    if (decompress)
+        return decompress(stream, unwrap, context, err);
+    /* What is cut short within the magic is for the header's reader to name. */
+    if ((start.size && start.size < strlen(GK_MAGIC)) ||
+        (unwrapping->options->architecture && gk_is_safetensors_index(start)))
+        return take_stream(unwrapping, stream, stream->name, err);
+    return gk_refuse_foreign(stream->name, start, err);
+}
+
+int gk_unwrap(struct gk_store *store, const char *path, const char *location,
+              const struct gk_open_options *options, gk_take_fn *take, void *context, struct gk_error *err)
+{
+    struct unwrapping unwrapping = { .store = store, .options = options, .take = take, .context = context };
+    int status = gk_store_open(store, path, location, unwrap, &unwrapping, err);
+
+    free(unwrapping.first_member);
+    free(unwrapping.wrapped_member);
+    return status;
+}

@@ -1,0 +1,156 @@
+#include "plan/size/choices.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "arch/loadable.h"
+#include "base/error.h"
+#include "base/text.h"
+
+/* Not every release of llama.cpp knows the first two, and the last has no GPU kernel. */
+static bool is_left_out(const struct gk_type *type)
+{
+    return gk_is_among(type->name, "Q2_0 NVFP4 Q8_KV");
+}
+
+/* These are for models that were trained for them, and ruin any other. */
+static bool is_for_grids(const struct gk_type *type)
+{
+    return gk_is_among(type->name, "TQ1_0 TQ2_0 Q1_0 IQ1_BN IQ2_BN");
+}
+
+/* As ComfyUI's users know them. */
+static bool suits_diffusion(const struct gk_type *type)
+{
+    return type->name[0] == 'Q' && type->kind == GK_KIND_MAINLINE && !is_for_grids(type);
+}
+
+static bool is_allowed(const struct gk_plan *plan, const struct gk_choice *choice, const struct gk_type *type)
+{
+    const struct gk_target_size *target = &plan->recipe->target;
+
+    if (!gk_rows_fit(type, choice->source->shape[0]))
+        return false;
+    if (type->id == GK_TYPE_NVFP4 && choice->role == HEAD && plan->facts.tied)
+        return false;
+    if (gk_target_names(target, type))
+        return true;
+    return gk_is_quantized(type) && target->engines & gk_engines_of(type) && !is_left_out(type) &&
+           (!plan->facts.diffusion || suits_diffusion(type));
+}
+
+static void add_candidates(const struct gk_plan *plan, struct gk_choices *choices, struct gk_choice *choice)
+{
+    const struct gk_target_size *target = &plan->recipe->target;
+    bool may_be_blind = choice->entry || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX;
+    const struct gk_type *type;
+
+    for (size_t i = 0; (type = gk_type_at(i)); i++) {
+        if (type == choice->source->type && !target->is_limited)
+            choice->candidates[choice->count++].type = type;
+        else if (!is_allowed(plan, choice, type))
+            continue;
+        else if (gk_needs_importance(type) && !may_be_blind && type != choice->source->type)
+            choices->lacks_imatrix = true;
+        else
+            choice->candidates[choice->count++] = (struct gk_candidate){
+                .type = type, .only_if_exact = is_for_grids(type) && !gk_target_names(target, type)
+            };
+    }
+}
+
+static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct gk_choice *choice,
+                       struct gk_error *err)
+{
+    struct gk_planned_tensor *tensor = &plan->tensors[choice->tensor];
+    struct gk_candidate candidates[GK_TYPE_COUNT] = { 0 };
+    struct gk_choice listed;
+
+    choice->source = tensor->source;
+    choice->role = gk_role_of(&plan->facts, tensor->name);
+    if (choice->role == EMBEDDING && plan->facts.tied && !gk_text_contains(tensor->name, "per_layer"))
+        choice->role = HEAD;
+    GK_TRY(gk_plan_bind_entry(plan, tensor, &choice->entry, err));
+    listed = *choice;
+    listed.candidates = candidates;
+    add_candidates(plan, choices, &listed);
+
+    /* Its rows fit none of the types, or they all need the imatrix entry that it lacks. */
+    if (!listed.count) {
+        const struct gk_type *wanted = gk_target_first_type(&plan->recipe->target);
+        const struct gk_type *type = gk_fit_rows(&plan->facts, wanted, choice->source->shape[0]);
+
+        if (type == wanted && choice->role & (HEAD | EMBEDDING))
+            type = gk_type_by_id(gk_needs_importance(type) ? GK_TYPE_Q2_K : GK_TYPE_Q8_0);
+        tensor->wanted = type == wanted ? NULL : wanted;
+        candidates[listed.count++].type = type;
+    }
+    choice->candidates = malloc(listed.count * sizeof *candidates);
+    if (!choice->candidates)
+        return gk_fail_memory(err);
+    choice->count = listed.count;
+    memcpy(choice->candidates, candidates, listed.count * sizeof *candidates);
+    return 0;
+}
+
+/* A type that was asked for by name is not dropped in silence. */
+static int check_named_types(const struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_type *type;
+
+    if (plan->imatrix || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
+        return 0;
+    for (size_t i = 0; (type = gk_type_at(i)); i++)
+        if (gk_target_names(&plan->recipe->target, type) && gk_needs_importance(type))
+            return gk_fail(err, GK_EUSAGE,
+                           "--types: %s needs an imatrix; give one with --imatrix, or leave that type out",
+                           type->name);
+    return 0;
+}
+
+int gk_choices_list(struct gk_plan *plan, struct gk_choices *out, struct gk_error *err)
+{
+    GK_TRY(check_named_types(plan, err));
+    out->all = calloc(plan->tensor_count + 1, sizeof *out->all);
+    if (!out->all)
+        return gk_fail_memory(err);
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        if (!plan->work[i].is_open)
+            continue;
+        out->all[out->count].tensor = i;
+        GK_TRY(fill_choice(plan, out, &out->all[out->count++], err));
+    }
+    return 0;
+}
+
+void gk_choices_free(struct gk_choices *choices)
+{
+    for (size_t i = 0; i < choices->count; i++)
+        free(choices->all[i].candidates);
+    free(choices->all);
+}
+
+static bool asks_the_same(const struct gk_choice *a, const struct gk_choice *b)
+{
+    if (a->source != b->source || a->role != b->role || !a->entry != !b->entry || a->count != b->count)
+        return false;
+    for (size_t i = 0; i < a->count; i++)
+        if (a->candidates[i].type != b->candidates[i].type)
+            return false;
+    return true;
+}
+
+bool gk_choices_share(struct gk_choices *to, const struct gk_choices *from)
+{
+    if (to->count != from->count)
+        return false;
+    for (size_t i = 0; i < to->count; i++)
+        if (!asks_the_same(&to->all[i], &from->all[i]))
+            return false;
+    for (size_t i = 0; i < to->count; i++) {
+        to->all[i].sample = from->all[i].sample;
+        for (size_t n = 0; n < to->all[i].count; n++)
+            to->all[i].candidates[n].error = from->all[i].candidates[n].error;
+    }
+    return true;
+}
