@@ -7,7 +7,7 @@ libtools_la_SOURCES = \
 	bin/report/error_report.c bin/report/error_report.h \
 	bin/common/format.c bin/common/format.h \
 	bin/common/json.c bin/common/json.h \
-	bin/writing/manifest.c \
+	bin/writing/manifest.c bin/writing/printers.h \
 	bin/common/paths.c bin/common/paths.h \
 	bin/report/plan_report.c bin/report/plan_report.h \
 	bin/common/progress.c bin/common/progress.h \

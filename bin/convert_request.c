@@ -153,7 +153,7 @@ static void print_help(void)
     fputs("\n\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
 }
 
-struct tool tool = {
+static const struct tool this_tool = {
     .name = "gguf-convert",
     .short_options = ":hqt:o:n",
     .long_options = long_options,
@@ -278,6 +278,8 @@ static void take_type_and_threads(struct request *request)
 
 struct request parse_request(int argc, char **argv)
 {
+    tool = this_tool;
+
     struct request request = { .writing.verb = "converting", .effort = GK_EFFORT_DEFAULT };
     long number;
 

@@ -58,10 +58,9 @@ static int make_recipes(struct request *request, struct gk_error *err)
 static char *name_default_output(const struct request *request)
 {
     const char *input = request->files[0], *slash = strrchr(input, '/');
-    char *type = allocated(strdup(isdigit((unsigned char)*request->types) && request->recipe_count == 1 &&
-                                          gk_preset_short_name(request->types)
-                                      ? gk_preset_short_name(request->types)
-                                      : request->types));
+    bool is_number = isdigit((unsigned char)*request->types) && request->recipe_count == 1;
+    const char *numbered = is_number ? gk_preset_short_name(request->types) : NULL;
+    char *type = allocated(strdup(numbered ? numbered : request->types));
 
     for (char *c = type; *c; c++)
         *c = (char)toupper((unsigned char)*c);
@@ -104,11 +103,15 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
         open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
         status = 0;
-    if (!status && !request->writing.output)
-        request->writing.output = request->positional ? request->default_output = name_default_output(request)
-                                  : request->recipe_count > 1 ? "{type}"
-                                                              : "-";
-    return status;
+    if (status || request->writing.output)
+        return status;
+
+    /* Without the positional form, only a dry run gets here. */
+    if (request->positional)
+        request->writing.output = request->default_output = name_default_output(request);
+    else
+        request->writing.output = request->recipe_count > 1 ? "{type}" : "-";
+    return 0;
 }
 
 int main(int argc, char **argv)

@@ -24,7 +24,7 @@ static void print_help(void)
     fputs("\nExit status: 0 fine, 1 the check found damage, 2 trouble.\n", stdout);
 }
 
-struct tool tool = {
+static const struct tool this_tool = {
     .name = "gguf-info",
     .short_options = ":hqmta",
     .long_options = (const struct option[]){ { "metadata", no_argument, NULL, 'm' },
@@ -98,6 +98,8 @@ static int describe(const struct gk_model *model, struct request request)
 
 int main(int argc, char **argv)
 {
+    tool = this_tool;
+
     struct request request = { 0 };
     struct gk_model *model;
     struct gk_error err;

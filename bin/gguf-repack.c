@@ -54,7 +54,7 @@ static void print_help(void)
     fputs("\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
 }
 
-struct tool tool = {
+static const struct tool this_tool = {
     .name = "gguf-repack",
     .short_options = ":hqo:n",
     .long_options = long_options,
@@ -110,6 +110,8 @@ static struct options parse_options(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    tool = this_tool;
+
     struct options options = parse_options(argc, argv);
     struct batches batches = parse_batches(options.batches ? options.batches : "1,16,128,512");
     struct gk_recipe *recipe = NULL;

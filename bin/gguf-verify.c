@@ -63,7 +63,7 @@ static void print_help(void)
     fputs("\nExit status: 0 it passed, 1 it failed, 2 trouble.\n", stdout);
 }
 
-struct tool tool = {
+static const struct tool this_tool = {
     .name = "gguf-verify",
     .short_options = ":hqa",
     .long_options = long_options,
@@ -202,6 +202,8 @@ static int verify(struct job *job, struct gk_error *err)
 
 int main(int argc, char **argv)
 {
+    tool = this_tool;
+
     struct job job = { 0 };
     struct gk_error err;
     int status = EXIT_TROUBLE;

@@ -8,14 +8,19 @@ libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
 libcore_la_SOURCES =
 
 libcore_la_SOURCES += \
+	lib/arch/architectures.c \
+	lib/arch/architectures.h \
 	lib/arch/companions.c \
 	lib/arch/companions.h \
 	lib/arch/engines.c \
 	lib/arch/facts.c \
 	lib/arch/facts.h \
 	lib/arch/kept.c \
+	lib/arch/kept.h \
 	lib/arch/loadable.c \
-	lib/arch/loadable.h
+	lib/arch/loadable.h \
+	lib/arch/roles.c \
+	lib/arch/roles.h
 
 libcore_la_SOURCES += \
 	lib/backend/backend.h \
@@ -99,6 +104,7 @@ libcore_la_SOURCES += \
 
 libcore_la_SOURCES += \
 	lib/convert/clashes.c \
+	lib/convert/clashes.h \
 	lib/convert/clearance.c \
 	lib/convert/clearance.h \
 	lib/convert/convert.c \
@@ -144,15 +150,28 @@ libcore_la_SOURCES += \
 	lib/format/alone.c \
 	lib/format/alone.h \
 	lib/format/foreign.c \
+	lib/format/foreign.h \
+	lib/format/format.h \
+	lib/format/formats.c \
+	lib/format/formats.h \
+	lib/format/gguf/magic.h \
 	lib/format/gguf/parse.c \
+	lib/format/gguf/parse.h \
+	lib/format/gguf/read.c \
+	lib/format/gguf/read.h \
 	lib/format/gguf/shards.c \
+	lib/format/gguf/shards.h \
 	lib/format/gguf/write.c \
+	lib/format/gguf/write.h \
 	lib/format/imatrix/imatrix.c \
 	lib/format/imatrix/imatrix.h \
 	lib/format/imatrix/table.c \
+	lib/format/open.c \
+	lib/format/open.h \
 	lib/format/safetensors/checkpoint.c \
 	lib/format/safetensors/checkpoint.h \
 	lib/format/safetensors/checkpoint_tensors.c \
+	lib/format/safetensors/checkpoint_tensors.h \
 	lib/format/safetensors/safetensors.c \
 	lib/format/safetensors/safetensors.h \
 	lib/format/shard_names.c \
@@ -203,6 +222,8 @@ libcore_la_SOURCES += \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
 	lib/model/download.h \
+	lib/model/fp8_view.c \
+	lib/model/fp8_view.h \
 	lib/model/header.c \
 	lib/model/header.h \
 	lib/model/interleaved_view.c \
@@ -211,23 +232,32 @@ libcore_la_SOURCES += \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
+	lib/model/row_view.c \
+	lib/model/row_view.h \
 	lib/model/surplus.c \
-	lib/model/tensor_read.c \
+	lib/model/tensor.c \
+	lib/model/tensor.h \
 	lib/model/unfilled.c \
 	lib/model/value.c \
 	lib/model/value.h
 
 libcore_la_SOURCES += \
 	lib/plan/choose.c \
+	lib/plan/companions.c \
+	lib/plan/create.c \
+	lib/plan/create.h \
 	lib/plan/fallbacks.c \
 	lib/plan/files.c \
+	lib/plan/files.h \
 	lib/plan/importance.c \
 	lib/plan/keys.c \
-	lib/plan/layouts.c \
+	lib/plan/loadable.c \
 	lib/plan/mix.c \
 	lib/plan/mix.h \
 	lib/plan/mix_rules.c \
-	lib/plan/names.c \
+	lib/plan/mix_rules.h \
+	lib/plan/name_pattern.c \
+	lib/plan/name_pattern.h \
 	lib/plan/order.c \
 	lib/plan/plan.c \
 	lib/plan/plan.h \
@@ -235,6 +265,8 @@ libcore_la_SOURCES += \
 	lib/plan/provenance.h \
 	lib/plan/prune.c \
 	lib/plan/requantize.c \
+	lib/plan/request.c \
+	lib/plan/request.h \
 	lib/plan/size/allocate.c \
 	lib/plan/size/choices.c \
 	lib/plan/size/choices.h \
@@ -242,6 +274,8 @@ libcore_la_SOURCES += \
 	lib/plan/size/knapsack.c \
 	lib/plan/size/knapsack.h \
 	lib/plan/split.c \
+	lib/plan/steps.h \
+	lib/plan/tiles.c \
 	lib/plan/unused_options.c \
 	lib/plan/unused_options.h \
 	lib/plan/unused_rules.c \
@@ -256,6 +290,7 @@ libcore_la_SOURCES += \
 	lib/recipe/recipe.h \
 	lib/recipe/rule_index.c \
 	lib/recipe/rule_index.h \
+	lib/recipe/rule_options.c \
 	lib/recipe/rules.c \
 	lib/recipe/rules.h \
 	lib/recipe/target.c

@@ -141,6 +141,7 @@ bool gk_array_next(struct gk_array *array, struct gk_value *element);
 #define GK_MAX_RANK 8
 
 struct gk_model;
+struct gk_view;
 
 struct gk_file {
     const char *path;
@@ -178,6 +179,8 @@ struct gk_tensor {
      * This is then the file's own type, and otherwise NULL. */
     const struct gk_type *stored_type;
     uint64_t stored_bytes;
+
+    const struct gk_view *view; /* the library's own: how it is read, if not as it lies in its file */
 };
 
 /* Reads and checks the headers of one file, or of a set of shards named by any or all of its members.

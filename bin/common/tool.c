@@ -14,6 +14,8 @@
 #define MOST_THREADS 4096
 #define MOST_OPTIONS 128
 
+struct tool tool;
+
 /* In step with the tool's long options. */
 static const char *given_values[MOST_OPTIONS], *overridden_values[MOST_OPTIONS];
 

@@ -50,7 +50,7 @@ struct tool {
     bool json, quiet;
 };
 
-/* Each tool defines this. */
+/* A tool's main sets this before anything else. */
 extern struct tool tool;
 
 /* Handles the common options, and returns the next of the tool's own, or -1 after the last. One that is not

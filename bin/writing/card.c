@@ -7,7 +7,7 @@
 #include "common/paths.h"
 #include "common/tool.h"
 #include "report/error_report.h"
-#include "writing/side_files.h"
+#include "writing/printers.h"
 
 /* As text that Markdown takes for nothing else, and as a link to it. */
 static void print_link(FILE *out, const char *name)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/paths.h"
-#include "writing/side_files.h"
+#include "writing/printers.h"
 
 /* A line that starts with a backslash has escapes in its name. */
 static void print_checksum(FILE *out, const char *sha256, const char *name)

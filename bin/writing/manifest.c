@@ -6,7 +6,7 @@
 #include "common/paths.h"
 #include "common/tool.h"
 #include "report/error_report.h"
-#include "writing/side_files.h"
+#include "writing/printers.h"
 
 static json_t *output_json(const char *path, const struct plan_report *report, size_t index)
 {
@@ -35,7 +35,7 @@ static json_t *given_json(const char *option)
 }
 
 /* Folders are left out, so that it does not tell of its maker's machine. */
-void print_manifest(FILE *out, const struct side_files *files, const struct plan_report *report)
+void print_manifest(FILE *out, const char *path, json_t *options, const struct plan_report *report)
 {
     json_t *inputs = json_array(), *outputs = json_array();
     const struct gk_source *source;
@@ -45,12 +45,12 @@ void print_manifest(FILE *out, const struct side_files *files, const struct plan
                                          "role", source->is_imatrix ? "imatrix" : "model", "bytes",
                                          count_json(source->bytes), "sha256", source->sha256));
     for (size_t i = 0; i < report->count; i++)
-        append_element(outputs, output_json(files->paths[MANIFEST], report, i));
+        append_element(outputs, output_json(path, report, i));
 
     json_t *manifest =
         allocated(json_pack("{ss ss so* so* sO so so}", "tool", tool.name, "version", gk_version(), "member",
                             given_json(tool.opening.member), "arch", given_json(tool.opening.architecture),
-                            "options", files->options, "inputs", inputs, "outputs", outputs));
+                            "options", options, "inputs", inputs, "outputs", outputs));
     if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII))
         allocated(NULL);
     fputc('\n', out);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/tool.h"
+#include "writing/printers.h"
 #include "writing/saved_recipe.h"
 
 bool describes_whole_files(const struct side_files *files)
@@ -79,7 +80,7 @@ int write_side_files(const struct side_files *files, const struct plan_report *r
         if (!files->paths[kind])
             continue;
         if (kind == MANIFEST)
-            print_manifest(begin_draft(&draft), files, report);
+            print_manifest(begin_draft(&draft), files->paths[kind], files->options, report);
         else if (kind == CHECKSUMS)
             print_checksums(begin_draft(&draft), files->paths[kind], report);
         else

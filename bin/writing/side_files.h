@@ -33,9 +33,4 @@ int check_side_files(const struct side_files *files, const struct gk_model *sour
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err);
 
-/* Their text. PATH is where it will be, since outputs are named from there. */
-void print_manifest(FILE *out, const struct side_files *files, const struct plan_report *report);
-void print_checksums(FILE *out, const char *path, const struct plan_report *report);
-void print_card(FILE *out, const char *path, const struct plan_report *report);
-
 #endif

@@ -1,7 +1,7 @@
 /* Which engines have all the tensor types of a file. */
 #include "arch/loadable.h"
+#include "base/text.h"
 #include "codec/interleaved.h"
-#include "plan/plan.h"
 
 #define OF_GGML (GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI)
 
@@ -21,11 +21,11 @@ unsigned gk_engines_of(const struct gk_type *type)
 }
 
 /* bitnet.cpp is worth naming only for its own type. */
-static unsigned narrow(unsigned engines, const struct gk_facts *facts)
+unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts)
 {
     if (engines != GK_ENGINE_BITNET)
         engines &= ~(unsigned)GK_ENGINE_BITNET;
-    if (facts->diffusion)
+    if (gk_is_diffusion(facts))
         return engines & GK_ENGINE_COMFYUI;
     return gk_is_for_llama(facts) ? engines & ~(unsigned)GK_ENGINE_COMFYUI : 0;
 }
@@ -33,22 +33,12 @@ static unsigned narrow(unsigned engines, const struct gk_facts *facts)
 unsigned gk_model_engines(const struct gk_model *model)
 {
     struct gk_facts facts = gk_facts_of(model, &(struct gk_metadata){ 0 });
-    unsigned engines =
-        gk_model_file(model, 0)->is_safetensors ? 0 : OF_GGML | GK_ENGINE_IK | GK_ENGINE_BITNET;
+    unsigned engines = model->has_keys ? OF_GGML | GK_ENGINE_IK | GK_ENGINE_BITNET : 0;
     const struct gk_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
         engines &= tensor->layout == GK_LAYOUT_MMQ
                        ? 0
                        : gk_engines_of(tensor->stored_type ? tensor->stored_type : tensor->type);
-    return narrow(engines, &facts);
-}
-
-unsigned gk_plan_engines(const struct gk_plan *plan)
-{
-    unsigned engines = plan->is_safetensors || plan->tiled_count ? 0 : OF_GGML | GK_ENGINE_IK;
-
-    for (size_t i = 0; i < plan->tensor_count; i++)
-        engines &= gk_engines_of(plan->tensors[i].type);
-    return narrow(engines, &plan->facts);
+    return gk_engines_for(engines, &facts);
 }

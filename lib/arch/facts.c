@@ -72,7 +72,7 @@ struct gk_facts gk_facts_of(const struct gk_model *model, const struct gk_metada
 
     if (!facts.architecture.size)
         facts.architecture = gk_metadata_text(gk_model_metadata(model), GK_KEY_ARCHITECTURE);
-    facts.diffusion = gk_diffusion_find(facts.architecture);
+    facts.known = gk_architecture_named(facts.architecture);
     facts.layers = read_count(model, overrides, gk_architecture_key(&facts, "block_count").text);
     facts.experts = read_count(model, overrides, gk_architecture_key(&facts, "expert_count").text);
     facts.heads = read_heads(model, overrides, gk_architecture_key(&facts, "attention.head_count").text, 0);

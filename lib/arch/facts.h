@@ -2,14 +2,13 @@
 #ifndef GK_ARCH_FACTS_H
 #define GK_ARCH_FACTS_H
 
+#include "arch/architectures.h"
 #include "model/bounds.h"
 #include "model/model.h"
 
-struct gk_diffusion;
-
 struct gk_facts {
     struct gk_text architecture;
-    const struct gk_diffusion *diffusion;         /* NULL for any other kind of model */
+    const struct gk_architecture *known;
     uint32_t layers, experts, heads, value_heads; /* 0 if not stated */
     bool tied;                                    /* the token embedding doubles as the output matrix */
 };
@@ -29,15 +28,9 @@ long gk_layer_of(struct gk_text name);
 /* What follows "blk.N", or else all of it. */
 const char *gk_name_in_layer(struct gk_text name);
 
-const struct gk_diffusion *gk_diffusion_find(struct gk_text architecture);
-
-/* Whether presets leave TENSOR in its source type. */
-bool gk_is_kept(const struct gk_facts *facts, const struct gk_tensor *tensor);
-
-/* Whether engines look up the rows of the tensor NAME one at a time. */
-bool gk_is_table(const struct gk_facts *facts, struct gk_text name);
-
-/* Whether ComfyUI wants this tensor of a checkpoint in F32. */
-bool gk_stays_f32(const struct gk_facts *facts, const struct gk_tensor *tensor);
+static inline bool gk_is_diffusion(const struct gk_facts *facts)
+{
+    return facts->known->kind == GK_DIFFUSION_MODEL;
+}
 
 #endif

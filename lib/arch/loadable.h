@@ -7,7 +7,7 @@
 /* Without an architecture it is not llama.cpp's file. ComfyUI takes long names and five dimensions. */
 static inline bool gk_is_for_llama(const struct gk_facts *facts)
 {
-    return facts->architecture.size && !facts->diffusion;
+    return facts->architecture.size && !gk_is_diffusion(facts);
 }
 
 /* llama.cpp cannot load a tensor with WHAT. */
@@ -24,6 +24,9 @@ const char *gk_unloadable_key(const struct gk_key *key);
 
 /* Bits of enum gk_engine. TYPE may be NULL. */
 unsigned gk_engines_of(const struct gk_type *type);
+
+/* Those of ENGINES that take this kind of model. */
+unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts);
 
 /* ggml loads these, but has no product that takes them as weights. */
 bool gk_is_unrunnable(const struct gk_type *type);

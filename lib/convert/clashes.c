@@ -1,4 +1,5 @@
-/* No output may be an input, or another output. */
+#include "convert/clashes.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +8,6 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "io/output.h"
-#include "plan/plan.h"
 
 static bool is_among(const struct gk_buffer *identities, const struct stat *file)
 {
@@ -25,9 +25,9 @@ int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct
 
     if (strcmp(path, "-") == 0 || stat(path, &file))
         return 0;
-    if (is_among(&plan->recipe->rule_files, &file) || is_among(&plan->recipe->key_files, &file) ||
-        gk_model_has_file(plan->model, path) ||
-        (plan->imatrix_file && gk_input_is(&plan->imatrix_file->input, &file)))
+    if (is_among(&plan->request.recipe->rule_files, &file) ||
+        is_among(&plan->request.recipe->key_files, &file) || gk_model_has_file(plan->request.model, path) ||
+        (plan->request.imatrix_file && gk_input_is(&plan->request.imatrix_file->input, &file)))
         return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
                        path);
     return 0;
@@ -59,7 +59,7 @@ static int list_names(struct gk_plan *const *plans, size_t count, const char *co
 {
     for (size_t i = 0; i < count; i++)
         for (size_t file = 0; file < gk_stored_files(plans[i]); file++)
-            GK_TRY(gk_keep_string(names, true_name(plans[i]->files[file].path), err));
+            GK_TRY(gk_keep_string(names, true_name(plans[i]->layout.files[file].path), err));
     for (size_t i = 0; i < other_count; i++)
         GK_TRY(gk_keep_string(names, true_name(others[i]), err));
     return 0;
@@ -89,11 +89,11 @@ int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *
     bool has_work = false;
 
     for (size_t i = 0; i < count; i++)
-        has_work |= plans[i]->recipe->only_shard <= plans[i]->file_count;
+        has_work |= plans[i]->request.recipe->only_shard <= plans[i]->layout.count;
     if (!has_work)
         return count ? gk_fail(err, GK_EUSAGE,
                                "--only-shard: no output has a shard %" PRIu64 "; --dry-run counts them",
-                               plans[0]->recipe->only_shard)
+                               plans[0]->request.recipe->only_shard)
                      : gk_fail(err, GK_EUSAGE, "there is no plan to carry out");
     return check_names(plans, count, NULL, 0, err);
 }
@@ -117,8 +117,8 @@ int gk_plans_check_outputs(struct gk_plan *const *plans, size_t count, struct gk
     int status = outputs ? 0 : gk_fail_memory(err);
 
     for (size_t i = 0; !status && i < count; i++) {
-        outputs[i] = plans[i]->output;
-        if (!(plans[i]->recipe->flags & GK_RECIPE_PREVIEW) && strcmp(outputs[i], "-") != 0)
+        outputs[i] = plans[i]->request.output.path;
+        if (!(plans[i]->request.recipe->flags & GK_RECIPE_PREVIEW) && strcmp(outputs[i], "-") != 0)
             status = check_folder(outputs[i], err);
     }
     if (!status)

@@ -1,13 +1,14 @@
 #include "convert/clearance.h"
 
 #include "base/error.h"
+#include "convert/clashes.h"
 #include "convert/remake.h"
 #include "convert/replace.h"
 #include "io/publish.h"
 
 static bool is_forced(const struct gk_plan *plan)
 {
-    return plan->recipe->flags & GK_RECIPE_FORCE;
+    return plan->request.recipe->flags & GK_RECIPE_FORCE;
 }
 
 static bool has_input(const struct gk_plan *plan, struct gk_earlier set)
@@ -57,11 +58,12 @@ static int clear_other_set(const struct gk_plan *plan, struct gk_earlier set, st
 /* A plan that is not finished does not know its count of shards. */
 static bool is_own_set(const struct gk_plan *plan, struct gk_earlier set)
 {
-    bool may_split = gk_is_resplit(plan->recipe) || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT;
+    bool may_split =
+        gk_is_resplit(plan->request.recipe) || plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT;
 
-    if (plan->files)
+    if (plan->layout.files)
         return set.first->shards == gk_named_shards(plan);
-    return !set.first->shards && (!may_split || gk_is_archive(plan->wrapping));
+    return !set.first->shards && (!may_split || gk_is_archive(plan->request.output.wrapping));
 }
 
 static int clear_sets(const struct gk_plan *plan, struct gk_earlier all, struct gk_device *device,
@@ -73,7 +75,7 @@ static int clear_sets(const struct gk_plan *plan, struct gk_earlier all, struct 
             continue;
         if (is_own_set(plan, set))
             GK_TRY(check_unless_forced(plan, set, device, err));
-        else if (plan->files)
+        else if (plan->layout.files)
             GK_TRY(clear_other_set(plan, set, device, err));
     }
     return 0;
@@ -93,13 +95,14 @@ static int warn_of_leftovers(struct gk_plan *plan, struct gk_earlier all, struct
 
 static bool has_work(const struct gk_plan *plan)
 {
-    return !plan->files || plan->recipe->only_shard <= plan->file_count;
+    return !plan->layout.files || plan->request.recipe->only_shard <= plan->layout.count;
 }
 
 /* Runs that write other shards replace and remove files meanwhile, and then the folder is looked at again. */
 static bool must_look_again(const struct gk_plan *plan, struct gk_earlier earlier, int status)
 {
-    return status && status != GK_ECANCELLED && plan->recipe->only_shard && gk_earlier_has_changed(earlier);
+    return status && status != GK_ECANCELLED && plan->request.recipe->only_shard &&
+           gk_earlier_has_changed(earlier);
 }
 
 int gk_clearance_preview(struct gk_plan *plan, struct gk_error *err)
@@ -115,7 +118,7 @@ int gk_clearance_preview(struct gk_plan *plan, struct gk_error *err)
         if (!status)
             status = clear_sets(plan, earlier, NULL, err);
     } while (must_look_again(plan, earlier, status));
-    if (!status && plan->files)
+    if (!status && plan->layout.files)
         status = warn_of_leftovers(plan, earlier, err);
     gk_earlier_free(&earlier);
     return status;

@@ -22,7 +22,7 @@ struct conversion {
     unsigned flags;
     const struct gk_gate *gate;
 
-    struct gk_claim *claims;         /* in step with the plans */
+    struct gk_output_lock *locks;    /* in step with the plans */
     struct gk_clearance *clearances; /* likewise */
     struct gk_stamps stamps;
     struct gk_delivery *deliveries;
@@ -34,26 +34,26 @@ struct conversion {
 static int check_request(const struct conversion *conversion, const struct gk_plan *plan,
                          struct gk_error *err)
 {
-    bool is_stdout = strcmp(plan->output, "-") == 0;
+    bool is_stdout = strcmp(plan->request.output.path, "-") == 0;
 
-    if (plan->model != conversion->plans[0]->model ||
-        gk_order_of(plan->recipe) != gk_order_of(conversion->plans[0]->recipe))
+    if (plan->request.model != conversion->plans[0]->request.model ||
+        gk_order_of(plan->request.recipe) != gk_order_of(conversion->plans[0]->request.recipe))
         return gk_fail(err, GK_EUSAGE,
                        "plans that are carried out together need one model, and one order of tensors");
-    if (conversion->gate && (is_stdout || plan->recipe->only_shard))
+    if (conversion->gate && (is_stdout || plan->request.recipe->only_shard))
         return gk_fail(err, GK_EUSAGE,
                        "--verify needs a whole model to read back; use gguf-verify once it is there");
-    if (conversion->flags & GK_CONVERT_RESUME && (is_stdout || plan->model->store.has_pipe))
+    if (conversion->flags & GK_CONVERT_RESUME && (is_stdout || plan->request.model->store.has_pipe))
         return gk_fail(err, GK_EUSAGE, "--resume cannot tell what went through a pipe; name files");
     return 0;
 }
 
 /* By its first file, whose name also stands for the rest of a set. */
-static int claim_output(struct gk_claim *claim, const struct gk_plan *plan, struct gk_error *err)
+static int lock_output(struct gk_output_lock *lock, const struct gk_plan *plan, struct gk_error *err)
 {
-    if (strcmp(plan->output, "-") == 0 || plan->recipe->only_shard > plan->file_count)
+    if (strcmp(plan->request.output.path, "-") == 0 || plan->request.recipe->only_shard > plan->layout.count)
         return 0;
-    return gk_claim_take(claim, plan->files[0].path, (uint32_t)plan->recipe->only_shard, err);
+    return gk_lock_output(lock, plan->layout.files[0].path, (uint32_t)plan->request.recipe->only_shard, err);
 }
 
 static void forget_results(struct gk_delivery *delivery)
@@ -74,22 +74,22 @@ static void forget_results(struct gk_delivery *delivery)
 /* A single plain run has nothing to resume, and leaves nothing but its output. */
 static bool wants_stamps(const struct conversion *conversion, const struct gk_plan *plan)
 {
-    return !plan->model->store.has_pipe && strcmp(plan->output, "-") != 0 &&
+    return !plan->request.model->store.has_pipe && strcmp(plan->request.output.path, "-") != 0 &&
            (conversion->flags & GK_CONVERT_RESUME || conversion->plan_count > 1 ||
-            gk_is_resplit(plan->recipe) || plan->recipe->only_shard);
+            gk_is_resplit(plan->request.recipe) || plan->request.recipe->only_shard);
 }
 
 static int add_deliveries(struct conversion *conversion, struct gk_clearance *clearance, struct gk_error *err)
 {
     struct gk_plan *plan = clearance->plan;
-    struct gk_delivery common = { .plan = plan, .file_count = plan->file_count / gk_stored_files(plan) };
+    struct gk_delivery common = { .plan = plan, .file_count = plan->layout.count / gk_stored_files(plan) };
 
     if (wants_stamps(conversion, plan))
         GK_TRY(gk_job_fingerprint(plan, conversion->stamps.device, common.fingerprint, err));
     clearance->deliveries = conversion->deliveries + conversion->count;
     for (; common.first_file < gk_stored_files(plan); common.first_file++) {
         conversion->deliveries[conversion->count++] = common;
-        plan->files[common.first_file].kept = false;
+        plan->layout.files[common.first_file].kept = false;
     }
     return gk_clearance_begin(clearance, &conversion->stamps, conversion->flags & GK_CONVERT_RESUME, err);
 }
@@ -111,8 +111,8 @@ static int begin_deliveries(struct conversion *conversion, const struct gk_clear
         if (file->kept || file->skipped)
             continue;
         delivery->must_sync = replaces || conversion->flags & GK_CONVERT_SYNC;
-        delivery->is_early =
-            wants_stamps(conversion, plan) && !replaces && !conversion->gate && !plan->recipe->only_shard;
+        delivery->is_early = wants_stamps(conversion, plan) && !replaces && !conversion->gate &&
+                             !plan->request.recipe->only_shard;
         GK_TRY(gk_delivery_begin(delivery, conversion->flags, err));
         GK_TRY(gk_clearance_check_judged(clearance, delivery, err));
     }
@@ -190,7 +190,7 @@ static int pass_gate(const struct conversion *conversion, struct gk_error *err)
 static int name_outputs(struct conversion *conversion, struct gk_error *err)
 {
     for (size_t i = 0; i < conversion->plan_count; i++)
-        if (conversion->plans[i]->recipe->only_shard)
+        if (conversion->plans[i]->request.recipe->only_shard)
             GK_TRY(gk_clearance_find_stale_shards(&conversion->clearances[i], &conversion->stamps, err));
     for (size_t i = 0; i < conversion->count; i++) {
         const struct gk_delivery *delivery = &conversion->deliveries[i];
@@ -213,11 +213,11 @@ static int prepare(struct conversion *conversion, struct gk_device *device, stru
     GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
     for (size_t i = 0; i < conversion->plan_count; i++)
         GK_TRY(check_request(conversion, conversion->plans[i], err));
-    GK_TRY(gk_model_check_source(conversion->plans[0]->model, err));
-    GK_TRY(gk_stamps_init(&conversion->stamps, conversion->plans[0]->model, device, err));
+    GK_TRY(gk_model_check_source(conversion->plans[0]->request.model, err));
+    GK_TRY(gk_stamps_init(&conversion->stamps, conversion->plans[0]->request.model, device, err));
     for (size_t i = 0; i < conversion->plan_count; i++) {
         conversion->clearances[i].plan = conversion->plans[i];
-        GK_TRY(claim_output(&conversion->claims[i], conversion->plans[i], err));
+        GK_TRY(lock_output(&conversion->locks[i], conversion->plans[i], err));
         GK_TRY(add_deliveries(conversion, &conversion->clearances[i], err));
         GK_TRY(begin_deliveries(conversion, &conversion->clearances[i], err));
     }
@@ -230,7 +230,7 @@ static int run(struct conversion *conversion, struct gk_device *device, struct g
     GK_TRY(start_hashing(conversion, err));
     GK_TRY(gk_produce(conversion->deliveries, conversion->count, &conversion->stamps, device,
                       conversion->flags, err));
-    GK_TRY(gk_model_check_unchanged(conversion->plans[0]->model, err));
+    GK_TRY(gk_model_check_unchanged(conversion->plans[0]->request.model, err));
     if (conversion->gate)
         GK_TRY(pass_gate(conversion, err));
     return name_outputs(conversion, err);
@@ -244,12 +244,12 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
 
     for (size_t i = 0; i < count; i++)
         most += gk_stored_files(plans[i]);
-    conversion.claims = calloc(count + 1, sizeof *conversion.claims);
+    conversion.locks = calloc(count + 1, sizeof *conversion.locks);
     conversion.clearances = calloc(count + 1, sizeof *conversion.clearances);
     conversion.deliveries = calloc(most, sizeof *conversion.deliveries);
     conversion.kept = calloc(most, sizeof *conversion.kept);
 
-    bool has_memory = conversion.claims && conversion.clearances && conversion.deliveries && conversion.kept;
+    bool has_memory = conversion.locks && conversion.clearances && conversion.deliveries && conversion.kept;
     int status = has_memory ? run(&conversion, device, err) : gk_fail_memory(err);
     status = gk_hashing_end(&conversion.hashing, device, status, err);
     for (size_t i = 0; i < conversion.count; i++) {
@@ -257,12 +257,12 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
         gk_input_free(&conversion.kept[i]);
     }
     for (size_t i = 0; has_memory && i < count; i++) {
-        gk_claim_release(&conversion.claims[i]);
+        gk_unlock_output(&conversion.locks[i]);
         gk_earlier_free(&conversion.clearances[i].earlier);
     }
     gk_stamps_free(&conversion.stamps);
     free(conversion.clearances);
-    free(conversion.claims);
+    free(conversion.locks);
     free(conversion.deliveries);
     free(conversion.kept);
     return status;

@@ -10,9 +10,9 @@ int gk_delivery_begin(struct gk_delivery *delivery, unsigned flags, struct gk_er
 
     for (size_t i = gk_delivered_file(delivery)->first_tensor; i < gk_delivery_end(delivery); i++)
         delivery->bytes_left += plan->tensors[i].bytes;
-    GK_TRY(gk_sink_create(gk_delivered_file(delivery)->path, plan->wrapping,
-                          plan->members + delivery->first_file, delivery->file_count, flags & GK_CONVERT_HASH,
-                          &delivery->sink, err));
+    GK_TRY(gk_sink_create(gk_delivered_file(delivery)->path, plan->request.output.wrapping,
+                          plan->layout.members + delivery->first_file, delivery->file_count,
+                          flags & GK_CONVERT_HASH, &delivery->sink, err));
     if (*delivery->fingerprint)
         gk_delivery_output(delivery)->keeps_checksum = true;
     return 0;
@@ -32,10 +32,10 @@ int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
     struct gk_plan *plan = delivery->plan;
 
     for (size_t i = file->first_tensor; i < gk_delivery_end(delivery); i++) {
-        size_t source = plan->tensors[i].source->file;
+        const struct gk_tensor *source = plan->tensors[i].source;
 
-        if (i == file->first_tensor || source != plan->tensors[i - 1].source->file)
-            GK_TRY(gk_input_check_unchanged(&plan->model->shards[source].input, err));
+        if (i == file->first_tensor || source->view || source->file != plan->tensors[i - 1].source->file)
+            GK_TRY(gk_tensor_check_unchanged(plan->request.model, source, err));
         report_error(&plan->tensors[i], &plan->work[i]);
         if (plan->work[i].must_be_exact &&
             plan->tensors[i].squared_error > GK_EXACT_ERROR * plan->tensors[i].squared_norm)
@@ -43,11 +43,11 @@ int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
                 err, GK_EVALUE,
                 "%s: tensor %s: %s holds the rows that were sampled, but not all; give it another type "
                 "with --tensor-type",
-                gk_tensor_path(plan->model, plan->tensors[i].source), plan->tensors[i].name.bytes,
+                gk_tensor_path(plan->request.model, plan->tensors[i].source), plan->tensors[i].name.bytes,
                 plan->tensors[i].type->name);
     }
-    if (plan->imatrix)
-        GK_TRY(gk_imatrix_check_unchanged(plan->imatrix, err));
+    if (plan->request.imatrix)
+        GK_TRY(gk_imatrix_check_unchanged(plan->request.imatrix, err));
     GK_TRY(gk_sink_finish(delivery->sink, &file->stored_bytes, file->sha256, err));
 
     struct gk_output *output = gk_delivery_output(delivery);

@@ -20,7 +20,7 @@ struct gk_delivery {
 
 static inline struct gk_planned_file *gk_delivered_file(const struct gk_delivery *delivery)
 {
-    return &delivery->plan->files[delivery->first_file];
+    return &delivery->plan->layout.files[delivery->first_file];
 }
 
 /* The index after its last tensor's. */

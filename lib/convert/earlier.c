@@ -10,12 +10,13 @@
 #include "base/util.h"
 #include "format/shard_names.h"
 #include "io/publish.h"
+#include "plan/files.h"
 
 size_t gk_named_shards(const struct gk_plan *plan)
 {
-    bool is_numbered = plan->file_count > 1 || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT;
+    bool is_numbered = gk_is_numbered(plan->request.recipe, plan->layout.count);
 
-    return is_numbered && !gk_is_archive(plan->wrapping) ? plan->file_count : 0;
+    return is_numbered && !gk_is_archive(plan->request.output.wrapping) ? plan->layout.count : 0;
 }
 
 /* What is not a regular file, or cannot be reached, is for the making of the output to refuse. */
@@ -50,7 +51,7 @@ static int add_if_shard(const struct gk_plan *plan, const char *name, struct gk_
     if (!shard || shard > shards || shards == gk_named_shards(plan))
         return 0;
 
-    char *path = gk_plan_shard_path(plan, shard, shards);
+    char *path = gk_shard_path(&plan->request.output, shard, shards);
     if (!path)
         return gk_fail_memory(err);
 
@@ -87,15 +88,15 @@ static int add_files(const struct gk_plan *plan, struct gk_buffer *files, struct
 {
     size_t shards = gk_named_shards(plan);
 
-    if (strcmp(plan->output, "-") == 0)
+    if (strcmp(plan->request.output.path, "-") == 0)
         return 0;
-    GK_TRY(add_file(files, plan->output, 0, 0, err));
-    if (gk_is_archive(plan->wrapping))
+    GK_TRY(add_file(files, plan->request.output.path, 0, 0, err));
+    if (gk_is_archive(plan->request.output.wrapping))
         return 0;
     for (size_t i = 0; i < shards; i++)
-        GK_TRY(add_file(files, plan->files[i].path, i + 1, shards, err));
+        GK_TRY(add_file(files, plan->layout.files[i].path, i + 1, shards, err));
 
-    char *folder = gk_folder_of(plan->output);
+    char *folder = gk_folder_of(plan->request.output.path);
     int status = folder ? add_other_sets(plan, folder, files, err) : gk_fail_memory(err);
     free(folder);
     return status;

@@ -76,21 +76,21 @@ static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct 
 {
     uint32_t imatrix = 0;
 
-    if (plan->imatrix)
-        GK_TRY(gk_input_checksum(&plan->imatrix->input, device, &imatrix, err));
+    if (plan->request.imatrix)
+        GK_TRY(gk_input_checksum(&plan->request.imatrix->input, device, &imatrix, err));
     add_text(digest, gk_text_of(gk_version()));
     add_text(digest, gk_text_of(GK_ENCODER_VERSION));
-    add_number(digest, plan->recipe->effort);
+    add_number(digest, plan->request.recipe->effort);
     add_number(digest, imatrix);
-    for (size_t i = 0; i < plan->file_count; i++)
-        add_text(digest,
-                 (struct gk_text){ (char *)plan->members[i].header.bytes, plan->members[i].header.size });
+    for (size_t i = 0; i < plan->layout.count; i++)
+        add_text(digest, (struct gk_text){ (char *)plan->layout.members[i].header.bytes,
+                                           plan->layout.members[i].header.size });
     for (size_t i = 0; i < plan->tensor_count; i++) {
         add_text(digest, plan->tensors[i].source->name);
         add_number(digest, plan->tensors[i].source->type->id);
         add_number(digest, plan->tensors[i].has_importance);
         if (plan->work[i].factors)
-            GK_TRY(add_factors(digest, plan->model, plan->work[i].factors, err));
+            GK_TRY(add_factors(digest, plan->request.model, plan->work[i].factors, err));
     }
     return 0;
 }

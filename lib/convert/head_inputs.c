@@ -43,20 +43,20 @@ static int read_last_inputs(const struct gk_plan *plan, uint64_t cols, float *ou
     struct gk_reader reader = { 0 };
     char name[64];
 
-    for (size_t i = 0; plan->imatrix && !entry && i < GK_COUNT(readers); i++) {
-        snprintf(name, sizeof name, "blk.%" PRIu32 ".%s", plan->facts.layers - 1, readers[i]);
-        if (gk_recipe_admits_entry(plan->recipe, gk_text_of(name)))
-            entry = gk_imatrix_find(plan->imatrix, gk_text_of(name));
+    for (size_t i = 0; plan->request.imatrix && !entry && i < GK_COUNT(readers); i++) {
+        snprintf(name, sizeof name, "blk.%" PRIu32 ".%s", plan->request.facts.layers - 1, readers[i]);
+        if (gk_recipe_admits_entry(plan->request.recipe, gk_text_of(name)))
+            entry = gk_imatrix_find(plan->request.imatrix, gk_text_of(name));
     }
     if (!entry || entry->values != cols)
         return 0;
-    snprintf(name, sizeof name, "blk.%" PRIu32 ".ffn_norm.weight", plan->facts.layers - 1);
-    GK_TRY(read_gains(plan->model, name, cols, gains, found, err));
+    snprintf(name, sizeof name, "blk.%" PRIu32 ".ffn_norm.weight", plan->request.facts.layers - 1);
+    GK_TRY(read_gains(plan->request.model, name, cols, gains, found, err));
     if (!*found)
         return 0;
-    GK_TRY(gk_imatrix_bind(plan->imatrix, entry, cols, err));
+    GK_TRY(gk_imatrix_bind(plan->request.imatrix, entry, cols, err));
 
-    int status = gk_imatrix_read(plan->imatrix, entry, 0, (uint32_t)cols, &reader, out, err);
+    int status = gk_imatrix_read(plan->request.imatrix, entry, 0, (uint32_t)cols, &reader, out, err);
     gk_reader_close(&reader);
 
     float least = (float)(LEAST_GAIN * mean_of(gains, cols));
@@ -72,7 +72,7 @@ static int estimate(const struct gk_plan *plan, uint64_t cols, float *out, bool 
     float *inputs = out + cols;
     bool has_inputs = false;
 
-    GK_TRY(read_gains(plan->model, "output_norm.weight", cols, out, found, err));
+    GK_TRY(read_gains(plan->request.model, "output_norm.weight", cols, out, found, err));
     if (!*found)
         return 0;
     GK_TRY(read_last_inputs(plan, cols, inputs, inputs + cols, &has_inputs, err));

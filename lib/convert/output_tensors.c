@@ -11,12 +11,12 @@
 
 static uintptr_t imatrix_file(const struct gk_target *target)
 {
-    return target->work->importance ? (uintptr_t)target->delivery->plan->imatrix->input.inode : 0;
+    return target->work->importance ? (uintptr_t)target->delivery->plan->request.imatrix->input.inode : 0;
 }
 
 static uintptr_t imatrix_disk(const struct gk_target *target)
 {
-    return target->work->importance ? (uintptr_t)target->delivery->plan->imatrix->input.device : 0;
+    return target->work->importance ? (uintptr_t)target->delivery->plan->request.imatrix->input.device : 0;
 }
 
 static int by_bytes(const struct gk_target *a, const struct gk_target *b)
@@ -24,7 +24,7 @@ static int by_bytes(const struct gk_target *a, const struct gk_target *b)
     ORDER_BY(a->work->place, b->work->place);
     ORDER_BY(a->tensor->layout, b->tensor->layout);
     ORDER_BY(a->tensor->type->id, b->tensor->type->id);
-    ORDER_BY(a->delivery->plan->recipe->effort, b->delivery->plan->recipe->effort);
+    ORDER_BY(a->delivery->plan->request.recipe->effort, b->delivery->plan->request.recipe->effort);
     ORDER_BY(!a->work->factors, !b->work->factors);
     ORDER_BY(imatrix_file(a), imatrix_file(b));
     return GK_COMPARE(imatrix_disk(a), imatrix_disk(b));

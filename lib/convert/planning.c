@@ -1,10 +1,13 @@
-/* Plans for size targets, which have to read weights. */
+/* Making plans, with the parts that look beyond the model's headers: at its weights for a size target, and at
+ * the files that are already there. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "convert/clashes.h"
 #include "convert/clearance.h"
 #include "convert/survey.h"
+#include "plan/create.h"
 #include "plan/unused_options.h"
 
 /* Whether a survey would find the same for both, given the same choices. */
@@ -23,10 +26,35 @@ static int measure(struct gk_plan *const *plans, struct gk_choices *choices, siz
 {
     GK_TRY(gk_choices_list(plans[index], &choices[index], err));
     for (size_t i = 0; i < index; i++)
-        if (surveys_alike(plans[i]->recipe, plans[index]->recipe) &&
+        if (surveys_alike(plans[i]->request.recipe, plans[index]->request.recipe) &&
             gk_choices_share(&choices[index], &choices[i]))
             return 0;
     return gk_survey(plans[index], &choices[index], device, err);
+}
+
+static int finish(struct gk_plan *plan, struct gk_error *err)
+{
+    GK_TRY(gk_plan_finish(plan, err));
+    for (size_t i = 0; i < plan->layout.count; i++)
+        GK_TRY(gk_plan_check_not_input(plan, plan->layout.files[i].path, err));
+    return gk_clearance_preview(plan, err);
+}
+
+int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
+                   struct gk_plan **out, struct gk_error *err)
+{
+    struct gk_plan *plan;
+
+    if (gk_has_target(recipe))
+        return gk_fail(err, GK_EUSAGE, "a size target has to measure weights; give gk_plans_create a device");
+    GK_TRY(gk_plan_begin(model, recipe, output, &plan, err));
+
+    int status = finish(plan, err);
+    if (status)
+        gk_plan_free(plan);
+    else
+        *out = plan;
+    return status;
 }
 
 /* What can fail without measuring does so first. */
@@ -37,14 +65,16 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
     bool measures = false;
 
     for (size_t i = 0; i < count; i++) {
-        GK_TRY((gk_has_target(recipes[i]) && device ? gk_plan_begin : gk_plan_create)(
-            model, recipes[i], output, &plans[i], err));
-        measures |= gk_has_target(recipes[i]);
+        if (gk_has_target(recipes[i]) && device) {
+            GK_TRY(gk_plan_begin(model, recipes[i], output, &plans[i], err));
+            GK_TRY(gk_clearance_preview(plans[i], err));
+            measures = true;
+        } else {
+            GK_TRY(gk_plan_create(model, recipes[i], output, &plans[i], err));
+        }
     }
     if (measures)
         GK_TRY(gk_plans_check_outputs(plans, count, err));
-    for (size_t i = 0; i < count; i++)
-        GK_TRY(gk_clearance_preview(plans[i], err));
     for (size_t i = 0; i < count; i++)
         if (gk_has_target(recipes[i]))
             GK_TRY(measure(plans, choices, i, device, err));
@@ -52,8 +82,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
         if (!gk_has_target(recipes[i]))
             continue;
         GK_TRY(gk_plan_allocate(plans[i], &choices[i], err));
-        GK_TRY(gk_plan_finish(plans[i], err));
-        GK_TRY(gk_clearance_preview(plans[i], err));
+        GK_TRY(finish(plans[i], err));
     }
     return gk_plans_warn_of_unused_options(plans, count, err);
 }

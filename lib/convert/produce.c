@@ -77,7 +77,7 @@ static int read_source(struct gk_target *first, struct gk_target *end, struct gk
     const struct gk_tensor *source = first->tensor->source;
     bool is_stamped = false;
 
-    GK_TRY(gk_read_rows_to_slot(first->delivery->plan->model, source, window, worker, err));
+    GK_TRY(gk_read_rows_to_slot(first->delivery->plan->request.model, source, window, worker, err));
     for (const struct gk_target *target = first; target < end; target++)
         is_stamped |= *target->delivery->fingerprint != '\0';
     if (!is_stamped)
@@ -96,7 +96,7 @@ static int make_rows(struct production *production, struct twins twins, struct g
     const struct gk_plan *plan = twins.first->delivery->plan;
     const struct gk_planned_tensor *tensor = twins.first->tensor;
     const struct gk_tensor_work *work = twins.first->work;
-    struct gk_chunk chunk = gk_chunk_of(plan->model, tensor->source, window);
+    struct gk_chunk chunk = gk_chunk_of(plan->request.model, tensor->source, window);
     bool copied = tensor->type == tensor->source->type;
     struct gk_encoding encoding;
     struct gk_outcome outcome;
@@ -104,11 +104,11 @@ static int make_rows(struct production *production, struct twins twins, struct g
     if (!copied)
         chunk.task.to = tensor->type;
     if (gk_is_encoded(tensor)) {
-        encoding = gk_encoding_of(gk_id_of(tensor->type), plan->recipe->effort);
+        encoding = gk_encoding_of(gk_id_of(tensor->type), plan->request.recipe->effort);
         chunk.task.encoding = &encoding;
     }
     if (work->importance)
-        GK_TRY(gk_chunk_read_importance(&chunk, plan->imatrix, work->importance, worker, err));
+        GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
     if (work->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));

@@ -34,12 +34,12 @@ static struct gk_item describe(void *context, size_t index)
 static int make_rows(const struct gk_plan *plan, const struct gk_remake_pair *pair, struct gk_window window,
                      struct gk_worker *worker, const uint8_t **rows, struct gk_error *err)
 {
-    struct gk_chunk chunk = gk_chunk_of(plan->model, pair->source, window);
+    struct gk_chunk chunk = gk_chunk_of(plan->request.model, pair->source, window);
     const struct gk_type *type = pair->earlier->type;
     struct gk_encoding encoding;
     struct gk_outcome outcome;
 
-    GK_TRY(gk_read_rows_to_slot(plan->model, pair->source, window, worker, err));
+    GK_TRY(gk_read_rows_to_slot(plan->request.model, pair->source, window, worker, err));
     *rows = worker->slot->input;
     if (type == pair->source->type)
         return 0;
@@ -47,11 +47,11 @@ static int make_rows(const struct gk_plan *plan, const struct gk_remake_pair *pa
         return GK_EVALUE;
     chunk.task.to = type;
     if (gk_is_quantized(type)) {
-        encoding = gk_encoding_of(gk_id_of(type), plan->recipe->effort);
+        encoding = gk_encoding_of(gk_id_of(type), plan->request.recipe->effort);
         chunk.task.encoding = &encoding;
     }
     if (pair->importance)
-        GK_TRY(gk_chunk_read_importance(&chunk, plan->imatrix, pair->importance, worker, err));
+        GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, pair->importance, worker, err));
     if (pair->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, pair->factors, &worker->reader, err));
     *rows = worker->slot->output;
@@ -156,10 +156,10 @@ static int has_planned_header(const struct gk_member *member, const struct gk_in
 static int compare_file(const struct gk_plan *plan, size_t index, const struct gk_model *earlier,
                         struct gk_device *device, bool *out, struct gk_error *err)
 {
-    const struct gk_planned_file *file = &plan->files[index];
+    const struct gk_planned_file *file = &plan->layout.files[index];
     const struct gk_tensor *differing = NULL;
 
-    GK_TRY(has_planned_header(&plan->members[index], &earlier->shards[0].input, out, err));
+    GK_TRY(has_planned_header(&plan->layout.members[index], &earlier->shards[0].input, out, err));
     if (!*out)
         return 0;
 
@@ -180,7 +180,7 @@ int gk_file_is_as_planned(const struct gk_plan *plan, size_t index, struct gk_de
                           struct gk_error *err)
 {
     struct gk_model *earlier;
-    int status = gk_model_open_alone(plan->files[index].path, GK_WITH_WEIGHTS, &earlier, err);
+    int status = gk_model_open_alone(plan->layout.files[index].path, GK_WITH_WEIGHTS, &earlier, err);
 
     *out = false;
     if (status)

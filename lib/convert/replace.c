@@ -11,6 +11,7 @@
 #include "convert/remake.h"
 #include "convert/side_forms.h"
 #include "format/alone.h"
+#include "plan/steps.h"
 
 struct judgement {
     const struct gk_plan *plan;
@@ -59,10 +60,11 @@ static int begin_judgement(struct judgement *judgement, struct gk_error *err)
     for (size_t i = 0; i < plan->tensor_count; i++)
         judgement->by_name[i] = &plan->tensors[i];
     qsort(judgement->by_name, plan->tensor_count, sizeof(void *), by_name);
-    for (size_t i = 0; (tensor = gk_model_tensor(plan->model, i)); i++)
+    for (size_t i = 0; (tensor = gk_model_tensor(plan->request.model, i)); i++)
         if (tensor->type->id == GK_TYPE_NVFP4)
-            judgement->companions += (size_t)(gk_find_companion(plan->model, tensor, "scale") != NULL) +
-                                     (gk_find_companion(plan->model, tensor, "input_scale") != NULL);
+            judgement->companions +=
+                (size_t)(gk_find_companion(plan->request.model, tensor, "scale") != NULL) +
+                (gk_find_companion(plan->request.model, tensor, "input_scale") != NULL);
     return 0;
 }
 
@@ -91,7 +93,7 @@ static const struct gk_tensor *source_of(const struct judgement *judgement, cons
     const struct gk_tensor *source =
         planned && counts_agree(judgement, count_tensors(earlier), plan->tensor_count)
             ? (*planned)->source
-            : gk_model_find_tensor(plan->model, tensor->name.bytes);
+            : gk_model_find_tensor(plan->request.model, tensor->name.bytes);
 
     return source && memcmp(source->shape, tensor->shape, sizeof tensor->shape) == 0 ? source : NULL;
 }
@@ -116,9 +118,9 @@ static int check_kind(const struct judgement *judgement, const struct gk_earlier
     if (shards > 1 && shards != (file->shards ? file->shards : earlier->shard_count))
         return refuse(err, file->path, "is one shard of a set of %" PRIu64, shards);
     if (!counts_agree(judgement, tensors, plan->tensor_count) &&
-        !counts_agree(judgement, tensors, plan->model->tensor_count))
+        !counts_agree(judgement, tensors, plan->request.model->tensor_count))
         return refuse(err, file->path, "is another model, of %" PRIu64 " tensors where the input has %zu",
-                      tensors, plan->model->tensor_count);
+                      tensors, plan->request.model->tensor_count);
     return 0;
 }
 
@@ -161,7 +163,7 @@ static int add_pair(const struct gk_plan *plan, const struct gk_tensor *source,
     struct gk_remake_pair pair = { .source = source, .earlier = earlier };
 
     if (source->type->id == GK_TYPE_NVFP4) {
-        const struct gk_tensor *scale = gk_find_companion(plan->model, source, "scale");
+        const struct gk_tensor *scale = gk_find_companion(plan->request.model, source, "scale");
 
         pair.factors = gk_is_scale_of(scale, source) ? scale : NULL;
     }

@@ -153,7 +153,7 @@ static int process(void *context, size_t index, struct gk_window window, struct 
     const struct reading *reading = context;
     const struct gk_tensor *source = reading->plan->tensors[reading->first + index].source;
 
-    GK_TRY(gk_read_rows_to_slot(reading->plan->model, source, window, worker, err));
+    GK_TRY(gk_read_rows_to_slot(reading->plan->request.model, source, window, worker, err));
     checksum_of(reading, index)->value ^= gk_window_checksum(source, window, worker->slot->input);
     return 0;
 }

@@ -81,19 +81,19 @@ static int read_piece(const struct survey *survey, const struct gk_choice *choic
         uint8_t *row = worker->slot->input + n * gk_row_bytes(source->type, window.cols);
 
         window.row = sampled_row(source, number, n);
-        GK_TRY(gk_read_rows(survey->plan->model, source, window, &worker->reader, row, err));
+        GK_TRY(gk_read_rows(survey->plan->request.model, source, window, &worker->reader, row, err));
         if (!gk_cpu_decode(&decoding, row, piece->weights + n * window.cols)) {
-            struct gk_chunk refused = { survey->plan->model, source, window, decoding };
+            struct gk_chunk refused = { survey->plan->request.model, source, window, decoding };
 
             GK_TRY(gk_chunk_find_refused(&refused, row, &window.row, err));
             return gk_chunk_blame_device(&refused, err);
         }
     }
     window.rows = piece_rows(source);
-    piece->chunk = gk_chunk_of(survey->plan->model, source, window);
-    return choice->entry
-               ? gk_chunk_read_importance(&piece->chunk, survey->plan->imatrix, choice->entry, worker, err)
-               : 0;
+    piece->chunk = gk_chunk_of(survey->plan->request.model, source, window);
+    return choice->entry ? gk_chunk_read_importance(&piece->chunk, survey->plan->request.imatrix,
+                                                    choice->entry, worker, err)
+                         : 0;
 }
 
 /* Sets the piece's mean importance, and returns its peakiness. The mean of floats' bits is nearly those of
@@ -134,7 +134,8 @@ static int try_type(const struct survey *survey, const struct gk_type *type, str
         return 0;
     task.to = type;
     if (type->kind != GK_KIND_FLOAT) {
-        encoding = gk_encoding_of(gk_id_of(type), GK_MIN(survey->plan->recipe->effort, GK_EFFORT_DEFAULT));
+        encoding =
+            gk_encoding_of(gk_id_of(type), GK_MIN(survey->plan->request.recipe->effort, GK_EFFORT_DEFAULT));
         task.encoding = &encoding;
     }
     GK_TRY(worker->backend->convert(worker->slot, &task, &outcome, err));
@@ -152,7 +153,7 @@ static int survey_piece(const struct survey *survey, struct gk_choice *choice, u
 
     GK_TRY(read_piece(survey, choice, number, worker, piece, err));
     piece->importance = choice->entry ? worker->slot->importance
-                        : choice->role == HEAD && survey->head_cols == choice->source->shape[0]
+                        : choice->role == GK_ROLE_HEAD && survey->head_cols == choice->source->shape[0]
                             ? survey->head_inputs
                             : NULL;
 
@@ -193,7 +194,7 @@ static int run(struct survey *survey, struct gk_device *device, struct gk_error 
         survey->samples[i] = (struct gk_tensor){
             .type = choice->source->type, .shape = { cols, rows }, .rows = rows, .weights = rows * cols
         };
-        if (choice->role == HEAD && !survey->head_cols) {
+        if (choice->role == GK_ROLE_HEAD && !survey->head_cols) {
             survey->head_cols = choice->source->shape[0];
             GK_TRY(gk_estimate_head_inputs(survey->plan, survey->head_cols, &survey->head_inputs, err));
         }

@@ -1,10 +1,12 @@
-/* Naming what users get when they expected a GGUF file. */
+#include "format/foreign.h"
+
 #include <string.h>
 #include <strings.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "format/gguf/magic.h"
 #include "format/safetensors/safetensors.h"
 
 #define LEGACY "a legacy GGML file from before GGUF; convert the model again from its source"

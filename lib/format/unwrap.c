@@ -10,9 +10,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "format/safetensors/safetensors.h"
+#include "format/foreign.h"
+#include "format/formats.h"
 #include "format/shard_names.h"
-#include "model/header.h"
 
 /* A file can be made to hold itself. */
 #define MOST_LAYERS 4
@@ -50,12 +50,6 @@ static bool is_archive(struct gk_text start)
     return gk_text_has_at(start, 257, "ustar") || gk_text_starts_with(start, "PK\3\4");
 }
 
-static bool is_model_file(const struct unwrapping *unwrapping, struct gk_text start)
-{
-    return gk_text_starts_with(start, GK_MAGIC) ||
-           (unwrapping->options->architecture && gk_is_safetensors(start));
-}
-
 /* The header is read as if the file went on for ever. A tensor of an unknown type may be as large as any. */
 static int find_end(const struct gk_input *start, const struct gk_open_options *options, uint64_t *end,
                     struct gk_error *err)
@@ -66,14 +60,14 @@ static int find_end(const struct gk_input *start, const struct gk_open_options *
     struct gk_text text;
 
     GK_TRY(gk_input_sniff(start, bytes, &text, err));
-    if (gk_is_safetensors_index(text)) {
+
+    const struct gk_format *format = gk_format_of(text, options);
+    if (!format) {
         *end = 1;
         return 0;
     }
 
-    int status = gk_text_starts_with(text, GK_MAGIC)
-                     ? gk_header_read_table(&endless, &header, err)
-                     : gk_safetensors_read(&endless, options->architecture, &header, err);
+    int status = format->read_header(&endless, options, &header, err);
     *end = status ? 0 : header.table_end + header.file.alignment;
     for (const struct gk_tensor *tensor = header.tensors;
          !status && tensor < header.tensors + header.tensor_count; tensor++)
@@ -83,8 +77,8 @@ static int find_end(const struct gk_input *start, const struct gk_open_options *
     return status;
 }
 
-static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, const char *name,
-                       struct gk_error *err)
+static int take_stream(struct unwrapping *unwrapping, const struct gk_format *format,
+                       struct gk_stream *stream, const char *name, struct gk_error *err)
 {
     struct gk_input input = { 0 };
     int status =
@@ -92,7 +86,7 @@ static int take_stream(struct unwrapping *unwrapping, struct gk_stream *stream, 
 
     input.is_member = unwrapping->archive != NULL;
     if (!status)
-        return unwrapping->take(unwrapping->context, input, err);
+        return unwrapping->take(unwrapping->context, format, input, err);
     gk_input_free(&input);
     return status;
 }
@@ -114,7 +108,9 @@ static int take_member(void *context, struct gk_stream *member, struct gk_error 
     if (!unwrapping->wrapped_member && (gk_is_compressed(start) || is_archive(start)) &&
         !(unwrapping->wrapped_member = strdup(name)))
         return gk_fail_memory(err);
-    if (!is_model_file(unwrapping, start)) {
+
+    const struct gk_format *format = gk_format_of(start, unwrapping->options);
+    if (!format) {
         unwrapping->store->has_other_members = true;
         return 0;
     }
@@ -126,7 +122,7 @@ static int take_member(void *context, struct gk_stream *member, struct gk_error 
         asprintf(&shown, "%s(%s)", unwrapping->archive, name) < 0)
         return gk_fail_memory(err);
 
-    int status = take_stream(unwrapping, member, shown, err);
+    int status = take_stream(unwrapping, format, member, shown, err);
     free(shown);
     return status;
 }
@@ -150,7 +146,7 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
     GK_TRY(gk_stream_sniff(member, &start, err));
 
     decompressor_fn *decompress = decompressor_for(start);
-    if (decompress && !is_model_file(unwrapping, start) && is_named_as_model(unwrapping, name))
+    if (decompress && !gk_format_of(start, unwrapping->options) && is_named_as_model(unwrapping, name))
         return decompress(member, take_member, context, err);
     return take_member(context, member, err);
 }
@@ -185,18 +181,19 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
         return gk_fail(err, GK_ELIMIT, "%s: is wrapped more than %d times; unpack it first", stream->name,
                        MOST_LAYERS);
     GK_TRY(gk_stream_sniff(stream, &start, err));
-    if (is_model_file(unwrapping, start))
-        return take_stream(unwrapping, stream, stream->name, err);
+
+    const struct gk_format *format = gk_format_of(start, unwrapping->options);
+    if (format)
+        return take_stream(unwrapping, format, stream, stream->name, err);
     if (is_archive(start))
         return open_archive(unwrapping, stream, err);
 
     decompressor_fn *decompress = decompressor_for(start);
     if (decompress)
         return decompress(stream, unwrap, context, err);
-    /* What is cut short within the magic is for the header's reader to name. */
-    if ((start.size && start.size < strlen(GK_MAGIC)) ||
-        (unwrapping->options->architecture && gk_is_safetensors_index(start)))
-        return take_stream(unwrapping, stream, stream->name, err);
+    format = gk_format_of_named(start, unwrapping->options);
+    if (format)
+        return take_stream(unwrapping, format, stream, stream->name, err);
     return gk_refuse_foreign(stream->name, start, err);
 }
 

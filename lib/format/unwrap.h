@@ -2,10 +2,11 @@
 #ifndef GK_FORMAT_UNWRAP_H
 #define GK_FORMAT_UNWRAP_H
 
-#include "io/store.h"
+#include "format/format.h"
 
 /* Takes INPUT over, even on failure. */
-typedef int gk_take_fn(void *context, struct gk_input input, struct gk_error *err);
+typedef int gk_take_fn(void *context, const struct gk_format *format, struct gk_input input,
+                       struct gk_error *err);
 
 int gk_unwrap(struct gk_store *store, const char *path, const char *location,
               const struct gk_open_options *options, gk_take_fn *take, void *context, struct gk_error *err);

@@ -1,4 +1,4 @@
-/* A claim is a lock on a range of the output's folder, at an offset that stands for its name. So it leaves no
+/* The lock is on a range of the output's folder, at an offset that stands for its name. So it leaves no
  * file behind, and ends with the process however that ends. */
 #include "io/lock.h"
 
@@ -27,7 +27,7 @@ static int find_range(const char *name, uint32_t shard, struct flock *range, str
     return 0;
 }
 
-static int take(struct gk_claim *claim, const char *path, uint32_t shard, struct gk_error *err)
+static int take(struct gk_output_lock *lock, const char *path, uint32_t shard, struct gk_error *err)
 {
     size_t name_at = (size_t)(gk_base_name(path) - path);
     struct flock range = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
@@ -37,35 +37,35 @@ static int take(struct gk_claim *claim, const char *path, uint32_t shard, struct
     char *folder = name_at ? strndup(path, name_at) : strdup(".");
     if (!folder)
         return gk_fail_memory(err);
-    claim->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    claim->is_held = claim->folder >= 0;
+    lock->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    lock->is_held = lock->folder >= 0;
     free(folder);
 
     /* A folder that cannot be read or locked may still be written to. If not, creating the file says so. */
-    if (!claim->is_held || fcntl(claim->folder, F_OFD_SETLK, &range))
+    if (!lock->is_held || fcntl(lock->folder, F_OFD_SETLK, &range))
         return 0;
 
     /* A folder takes only shared locks. Of two runs, at least the later then sees the other's. */
     range.l_type = F_WRLCK;
-    if (fcntl(claim->folder, F_OFD_GETLK, &range) || range.l_type == F_UNLCK)
+    if (fcntl(lock->folder, F_OFD_GETLK, &range) || range.l_type == F_UNLCK)
         return 0;
     return gk_fail(err, GK_ESYSTEM,
                    "%s: another run is writing it; wait for that one, or choose another name", path);
 }
 
-/* A link is written through, so the claim is on what it leads to. */
-int gk_claim_take(struct gk_claim *claim, const char *path, uint32_t shard, struct gk_error *err)
+/* A link is written through, so the lock is on what it leads to. */
+int gk_lock_output(struct gk_output_lock *lock, const char *path, uint32_t shard, struct gk_error *err)
 {
     char *target = realpath(path, NULL);
-    int status = take(claim, target ? target : path, shard, err);
+    int status = take(lock, target ? target : path, shard, err);
 
     free(target);
     return status;
 }
 
-void gk_claim_release(struct gk_claim *claim)
+void gk_unlock_output(struct gk_output_lock *lock)
 {
-    if (claim->is_held)
-        close(claim->folder);
-    claim->is_held = false;
+    if (lock->is_held)
+        close(lock->folder);
+    lock->is_held = false;
 }

@@ -6,13 +6,13 @@
 #include "ggufkit.h"
 
 /* Zeroed, it holds nothing. */
-struct gk_claim {
+struct gk_output_lock {
     bool is_held;
     int folder;
 };
 
-/* Claims the output called PATH: its shard number SHARD, or with 0 all of it. */
-int gk_claim_take(struct gk_claim *claim, const char *path, uint32_t shard, struct gk_error *err);
-void gk_claim_release(struct gk_claim *claim);
+/* Locks the output called PATH: its shard number SHARD, or with 0 all of it. */
+int gk_lock_output(struct gk_output_lock *lock, const char *path, uint32_t shard, struct gk_error *err);
+void gk_unlock_output(struct gk_output_lock *lock);
 
 #endif

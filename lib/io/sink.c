@@ -43,8 +43,9 @@ static int open_sink(struct gk_sink *sink, bool hashed, struct gk_error *err)
         sink->tail.output->least_bytes += sink->members[i].bytes;
     if (hashed && (sink->tail.digest = gk_digest_begin()).failed)
         return gk_fail_memory(err);
-    return sink->wrapping >= GK_WRAP_ZSTD ? gk_archive_begin(&sink->archive, sink->wrapping, &sink->tail, err)
-                                          : 0;
+    if (sink->wrapping == GK_WRAP_NONE || sink->wrapping == GK_WRAP_GZIP)
+        return 0;
+    return gk_archive_begin(&sink->archive, sink->wrapping, &sink->tail, err);
 }
 
 int gk_sink_create(const char *path, enum gk_wrapping wrapping, const struct gk_member *members, size_t count,

@@ -8,16 +8,15 @@ enum gk_wrapping {
     GK_WRAP_NONE,
     GK_WRAP_GZIP,
     GK_WRAP_ZSTD,
-
-    /* These hold any number of files. */
     GK_WRAP_TAR,
     GK_WRAP_TAR_ZSTD,
     GK_WRAP_ZIP
 };
 
+/* Whether it holds any number of files. */
 static inline bool gk_is_archive(enum gk_wrapping wrapping)
 {
-    return wrapping >= GK_WRAP_TAR;
+    return wrapping == GK_WRAP_TAR || wrapping == GK_WRAP_TAR_ZSTD || wrapping == GK_WRAP_ZIP;
 }
 
 /* *BARE is the length of PATH without the extension that says so. Unwritable wrappings are refused. */

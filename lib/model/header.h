@@ -1,12 +1,10 @@
-/* The header of one GGUF file: everything before its tensor data. */
+/* What one file says before its tensors' data, whatever its format: its keys, and its table of tensors. */
 #ifndef GK_MODEL_HEADER_H
 #define GK_MODEL_HEADER_H
 
 #include "io/input.h"
 #include "model/metadata.h"
 
-#define GK_MAGIC "GGUF"
-#define GK_NEWEST_VERSION 3
 #define GK_DEFAULT_ALIGNMENT 32
 
 /* A tiled tensor's id is its type's plus this, so that other readers refuse it. */
@@ -39,30 +37,14 @@ struct gk_header {
     uint64_t data_end;  /* likewise; the file's size if its last tensor's is unknown */
 };
 
-/* Parses and checks INPUT's header. On failure HEADER still needs freeing. */
-int gk_header_read(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
-
-/* The same, but for how the tensors lie among each other and against the file's end. */
-int gk_header_read_table(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
 void gk_header_free(struct gk_header *header);
 
-/* The first step of reading. It leaves offsets as they are stored, and tensors without sizes. */
-int gk_header_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err);
-
-/* Two more steps, which serve safetensors too: a tensor gets its size and its place in the file, and none
+/* The steps of reading that all formats share: a tensor gets its size and its place in the file, and none
  * overlap. The second also finds where the data ends. */
 int gk_header_place(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err);
 int gk_header_check_storage(struct gk_header *header, struct gk_error *err);
 
 /* The tensors that have weights, in the order of their data, to be freed. NULL if memory ran out. */
 const struct gk_tensor **gk_header_stored_order(const struct gk_header *header, size_t *count);
-
-/* Fails with what a file that starts with these bytes is, since it is not GGUF. */
-int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err);
-
-/* Appends a little-endian version 3 header to OUT, unpadded, for tensors stored in this order with no gaps.
- * Sets their offsets, and returns the size of the whole file, or 0 if it is past what a file can have. */
-uint64_t gk_header_write(struct gk_buffer *out, const struct gk_metadata *metadata,
-                         struct gk_planned_tensor *tensors, size_t count);
 
 #endif

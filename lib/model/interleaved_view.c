@@ -60,9 +60,14 @@ static int read_i2_s(const struct gk_input *input, const struct gk_tensor *tenso
     return status;
 }
 
-int gk_read_restored(const struct gk_input *input, const struct gk_tensor *tensor, struct gk_window window,
-                     struct gk_reader *reader, uint8_t *out, struct gk_error *err)
+static int read_plain(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
+                      struct gk_reader *reader, uint8_t *out, struct gk_error *err)
 {
-    return (tensor->type_id == GK_I2_S_ID ? read_i2_s : read_interleaved)(input, tensor, window, reader, out,
-                                                                          err);
+    const struct gk_input *input = &model->shards[tensor->file].input;
+
+    if (tensor->type_id == GK_I2_S_ID)
+        return read_i2_s(input, tensor, window, reader, out, err);
+    return read_interleaved(input, tensor, window, reader, out, err);
 }
+
+const struct gk_view gk_interleaved_view = { .read = read_plain };

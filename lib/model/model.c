@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/safetensors/checkpoint.h"
 
 static int by_name(const void *a, const void *b)
 {
@@ -12,7 +11,7 @@ static int by_name(const void *a, const void *b)
                            (*(const struct gk_tensor *const *)b)->name);
 }
 
-static int index_tensors(struct gk_model *model, struct gk_error *err)
+int gk_model_index(struct gk_model *model, struct gk_error *err)
 {
     size_t next = 0;
 
@@ -40,44 +39,31 @@ static int index_tensors(struct gk_model *model, struct gk_error *err)
     return 0;
 }
 
-static int fill_model(struct gk_model *model, const char *const *paths, const char *const *locations,
-                      size_t count, const struct gk_open_options *options, struct gk_error *err)
+int gk_model_add_shard(struct gk_model *model, struct gk_input input, struct gk_shard **out,
+                       struct gk_error *err)
 {
-    GK_TRY(gk_shards_open(model, paths, locations, count, options, err));
-    GK_TRY(index_tensors(model, err));
-    if (!gk_model_file(model, 0)->is_safetensors)
-        return 0;
-    GK_TRY(gk_checkpoint_tidy(model, options, err));
-    return index_tensors(model, err);
-}
+    struct gk_shard *shards = reallocarray(model->shards, model->shard_count + 1, sizeof *shards);
 
-int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
-                     const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
-{
-    if (!count)
-        return gk_fail(err, GK_EUSAGE, "no input file");
-
-    struct gk_model *model = calloc(1, sizeof *model);
-    if (!model)
+    if (!shards) {
+        gk_input_free(&input);
         return gk_fail_memory(err);
-
-    int status = fill_model(model, paths, locations, count, options, err);
-    if (status)
-        gk_model_close(model);
-    else
-        *out = model;
-    return status;
+    }
+    model->shards = shards;
+    *out = &shards[model->shard_count++];
+    **out = (struct gk_shard){ .input = input };
+    return 0;
 }
 
-int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+void *gk_model_allocate(struct gk_model *model, size_t bytes)
 {
-    return gk_model_open_with(paths, count, &(struct gk_open_options){ 0 }, out, err);
-}
+    void *memory = calloc(1, bytes);
 
-int gk_model_open_with(const char *const *paths, size_t count, const struct gk_open_options *options,
-                       struct gk_model **out, struct gk_error *err)
-{
-    return gk_model_open_at(paths, paths, count, options, out, err);
+    if (memory)
+        gk_buffer_append(&model->owned, &memory, sizeof memory);
+    if (!model->owned.failed)
+        return memory;
+    free(memory);
+    return NULL;
 }
 
 void gk_model_close(struct gk_model *model)
@@ -89,6 +75,9 @@ void gk_model_close(struct gk_model *model)
         gk_input_free(&model->shards[i].input);
     }
     gk_store_free(&model->store);
+    for (size_t i = 0; i < model->owned.size / sizeof(void *); i++)
+        free(((void **)model->owned.bytes)[i]);
+    gk_buffer_free(&model->owned);
     free(model->shards);
     free(model->tensors);
     free(model->by_name);

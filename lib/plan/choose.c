@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "plan/mix.h"
+#include "plan/steps.h"
 #include "plan/unused_rules.h"
 
 struct chooser {
@@ -34,7 +35,7 @@ static int find_rule(struct chooser *chooser, struct gk_text name, bool kept, co
 
     GK_TRY(gk_rule_index_find(&chooser->rules, name, kept, chooser->scratch, &rule, err));
     if (rule) {
-        chooser->rule_used[rule - gk_rule_at(&chooser->plan->recipe->rules, 0)] = true;
+        chooser->rule_used[rule - gk_rule_at(&chooser->plan->request.recipe->rules, 0)] = true;
         *out = rule->type;
     }
     return 0;
@@ -44,17 +45,18 @@ static int find_rule(struct chooser *chooser, struct gk_text name, bool kept, co
 static int find_users_type(struct chooser *chooser, struct gk_text name, enum gk_role role, bool kept,
                            const struct gk_type **out, struct gk_error *err)
 {
-    const struct gk_recipe *recipe = chooser->plan->recipe;
+    const struct gk_recipe *recipe = chooser->plan->request.recipe;
 
-    if (role == EMBEDDING && recipe->embedding_type) {
+    if (role == GK_ROLE_EMBEDDING && recipe->embedding_type) {
         chooser->embedding_type_used = true;
         *out = recipe->embedding_type;
         return 0;
     }
-    if (role != HEAD || !recipe->output_type)
+    if (role != GK_ROLE_HEAD || !recipe->output_type)
         GK_TRY(find_rule(chooser, name, kept, out, err));
 
-    bool is_head = role == HEAD || (role == EMBEDDING && chooser->plan->facts.tied && mixes_types(recipe));
+    bool is_head = role == GK_ROLE_HEAD ||
+                   (role == GK_ROLE_EMBEDDING && chooser->plan->request.facts.tied && mixes_types(recipe));
     if (!*out && is_head && recipe->output_type) {
         chooser->output_type_used = true;
         *out = recipe->output_type;
@@ -66,58 +68,60 @@ static const struct gk_type *presets_type(struct chooser *chooser, const struct 
                                           enum gk_role role, bool kept)
 {
     const struct gk_plan *plan = chooser->plan;
-    const struct gk_type *base = gk_preset_base(plan->recipe->preset), *source = tensor->source->type;
+    const struct gk_type *base = gk_preset_base(plan->request.recipe->preset), *source = tensor->source->type;
 
     if (!base)
         return source;
-    if (gk_model_file(plan->model, 0)->is_safetensors && !plan->is_safetensors &&
-        gk_stays_f32(&plan->facts, tensor->source))
+    if (!plan->request.model->has_keys && plan->request.output.format->has_keys &&
+        gk_stays_f32(&plan->request.facts, tensor->source))
         return gk_type_by_id(GK_TYPE_F32);
     /* Dequantizing leaves nothing quantized. */
     if (base->kind == GK_KIND_FLOAT)
-        return kept && source->kind == GK_KIND_FLOAT && !plan->is_safetensors ? source : base;
+        return kept && source->kind == GK_KIND_FLOAT && plan->request.output.format->has_keys ? source : base;
     if (kept || !tensor->source->weights)
         return source;
-    if (gk_has_target(plan->recipe)) {
+    if (gk_has_target(plan->request.recipe)) {
         plan->work[tensor - plan->tensors].is_open = true;
         return source;
     }
-    if (!mixes_types(plan->recipe))
+    if (!mixes_types(plan->request.recipe))
         return base;
-    return gk_mix_next(&chooser->mix, tensor, role == EMBEDDING && plan->facts.tied ? HEAD : role);
+    return gk_mix_next(&chooser->mix, tensor,
+                       role == GK_ROLE_EMBEDDING && plan->request.facts.tied ? GK_ROLE_HEAD : role);
 }
 
 static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, struct gk_error *err)
 {
     const struct gk_plan *plan = chooser->plan;
     const struct gk_tensor *source = tensor->source;
-    enum gk_role role = gk_role_of(&plan->facts, tensor->name);
-    bool kept = gk_is_kept(&plan->facts, source);
+    enum gk_role role = gk_role_of(&plan->request.facts, tensor->name);
+    bool kept = gk_is_kept(&plan->request.facts, source);
     const struct gk_type *asked = NULL;
 
     tensor->type = source->type;
     if (source->type->kind == GK_KIND_OPAQUE) {
         GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
-        return asked || gk_preset_base(plan->recipe->preset) || gk_is_verbatim(plan->recipe) ||
-                       plan->is_safetensors
-                   ? gk_tensor_refuse_opaque(plan->model, source, err)
-                   : 0;
+
+        bool is_plain_copy = !asked && !gk_preset_base(plan->request.recipe->preset) &&
+                             !gk_is_verbatim(plan->request.recipe) && plan->request.output.format->has_keys;
+        return is_plain_copy ? 0 : gk_tensor_refuse_opaque(plan->request.model, source, err);
     }
     if (source->type->kind == GK_KIND_INTEGER ||
-        (role == HEAD && plan->recipe->flags & GK_RECIPE_LEAVE_OUTPUT))
+        (role == GK_ROLE_HEAD && plan->request.recipe->flags & GK_RECIPE_LEAVE_OUTPUT))
         return 0;
     GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
 
     const struct gk_type *wanted = asked ? asked : presets_type(chooser, tensor, role, kept);
-    tensor->type = wanted == source->type ? wanted : gk_fit_rows(&plan->facts, wanted, source->shape[0]);
-    if (tensor->type->id == GK_TYPE_NVFP4 && tensor->type != source->type && role == EMBEDDING &&
-        plan->facts.tied) {
+    tensor->type =
+        wanted == source->type ? wanted : gk_fit_rows(&plan->request.facts, wanted, source->shape[0]);
+    if (tensor->type->id == GK_TYPE_NVFP4 && tensor->type != source->type && role == GK_ROLE_EMBEDDING &&
+        plan->request.facts.tied) {
         if (asked)
             return gk_fail(
                 err, GK_EUSAGE,
                 "%s: tensor %s: doubles as the output matrix, which llama.cpp cannot run in NVFP4; "
                 "give it another type with --token-embedding-type",
-                gk_tensor_path(plan->model, source), source->name.bytes);
+                gk_tensor_path(plan->request.model, source), source->name.bytes);
         tensor->type = gk_type_by_id(GK_TYPE_Q8_0);
     }
     if (tensor->type != wanted)
@@ -133,15 +137,15 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
     const struct gk_planned_tensor *misfit = chooser->first_misfit;
 
     GK_TRY(gk_warn_of_unused_rules(plan, &chooser->rules, chooser->rule_used, chooser->scratch, err));
-    if (plan->recipe->flags & GK_RECIPE_LEAVE_OUTPUT && plan->facts.tied)
+    if (plan->request.recipe->flags & GK_RECIPE_LEAVE_OUTPUT && plan->request.facts.tied)
         GK_TRY(gk_plan_warn(plan, err,
                             "--leave-output-tensor changes nothing: there is no output.weight; see "
                             "--token-embedding-type"));
-    if (plan->recipe->output_type && !chooser->output_type_used)
+    if (plan->request.recipe->output_type && !chooser->output_type_used)
         GK_TRY(gk_plan_warn(plan, err, "--output-tensor-type changes nothing: %s",
-                            plan->facts.tied ? "there is no output.weight; see --token-embedding-type"
-                                             : "output.weight is left as it is"));
-    if (plan->recipe->embedding_type && !chooser->embedding_type_used)
+                            plan->request.facts.tied ? "there is no output.weight; see --token-embedding-type"
+                                                     : "output.weight is left as it is"));
+    if (plan->request.recipe->embedding_type && !chooser->embedding_type_used)
         GK_TRY(
             gk_plan_warn(plan, err, "--token-embedding-type changes nothing: there is no token_embd.weight"));
     if (!misfit)
@@ -156,16 +160,16 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
 static int choose_all(struct chooser *chooser, struct gk_error *err)
 {
     struct gk_plan *plan = chooser->plan;
-    const char *preset = plan->recipe->preset->name;
+    const char *preset = plan->request.recipe->preset->name;
 
-    if (plan->facts.diffusion && ((strncmp(preset, "IQ", 2) == 0 && strcmp(preset, "IQ3_XS") != 0) ||
-                                  gk_preset_in(plan->recipe->preset, "Q6_0 Q8_KV")))
+    if (gk_is_diffusion(&plan->request.facts) && plan->request.recipe->preset->traits & GK_NOT_FOR_DIFFUSION)
         return gk_fail(err, GK_EUSAGE, "%s: %s is not a preset for diffusion models; use one such as Q4_K_M",
-                       gk_model_file(plan->model, 0)->path, preset);
-    if (gk_has_target(plan->recipe) && (plan->recipe->flags & GK_RECIPE_PURE || plan->is_safetensors))
+                       gk_model_file(plan->request.model, 0)->path, preset);
+    if (gk_has_target(plan->request.recipe) &&
+        (plan->request.recipe->flags & GK_RECIPE_PURE || !plan->request.output.format->has_keys))
         return gk_fail(err, GK_EUSAGE, "a size target mixes quantized types, so it cannot have %s",
-                       plan->is_safetensors ? "safetensors as its output"
-                                            : "--pure; limit them with --types");
+                       !plan->request.output.format->has_keys ? "safetensors as its output"
+                                                              : "--pure; limit them with --types");
     for (size_t i = 0; i < plan->tensor_count; i++)
         GK_TRY(choose(chooser, &plan->tensors[i], err));
     return warn_of_unmet_wishes(chooser, err);
@@ -177,12 +181,12 @@ int gk_plan_types(struct gk_plan *plan, struct gk_error *err)
         .plan = plan,
         .mix = gk_mix_start(plan),
         .scratch = pcre2_match_data_create(1, NULL),
-        .rule_used = calloc(plan->recipe->rules.size / sizeof(struct gk_rule) + 1, sizeof(bool)),
+        .rule_used = calloc(plan->request.recipe->rules.size / sizeof(struct gk_rule) + 1, sizeof(bool)),
     };
-    int status =
-        gk_rule_index_make(&plan->recipe->rules, &chooser.rules) && chooser.scratch && chooser.rule_used
-            ? choose_all(&chooser, err)
-            : gk_fail_memory(err);
+    int status = gk_rule_index_make(&plan->request.recipe->rules, &chooser.rules) && chooser.scratch &&
+                         chooser.rule_used
+                     ? choose_all(&chooser, err)
+                     : gk_fail_memory(err);
 
     pcre2_match_data_free(chooser.scratch);
     free(chooser.rules.sorted);

@@ -1,7 +1,7 @@
 /* What stands in for a type whose blocks do not fit a row. */
 #include "base/error.h"
 #include "base/util.h"
-#include "plan/mix.h"
+#include "plan/steps.h"
 
 /* After these comes F16. */
 static const struct {
@@ -32,7 +32,7 @@ const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_
 {
     if (gk_rows_fit(type, cols))
         return type;
-    for (size_t i = 0; i < GK_COUNT(fallbacks) && !facts->diffusion; i++)
+    for (size_t i = 0; i < GK_COUNT(fallbacks) && !gk_is_diffusion(facts); i++)
         if ((uint32_t)fallbacks[i].from == type->id)
             return gk_fit_rows(facts, gk_type_by_id((uint32_t)fallbacks[i].to), cols);
     return gk_type_by_id(GK_TYPE_F16);
@@ -41,7 +41,7 @@ const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_
 /* A head that was never to have the base type, or a rule's tensors, do not make the file what it is named. */
 int gk_plan_warn_of_fallbacks(struct gk_plan *plan, struct gk_error *err)
 {
-    const struct gk_preset *preset = plan->recipe->preset;
+    const struct gk_preset *preset = plan->request.recipe->preset;
     const struct gk_type *base = gk_preset_base(preset);
     const struct gk_planned_tensor *fallen = NULL;
     bool has_weights = false, has_quantized = false, any_fits = false, wants_base = false, has_base = false;
@@ -53,9 +53,9 @@ int gk_plan_warn_of_fallbacks(struct gk_plan *plan, struct gk_error *err)
         fallen = !fallen && tensor->wanted ? tensor : fallen;
         has_weights |= tensor->source->weights > 0;
         has_quantized |= gk_is_quantized(tensor->type);
-        any_fits |=
-            gk_is_quantized(tensor->type) && !tensor->wanted && !gk_is_kept(&plan->facts, tensor->source);
-        wants_base |= tensor->wanted == base && !gk_has_target(plan->recipe);
+        any_fits |= gk_is_quantized(tensor->type) && !tensor->wanted &&
+                    !gk_is_kept(&plan->request.facts, tensor->source);
+        wants_base |= tensor->wanted == base && !gk_has_target(plan->request.recipe);
         has_base |= tensor->type == base;
     }
     if (fallen && (!any_fits || (wants_base && !has_base)))

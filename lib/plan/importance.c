@@ -6,17 +6,23 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/mix.h"
+#include "plan/steps.h"
 
 /* Two lists share one error message. */
 #define MOST_LIST_BYTES 1800
 
-static int warn_of_unused_filters(struct gk_plan *plan, struct gk_error *err)
+int gk_plan_warn_of_filters(struct gk_plan *plan, struct gk_error *err)
 {
-    const struct gk_recipe *recipe = plan->recipe;
-    const struct gk_imatrix *imatrix = plan->imatrix;
+    const struct gk_recipe *recipe = plan->request.recipe;
+    const struct gk_imatrix *imatrix = plan->request.imatrix;
     const char *parts = (const char *)recipe->filters.bytes;
 
+    if (!recipe->imatrix_path && recipe->filters.size)
+        return gk_plan_warn(plan, err,
+                            "--include-weights and --exclude-weights do nothing without --imatrix");
+    if (recipe->imatrix_path && !imatrix)
+        return gk_plan_warn(plan, err, "%s: the filters leave none of its entries, so it is not used",
+                            recipe->imatrix_path);
     for (size_t at = 0; at < recipe->filters.size; at += strlen(parts + at) + 1) {
         size_t i = 0;
 
@@ -30,29 +36,10 @@ static int warn_of_unused_filters(struct gk_plan *plan, struct gk_error *err)
     return 0;
 }
 
-int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err)
-{
-    const struct gk_recipe *recipe = plan->recipe;
-
-    if (!recipe->imatrix_path)
-        return recipe->filters.size
-                   ? gk_plan_warn(plan, err,
-                                  "--include-weights and --exclude-weights do nothing without --imatrix")
-                   : 0;
-    GK_TRY(gk_imatrix_open(recipe->imatrix_path, &plan->imatrix_file, err));
-    for (size_t i = 0; i < plan->imatrix_file->entry_count; i++)
-        plan->admitted_entries += gk_recipe_admits_entry(recipe, plan->imatrix_file->entries[i].name);
-    if (!plan->admitted_entries)
-        return gk_plan_warn(plan, err, "%s: the filters leave none of its entries, so it is not used",
-                            recipe->imatrix_path);
-    plan->imatrix = plan->imatrix_file;
-    return warn_of_unused_filters(plan, err);
-}
-
 /* Calibration does not usually measure these. */
 static bool is_head_or_embedding(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
 {
-    return gk_role_of(&plan->facts, tensor->name) & (HEAD | EMBEDDING);
+    return gk_role_of(&plan->request.facts, tensor->name) & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING);
 }
 
 bool gk_needs_importance(const struct gk_type *type)
@@ -65,32 +52,36 @@ static bool lacks_needed_entry(const struct gk_plan *plan, const struct gk_plann
     if (!gk_is_encoded(tensor) || tensor->has_importance || is_head_or_embedding(plan, tensor))
         return false;
     return gk_needs_importance(tensor->type) ||
-           (tensor->type->id == GK_TYPE_Q2_K && gk_preset_in(plan->recipe->preset, "Q2_K_S"));
+           (plan->request.recipe->preset->traits & GK_BASE_NEEDS_IMATRIX &&
+            tensor->type == gk_preset_base(plan->request.recipe->preset));
 }
 
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
                        const struct gk_imatrix_entry **out, struct gk_error *err)
 {
     const struct gk_tensor *source = tensor->source;
-    struct gk_imatrix_entry *entry = plan->imatrix ? gk_imatrix_find(plan->imatrix, source->name) : NULL;
+    struct gk_imatrix_entry *entry =
+        plan->request.imatrix ? gk_imatrix_find(plan->request.imatrix, source->name) : NULL;
 
     *out = NULL;
-    if (!entry || !gk_recipe_admits_entry(plan->recipe, source->name))
+    if (!entry || !gk_recipe_admits_entry(plan->request.recipe, source->name))
         return 0;
-    if (!gk_imatrix_fits(entry, source) && gk_role_of(&plan->facts, tensor->name) == EMBEDDING)
+    if (!gk_imatrix_fits(entry, source) &&
+        gk_role_of(&plan->request.facts, tensor->name) == GK_ROLE_EMBEDDING)
         return 0;
     *out = entry;
-    return gk_imatrix_bind_tensor(plan->imatrix, entry, source, err);
+    return gk_imatrix_bind_tensor(plan->request.imatrix, entry, source, err);
 }
 
 /* A bad value anywhere means that the calibration went wrong. */
 static int check_spare_entries(const struct gk_plan *plan, struct gk_error *err)
 {
-    for (size_t i = 0; i < plan->imatrix->entry_count; i++) {
-        struct gk_imatrix_entry *entry = &plan->imatrix->entries[i];
+    for (size_t i = 0; i < plan->request.imatrix->entry_count; i++) {
+        struct gk_imatrix_entry *entry = &plan->request.imatrix->entries[i];
 
-        if (!entry->divisors && gk_recipe_admits_entry(plan->recipe, entry->name))
-            GK_TRY(gk_imatrix_bind(plan->imatrix, entry, entry->values / GK_MAX(entry->counts, 1), err));
+        if (!entry->divisors && gk_recipe_admits_entry(plan->request.recipe, entry->name))
+            GK_TRY(
+                gk_imatrix_bind(plan->request.imatrix, entry, entry->values / GK_MAX(entry->counts, 1), err));
     }
     return 0;
 }
@@ -172,7 +163,7 @@ static int refuse_uncovered(const struct gk_plan *plan, size_t count, struct gk_
             : gk_fail(err, GK_EUSAGE,
                       "%s: has no entry for %zu of the tensors whose type needs one: %.*s; use a complete "
                       "imatrix, or give them a safe type with --tensor-type '%.*s=q4_k'",
-                      plan->imatrix->input.path, count, (int)list.size, list.bytes, (int)pattern.size,
+                      plan->request.imatrix->input.path, count, (int)list.size, list.bytes, (int)pattern.size,
                       pattern.bytes);
     gk_buffer_free(&list);
     gk_buffer_free(&pattern);
@@ -189,17 +180,18 @@ static int check_needs(struct gk_plan *plan, struct gk_error *err)
     for (size_t i = 0; i < plan->tensor_count; i++)
         if (lacks_needed_entry(plan, &plan->tensors[i]) && !count++)
             first = &plan->tensors[i];
-    if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
+    if (!first || plan->request.recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
         return 0;
-    if (plan->imatrix)
+    if (plan->request.imatrix)
         return refuse_uncovered(plan, count, err);
     snprintf(
         message, sizeof message,
         "%s: tensor %s: %s needs an imatrix (%zu such in all); give one with --imatrix, or accept a much "
         "worse model with --allow-no-imatrix",
-        gk_tensor_path(plan->model, first->source), first->source->name.bytes, first->type->name, count);
-    return plan->recipe->flags & GK_RECIPE_PREVIEW ? gk_plan_warn(plan, err, "%s", message)
-                                                   : gk_fail(err, GK_EUSAGE, "%s", message);
+        gk_tensor_path(plan->request.model, first->source), first->source->name.bytes, first->type->name,
+        count);
+    return plan->request.recipe->flags & GK_RECIPE_PREVIEW ? gk_plan_warn(plan, err, "%s", message)
+                                                           : gk_fail(err, GK_EUSAGE, "%s", message);
 }
 
 static int warn_of_missing_entries(struct gk_plan *plan, struct gk_error *err)
@@ -211,7 +203,7 @@ static int warn_of_missing_entries(struct gk_plan *plan, struct gk_error *err)
         const struct gk_planned_tensor *tensor = &plan->tensors[i];
 
         if (gk_is_encoded(tensor) && !tensor->has_importance && !is_head_or_embedding(plan, tensor) &&
-            gk_recipe_admits_entry(plan->recipe, tensor->source->name) && !count++)
+            gk_recipe_admits_entry(plan->request.recipe, tensor->source->name) && !count++)
             first = tensor->source->name.bytes;
     }
     if (!count)
@@ -220,12 +212,12 @@ static int warn_of_missing_entries(struct gk_plan *plan, struct gk_error *err)
         plan, err,
         "%s: has no entry for %zu of the tensors, starting with %s, so they are fitted unweighted; "
         "check that it is this model's imatrix",
-        plan->imatrix->input.path, count, first);
+        plan->request.imatrix->input.path, count, first);
 }
 
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err)
 {
-    if (!plan->imatrix)
+    if (!plan->request.imatrix)
         return check_needs(plan, err);
     for (size_t i = 0; i < plan->tensor_count; i++) {
         if (gk_is_encoded(&plan->tensors[i]))

@@ -4,10 +4,22 @@
 
 #include "base/error.h"
 #include "codec/interleaved.h"
+#include "format/gguf/read.h"
 #include "plan/provenance.h"
+#include "plan/steps.h"
 
 #define QUANTIZATION_VERSION 2
 #define FILE_TYPE_GUESSED 1024
+
+bool gk_keeps_split_keys(const struct gk_plan *plan)
+{
+    const struct gk_model *model = plan->request.model;
+    bool has_same_files = !gk_is_resplit(plan->request.recipe) &&
+                          (plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT || model->shard_count == 1);
+
+    return gk_is_verbatim(plan->request.recipe) && model->has_keys && has_same_files &&
+           plan->tensor_count == model->tensor_count;
+}
 
 static int repair_alignment(struct gk_metadata *metadata, struct gk_error *err)
 {
@@ -75,7 +87,7 @@ static bool converts_most(const struct gk_plan *plan)
 
 static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
-    const struct gk_preset *preset = plan->recipe->preset;
+    const struct gk_preset *preset = plan->request.recipe->preset;
     int64_t file_type = plan->file_type;
     uint64_t stated;
 
@@ -84,7 +96,7 @@ static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadat
     else if (!gk_preset_base(preset))
         file_type = gk_metadata_unsigned(metadata, GK_KEY_FILE_TYPE, &stated) && stated <= UINT32_MAX
                         ? (int64_t)stated
-                        : guess_file_type(plan->model);
+                        : guess_file_type(plan->request.model);
     gk_metadata_remove(metadata, GK_KEY_FILE_TYPE);
     return file_type == GK_NO_FILE_TYPE
                ? 0
@@ -135,10 +147,10 @@ static void remove_keys(const struct gk_recipe *recipe, struct gk_metadata *meta
 /* The keys before any is removed. */
 static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
-    const struct gk_metadata *overrides = &plan->recipe->overrides;
+    const struct gk_metadata *overrides = &plan->request.recipe->overrides;
     const struct gk_key *key;
 
-    GK_TRY(gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err));
+    GK_TRY(gk_metadata_borrow(metadata, gk_model_metadata(plan->request.model), err));
     if (!gk_keeps_split_keys(plan)) {
         gk_metadata_remove(metadata, GK_KEY_SPLIT_NO);
         gk_metadata_remove(metadata, GK_KEY_SPLIT_COUNT);
@@ -146,12 +158,12 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
     }
     GK_TRY(gk_plan_inherit_provenance(plan, metadata, err));
     GK_TRY(repair_alignment(metadata, err));
-    if (!gk_is_verbatim(plan->recipe)) {
+    if (!gk_is_verbatim(plan->request.recipe)) {
         GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
         GK_TRY(set_file_type(plan, metadata, err));
     }
-    if (!gk_preset_base(plan->recipe->preset))
-        GK_TRY(restore_file_type(plan->model, metadata, err));
+    if (!gk_preset_base(plan->request.recipe->preset))
+        GK_TRY(restore_file_type(plan->request.model, metadata, err));
     for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++)
         gk_metadata_remove(metadata, key->name.bytes);
     GK_TRY(gk_metadata_borrow(metadata, overrides, err));
@@ -180,8 +192,8 @@ static int restore_overrides(const struct gk_recipe *recipe, struct gk_metadata 
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     GK_TRY(usual_keys(plan, metadata, err));
-    remove_keys(plan->recipe, metadata);
-    GK_TRY(restore_overrides(plan->recipe, metadata, err));
+    remove_keys(plan->request.recipe, metadata);
+    GK_TRY(restore_overrides(plan->request.recipe, metadata, err));
     return gk_plan_tile_key(plan, metadata, err);
 }
 
@@ -189,20 +201,21 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
 static int possible_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     GK_TRY(usual_keys(plan, metadata, err));
-    if (plan->imatrix)
+    if (plan->request.imatrix)
         GK_TRY(gk_plan_describe_imatrix(plan, metadata, err));
-    return gk_metadata_borrow(metadata, gk_model_metadata(plan->model), err);
+    return gk_metadata_borrow(metadata, gk_model_metadata(plan->request.model), err);
 }
 
 int gk_plan_warn_of_edits(struct gk_plan *plan, struct gk_error *err)
 {
-    const struct gk_recipe *recipe = plan->recipe;
+    const struct gk_recipe *recipe = plan->request.recipe;
     const char *patterns = (const char *)recipe->removed.bytes;
     int status = 0;
 
-    if (plan->is_safetensors && (recipe->removed.size || gk_metadata_count(&recipe->overrides)))
+    if (!plan->request.output.format->has_keys &&
+        (recipe->removed.size || gk_metadata_count(&recipe->overrides)))
         return gk_plan_warn(plan, err, "%s: safetensors has no keys, so none is set or removed",
-                            plan->output);
+                            plan->request.output.path);
     for (size_t at = 0; !status && at < recipe->removed.size; at += strlen(patterns + at) + 1) {
         struct gk_metadata metadata = { 0 };
 
@@ -222,13 +235,13 @@ int gk_plan_shard_keys(const struct gk_plan *plan, size_t index, struct gk_metad
                        struct gk_error *err)
 {
     struct gk_header header;
-    int status = gk_header_read(&plan->model->shards[index].input, &header, err);
+    int status = gk_gguf_read(&plan->request.model->shards[index].input, &header, err);
 
     *metadata = header.metadata;
     header.metadata = (struct gk_metadata){ 0 };
     gk_header_free(&header);
     GK_TRY(status);
     GK_TRY(gk_plan_inherit_provenance(plan, metadata, err));
-    remove_keys(plan->recipe, metadata);
+    remove_keys(plan->request.recipe, metadata);
     return repair_alignment(metadata, err);
 }

@@ -1,11 +1,10 @@
 #include "plan/mix.h"
 
-#include "base/text.h"
-#include "base/util.h"
+#include "plan/mix_rules.h"
 
-static const struct gk_mix_tables *tables_for(const struct gk_facts *facts)
+static const struct gk_mix_rules *rules_for(const struct gk_facts *facts)
 {
-    return facts->diffusion ? &gk_diffusion_mix : &gk_language_mix;
+    return gk_is_diffusion(facts) ? &gk_diffusion_mix : &gk_language_mix;
 }
 
 static int index_of(enum gk_role role)
@@ -13,23 +12,12 @@ static int index_of(enum gk_role role)
     return __builtin_ctz(role);
 }
 
-enum gk_role gk_role_of(const struct gk_facts *facts, struct gk_text name)
-{
-    const struct gk_mix_tables *tables = tables_for(facts);
-
-    for (const struct gk_role_name *row = tables->roles; row < tables->roles + tables->role_count; row++)
-        if ((row->is ? gk_text_is(name, row->is) : gk_text_contains(name, row->has)) &&
-            (!row->also_has || gk_text_contains(name, row->also_has)))
-            return row->role;
-    return OTHER;
-}
-
 struct gk_mix gk_mix_start(const struct gk_plan *plan)
 {
     struct gk_mix mix = { .plan = plan };
 
     for (size_t i = 0; i < plan->tensor_count; i++)
-        mix.totals[index_of(gk_role_of(&plan->facts, plan->tensors[i].name))]++;
+        mix.totals[index_of(gk_role_of(&plan->request.facts, plan->tensors[i].name))]++;
     return mix;
 }
 
@@ -40,15 +28,15 @@ static unsigned when(bool holds, enum gk_condition condition)
 
 static unsigned place_conditions(struct gk_mix *mix, struct gk_text name, enum gk_role role)
 {
-    const struct gk_facts *facts = &mix->plan->facts;
+    const struct gk_facts *facts = &mix->plan->request.facts;
     uint64_t place = mix->turns[index_of(role)]++, count = mix->totals[index_of(role)];
 
-    if (role & (UP | GATE | DOWN) && facts->layers) {
+    if (role & (GK_ROLE_UP | GK_ROLE_GATE | GK_ROLE_DOWN) && facts->layers) {
         long layer = gk_layer_of(name);
 
         count = facts->layers;
         if (facts->experts > 1 && layer >= 0 &&
-            !gk_preset_in(mix->plan->recipe->preset, gk_presets_placed_by_turn))
+            !(mix->plan->request.recipe->preset->traits & GK_PLACES_BY_TURN))
             place = (uint64_t)layer;
     }
 
@@ -58,46 +46,36 @@ static unsigned place_conditions(struct gk_mix *mix, struct gk_text name, enum g
            when(!middle || (place - count / 8) % 3 == 2, SPREAD);
 }
 
-/* Told by depth, not by size. */
 static bool is_like_70b(const struct gk_facts *facts)
 {
-    static const struct {
-        const char *architecture;
-        uint32_t layers;
-        bool shares_heads;
-    } models[] = { { "llama", 80, true }, { "llama-embed", 80, true }, { "qwen2", 80, false },
-                   { "deci", 80, false }, { "olmo", 80, false },       { "jais2", 68, false } };
+    const struct gk_architecture *known = facts->known;
 
-    for (size_t i = 0; i < GK_COUNT(models); i++)
-        if (gk_text_is(facts->architecture, models[i].architecture))
-            return facts->layers == models[i].layers &&
-                   (!models[i].shares_heads || facts->heads != facts->value_heads);
-    return false;
+    return known->layers_of_70b && facts->layers == known->layers_of_70b &&
+           (!known->only_with_shared_heads || facts->heads != facts->value_heads);
 }
 
 static unsigned model_conditions(const struct gk_plan *plan)
 {
-    const struct gk_facts *facts = &plan->facts;
+    const struct gk_facts *facts = &plan->request.facts;
 
     return when(facts->value_heads && facts->heads / facts->value_heads >= 4, GROUPED) |
            when(facts->experts >= 4, EXPERTS_4_UP) | when(facts->experts == 8, EXPERTS_8) |
-           when(is_like_70b(facts), LIKE_70B) | when(gk_text_is(facts->architecture, "falcon"), FALCON) |
-           when(plan->imatrix != NULL, IMATRIX);
+           when(is_like_70b(facts), LIKE_70B) | when(facts->known->has_falcon_mix, FALCON) |
+           when(plan->request.imatrix != NULL, IMATRIX);
 }
 
 const struct gk_type *gk_mix_next(struct gk_mix *mix, const struct gk_planned_tensor *tensor,
                                   enum gk_role role)
 {
-    const struct gk_mix_tables *tables = tables_for(&mix->plan->facts);
-    const struct gk_preset *preset = mix->plan->recipe->preset;
+    const struct gk_mix_rules *rules = rules_for(&mix->plan->request.facts);
+    const struct gk_preset *preset = mix->plan->request.recipe->preset;
     const struct gk_type *base = gk_preset_base(preset);
     const uint64_t *shape = tensor->source->shape;
     unsigned holding = model_conditions(mix->plan) | place_conditions(mix, tensor->name, role) |
                        when(shape[2] > 1, STACKED) | when(shape[0] % base->block_weights != 0, RAGGED);
 
-    for (const struct gk_mix_rule *rule = tables->rules; rule < tables->rules + tables->rule_count; rule++)
-        if (rule->roles & role && !(rule->conditions & ~holding) &&
-            (!rule->presets || gk_preset_in(preset, rule->presets)))
+    for (const struct gk_mix_rule *rule = rules->all; rule < rules->all + rules->count; rule++)
+        if (rule->roles & role && !(rule->conditions & ~holding) && rule->presets & preset->bit)
             return rule->type == GK_TYPE_NONE ? base : gk_type_by_id((uint32_t)rule->type);
     return base;
 }

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/plan.h"
+#include "plan/steps.h"
 
 static int by_layer_then_name(const void *a, const void *b)
 {
@@ -30,12 +30,12 @@ void gk_plan_order(struct gk_plan *plan)
 {
     const struct gk_tensor *source;
 
-    for (size_t i = 0; (source = gk_model_tensor(plan->model, i)); i++)
+    for (size_t i = 0; (source = gk_model_tensor(plan->request.model, i)); i++)
         plan->tensors[plan->tensor_count++] =
             (struct gk_planned_tensor){ .name = source->name, .source = source };
-    if (gk_order_of(plan->recipe) != GK_BY_TABLE)
+    if (gk_order_of(plan->request.recipe) != GK_BY_TABLE)
         qsort(plan->tensors, plan->tensor_count, sizeof *plan->tensors,
-              gk_order_of(plan->recipe) == GK_BY_PLACE ? by_place_in_input : by_layer_then_name);
+              gk_order_of(plan->request.recipe) == GK_BY_PLACE ? by_place_in_input : by_layer_then_name);
     for (size_t i = 0; i < plan->tensor_count; i++)
         plan->work[i].place = i;
 }

@@ -4,15 +4,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "plan/mix.h"
 
 bool gk_plan_uses_imatrix(const struct gk_plan *plan)
 {
-    for (size_t i = 0; plan->imatrix && i < plan->tensor_count; i++) {
+    for (size_t i = 0; plan->request.imatrix && i < plan->tensor_count; i++) {
         struct gk_text name = plan->tensors[i].source->name;
 
-        if (gk_is_encoded(&plan->tensors[i]) && gk_imatrix_find(plan->imatrix, name) &&
-            gk_recipe_admits_entry(plan->recipe, name))
+        if (gk_is_encoded(&plan->tensors[i]) && gk_imatrix_find(plan->request.imatrix, name) &&
+            gk_recipe_admits_entry(plan->request.recipe, name))
             return true;
     }
     return false;
@@ -26,14 +25,14 @@ static bool keeps_weights(const struct gk_plan *plan)
 
     for (const struct gk_planned_tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
          tensor++) {
-        if (gk_role_of(&plan->facts, tensor->name) & (HEAD | EMBEDDING))
+        if (gk_role_of(&plan->request.facts, tensor->name) & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING))
             continue;
         if (tensor->type != tensor->source->type)
             converted += tensor->source->weights;
         else if (gk_is_quantized(tensor->type))
             copied += tensor->source->weights;
     }
-    return copied > converted || (!converted && !gk_preset_base(plan->recipe->preset));
+    return copied > converted || (!converted && !gk_preset_base(plan->request.recipe->preset));
 }
 
 /* So that a published model does not tell of its maker's machine. */
@@ -78,7 +77,7 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
     size_t kept = 0;
 
     /* To tiles and back gives the same file. */
-    if (gk_is_verbatim(plan->recipe))
+    if (gk_is_verbatim(plan->request.recipe))
         return 0;
     if (!gk_plan_uses_imatrix(plan) && keeps_weights(plan)) {
         GK_TRY(drop_folders(metadata, GK_KEY_IMATRIX "file", err));
@@ -93,14 +92,14 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
 
 int gk_plan_describe_imatrix(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
-    const struct gk_imatrix *imatrix = plan->imatrix;
+    const struct gk_imatrix *imatrix = plan->request.imatrix;
     struct gk_text dataset = { (const char *)imatrix->dataset.bytes, imatrix->dataset.size };
 
     GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "file", gk_text_of(imatrix->input.path), err));
     if (dataset.size)
         GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "dataset", dataset, err));
-    GK_TRY(
-        gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "entries_count", (uint32_t)plan->admitted_entries, err));
+    GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "entries_count",
+                               (uint32_t)plan->request.admitted_entries, err));
     return imatrix->chunks
                ? gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "chunks_count", imatrix->chunks, err)
                : 0;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "plan/plan.h"
+#include "plan/steps.h"
 
 static bool lists(const struct gk_buffer *layers, long layer)
 {
@@ -46,13 +46,13 @@ static int renumber(struct gk_plan *plan, struct gk_planned_tensor *tensor, stru
 
 static int check_all_found(const struct gk_plan *plan, struct gk_error *err)
 {
-    const long *layers = (const long *)plan->recipe->pruned.bytes;
+    const long *layers = (const long *)plan->request.recipe->pruned.bytes;
 
-    for (size_t i = 0; i < plan->recipe->pruned.size / sizeof *layers; i++)
+    for (size_t i = 0; i < plan->request.recipe->pruned.size / sizeof *layers; i++)
         if (!lists(&plan->dropped_layers, layers[i]))
             return gk_fail(err, GK_EUSAGE,
                            "%s: --prune-layers: there is no layer %ld, since no tensor is named blk.%ld.*",
-                           gk_model_file(plan->model, 0)->path, layers[i], layers[i]);
+                           gk_model_file(plan->request.model, 0)->path, layers[i], layers[i]);
     return 0;
 }
 
@@ -60,12 +60,12 @@ int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
 {
     size_t kept = 0;
 
-    if (!plan->recipe->pruned.size)
+    if (!plan->request.recipe->pruned.size)
         return 0;
     for (size_t i = 0; i < plan->tensor_count; i++) {
         long layer = gk_layer_of(plan->tensors[i].name);
 
-        if (!lists(&plan->recipe->pruned, layer)) {
+        if (!lists(&plan->request.recipe->pruned, layer)) {
             plan->work[kept] = plan->work[i];
             plan->tensors[kept++] = plan->tensors[i];
         } else if (!lists(&plan->dropped_layers, layer)) {
@@ -84,12 +84,12 @@ int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
 /* Rotary sections are the one list whose length can equal the depth by chance. */
 static bool is_per_layer(const struct gk_plan *plan, const struct gk_key *key, struct gk_array *array)
 {
-    struct gk_key_name prefix = gk_architecture_key(&plan->facts, "");
+    struct gk_key_name prefix = gk_architecture_key(&plan->request.facts, "");
     uint64_t layers;
 
     return gk_value_array(key->value, array) &&
-           gk_metadata_unsigned(gk_model_metadata(plan->model),
-                                gk_architecture_key(&plan->facts, "block_count").text, &layers) &&
+           gk_metadata_unsigned(gk_model_metadata(plan->request.model),
+                                gk_architecture_key(&plan->request.facts, "block_count").text, &layers) &&
            array->count == layers && gk_text_starts_with(key->name, prefix.text) &&
            !gk_text_ends_with(key->name, "_sections");
 }
@@ -117,10 +117,10 @@ static int shorten(const struct gk_plan *plan, struct gk_metadata *metadata, con
 static int recount(const struct gk_plan *plan, struct gk_metadata *metadata, const char *suffix,
                    struct gk_error *err)
 {
-    struct gk_key_name name = gk_architecture_key(&plan->facts, suffix);
+    struct gk_key_name name = gk_architecture_key(&plan->request.facts, suffix);
     uint64_t count;
 
-    if (gk_metadata_find(&plan->recipe->overrides, name.text) ||
+    if (gk_metadata_find(&plan->request.recipe->overrides, name.text) ||
         !gk_metadata_unsigned(metadata, name.text, &count) || count > UINT32_MAX)
         return 0;
     return gk_metadata_set_u32(metadata, name.text,
@@ -134,8 +134,9 @@ int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata,
 
     if (!plan->dropped_layers.size)
         return 0;
-    for (size_t i = 0; (key = gk_model_key(plan->model, i)); i++)
-        if (is_per_layer(plan, key, &array) && !gk_metadata_find(&plan->recipe->overrides, key->name.bytes))
+    for (size_t i = 0; (key = gk_model_key(plan->request.model, i)); i++)
+        if (is_per_layer(plan, key, &array) &&
+            !gk_metadata_find(&plan->request.recipe->overrides, key->name.bytes))
             GK_TRY(shorten(plan, metadata, key->name.bytes, array, err));
     GK_TRY(recount(plan, metadata, "leading_dense_block_count", err));
     return recount(plan, metadata, "block_count", err);

@@ -1,7 +1,7 @@
 /* Quantizing what is already quantized, which is harmless only for a few pairs of types. */
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/plan.h"
+#include "plan/steps.h"
 
 /* Whether every block of FROM lies on a grid that the encoder of TO finds. */
 static bool holds_exactly(const struct gk_type *from, const struct gk_type *to)
@@ -31,7 +31,7 @@ int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err)
         if (gk_is_encoded(&plan->tensors[i]) && plan->tensors[i].source->type->kind != GK_KIND_FLOAT &&
             !holds_exactly(plan->tensors[i].source->type, plan->tensors[i].type) && !count++)
             first = plan->tensors[i].source;
-    if (!first || plan->recipe->flags & GK_RECIPE_ALLOW_REQUANTIZE)
+    if (!first || plan->request.recipe->flags & GK_RECIPE_ALLOW_REQUANTIZE)
         return 0;
     return gk_plan_warn(
         plan, err,

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "model/bounds.h"
-#include "plan/plan.h"
+#include "plan/steps.h"
 
 /* More than a header's start, its keys about shards and tiles, and its padding at the usual alignment. */
 #define SHARD_HEADER_BYTES 256
@@ -25,51 +25,58 @@ static uint64_t room_for(const struct gk_planned_tensor *tensor, uint64_t alignm
 }
 
 /* Only the first shard has the model's keys, and so its alignment. It may have no room for a tensor. */
-static int cut(struct gk_plan *plan, const struct gk_metadata *metadata, size_t *count, struct gk_error *err)
+static size_t cut(struct gk_plan *plan, const struct gk_metadata *metadata)
 {
-    uint64_t most_bytes = plan->recipe->split_bytes ? plan->recipe->split_bytes : UINT64_MAX,
-             alignment = GK_DEFAULT_ALIGNMENT;
-    const struct gk_planned_tensor *oversized = NULL;
-    uint64_t tensors = 0;
+    uint64_t most_bytes = plan->request.recipe->split_bytes ? plan->request.recipe->split_bytes : UINT64_MAX;
+    uint64_t alignment = GK_DEFAULT_ALIGNMENT, tensors = 0;
+    size_t shard = 0;
 
     gk_metadata_unsigned(metadata, GK_KEY_ALIGNMENT, &alignment);
 
     uint64_t bytes = SHARD_HEADER_BYTES + header_bytes(metadata) + alignment;
-    if (bytes > most_bytes)
-        GK_TRY(gk_plan_warn(plan, err,
-                            "the metadata alone is larger than --split-max-size, and so is the first shard"));
     for (struct gk_planned_tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
          tensor++) {
         if (bytes + room_for(tensor, alignment) > most_bytes ||
-            (tensors && tensors == plan->recipe->split_tensors)) {
-            ++*count;
+            (tensors && tensors == plan->request.recipe->split_tensors)) {
+            shard++;
             bytes = SHARD_HEADER_BYTES, tensors = 0, alignment = GK_DEFAULT_ALIGNMENT;
         }
         bytes += room_for(tensor, alignment);
         tensors++;
-        tensor->file = *count - 1;
-        if (bytes > most_bytes && !oversized)
-            oversized = tensor;
+        tensor->file = shard;
     }
-    return oversized
-               ? gk_plan_warn(plan, err, "tensor %s is larger than --split-max-size, and so is its shard",
-                              oversized->name.bytes)
-               : 0;
+    return shard + 1;
+}
+
+/* A shard that is too large has the metadata alone, or one tensor. */
+int gk_plan_warn_of_large_shards(struct gk_plan *plan, struct gk_error *err)
+{
+    for (size_t i = 0; plan->request.recipe->split_bytes && i < plan->layout.count; i++) {
+        const struct gk_planned_file *file = &plan->layout.files[i];
+
+        if (file->bytes <= plan->request.recipe->split_bytes)
+            continue;
+        if (file->tensor_count)
+            return gk_plan_warn(plan, err, "tensor %s is larger than --split-max-size, and so is its shard",
+                                plan->tensors[file->first_tensor].name.bytes);
+        GK_TRY(gk_plan_warn(plan, err,
+                            "the metadata alone is larger than --split-max-size, and so is the first shard"));
+    }
+    return 0;
 }
 
 int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err)
 {
-    bool keeps = plan->recipe->flags & GK_RECIPE_KEEP_SPLIT;
+    bool keeps = plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT;
     struct gk_metadata metadata = { 0 };
 
-    *count = keeps ? plan->model->shard_count : 1;
+    *count = keeps ? plan->request.model->shard_count : 1;
     for (size_t i = 0; keeps && i < plan->tensor_count; i++)
         plan->tensors[i].file = plan->tensors[i].source->file;
-    if (plan->is_safetensors && (keeps || gk_is_resplit(plan->recipe)))
-        return gk_fail(err, GK_EUSAGE,
-                       "%s: safetensors is written as one file; leave out the options for shards",
-                       plan->output);
-    if (!gk_is_resplit(plan->recipe))
+    if (!plan->request.output.format->has_keys && (keeps || gk_is_resplit(plan->request.recipe)))
+        return gk_fail(err, GK_EUSAGE, "%s: %s is written as one file; leave out the options for shards",
+                       plan->request.output.path, plan->request.output.format->name);
+    if (!gk_is_resplit(plan->request.recipe))
         return 0;
     if (keeps)
         return gk_fail(err, GK_EUSAGE,
@@ -77,10 +84,10 @@ int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err)
 
     int status = gk_plan_keys(plan, &metadata, err);
     if (!status)
-        status = cut(plan, &metadata, count, err);
+        *count = cut(plan, &metadata);
     gk_metadata_free(&metadata);
     if (!status && *count > GK_MAX_SHARDS)
-        return gk_fail(err, GK_ELIMIT, "%s: %zu shards exceeds the limit of %" PRIu64, plan->output, *count,
-                       GK_MAX_SHARDS);
+        return gk_fail(err, GK_ELIMIT, "%s: %zu shards exceeds the limit of %" PRIu64,
+                       plan->request.output.path, *count, GK_MAX_SHARDS);
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "plan/mix.h"
 #include "plan/provenance.h"
 
 enum use {
@@ -18,7 +17,7 @@ static enum use use_of(bool given, bool used)
 
 static enum use use_of_imatrix(const struct gk_plan *plan)
 {
-    return use_of(plan->imatrix, gk_plan_uses_imatrix(plan));
+    return use_of(plan->request.imatrix, gk_plan_uses_imatrix(plan));
 }
 
 static enum use use_of_effort(const struct gk_plan *plan)
@@ -27,18 +26,19 @@ static enum use use_of_effort(const struct gk_plan *plan)
 
     for (size_t i = 0; i < plan->tensor_count; i++)
         encodes |= gk_is_encoded(&plan->tensors[i]);
-    return use_of(plan->recipe->effort != GK_EFFORT_DEFAULT, encodes);
+    return use_of(plan->request.recipe->effort != GK_EFFORT_DEFAULT, encodes);
 }
 
 static enum use use_of_pure(const struct gk_plan *plan)
 {
-    return use_of(plan->recipe->flags & GK_RECIPE_PURE, gk_preset_base(plan->recipe->preset));
+    return use_of(plan->request.recipe->flags & GK_RECIPE_PURE, gk_preset_base(plan->request.recipe->preset));
 }
 
 /* A repacking has this layout unasked. */
 static enum use use_of_tiles(const struct gk_plan *plan)
 {
-    return use_of(plan->recipe->layout == GK_LAYOUT_MMQ && !gk_is_verbatim(plan->recipe), plan->tiled_count);
+    return use_of(plan->request.recipe->layout == GK_LAYOUT_MMQ && !gk_is_verbatim(plan->request.recipe),
+                  plan->tiled_count);
 }
 
 static enum use use_of_tiled_tables(const struct gk_plan *plan)
@@ -46,9 +46,9 @@ static enum use use_of_tiled_tables(const struct gk_plan *plan)
     bool tiles_one = false;
 
     for (size_t i = 0; i < plan->tensor_count; i++)
-        tiles_one |=
-            plan->tensors[i].layout == GK_LAYOUT_MMQ && gk_is_table(&plan->facts, plan->tensors[i].name);
-    return use_of(plan->recipe->flags & GK_RECIPE_TILE_EMBEDDINGS, tiles_one);
+        tiles_one |= plan->tensors[i].layout == GK_LAYOUT_MMQ &&
+                     gk_is_table(&plan->request.facts, plan->tensors[i].name);
+    return use_of(plan->request.recipe->flags & GK_RECIPE_TILE_EMBEDDINGS, tiles_one);
 }
 
 static const struct {

@@ -24,7 +24,7 @@ static void add_match(struct reach *reach, const struct gk_rule *rule, const str
 static void match_whole_names(const struct gk_plan *plan, const struct gk_rule_index *index,
                               struct reach *reaches)
 {
-    const struct gk_rule *first = gk_rule_at(&plan->recipe->rules, 0), *rule;
+    const struct gk_rule *first = gk_rule_at(&plan->request.recipe->rules, 0), *rule;
 
     for (size_t i = 0; i < plan->tensor_count; i++)
         for (size_t n = 0; (rule = gk_rule_named(index, plan->tensors[i].name, n)); n++)
@@ -58,7 +58,7 @@ static int warn_of_rule(struct gk_plan *plan, const struct gk_rule *rule, struct
         return 0;
     return gk_plan_warn(plan, err, "rule '%s=%s' changes nothing: what it matches, such as %s, is %s",
                         rule->pattern, rule->type->name, reach.of_other_type->name.bytes,
-                        gk_is_kept(&plan->facts, reach.of_other_type->source)
+                        gk_is_kept(&plan->request.facts, reach.of_other_type->source)
                             ? "kept unless a rule spells out its whole name"
                             : "settled by another option or an earlier rule");
 }
@@ -75,8 +75,8 @@ int gk_warn_of_unused_rules(struct gk_plan *plan, const struct gk_rule_index *in
     match_whole_names(plan, index, reaches);
     for (size_t i = 0; !status && i < index->count; i++)
         if (!used[i])
-            status =
-                warn_of_rule(plan, gk_rule_at(&plan->recipe->rules, i), reaches[i], scratch, &unmatched, err);
+            status = warn_of_rule(plan, gk_rule_at(&plan->request.recipe->rules, i), reaches[i], scratch,
+                                  &unmatched, err);
     if (!status && unmatched > MOST_SHOWN)
         status = gk_plan_warn(plan, err, "%zu of the %zu rules match nothing; are they for another model?",
                               unmatched, index->count);

@@ -14,6 +14,10 @@ struct gk_rule {
     const struct gk_type *type;
 };
 
+/* A failure's message starts with ORIGIN. */
+int gk_rules_add(struct gk_buffer *rules, struct gk_text pattern, const struct gk_type *type,
+                 const char *origin, struct gk_error *err);
+
 /* NULL past the last one. */
 const struct gk_rule *gk_rule_at(const struct gk_buffer *rules, size_t index);
 void gk_rules_free(struct gk_buffer *rules);

@@ -23,7 +23,9 @@ static int create(struct gk_target_size target, const char *text, const char *un
              unit);
 
     /* The planner takes it for a mix like any other, until it comes to choose the types. */
-    own->preset = (struct gk_preset){ own->name, (*out)->preset->file_type, (*out)->preset->base, NULL };
+    own->preset = (struct gk_preset){ .name = own->name,
+                                      .file_type = (*out)->preset->file_type,
+                                      .base = (*out)->preset->base };
     (*out)->preset = &own->preset;
     return 0;
 }

@@ -5,7 +5,7 @@
 #ifndef GK_RUN_PIPELINE_H
 #define GK_RUN_PIPELINE_H
 
-#include "model/model.h"
+#include "model/tensor.h"
 #include "run/device.h"
 
 struct gk_pipeline;

@@ -4,7 +4,7 @@
 #include "backend/engine.h"
 #include "base/error.h"
 #include "base/util.h"
-#include "model/model.h"
+#include "model/tensor.h"
 #include "run/device.h"
 
 /* About as many as a token goes through. */

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/steps.h"
 #include "verify/verify.h"
 
 #define SHOWN_BYTES 40

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "arch/roles.h"
 #include "base/error.h"
 #include "model/download.h"
-#include "plan/mix.h"
 
 /* What cannot be decoded can still be compared with the bytes that a plan has copied. */
 static int check_readable(const struct gk_model *model, bool is_planned, struct gk_error *err)
@@ -62,7 +62,8 @@ static int attach_imatrix(struct gk_verification *verification, struct gk_error 
         const struct gk_tensor *tensor = pair->result.reference;
         struct gk_imatrix_entry *entry = tensor ? gk_imatrix_find(verification->imatrix, tensor->name) : NULL;
 
-        if (!entry || (!gk_imatrix_fits(entry, tensor) && gk_role_of(&facts, tensor->name) == EMBEDDING))
+        if (!entry ||
+            (!gk_imatrix_fits(entry, tensor) && gk_role_of(&facts, tensor->name) == GK_ROLE_EMBEDDING))
             continue;
         GK_TRY(gk_imatrix_bind_tensor(verification->imatrix, entry, tensor, err));
         pair->importance = entry;
@@ -106,12 +107,12 @@ static int take_steps(struct gk_verification *verification, struct gk_device *de
     GK_TRY(check_downloads(verification, err));
 
     /* A safetensors file has no keys, and is not for llama.cpp. */
-    bool is_gguf = !gk_model_file(verification->model, 0)->is_safetensors;
-    if (verification->reference && is_gguf)
+    bool has_keys = verification->model->has_keys;
+    if (verification->reference && has_keys)
         GK_TRY(gk_verify_keys(verification, err));
     if (verification->reference)
         GK_TRY(gk_verify_tensors(verification, err));
-    if (is_gguf)
+    if (has_keys)
         gk_verify_loading(verification);
     if (verification->criteria->imatrix_path)
         GK_TRY(attach_imatrix(verification, err));

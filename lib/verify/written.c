@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "convert/convert.h"
+#include "format/open.h"
 #include "run/device.h"
 #include "verify/verify.h"
 
@@ -22,17 +23,17 @@ static int open_outputs(const struct gk_plan *plan, const char *const *locations
                         struct gk_model **out, struct gk_error *err)
 {
     const char **paths = calloc(count, sizeof *paths);
-    char *output = strdup(plan->output);
+    char *output = strdup(plan->request.output.path);
     int status = paths && output ? 0 : gk_fail_memory(err);
 
     for (size_t i = 0; !status && i < count; i++)
-        paths[i] = plan->files[i].path;
+        paths[i] = plan->layout.files[i].path;
     if (!status)
-        status =
-            gk_model_open_at(paths, locations, count,
-                             &(struct gk_open_options){ .temp_dir = dirname(output),
-                                                        .architecture = plan->is_safetensors ? "any" : NULL },
-                             out, err);
+        status = gk_model_open_at(paths, locations, count,
+                                  &(struct gk_open_options){
+                                      .temp_dir = dirname(output),
+                                      .architecture = !plan->request.output.format->has_keys ? "any" : NULL },
+                                  out, err);
     free(paths);
     free(output);
     return status;
@@ -40,8 +41,8 @@ static int open_outputs(const struct gk_plan *plan, const char *const *locations
 
 static bool any_kept(const struct gk_plan *plan)
 {
-    for (size_t i = 0; i < plan->file_count; i++)
-        if (plan->files[i].kept)
+    for (size_t i = 0; i < plan->layout.count; i++)
+        if (plan->layout.files[i].kept)
             return true;
     return false;
 }
@@ -76,7 +77,7 @@ static int inspect(void *context, size_t index, const char *const *locations, si
     gk_watch_for_cancel(NULL, NULL);
     if (!status) {
         struct gk_verification verification = {
-            .reference = plan->model, .model = model, .plan = plan, .criteria = inspection->criteria
+            .reference = plan->request.model, .model = model, .plan = plan, .criteria = inspection->criteria
         };
         status = gk_verification_run(verification, inspection->device, report, err);
     }
@@ -88,7 +89,7 @@ static int inspect(void *context, size_t index, const char *const *locations, si
         status = report_unreadable(report, err);
     if (status || !gk_report_fault(*report, 0))
         return status;
-    return gk_fail(err, GK_EREJECTED, "%s: failed verification%s", plan->files[0].path,
+    return gk_fail(err, GK_EREJECTED, "%s: failed verification%s", plan->layout.files[0].path,
                    any_kept(plan) ? " with what an earlier run wrote; run again without --resume"
                                   : ", so it was not written");
 }

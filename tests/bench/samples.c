@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "format/imatrix/imatrix.h"
 #include "model/model.h"
+#include "model/tensor.h"
 #include "synth.h"
 
 #define SEEDED_SAMPLES 48

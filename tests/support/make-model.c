@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "model/header.h"
+#include "format/gguf/write.h"
 #include "model/value.h"
 #include "synth.h"
 
@@ -158,7 +158,11 @@ static void write_model(const char *path, bool sparse, uint64_t seed)
         };
     }
 
-    uint64_t bytes = gk_header_write(&header, &metadata, placed, count);
+    struct gk_error why;
+    uint64_t bytes;
+
+    if (gk_gguf_write(&header, "the skeleton", &metadata, placed, count, &bytes, &why))
+        errx(2, "%s", why.message);
     fwrite(header.bytes, 1, header.size, out);
     for (size_t i = 0; i < count; i++)
         if (placed[i].bytes && (!sparse || entry[i].data) &&

@@ -1,4 +1,5 @@
-/* From a header's bytes, in any version and byte order, to keys and a tensor table. */
+#include "format/gguf/parse.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,10 +7,12 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "codec/interleaved.h"
+#include "format/foreign.h"
+#include "format/gguf/magic.h"
 #include "io/scanner.h"
 #include "model/bounds.h"
 #include "model/byteorder.h"
-#include "model/header.h"
+#include "model/interleaved_view.h"
 #include "model/value.h"
 
 struct parser {
@@ -174,6 +177,7 @@ static int read_tensor(struct parser *parser, size_t index)
     if (form) {
         tensor->type = form->plain == GK_TYPE_NONE ? &form->type : gk_type_by_id((uint32_t)form->plain);
         tensor->stored_type = form->plain == GK_TYPE_NONE ? NULL : &form->type;
+        tensor->view = tensor->stored_type ? &gk_interleaved_view : NULL;
     }
     return read_numbers(parser, &tensor->offset, sizeof tensor->offset, 1);
 }
@@ -229,7 +233,7 @@ static int parse(struct parser *parser)
     return 0;
 }
 
-int gk_header_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err)
+int gk_gguf_parse(const struct gk_input *input, struct gk_header *header, struct gk_error *err)
 {
     struct parser parser = { .scanner.input = input, .header = header, .err = err, .where = "header" };
 

@@ -1,14 +1,16 @@
-/* Finding all the shards of a model from any of them, and checking that they belong together. */
+#include "format/gguf/shards.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "format/safetensors/checkpoint.h"
-#include "format/safetensors/safetensors.h"
+#include "base/text.h"
+#include "format/gguf/magic.h"
+#include "format/gguf/read.h"
+#include "format/gguf/write.h"
 #include "format/shard_names.h"
-#include "format/unwrap.h"
 #include "model/bounds.h"
 
 /* What a file says of its place in a set. A whole model is shard 0 of 1. */
@@ -21,8 +23,6 @@ struct set {
     struct gk_model *model;
     struct place named_place; /* of the first path given */
     const char *named_path;
-    struct gk_checkpoint checkpoint; /* in place of those two, for safetensors */
-    bool is_checkpoint;
 };
 
 static int read_place(const struct gk_header *header, struct place *place, struct gk_error *err)
@@ -86,7 +86,7 @@ static int admit(struct set *set, struct gk_shard *shard, struct gk_error *err)
     struct gk_model *model = set->model;
     struct place place;
 
-    GK_TRY(gk_header_read(&shard->input, &shard->header, err));
+    GK_TRY(gk_gguf_read(&shard->input, &shard->header, err));
     GK_TRY(read_place(&shard->header, &place, err));
     GK_TRY(model->shards ? check_member(set, path, place, err) : start_set(set, path, place, err));
     model->tensor_count += shard->header.tensor_count;
@@ -100,24 +100,14 @@ static int admit(struct set *set, struct gk_shard *shard, struct gk_error *err)
     return 0;
 }
 
-static int take(void *context, struct gk_input input, struct gk_error *err)
+static int add(struct gk_opening *opening, struct gk_input input, struct gk_error *err)
 {
     struct gk_shard shard = { .input = input };
-    struct set *set = context;
-    char start[GK_SNIFF_BYTES];
-    struct gk_text text;
-    int status = gk_input_sniff(&input, start, &text, err);
-    bool of_checkpoint = !status && (gk_is_safetensors(text) || gk_is_safetensors_index(text));
+    struct set *set = opening->state;
 
-    if (!status && (of_checkpoint ? set->named_path != NULL : set->is_checkpoint))
-        status = gk_fail(err, GK_EUSAGE,
-                         "%s: GGUF and safetensors files are not one model; name a single model", input.path);
-    if (!status && of_checkpoint) {
-        set->is_checkpoint = true;
-        return gk_checkpoint_add(&set->checkpoint, input, err);
-    }
-    if (!status)
-        status = admit(set, &shard, err);
+    set->model = opening->model;
+
+    int status = admit(set, &shard, err);
     if (status) {
         gk_header_free(&shard.header);
         gk_input_free(&shard.input);
@@ -125,16 +115,9 @@ static int take(void *context, struct gk_input input, struct gk_error *err)
     return status;
 }
 
-static int add_shard(struct set *set, const char *path, const char *location, struct gk_error *err)
+static int add_sibling(struct gk_opening *opening, char *path, uint64_t index, struct gk_error *err)
 {
-    /* A shell's glob names the parts that the first has led to. */
-    if (gk_is_part(location) && gk_store_has(&set->model->store, location))
-        return 0;
-    return gk_unwrap(&set->model->store, path, location, set->checkpoint.options, take, set, err);
-}
-
-static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_error *err)
-{
+    const struct set *set = opening->state;
     uint64_t count = set->named_place.count;
     char *numbers = (char *)gk_shard_numbers(path);
     char number[32];
@@ -150,23 +133,25 @@ static int add_sibling(struct set *set, char *path, uint64_t index, struct gk_er
         return gk_fail(err, GK_ESYSTEM,
                        "%s: shard %" PRIu64 " of %" PRIu64 " is missing; put it beside the others", path,
                        index + 1, count);
-    GK_TRY(add_shard(set, path, path, err));
+    GK_TRY(opening->add_path(opening, path, err));
     if (!set->model->shards[index].input.path)
         return gk_fail(err, GK_EFORMAT,
                        "%s: its " GK_KEY_SPLIT_NO " does not match its name; the shards are mixed up", path);
     return 0;
 }
 
-static int complete_set(struct set *set, const char *first_path, struct gk_error *err)
+static int complete(struct gk_opening *opening, struct gk_error *err)
 {
-    const struct gk_model *model = set->model;
+    const struct set *set = opening->state;
+    struct gk_model *model = opening->model;
+    const char *first_path = opening->first_path;
     int status = 0;
     char *sibling = strdup(first_path);
     if (!sibling)
         return gk_fail_memory(err);
     for (size_t i = 0; i < model->shard_count && !status; i++)
         if (!model->shards[i].input.path)
-            status = add_sibling(set, sibling, i, err);
+            status = add_sibling(opening, sibling, i, err);
     free(sibling);
 
     if (!status && set->named_place.has_tensors && set->named_place.tensors != model->tensor_count)
@@ -174,20 +159,36 @@ static int complete_set(struct set *set, const char *first_path, struct gk_error
                        "%s: the shards hold %zu tensors, which does not match " GK_KEY_SPLIT_TENSORS
                        ", %" PRIu64 "; one is from another model",
                        first_path, model->tensor_count, set->named_place.tensors);
-    return status;
+    return status ? status : gk_model_index(model, err);
 }
 
-int gk_shards_open(struct gk_model *model, const char *const *paths, const char *const *locations,
-                   size_t count, const struct gk_open_options *options, struct gk_error *err)
+static bool sniff(struct gk_text start, const struct gk_open_options *options)
 {
-    struct set set = { .model = model, .checkpoint = { .model = model, .options = options } };
-    int status = 0;
-
-    for (size_t i = 0; !status && i < count; i++)
-        status = add_shard(&set, paths[i], locations[i], err);
-    if (!status)
-        status = set.is_checkpoint ? gk_checkpoint_complete(&set.checkpoint, err)
-                                   : complete_set(&set, paths[0], err);
-    gk_checkpoint_free(&set.checkpoint);
-    return status;
+    (void)options;
+    return gk_text_starts_with(start, GK_MAGIC);
 }
+
+/* What is cut short within the magic is for the header's reader to name. */
+static bool sniff_cut(struct gk_text start, const struct gk_open_options *options)
+{
+    (void)options;
+    return start.size && start.size < strlen(GK_MAGIC);
+}
+
+static int read_header(const struct gk_input *input, const struct gk_open_options *options,
+                       struct gk_header *header, struct gk_error *err)
+{
+    (void)options;
+    return gk_gguf_read_table(input, header, err);
+}
+
+const struct gk_format gk_gguf_format = { .name = "GGUF",
+                                          .extension = ".gguf",
+                                          .has_keys = true,
+                                          .sniff = sniff,
+                                          .sniff_named = sniff_cut,
+                                          .read_header = read_header,
+                                          .state_bytes = sizeof(struct set),
+                                          .add = add,
+                                          .complete = complete,
+                                          .write_header = gk_gguf_write };

@@ -1,7 +1,11 @@
+#include "format/gguf/write.h"
+
 #include <string.h>
 
+#include "base/error.h"
 #include "base/util.h"
-#include "model/header.h"
+#include "format/gguf/magic.h"
+#include "model/bounds.h"
 
 static void put_u32(struct gk_buffer *out, uint32_t number)
 {
@@ -19,8 +23,9 @@ static void put_text(struct gk_buffer *out, struct gk_text text)
     gk_buffer_append(out, text.bytes, text.size);
 }
 
-uint64_t gk_header_write(struct gk_buffer *out, const struct gk_metadata *metadata,
-                         struct gk_planned_tensor *tensors, size_t count)
+/* Returns the size of the whole file, or 0 if it is past what a file can have. */
+static uint64_t put_header(struct gk_buffer *out, const struct gk_metadata *metadata,
+                           struct gk_planned_tensor *tensors, size_t count)
 {
     uint64_t alignment = GK_DEFAULT_ALIGNMENT, data_bytes = 0;
     const struct gk_key *key;
@@ -53,4 +58,28 @@ uint64_t gk_header_write(struct gk_buffer *out, const struct gk_metadata *metada
     for (size_t i = 0; i < count; i++)
         tensors[i].offset += data_start;
     return data_start + data_bytes;
+}
+
+/* We do not write what we would refuse to read. */
+static int check_limit(const char *path, uint64_t count, uint64_t limit, const char *what,
+                       struct gk_error *err)
+{
+    if (count <= limit)
+        return 0;
+    return gk_fail(err, GK_ELIMIT,
+                   "%s: would have %" PRIu64 " %s, which exceeds the limit of %" PRIu64
+                   "; remove some metadata from the input",
+                   path, count, what, limit);
+}
+
+int gk_gguf_write(struct gk_buffer *out, const char *path, const struct gk_metadata *metadata,
+                  struct gk_planned_tensor *tensors, size_t count, uint64_t *file_bytes, struct gk_error *err)
+{
+    GK_TRY(check_limit(path, gk_metadata_count(metadata), GK_MAX_KEYS, "keys", err));
+    *file_bytes = put_header(out, metadata, tensors, count);
+    if (out->failed)
+        return gk_fail_memory(err);
+    if (!*file_bytes)
+        return gk_fail(err, GK_ELIMIT, "%s: would be too large for any file system", path);
+    return check_limit(path, out->size, GK_MAX_HEADER_BYTES, "bytes of header", err);
 }

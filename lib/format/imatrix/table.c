@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "codec/types.h"
+#include "format/gguf/magic.h"
 #include "format/imatrix/imatrix.h"
 #include "format/unwrap.h"
 #include "model/bounds.h"

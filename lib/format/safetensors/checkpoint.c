@@ -9,12 +9,18 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/util.h"
+#include "format/safetensors/checkpoint_tensors.h"
 #include "format/safetensors/safetensors.h"
 #include "format/shard_names.h"
-#include "format/unwrap.h"
 #include "model/bounds.h"
 
-static int add_index(struct gk_checkpoint *checkpoint, struct gk_input input, struct gk_error *err)
+struct checkpoint {
+    struct gk_opening *opening;
+    json_t *index; /* NULL without one */
+    char *index_path;
+};
+
+static int add_index(struct checkpoint *checkpoint, struct gk_input input, struct gk_error *err)
 {
     int status = checkpoint->index_path
                      ? gk_fail(err, GK_EUSAGE, "%s: is a second index; name one model", input.path)
@@ -28,25 +34,19 @@ static int add_index(struct gk_checkpoint *checkpoint, struct gk_input input, st
     return status;
 }
 
-int gk_checkpoint_add(struct gk_checkpoint *checkpoint, struct gk_input input, struct gk_error *err)
+static int add(struct gk_opening *opening, struct gk_input input, struct gk_error *err)
 {
-    struct gk_model *model = checkpoint->model;
+    struct checkpoint *checkpoint = opening->state;
+    struct gk_model *model = opening->model;
     char start[GK_SNIFF_BYTES];
+    struct gk_shard *shard;
     struct gk_text text;
 
+    checkpoint->opening = opening;
     if (gk_input_sniff(&input, start, &text, err) == 0 && !gk_is_safetensors(text))
         return add_index(checkpoint, input, err);
-
-    struct gk_shard *shards = reallocarray(model->shards, model->shard_count + 1, sizeof *shards);
-    if (!shards) {
-        gk_input_free(&input);
-        return gk_fail_memory(err);
-    }
-    model->shards = shards;
-
-    struct gk_shard *shard = &shards[model->shard_count++];
-    *shard = (struct gk_shard){ .input = input };
-    GK_TRY(gk_safetensors_read(&shard->input, checkpoint->options->architecture, &shard->header, err));
+    GK_TRY(gk_model_add_shard(model, input, &shard, err));
+    GK_TRY(gk_safetensors_read(&shard->input, opening->options, &shard->header, err));
     model->tensor_count += shard->header.tensor_count;
     if (model->tensor_count > GK_MAX_TENSORS || model->shard_count > GK_MAX_SHARDS)
         return gk_fail(err, GK_ELIMIT,
@@ -55,16 +55,11 @@ int gk_checkpoint_add(struct gk_checkpoint *checkpoint, struct gk_input input, s
     return 0;
 }
 
-static int take(void *context, struct gk_input input, struct gk_error *err)
-{
-    return gk_checkpoint_add(context, input, err);
-}
-
 /* Adds the file NAME in the folder of BESIDE, unless there is one of that name already. */
-static int add_beside(struct gk_checkpoint *checkpoint, const char *beside, const char *name,
+static int add_beside(struct checkpoint *checkpoint, const char *beside, const char *name,
                       struct gk_error *err)
 {
-    struct gk_model *model = checkpoint->model;
+    struct gk_model *model = checkpoint->opening->model;
     char *path;
 
     for (size_t i = model->shard_count; i--;)
@@ -76,13 +71,13 @@ static int add_beside(struct gk_checkpoint *checkpoint, const char *beside, cons
     int status = access(path, F_OK) && errno == ENOENT
                      ? gk_fail(err, GK_ESYSTEM,
                                "%s: this file of the model is missing; put it beside the others", path)
-                     : gk_unwrap(&model->store, path, path, checkpoint->options, take, checkpoint, err);
+                     : checkpoint->opening->add_path(checkpoint->opening, path, err);
     free(path);
     return status;
 }
 
 /* An index chooses no folder. */
-static int add_indexed(struct gk_checkpoint *checkpoint, struct gk_error *err)
+static int add_indexed(struct checkpoint *checkpoint, struct gk_error *err)
 {
     const char *tensor;
     json_t *file;
@@ -100,9 +95,9 @@ static int add_indexed(struct gk_checkpoint *checkpoint, struct gk_error *err)
 }
 
 /* One file of a set would pass for a whole model. */
-static int add_numbered(struct gk_checkpoint *checkpoint, struct gk_error *err)
+static int add_numbered(struct checkpoint *checkpoint, struct gk_error *err)
 {
-    const char *path = checkpoint->model->shards[0].input.path, *numbers = gk_shard_numbers(path);
+    const char *path = checkpoint->opening->model->shards[0].input.path, *numbers = gk_shard_numbers(path);
     unsigned long count = gk_shard_count_in(path);
     int status = 0;
 
@@ -115,7 +110,7 @@ static int add_numbered(struct gk_checkpoint *checkpoint, struct gk_error *err)
         status = add_beside(checkpoint, path, name, err);
         free(name);
     }
-    if (!status && checkpoint->model->shard_count > GK_MAX(count, 1))
+    if (!status && checkpoint->opening->model->shard_count > GK_MAX(count, 1))
         return gk_fail(
             err, GK_EUSAGE,
             "%s and the files named with it are not shards of one model; name a single model, or an index",
@@ -123,7 +118,7 @@ static int add_numbered(struct gk_checkpoint *checkpoint, struct gk_error *err)
     return status;
 }
 
-static bool is_indexed(const struct gk_checkpoint *checkpoint, const struct gk_shard *shard)
+static bool is_indexed(const struct checkpoint *checkpoint, const struct gk_shard *shard)
 {
     for (size_t i = 0; i < shard->header.tensor_count; i++)
         if (json_object_get(checkpoint->index, shard->header.tensors[i].name.bytes))
@@ -136,9 +131,9 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct gk_shard *)a)->input.path, ((const struct gk_shard *)b)->input.path);
 }
 
-int gk_checkpoint_complete(struct gk_checkpoint *checkpoint, struct gk_error *err)
+static int add_the_rest(struct checkpoint *checkpoint, struct gk_error *err)
 {
-    struct gk_model *model = checkpoint->model;
+    struct gk_model *model = checkpoint->opening->model;
 
     GK_TRY(checkpoint->index ? add_indexed(checkpoint, err) : add_numbered(checkpoint, err));
     if (!model->shards)
@@ -157,8 +152,40 @@ int gk_checkpoint_complete(struct gk_checkpoint *checkpoint, struct gk_error *er
     return 0;
 }
 
-void gk_checkpoint_free(struct gk_checkpoint *checkpoint)
+static int complete(struct gk_opening *opening, struct gk_error *err)
 {
+    GK_TRY(add_the_rest(opening->state, err));
+    GK_TRY(gk_model_index(opening->model, err));
+    GK_TRY(gk_checkpoint_tidy(opening->model, opening->options, err));
+    return gk_model_index(opening->model, err);
+}
+
+static void release(void *state)
+{
+    struct checkpoint *checkpoint = state;
+
     json_decref(checkpoint->index);
     free(checkpoint->index_path);
 }
+
+/* A checkpoint does not say what it is a model of, so it is read only if the user does. */
+static bool sniff(struct gk_text start, const struct gk_open_options *options)
+{
+    return options->architecture && gk_is_safetensors(start);
+}
+
+static bool sniff_index(struct gk_text start, const struct gk_open_options *options)
+{
+    return options->architecture && gk_is_safetensors_index(start);
+}
+
+const struct gk_format gk_safetensors_format = { .name = "safetensors",
+                                                 .extension = ".safetensors",
+                                                 .sniff = sniff,
+                                                 .sniff_named = sniff_index,
+                                                 .read_header = gk_safetensors_read,
+                                                 .state_bytes = sizeof(struct checkpoint),
+                                                 .add = add,
+                                                 .complete = complete,
+                                                 .release = release,
+                                                 .write_header = gk_safetensors_write };

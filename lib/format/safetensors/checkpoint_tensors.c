@@ -1,4 +1,5 @@
-/* Checkpoints' conventions: scales beside FP8 weights, and a diffusion model bundled with its encoders. */
+#include "format/safetensors/checkpoint_tensors.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -6,32 +7,9 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "codec/floats.h"
-#include "format/safetensors/checkpoint.h"
 #include "model/bounds.h"
 
 #define DIFFUSION_PREFIX "model.diffusion_model."
-
-/* Both are the top of an f16, but E4M3's exponent has one bit less, and only one NaN. */
-static float from_fp8(enum gk_storage storage, uint32_t byte)
-{
-    if (storage == GK_STORED_E5M2)
-        return gk_from_f16(byte << 8);
-    return (byte & 127) == 127 ? NAN : gk_from_f16((byte & 128) << 8 | (byte & 127) << 7) * 256;
-}
-
-void gk_widen_fp8(const struct gk_tensor *tensor, uint8_t *bytes, size_t count)
-{
-    uint32_t wide[256];
-
-    for (uint32_t byte = 0; byte < GK_COUNT(wide); byte++)
-        wide[byte] = gk_float_bits(from_fp8(tensor->storage, byte) * tensor->stored_scale);
-    while (count--) {
-        if (tensor->type->id == GK_TYPE_F32)
-            memcpy(bytes + 4 * count, &wide[bytes[count]], 4);
-        else
-            memcpy(bytes + 2 * count, &(uint16_t){ (uint16_t)(wide[bytes[count]] >> 16) }, 2);
-    }
-}
 
 /* A SUFFIX that starts with a dot replaces ".weight". Any other is added to the whole name. */
 static struct gk_tensor *find_beside(const struct gk_model *model, const struct gk_tensor *weight,

@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "format/gguf/magic.h"
 #include "model/bounds.h"
+#include "model/fp8_view.h"
 
 #define LENGTH_BYTES sizeof(uint64_t)
 
@@ -81,6 +83,7 @@ static int set_type(const char *path, struct gk_tensor *tensor, const char *name
                       : strcmp(name, "F8_E5M2") == 0 ? GK_STORED_E5M2
                                                      : GK_STORED_AS_IS;
     tensor->stored_scale = 1;
+    tensor->view = tensor->storage ? &gk_fp8_view : NULL;
     tensor->type = gk_type_by_name(tensor->storage ? "BF16" : name);
     if (!tensor->type || gk_is_quantized(tensor->type))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: GGUF has no type for %s", path,
@@ -145,9 +148,10 @@ static int read_table(struct gk_header *header, json_t *table, struct gk_error *
     return gk_header_check_storage(header, err);
 }
 
-int gk_safetensors_read(const struct gk_input *input, const char *architecture, struct gk_header *header,
-                        struct gk_error *err)
+int gk_safetensors_read(const struct gk_input *input, const struct gk_open_options *options,
+                        struct gk_header *header, struct gk_error *err)
 {
+    const char *architecture = options->architecture;
     struct gk_reader reader = { 0 };
     uint64_t size;
     json_t *table;
@@ -190,13 +194,15 @@ static int add_entry(json_t *table, const char *path, const struct gk_planned_te
     return failed ? gk_fail_memory(err) : 0;
 }
 
-int gk_safetensors_write(struct gk_buffer *out, const char *path, struct gk_planned_tensor *tensors,
-                         size_t count, uint64_t *file_bytes, struct gk_error *err)
+int gk_safetensors_write(struct gk_buffer *out, const char *path, const struct gk_metadata *metadata,
+                         struct gk_planned_tensor *tensors, size_t count, uint64_t *file_bytes,
+                         struct gk_error *err)
 {
     json_t *table = json_pack("{s{ss}}", "__metadata__", "format", "pt");
     int status = table ? 0 : gk_fail_memory(err);
     uint64_t data_bytes = 0;
 
+    (void)metadata;
     for (size_t i = 0; !status && i < count; data_bytes += tensors[i++].bytes) {
         tensors[i].offset = data_bytes;
         status = add_entry(table, path, &tensors[i], err);

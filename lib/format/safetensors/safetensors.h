@@ -8,16 +8,18 @@
 bool gk_is_safetensors(struct gk_text start);
 bool gk_is_safetensors_index(struct gk_text start);
 
-/* As gk_header_read. Shapes are turned round, and FP8 tensors get the type BF16, which holds them exactly. */
-int gk_safetensors_read(const struct gk_input *input, const char *architecture, struct gk_header *header,
-                        struct gk_error *err);
+/* As a format's read_header. Shapes are turned round, and FP8 tensors get the type BF16, which holds them
+ * exactly. */
+int gk_safetensors_read(const struct gk_input *input, const struct gk_open_options *options,
+                        struct gk_header *header, struct gk_error *err);
 
 /* The index as a JSON object of file names by tensor name, to be freed. */
 struct json_t;
 int gk_safetensors_read_index(const struct gk_input *input, struct json_t **out, struct gk_error *err);
 
-/* As gk_header_write, but refuses what the format cannot hold. The tensors have their sizes. */
-int gk_safetensors_write(struct gk_buffer *out, const char *path, struct gk_planned_tensor *tensors,
-                         size_t count, uint64_t *file_bytes, struct gk_error *err);
+/* As a format's write_header. It has no place for METADATA. */
+int gk_safetensors_write(struct gk_buffer *out, const char *path, const struct gk_metadata *metadata,
+                         struct gk_planned_tensor *tensors, size_t count, uint64_t *file_bytes,
+                         struct gk_error *err);
 
 #endif

@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "plan/files.h"
 #include "plan/size/knapsack.h"
+#include "plan/steps.h"
 
 #define LEAST_SHARE 0.98
 
@@ -26,14 +28,38 @@ static uint64_t cost_of(const struct budget *budget, const struct gk_tensor *sou
     return gk_round_up(source->rows * gk_row_bytes(type, source->shape[0]), budget->alignment);
 }
 
+/* The size that the files would have with the tensors' present types. */
+static int size_of_files(struct gk_plan *plan, uint64_t *bytes, struct gk_error *err)
+{
+    struct gk_file_layout layout = { 0 };
+    int status = gk_lay_out_files(plan, &layout, err);
+
+    *bytes = 0;
+    for (size_t i = 0; i < layout.count; i++)
+        *bytes += layout.files[i].bytes;
+    gk_file_layout_free(&layout);
+    return status;
+}
+
+static int first_alignment(const struct gk_plan *plan, uint64_t *alignment, struct gk_error *err)
+{
+    struct gk_metadata metadata = { 0 };
+    int status = gk_plan_keys(plan, &metadata, err);
+
+    *alignment = GK_DEFAULT_ALIGNMENT;
+    gk_metadata_unsigned(&metadata, GK_KEY_ALIGNMENT, alignment);
+    gk_metadata_free(&metadata);
+    return status;
+}
+
 static int make_budget(const struct gk_plan *plan, struct budget *budget, struct gk_error *err)
 {
-    const struct gk_target_size *target = &plan->recipe->target;
+    const struct gk_target_size *target = &plan->request.recipe->target;
 
     *budget = (struct budget){ .alignment = 1 };
     if (target->bytes)
-        GK_TRY(gk_plan_try_files(plan, &budget->total, &budget->alignment, err));
-    if (gk_is_resplit(plan->recipe) || plan->recipe->flags & GK_RECIPE_KEEP_SPLIT)
+        GK_TRY(first_alignment(plan, &budget->alignment, err));
+    if (gk_is_resplit(plan->request.recipe) || plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT)
         budget->alignment = GK_MIN(budget->alignment, GK_DEFAULT_ALIGNMENT);
     for (size_t i = 0; i < plan->tensor_count; i++)
         budget->weights += plan->tensors[i].source->weights;
@@ -79,19 +105,20 @@ static int refuse(const struct gk_plan *plan, const struct budget *budget, uint6
     double bits = ceil(8000.0 * (double)nearest / (double)GK_MAX(budget->weights, 1) + 1e-6) / 1000;
     char option[64];
 
-    if (plan->recipe->target.bytes)
+    if (plan->request.recipe->target.bytes)
         snprintf(option, sizeof option, "--target-size %" PRIu64, nearest);
     else
         snprintf(option, sizeof option, "--target-bpw %.3f", bits);
     return gk_fail(err, GK_EUSAGE, "%s: the target %s %s; the nearest possible is %s%s",
-                   gk_model_file(plan->model, 0)->path, plan->recipe->preset->name, why, option, advice);
+                   gk_model_file(plan->request.model, 0)->path, plan->request.recipe->preset->name, why,
+                   option, advice);
 }
 
 /* Gives the tensors the types that PICKS name, and adds up what they come to. */
 static int take(struct gk_plan *plan, const struct gk_choices *choices, const uint8_t *picks,
                 struct budget *budget, struct gk_error *err)
 {
-    uint64_t picked = 0, alignment;
+    uint64_t picked = 0;
 
     for (size_t i = 0; i < choices->count; i++) {
         const struct gk_choice *choice = &choices->all[i];
@@ -103,8 +130,8 @@ static int take(struct gk_plan *plan, const struct gk_choices *choices, const ui
     budget->total = 0;
     for (size_t i = 0; i < plan->tensor_count; i++)
         budget->total += cost_of(budget, plan->tensors[i].source, plan->tensors[i].type);
-    if (plan->recipe->target.bytes)
-        GK_TRY(gk_plan_try_files(plan, &budget->total, &alignment, err));
+    if (plan->request.recipe->target.bytes)
+        GK_TRY(size_of_files(plan, &budget->total, err));
     budget->fixed = budget->total - picked;
     return 0;
 }
@@ -119,14 +146,16 @@ static int pick(struct gk_plan *plan, const struct gk_choices *choices, struct b
         return budget->total >= budget->least
                    ? 0
                    : refuse(plan, budget, budget->total, "is more than the model can use",
-                            plan->recipe->target.is_limited ? ", unless --types allows larger ones" : "",
+                            plan->request.recipe->target.is_limited ? ", unless --types allows larger ones"
+                                                                    : "",
                             err);
     memset(picks, 0, choices->count);
     GK_TRY(take(plan, choices, picks, budget, err));
     if (budget->total > budget->most)
-        return refuse(plan, budget, budget->total, "is too small",
-                      choices->lacks_imatrix && !plan->imatrix ? ", and --imatrix allows smaller types" : "",
-                      err);
+        return refuse(
+            plan, budget, budget->total, "is too small",
+            choices->lacks_imatrix && !plan->request.imatrix ? ", and --imatrix allows smaller types" : "",
+            err);
 
     uint64_t nearest = budget->total, smallest = budget->total - budget->fixed, tried = UINT64_MAX;
     for (int round = 0; round < MOST_ROUNDS && budget->fixed != tried; round++) {

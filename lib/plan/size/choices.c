@@ -6,6 +6,7 @@
 #include "arch/loadable.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/steps.h"
 
 /* Not every release of llama.cpp knows the first two, and the last has no GPU kernel. */
 static bool is_left_out(const struct gk_type *type)
@@ -27,22 +28,22 @@ static bool suits_diffusion(const struct gk_type *type)
 
 static bool is_allowed(const struct gk_plan *plan, const struct gk_choice *choice, const struct gk_type *type)
 {
-    const struct gk_target_size *target = &plan->recipe->target;
+    const struct gk_target_size *target = &plan->request.recipe->target;
 
     if (!gk_rows_fit(type, choice->source->shape[0]))
         return false;
-    if (type->id == GK_TYPE_NVFP4 && choice->role == HEAD && plan->facts.tied)
+    if (type->id == GK_TYPE_NVFP4 && choice->role == GK_ROLE_HEAD && plan->request.facts.tied)
         return false;
     if (gk_target_names(target, type))
         return true;
     return gk_is_quantized(type) && target->engines & gk_engines_of(type) && !is_left_out(type) &&
-           (!plan->facts.diffusion || suits_diffusion(type));
+           (!gk_is_diffusion(&plan->request.facts) || suits_diffusion(type));
 }
 
 static void add_candidates(const struct gk_plan *plan, struct gk_choices *choices, struct gk_choice *choice)
 {
-    const struct gk_target_size *target = &plan->recipe->target;
-    bool may_be_blind = choice->entry || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX;
+    const struct gk_target_size *target = &plan->request.recipe->target;
+    bool may_be_blind = choice->entry || plan->request.recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX;
     const struct gk_type *type;
 
     for (size_t i = 0; (type = gk_type_at(i)); i++) {
@@ -67,9 +68,10 @@ static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct 
     struct gk_choice listed;
 
     choice->source = tensor->source;
-    choice->role = gk_role_of(&plan->facts, tensor->name);
-    if (choice->role == EMBEDDING && plan->facts.tied && !gk_text_contains(tensor->name, "per_layer"))
-        choice->role = HEAD;
+    choice->role = gk_role_of(&plan->request.facts, tensor->name);
+    if (choice->role == GK_ROLE_EMBEDDING && plan->request.facts.tied &&
+        !gk_text_contains(tensor->name, "per_layer"))
+        choice->role = GK_ROLE_HEAD;
     GK_TRY(gk_plan_bind_entry(plan, tensor, &choice->entry, err));
     listed = *choice;
     listed.candidates = candidates;
@@ -77,10 +79,10 @@ static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct 
 
     /* Its rows fit none of the types, or they all need the imatrix entry that it lacks. */
     if (!listed.count) {
-        const struct gk_type *wanted = gk_target_first_type(&plan->recipe->target);
-        const struct gk_type *type = gk_fit_rows(&plan->facts, wanted, choice->source->shape[0]);
+        const struct gk_type *wanted = gk_target_first_type(&plan->request.recipe->target);
+        const struct gk_type *type = gk_fit_rows(&plan->request.facts, wanted, choice->source->shape[0]);
 
-        if (type == wanted && choice->role & (HEAD | EMBEDDING))
+        if (type == wanted && choice->role & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING))
             type = gk_type_by_id(gk_needs_importance(type) ? GK_TYPE_Q2_K : GK_TYPE_Q8_0);
         tensor->wanted = type == wanted ? NULL : wanted;
         candidates[listed.count++].type = type;
@@ -98,10 +100,10 @@ static int check_named_types(const struct gk_plan *plan, struct gk_error *err)
 {
     const struct gk_type *type;
 
-    if (plan->imatrix || plan->recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
+    if (plan->request.imatrix || plan->request.recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
         return 0;
     for (size_t i = 0; (type = gk_type_at(i)); i++)
-        if (gk_target_names(&plan->recipe->target, type) && gk_needs_importance(type))
+        if (gk_target_names(&plan->request.recipe->target, type) && gk_needs_importance(type))
             return gk_fail(err, GK_EUSAGE,
                            "--types: %s needs an imatrix; give one with --imatrix, or leave that type out",
                            type->name);

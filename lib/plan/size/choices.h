@@ -2,7 +2,7 @@
 #ifndef GK_PLAN_SIZE_CHOICES_H
 #define GK_PLAN_SIZE_CHOICES_H
 
-#include "plan/mix.h"
+#include "plan/plan.h"
 
 struct gk_candidate {
     const struct gk_type *type;

@@ -15,9 +15,10 @@ static const struct {
     enum gk_role role;
     double harm[2];
 } roles[] = {
-    { QUERY, { 1.71, 1.23 } },     { KEY, { 1.48, 1.36 } },           { VALUE, { 6.65, 6.29 } },
-    { FUSED_QKV, { 7.41, 6.71 } }, { ATTENTION_OUT, { 1.66, 1.35 } }, { UP, { 3.54, 3.29 } },
-    { GATE, { 2.05, 2.06 } },      { DOWN, { 3.50, 2.46 } },
+    { GK_ROLE_QUERY, { 1.71, 1.23 } },         { GK_ROLE_KEY, { 1.48, 1.36 } },
+    { GK_ROLE_VALUE, { 6.65, 6.29 } },         { GK_ROLE_FUSED_QKV, { 7.41, 6.71 } },
+    { GK_ROLE_ATTENTION_OUT, { 1.66, 1.35 } }, { GK_ROLE_UP, { 3.54, 3.29 } },
+    { GK_ROLE_GATE, { 2.05, 2.06 } },          { GK_ROLE_DOWN, { 3.50, 2.46 } },
 };
 
 /* Likewise by place: the first layer, the three thirds, and the last layer. */
@@ -37,19 +38,20 @@ static const double logit_harm[2] = { 0.21, 0.32 };
 
 static double place_factor(const struct gk_plan *plan, const struct gk_choice *choice)
 {
-    long layer = gk_layer_of(choice->source->name), layers = plan->facts.layers;
+    long layer = gk_layer_of(choice->source->name), layers = plan->request.facts.layers;
 
-    if (layer < 0 || layer >= layers || choice->role == OTHER)
+    if (layer < 0 || layer >= layers || choice->role == GK_ROLE_OTHER)
         return 1;
 
     size_t place = layer == 0 ? 0 : layer == layers - 1 ? 4 : (size_t)(1 + 3 * layer / GK_MAX(layers, 1));
-    return (choice->role & (UP | GATE | DOWN) ? feed_forward_places
-                                              : attention_places)[choice->entry != NULL][place];
+    return (choice->role & (GK_ROLE_UP | GK_ROLE_GATE | GK_ROLE_DOWN)
+                ? feed_forward_places
+                : attention_places)[choice->entry != NULL][place];
 }
 
 static double role_harm(const struct gk_choice *choice)
 {
-    enum gk_role role = gk_text_contains(choice->source->name, "attn_qkv") ? FUSED_QKV : choice->role;
+    enum gk_role role = gk_text_contains(choice->source->name, "attn_qkv") ? GK_ROLE_FUSED_QKV : choice->role;
 
     for (size_t i = 0; i < GK_COUNT(roles); i++)
         if (roles[i].role == role)
@@ -65,13 +67,13 @@ static double harm_per_error(const struct gk_plan *plan, const struct gk_choice 
     const struct gk_sample *sample = &choice->sample;
 
     /* NVFP4's weights may lack a factor, which is a tensor of its own. */
-    if (choice->role == HEAD)
+    if (choice->role == GK_ROLE_HEAD)
         return sample->input_squares > 0 && choice->source->type->id != GK_TYPE_NVFP4
-                   ? logit_harm[plan->imatrix != NULL] * sample->input_squares / (double)sample->rows
+                   ? logit_harm[plan->request.imatrix != NULL] * sample->input_squares / (double)sample->rows
                    : BLIND_HEAD_HARM / sample->norm;
-    if (choice->role == EMBEDDING)
+    if (choice->role == GK_ROLE_EMBEDDING)
         return TABLE_HARM / sample->norm;
-    return role_harm(choice) / GK_MAX(plan->facts.layers, 1) * place_factor(plan, choice) *
+    return role_harm(choice) / GK_MAX(plan->request.facts.layers, 1) * place_factor(plan, choice) *
            (sample->peakiness / usual_peakiness) / sample->norm;
 }
 

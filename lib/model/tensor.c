@@ -1,11 +1,12 @@
-/* Reading a tensor's bytes, whatever form its file keeps them in. */
+#include "model/tensor.h"
+
 #include "base/error.h"
 #include "base/util.h"
-#include "format/safetensors/checkpoint.h"
 #include "model/byteorder.h"
 #include "model/download.h"
-#include "model/interleaved_view.h"
-#include "model/model.h"
+
+/* A view may take as much memory again as what it reads. */
+#define ROWS_AT_ONCE 64
 
 int gk_tensor_check_readable(const struct gk_model *model, const struct gk_tensor *tensor,
                              struct gk_error *err)
@@ -42,9 +43,19 @@ struct gk_extent gk_extent_of(const struct gk_type *type, uint64_t row_length, s
                                apart, window.rows * gk_row_bytes(type, window.cols) - apart };
 }
 
-static int read_weights(const struct gk_input *input, const struct gk_tensor *tensor, uint64_t at,
-                        uint8_t *out, size_t size, struct gk_reader *reader, struct gk_error *err)
+int gk_tensor_check_unchanged(const struct gk_model *model, const struct gk_tensor *tensor,
+                              struct gk_error *err)
 {
+    for (size_t i = 0; tensor->view && i < tensor->view->source_count; i++)
+        GK_TRY(gk_tensor_check_unchanged(model, &tensor->view->sources[i], err));
+    return gk_input_check_unchanged(&model->shards[tensor->file].input, err);
+}
+
+int gk_tensor_read_stored(const struct gk_model *model, const struct gk_tensor *tensor, uint64_t at,
+                          size_t size, struct gk_reader *reader, uint8_t *out, struct gk_error *err)
+{
+    const struct gk_input *input = &model->shards[tensor->file].input;
+
     GK_TRY(gk_read(reader, input, tensor->offset + at, out, size, err));
     return gk_check_gaps(input, tensor, tensor->offset + at, out, size, err);
 }
@@ -54,17 +65,9 @@ static int read_extent(const struct gk_model *model, const struct gk_tensor *ten
 {
     const struct gk_shard *shard = &model->shards[tensor->file];
 
-    if (tensor->storage) {
-        size_t width = tensor->type->block_bytes;
-
-        GK_TRY(read_weights(&shard->input, tensor, extent.rest_at / width, out, extent.rest_bytes / width,
-                            reader, err));
-        gk_widen_fp8(tensor, out, extent.rest_bytes / width);
-        return 0;
-    }
     GK_TRY(gk_read(reader, &shard->input, tensor->offset + extent.headers_at, out, extent.header_bytes, err));
-    GK_TRY(read_weights(&shard->input, tensor, extent.rest_at, out + extent.header_bytes, extent.rest_bytes,
-                        reader, err));
+    GK_TRY(gk_tensor_read_stored(model, tensor, extent.rest_at, extent.rest_bytes, reader,
+                                 out + extent.header_bytes, err));
     if (shard->header.file.big_endian)
         gk_swap_blocks(tensor->type, out, extent.header_bytes + extent.rest_bytes);
     return 0;
@@ -73,25 +76,26 @@ static int read_extent(const struct gk_model *model, const struct gk_tensor *ten
 int gk_tensor_read(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
                    struct gk_reader *reader, uint8_t *out, struct gk_error *err)
 {
-    if (tensor->stored_type)
-        return gk_read_restored(&model->shards[tensor->file].input, tensor, window, reader, out, err);
+    if (tensor->view)
+        return tensor->view->read(model, tensor, window, reader, out, err);
     return read_extent(model, tensor, gk_extent_of(tensor->type, tensor->shape[0], window), reader, out, err);
 }
 
-/* A few bands at a time, since restoring takes as much memory again. */
-static int read_restored_start(const struct gk_model *model, const struct gk_tensor *tensor, size_t bytes,
-                               struct gk_reader *reader, uint8_t *out, struct gk_error *err)
+static int read_view_start(const struct gk_model *model, const struct gk_tensor *tensor, size_t bytes,
+                           struct gk_reader *reader, uint8_t *out, struct gk_error *err)
 {
-    const uint64_t row_bytes = gk_row_bytes(tensor->type, tensor->shape[0]), at_once = 64;
+    uint64_t row_bytes = gk_row_bytes(tensor->type, tensor->shape[0]);
 
     if (tensor->shape[0] > UINT32_MAX)
         return gk_fail(err, GK_ELIMIT, "%s: tensor %s: its rows are too long to read whole",
                        gk_tensor_path(model, tensor), tensor->name.bytes);
-    for (uint64_t row = 0; row * row_bytes < bytes; row += at_once)
-        GK_TRY(gk_tensor_read(model, tensor,
-                              (struct gk_window){ row, 0, (uint32_t)GK_MIN(at_once, bytes / row_bytes - row),
-                                                  (uint32_t)tensor->shape[0] },
-                              reader, out + row * row_bytes, err));
+    for (uint64_t row = 0; row * row_bytes < bytes; row += ROWS_AT_ONCE) {
+        struct gk_window window = { .row = row,
+                                    .rows = (uint32_t)GK_MIN(ROWS_AT_ONCE, bytes / row_bytes - row),
+                                    .cols = (uint32_t)tensor->shape[0] };
+
+        GK_TRY(gk_tensor_read(model, tensor, window, reader, out + row * row_bytes, err));
+    }
     return 0;
 }
 
@@ -99,14 +103,14 @@ int gk_model_read_start(const struct gk_model *model, const struct gk_tensor *te
                         struct gk_error *err)
 {
     struct gk_reader reader = { 0 };
+    struct gk_extent start = { .rest_bytes = bytes };
 
     GK_TRY(gk_tensor_check_readable(model, tensor, err));
 
-    int status = tensor->stored_type ? read_restored_start(model, tensor, bytes, &reader, out, err)
-                                     : read_extent(model, tensor, (struct gk_extent){ .rest_bytes = bytes },
-                                                   &reader, out, err);
+    int status = tensor->view ? read_view_start(model, tensor, bytes, &reader, out, err)
+                              : read_extent(model, tensor, start, &reader, out, err);
     gk_reader_close(&reader);
-    return status ? status : gk_input_check_unchanged(&model->shards[tensor->file].input, err);
+    return status ? status : gk_tensor_check_unchanged(model, tensor, err);
 }
 
 int gk_model_read(const struct gk_model *model, const struct gk_tensor *tensor, void *out,

@@ -1,0 +1,103 @@
+/* Which engines will load the output. A conversion keeps exactly what llama.cpp refuses, so the user is told.
+ */
+#include "arch/loadable.h"
+
+#include "base/error.h"
+#include "codec/interleaved.h"
+#include "plan/steps.h"
+
+static int warn_of_tensors(struct gk_plan *plan, const struct gk_load_rule *rule, struct gk_error *err)
+{
+    const char *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        struct gk_tensor renamed = *plan->tensors[i].source;
+
+        renamed.name = plan->tensors[i].name;
+        if (rule->broken_by(&renamed) && !count++)
+            first = renamed.name.bytes;
+    }
+    if (!count)
+        return 0;
+    return gk_plan_warn(plan, err,
+                        "llama.cpp cannot load a tensor with %s; the output has %zu, starting with %s",
+                        rule->what, count, first);
+}
+
+static int warn_of_keys(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
+{
+    const struct gk_key *key;
+
+    for (size_t i = 0; (key = gk_metadata_key(metadata, i)); i++) {
+        const char *what = gk_unloadable_key(key);
+
+        if (what && key->name.size)
+            return gk_plan_warn(plan, err, "llama.cpp cannot load %s, and key %s is one", what,
+                                key->name.bytes);
+        if (what)
+            return gk_plan_warn(plan, err, "llama.cpp cannot load %s, and the output has one", what);
+    }
+    return 0;
+}
+
+static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
+{
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        const struct gk_planned_tensor *tensor = &plan->tensors[i];
+
+        if (tensor->type == tensor->source->type)
+            continue;
+        if (gk_is_unrunnable(tensor->type))
+            return gk_plan_warn(plan, err, "llama.cpp cannot run weights in %s, such as tensor %s; %s",
+                                tensor->type->name, tensor->name.bytes,
+                                tensor->type->id == GK_TYPE_F64 ? "use F32" : "Q8_0 is as precise");
+        if (tensor->source->rows == 1 && tensor->source->type_id == GK_TYPE_F32 &&
+            !gk_is_diffusion(&plan->request.facts))
+            return gk_plan_warn(plan, err,
+                                "llama.cpp needs norms and biases in F32, but a rule makes tensor %s %s",
+                                tensor->name.bytes, tensor->type->name);
+    }
+    return 0;
+}
+
+/* Unlike an interleaved type, I2_S has an engine that its plain type lacks. */
+static int warn_of_i2_s(struct gk_plan *plan, struct gk_error *err)
+{
+    for (size_t i = 0; i < plan->tensor_count && !gk_preset_base(plan->request.recipe->preset); i++)
+        if (plan->tensors[i].source->type_id == GK_I2_S_ID && plan->tensors[i].type->id == GK_TYPE_IQ2_BN)
+            return gk_plan_warn(
+                plan, err,
+                "I2_S is not written: tensors such as %s become IQ2_BN, with the same weights, which "
+                "bitnet.cpp does not load",
+                plan->tensors[i].name.bytes);
+    return 0;
+}
+
+int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
+{
+    GK_TRY(warn_of_new_types(plan, err));
+    GK_TRY(warn_of_i2_s(plan, err));
+    if (!gk_is_for_llama(&plan->request.facts))
+        return 0;
+    if (!plan->request.model->has_keys)
+        GK_TRY(gk_plan_warn(
+            plan, err,
+            "%.*s is not one of ComfyUI's architectures, and llama.cpp cannot run a model without the "
+            "names and tokenizer that its convert_hf_to_gguf.py gives it",
+            (int)plan->request.facts.architecture.size, plan->request.facts.architecture.bytes));
+    for (size_t i = 0; gk_load_rule_at(i); i++)
+        GK_TRY(warn_of_tensors(plan, gk_load_rule_at(i), err));
+    return warn_of_keys(plan, metadata, err);
+}
+
+unsigned gk_plan_engines(const struct gk_plan *plan)
+{
+    unsigned engines = !plan->request.output.format->has_keys || plan->tiled_count
+                           ? 0
+                           : GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI | GK_ENGINE_IK;
+
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        engines &= gk_engines_of(plan->tensors[i].type);
+    return gk_engines_for(engines, &plan->request.facts);
+}

@@ -1,0 +1,41 @@
+#include "plan/request.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "format/formats.h"
+#include "model/tensor.h"
+#include "plan/name_pattern.h"
+
+static int open_imatrix(struct gk_request *request, struct gk_error *err)
+{
+    if (!request->recipe->imatrix_path)
+        return 0;
+    GK_TRY(gk_imatrix_open(request->recipe->imatrix_path, &request->imatrix_file, err));
+    for (size_t i = 0; i < request->imatrix_file->entry_count; i++)
+        request->admitted_entries +=
+            gk_recipe_admits_entry(request->recipe, request->imatrix_file->entries[i].name);
+    request->imatrix = request->admitted_entries ? request->imatrix_file : NULL;
+    return 0;
+}
+
+int gk_request_init(struct gk_request *request, const struct gk_model *model, const struct gk_recipe *recipe,
+                    const char *output, struct gk_error *err)
+{
+    struct gk_output_name *name = &request->output;
+
+    *request = (struct gk_request){ model, recipe, .facts = gk_facts_of(model, &recipe->overrides) };
+    GK_TRY(gk_recipe_check(recipe, err));
+    for (size_t i = 0; i < model->tensor_count; i++)
+        GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
+    GK_TRY(gk_fill_in_name(output, model, recipe, &name->path, err));
+    GK_TRY(gk_wrapping_of(name->path, &name->wrapping, &name->stem, err));
+    name->format = gk_format_to_write(name->path, &name->stem);
+    return open_imatrix(request, err);
+}
+
+void gk_request_free(struct gk_request *request)
+{
+    gk_imatrix_close(request->imatrix_file);
+    free(request->output.path);
+}
