@@ -26,6 +26,7 @@ EXTRA_DIST += \
 	tests/bench/fit_harm.py \
 	tests/bench/hf_to_gguf.py \
 	tests/bench/ik-quality \
+	tests/bench/importance-bound \
 	tests/bench/planning \
 	tests/bench/plot-sizes.awk \
 	tests/bench/publish \

@@ -27,9 +27,13 @@ struct gk_search_block {
     gk_lane importance;            /* out: the block's largest */
 };
 
-/* No weight counts for less than this share of the block's most important one, so that none is left to
- * chance, and f32 sums still see them all. */
-#define GK_LEAST_IMPORTANCE 0x1p-20f
+/* No weight counts for less than this share of the block's most important one, so that a column which the
+ * calibration text hardly used is not given up. docs/performance.md has the measurements. */
+#define GK_LEAST_IMPORTANCE 0x1p-12f
+
+/* Where only signs are kept, every weight gets the size of those that count. With more freedom than this,
+ * that leaves matrices of real models further off than zeros. */
+#define GK_LEAST_SIGN_IMPORTANCE 0.25f
 
 GK_CODEC struct gk_shape gk_shape_of(enum gk_search search)
 {

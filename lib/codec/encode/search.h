@@ -48,10 +48,11 @@ GK_CODEC void gk_weigh(struct gk_shape shape, const struct gk_encoding *encoding
     block->importance = most;
     if (gk_any(informed)) {
         gk_lane nearby = encoding->with_importance.over_row ? block->row_mean : mean;
+        const float least = shape.levels == GK_LEVELS_SIGN ? GK_LEAST_SIGN_IMPORTANCE : GK_LEAST_IMPORTANCE;
 
         GK_UNROLL_WEIGHTS
         for (int i = 0; i < GK_HELD(shape.parts) * shape.weights; i++)
-            block->w[i] = gk_max(block->w[i] * inverse, gk_all(GK_LEAST_IMPORTANCE)) *
+            block->w[i] = gk_max(block->w[i] * inverse, gk_all(least)) *
                           gk_emphasis(encoding->with_importance, block->x[i], nearby);
     }
     if (gk_any(gk_less(most, gk_all(0x1p-149f)))) {
