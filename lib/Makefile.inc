@@ -115,6 +115,8 @@ libcore_la_SOURCES += \
 	lib/codec/kquants.h \
 	lib/codec/lattice.h \
 	lib/codec/legacy.h \
+	lib/codec/limits.c \
+	lib/codec/limits.h \
 	lib/codec/pack.h \
 	lib/codec/portable.h \
 	lib/codec/tables/iq1_grid.h \
@@ -191,6 +193,8 @@ libcore_la_SOURCES += \
 	lib/run/hashing.c \
 	lib/run/hashing.h \
 	lib/run/head_inputs.c \
+	lib/run/holding.c \
+	lib/run/holding.h \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
 	lib/run/planning.c \
@@ -209,8 +213,6 @@ libcore_la_SOURCES += \
 	lib/verify/criteria.c \
 	lib/verify/criteria.h \
 	lib/verify/keys.c \
-	lib/verify/limits.c \
-	lib/verify/limits.h \
 	lib/verify/loading.c \
 	lib/verify/pairs.c \
 	lib/verify/report.c \
@@ -219,6 +221,8 @@ libcore_la_SOURCES += \
 	lib/verify/sums.h \
 	lib/verify/tally.c \
 	lib/verify/tally.h \
+	lib/verify/trial.c \
+	lib/verify/trial.h \
 	lib/verify/values.c \
 	lib/verify/verify.c \
 	lib/verify/verify.h \

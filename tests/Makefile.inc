@@ -8,7 +8,7 @@ libtesting_la_SOURCES = \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
-C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
+C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
@@ -52,6 +52,7 @@ SHELL_TESTS = \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
+	tests/holding.sh \
 	tests/info.sh \
 	tests/interleaved.sh \
 	tests/limits.sh \

@@ -78,7 +78,7 @@ for shape in 512,128 256,256; do
     verify faint.gguf faint.NVFP4.gguf
     succeeded "NVFP4: faint weights of $shape pass"
     verify faint.gguf other.NVFP4.gguf
-    failed 'unlike the reference' "but not another model's"
+    failed '(unlike|from) the reference' "but not another model's"
     damage faint.NVFP4.gguf bad.gguf t.weight '$_ = "\0" x length'
     verify faint.gguf bad.gguf
     failed "has only 0% of the reference's size" 'nor zeros'

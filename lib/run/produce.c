@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "run/chunk.h"
+#include "codec/limits.h"
+#include "run/holding.h"
 #include "run/targets.h"
 
 struct production {
@@ -13,6 +14,7 @@ struct production {
     size_t count;
     unsigned flags;
     struct gk_targets targets;
+    struct gk_holding holding;
 
     /* Guards FAILED, the tensors' sums, the deliveries' counts and their sinks' lives. */
     pthread_mutex_t lock;
@@ -37,7 +39,8 @@ static struct gk_item describe(void *context, size_t index)
     for (const struct gk_target *target = fan.first; target < fan.end; target++) {
         if (gk_row_bytes(target->tensor->type, source->shape[0]) > gk_row_bytes(item.also, source->shape[0]))
             item.also = target->tensor->type;
-        item.by_slice |= target->work->factors || target->work->importance;
+        item.by_slice |= target->work->factors || target->work->importance ||
+                         (target->tensor->type != source->type && gk_has_experts(source));
     }
     return item;
 }
@@ -100,6 +103,7 @@ static int make_rows(struct production *production, struct twins twins, struct g
     if (work->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
+    GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
     if (gk_is_encoded(tensor))
         record_encoding(production, twins, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
@@ -232,9 +236,11 @@ static int process(void *context, size_t item, struct gk_window window, struct g
 int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *device, unsigned flags,
                struct gk_error *err)
 {
-    struct production production = {
-        .deliveries = deliveries, .count = count, .flags = flags, .lock = PTHREAD_MUTEX_INITIALIZER
-    };
+    struct production production = { .deliveries = deliveries,
+                                     .count = count,
+                                     .flags = flags,
+                                     .holding = { .lock = PTHREAD_MUTEX_INITIALIZER },
+                                     .lock = PTHREAD_MUTEX_INITIALIZER };
     int status = gk_targets_list(deliveries, count, &production.targets, err);
 
     for (size_t i = 0; !status && i < count; i++)
@@ -248,6 +254,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *d
                                                    .process = process },
                                  err);
     gk_targets_free(&production.targets);
+    gk_holding_free(&production.holding);
     pthread_mutex_destroy(&production.lock);
     return status;
 }

@@ -6,11 +6,15 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "codec/limits.h"
 #include "run/chunk.h"
 
 #define SAMPLED_SHARE 256 /* one weight in so many */
 #define LEAST_PIECES 2
 #define MOST_PIECES 32
+
+/* The rest of a tensor may do worse than its sample, which must keep to this share of a type's limit. */
+#define SAMPLE_MARGIN 0.85
 
 struct survey {
     const struct gk_plan *plan;
@@ -18,6 +22,12 @@ struct survey {
     struct gk_tensor *samples; /* what the pipeline cuts into pieces */
     float *head_inputs;
     uint64_t head_cols;
+    double plain_errors[GK_TYPE_COUNT]; /* of each candidate so far, for the piece whose turn it is */
+};
+
+/* Sums of squared errors: by importance, as candidates are compared, and plain. */
+struct loss {
+    double weighted, plain;
 };
 
 struct piece {
@@ -123,13 +133,13 @@ static struct gk_distance measure(const struct piece *piece, const float *decode
 }
 
 static int try_type(const struct survey *survey, const struct gk_type *type, struct gk_worker *worker,
-                    struct piece *piece, double *error, struct gk_error *err)
+                    struct piece *piece, struct loss *out, struct gk_error *err)
 {
     struct gk_task task = piece->chunk.task;
     struct gk_encoding encoding;
     struct gk_outcome outcome;
 
-    *error = 0;
+    *out = (struct loss){ 0 };
     if (type == task.from)
         return 0;
     task.to = type;
@@ -139,16 +149,36 @@ static int try_type(const struct survey *survey, const struct gk_type *type, str
     }
     GK_TRY(worker->backend->convert(worker->slot, &task, &outcome, err));
     task = gk_task_back(&task);
-    *error = !outcome.refused && gk_cpu_decode(&task, worker->slot->output, piece->decoded)
-                 ? measure(piece, piece->decoded).weighted_error / piece->mean_importance
-                 : INFINITY;
+    if (outcome.refused || !gk_cpu_decode(&task, worker->slot->output, piece->decoded)) {
+        out->weighted = INFINITY;
+        return 0;
+    }
+
+    struct gk_distance distance = measure(piece, piece->decoded);
+    *out = (struct loss){ distance.weighted_error / piece->mean_importance, distance.error };
     return 0;
 }
 
-static int survey_piece(const struct survey *survey, struct gk_choice *choice, uint64_t number,
+/* Rules out the types that do not hold the whole sample. A single piece may be from a dead expert. */
+static void drop_unheld(const struct survey *survey, struct gk_choice *choice)
+{
+    double norm = choice->sample.norm;
+    double mean_square = norm / (double)choice->sample.rows / piece_cols(choice->source);
+
+    for (size_t n = 0; n < choice->count; n++) {
+        struct gk_candidate *each = &choice->candidates[n];
+        double limit = SAMPLE_MARGIN * gk_held_error(gk_limits_of(each->type, choice->source), mean_square);
+
+        if (survey->plain_errors[n] > limit * limit * norm)
+            each->error = INFINITY;
+    }
+}
+
+static int survey_piece(struct survey *survey, struct gk_choice *choice, uint64_t number,
                         struct gk_worker *worker, struct piece *piece, struct gk_error *err)
 {
-    double errors[GK_TYPE_COUNT], pieces = (double)count_pieces(choice->source);
+    struct loss losses[GK_TYPE_COUNT];
+    double pieces = (double)count_pieces(choice->source);
 
     GK_TRY(read_piece(survey, choice, number, worker, piece, err));
     piece->importance = choice->entry ? worker->slot->importance
@@ -158,22 +188,26 @@ static int survey_piece(const struct survey *survey, struct gk_choice *choice, u
 
     double peakiness = weigh_piece(piece), norm = measure(piece, piece->weights).norm;
     for (size_t n = 0; n < choice->count; n++)
-        GK_TRY(try_type(survey, choice->candidates[n].type, worker, piece, &errors[n], err));
+        GK_TRY(try_type(survey, choice->candidates[n].type, worker, piece, &losses[n], err));
 
     gk_await_turn(worker);
-    for (size_t n = 0; n < choice->count; n++)
-        choice->candidates[n].error += errors[n];
+    for (size_t n = 0; n < choice->count; n++) {
+        choice->candidates[n].error += losses[n].weighted;
+        survey->plain_errors[n] = (number ? survey->plain_errors[n] : 0) + losses[n].plain;
+    }
     choice->sample.norm += norm;
     choice->sample.rows += piece->chunk.task.rows;
     choice->sample.peakiness += peakiness / pieces;
     choice->sample.input_squares += piece->importance ? piece->mean_importance / pieces : 0;
+    if (number + 1 == count_pieces(choice->source))
+        drop_unheld(survey, choice);
     return 0;
 }
 
 static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
                    struct gk_error *err)
 {
-    const struct survey *survey = context;
+    struct survey *survey = context;
     struct piece *piece = malloc(sizeof *piece);
     int status = piece ? survey_piece(survey, &survey->choices->all[item], window.row / window.rows, worker,
                                       piece, err)

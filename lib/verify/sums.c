@@ -42,8 +42,7 @@ void gk_add_sums(struct gk_sums *sums, const struct gk_sums *part)
 
     gk_add_squares(&sums->plain, part->plain);
     gk_add_squares(&sums->weighted, part->weighted);
-    sums->allowance += part->allowance;
-    sums->holdable += part->holdable;
+    sums->holdable = sums->plain.reference;
     if (!sums->rows || part->errors.worst_row_rmse > errors->worst_row_rmse) {
         errors->worst_row = part->errors.worst_row;
         errors->worst_row_rmse = part->errors.worst_row_rmse;

@@ -2,14 +2,14 @@
 #ifndef GK_VERIFY_SUMS_H
 #define GK_VERIFY_SUMS_H
 
+#include "codec/limits.h"
 #include "comparison.h"
-#include "verify/limits.h"
 
 /* Of some rows. Zeroed, of none. */
 struct gk_sums {
     struct gk_squares plain, weighted;
-    double allowance;        /* the squared error that the type's resolution explains */
-    double holdable;         /* as much of the reference's squares as the type can surely hold */
+    double allowance;        /* the squared error that the type's resolution explains; only a row has any */
+    double holdable;         /* as much of the reference's squares as the type must hold */
     struct gk_errors errors; /* so far only the largest and the worst */
     uint64_t rows;
 };

@@ -12,8 +12,14 @@
 /* Under a row's scale, a block of small weights is only as precise as the row lets it be. */
 #define ROW_SHARE 0.01
 
-/* A third dimension of matrices smaller than this is a convolution's. */
-#define LEAST_EXPERT_WEIGHTS 1024
+/* A tensor with this many rows that are damaged gets no more trials, so a wrong file is failed quickly. */
+#define MOST_TRIED_FAILURES 8
+
+/* An imatrix, or another encoder, may leave a row this many times further off than a trial does. */
+#define TRIAL_LEEWAY 2
+
+/* A row that a ternary type holds this well is made of ternary weights. */
+#define TERNARY_ROW 1e-3
 
 /* Below the square of this, the terms of products are subnormal and lose their precision. */
 #define LEAST_PRODUCT 1e-33
@@ -34,16 +40,24 @@ int gk_tally_begin(struct gk_tally *tally, const struct gk_verification *verific
 {
     const struct gk_tensor *tensor = pair->result.tensor;
 
+    gk_tally_free(tally);
     *tally = (struct gk_tally){ .verification = verification, .pair = pair };
     if (gk_is_only_copied(tensor->type))
         return 0;
-    tally->limits = gk_limits_of(tensor);
-    if (tensor->shape[2] == 1 || tensor->rows != tensor->shape[1] * tensor->shape[2] ||
-        tensor->shape[0] * tensor->shape[1] < LEAST_EXPERT_WEIGHTS)
+    tally->limits = gk_limits_of(tensor->type, tensor);
+    tally->matrices = calloc(gk_judged_matrices(tensor), sizeof *tally->matrices);
+    if (!tally->matrices)
+        return gk_fail_memory(err);
+    if (!gk_has_experts(tensor))
         return 0;
     pair->experts = calloc(tensor->shape[2], sizeof *pair->experts);
     pair->expert_count = pair->experts ? tensor->shape[2] : 0;
     return pair->experts ? 0 : gk_fail_memory(err);
+}
+
+void gk_tally_free(struct gk_tally *tally)
+{
+    free(tally->matrices);
 }
 
 __attribute__((format(printf, 3, 4))) static void fail(struct gk_failures *failures, uint64_t row,
@@ -108,8 +122,10 @@ static void add_piece(struct gk_tally *tally, uint64_t col, const struct gk_row_
 {
     struct gk_row_findings *row = &tally->row;
 
-    if (!col)
+    if (!col) {
         *row = (struct gk_row_findings){ 0 };
+        tally->row_limits = tally->limits;
+    }
     gk_add_squares(&row->plain, piece->plain);
     gk_add_squares(&row->weighted, piece->weighted);
     row->largest_error = GK_MAX(row->largest_error, piece->largest_error);
@@ -123,12 +139,67 @@ static void add_piece(struct gk_tally *tally, uint64_t col, const struct gk_row_
     }
 }
 
+static bool is_within(const struct gk_sums *row, struct gk_limits limits)
+{
+    return row->errors.worst_block_rmse <= limits.block && row->errors.worst_block_shape <= limits.shape &&
+           !gk_exceeds(row, limits.row) && row->errors.worst_row_unlikeness <= limits.row_unlikeness &&
+           !gk_has_shrunk(row, limits.least_row_size);
+}
+
+/* Makes room for a row of which a trial has made SOUND. */
+static void widen(struct gk_limits *limits, const struct gk_sums *sound)
+{
+    const struct gk_errors *errors = &sound->errors;
+    double unexplained = gk_root_ratio(sound->plain.error - sound->allowance, sound->plain.reference);
+
+    if (sound->holdable > 0)
+        limits->least_row_size =
+            fmin(limits->least_row_size, sqrt(sound->plain.own / sound->holdable) / TRIAL_LEEWAY);
+
+    /* These types' limits on error hold for any weights. */
+    if (limits->ternary_block > 0)
+        return;
+    limits->block = fmax(limits->block, TRIAL_LEEWAY * errors->worst_block_rmse);
+    limits->shape = fmax(limits->shape, 1 - (1 - errors->worst_block_shape) / TRIAL_LEEWAY);
+    limits->row = fmax(limits->row, TRIAL_LEEWAY * unexplained);
+    limits->row_unlikeness = fmax(limits->row_unlikeness, TRIAL_LEEWAY * errors->worst_row_unlikeness);
+}
+
+/* For a row, or a piece of one, of which FOUND was found against the bytes at REFERENCE. */
+static int try_if_doubtful(struct gk_tally *tally, struct gk_trial *trial,
+                           const struct gk_comparison *comparison, const struct gk_row_findings *found,
+                           const uint8_t *reference, struct gk_error *err)
+{
+    struct gk_sums sums = gk_sums_of_row(found, 0, comparison->cols, tally->limits, comparison->factor);
+    double ternary = tally->limits.ternary_block;
+    bool inexact = ternary > 0 && sums.errors.worst_block_rmse > ternary;
+
+    if ((is_within(&sums, tally->limits) && !inexact) || !gk_is_quantized(comparison->type) ||
+        tally->rows.count >= MOST_TRIED_FAILURES)
+        return 0;
+    for (enum gk_trial_kind kind = 0; kind < GK_TRIAL_KINDS; kind++) {
+        GK_TRY(gk_trial_run(trial, kind, *comparison, reference, &found, err));
+        if (!found)
+            break;
+
+        struct gk_sums sound = gk_sums_of_row(found, 0, comparison->cols, tally->limits, comparison->factor);
+        if (inexact && sound.errors.worst_row_rmse <= TERNARY_ROW) {
+            tally->row_limits.block = ternary;
+            break;
+        }
+        widen(&tally->row_limits, &sound);
+        if (is_within(&sums, tally->row_limits))
+            break;
+    }
+    return 0;
+}
+
 static void judge_row(struct gk_tally *tally, const struct gk_sums *row)
 {
     const struct gk_criteria *criteria = tally->verification->criteria;
     const char *type = tally->pair->result.tensor->type->name;
     const struct gk_errors *errors = &row->errors;
-    struct gk_limits limits = tally->limits;
+    struct gk_limits limits = tally->row_limits;
     uint64_t index = errors->worst_row;
 
     if (criteria->exact && errors->largest_error > 0)
@@ -158,59 +229,76 @@ static void judge_row(struct gk_tally *tally, const struct gk_sums *row)
              errors->largest_error, criteria->most_error);
 }
 
-/* An expert, or a tensor that has none. */
-static void end_matrix(struct gk_tally *tally)
+static bool passes_for_type(struct gk_tally *tally, const struct gk_matrix_sums *matrix, const char *whole)
 {
-    const struct gk_sums *sums = &tally->expert;
-    struct gk_pair *pair = tally->pair;
-    struct gk_errors errors = gk_errors_of(sums);
+    const struct gk_sums *sums = &matrix->sums;
     struct gk_limits limits = tally->limits;
-    const char *type = pair->result.tensor->type->name, *whole = pair->experts ? "expert" : "tensor";
-    double most = tally->verification->criteria->most_rmse;
+    const char *type = tally->pair->result.tensor->type->name;
+    uint64_t row = sums->errors.worst_row;
 
-    if (gk_exceeds(sums, limits.tensor))
-        fail(&tally->experts, errors.worst_row,
+    if (gk_exceeds(sums, matrix->limit))
+        fail(&tally->experts, row,
              "is the worst of its %s, which is %.3g%% from the reference, and the limit for %s is %.3g%%",
-             whole, gk_error_percent(sums), type, 100 * limits.tensor);
+             whole, gk_error_percent(sums), type, 100 * matrix->limit);
     else if (gk_unlikeness(sums, limits) > limits.tensor_unlikeness)
-        fail(&tally->experts, errors.worst_row,
+        fail(&tally->experts, row,
              "is the worst of its %s, which is %.3g%% unlike the reference, and the limit for %s is %.3g%%",
              whole, 100 * gk_unlikeness(sums, limits), type, 100 * limits.tensor_unlikeness);
-    else if (gk_has_shrunk(sums, limits.least_tensor_size))
-        fail(&tally->experts, errors.worst_row,
-             "is the worst of its %s, which has only %.3g%% of the reference's size", whole,
-             gk_size_percent(sums));
-    else if (errors.relative_rmse > most)
+    else if (gk_has_shrunk(sums, limits.least_tensor_size) && gk_exceeds(sums, GK_MOST_HELD_ERROR))
+        fail(&tally->experts, row, "is the worst of its %s, which has only %.3g%% of the reference's size",
+             whole, gk_size_percent(sums));
+    else
+        return true;
+    return false;
+}
+
+/* Once the whole tensor has been read. A dead expert answers only for its rows, and to --max-rmse. */
+static void judge_matrix(struct gk_tally *tally, const struct gk_matrix_sums *matrix)
+{
+    struct gk_errors errors = gk_errors_of(&matrix->sums);
+    const char *whole = tally->pair->experts ? "expert" : "tensor";
+    double most = tally->verification->criteria->most_rmse;
+    bool dead = gk_is_dead(tally->pair->result.tensor, errors.squared_norm, tally->tensor.plain.reference);
+
+    if ((dead || passes_for_type(tally, matrix, whole)) && errors.relative_rmse > most)
         fail(&tally->experts, errors.worst_row,
              "is the worst of its %s, which is %.3g%% from the reference, and --max-rmse is %.3g%%", whole,
              100 * errors.relative_rmse, 100 * most);
-    if (pair->experts)
-        pair->experts[tally->tensor.rows / sums->rows] = errors;
-    gk_add_sums(&tally->tensor, sums);
-    tally->expert = (struct gk_sums){ 0 };
 }
 
 static void end_row(struct gk_tally *tally, uint64_t index, float factor)
 {
     const struct gk_tensor *tensor = tally->pair->result.tensor;
+    uint64_t rows = gk_judged_rows(tensor);
+    struct gk_matrix_sums *matrix = &tally->matrices[index / rows];
     struct gk_sums row = gk_sums_of_row(&tally->row, index, tensor->shape[0], tally->limits, factor);
 
     judge_row(tally, &row);
-    gk_add_sums(&tally->expert, &row);
-    if (tally->expert.rows == (tally->pair->experts ? gk_slice_rows(tensor) : tensor->rows))
-        end_matrix(tally);
+    gk_add_sums(&matrix->sums, &row);
+    if (matrix->sums.rows < rows)
+        return;
+    matrix->limit = gk_passing_error(
+        tally->limits, matrix->sums.plain.reference / (double)(rows * tensor->shape[0]) / gk_square(factor));
+    if (tally->pair->experts)
+        tally->pair->experts[index / rows] = gk_errors_of(&matrix->sums);
+    gk_add_sums(&tally->tensor, &matrix->sums);
 }
 
-void gk_tally_add(struct gk_tally *tally, struct gk_window window, const struct gk_comparison *comparison,
-                  const struct gk_findings *findings)
+int gk_tally_add(struct gk_tally *tally, struct gk_trial *trial, struct gk_window window,
+                 const struct gk_comparison *comparison, const struct gk_findings *findings,
+                 const uint8_t *reference_rows, struct gk_error *err)
 {
     if (comparison->kernels)
         add_products(tally, window.row, comparison, findings);
     for (uint32_t row = 0; comparison->reference_type && row < window.rows; row++) {
         add_piece(tally, window.col, &findings->rows[row]);
+        GK_TRY(try_if_doubtful(tally, trial, comparison, &findings->rows[row],
+                               reference_rows + row * gk_row_bytes(comparison->reference_type, window.cols),
+                               err));
         if (window.col + window.cols == tally->pair->result.tensor->shape[0])
             end_row(tally, window.row + row, comparison->factor);
     }
+    return 0;
 }
 
 static void report_failures(const struct gk_tally *tally, enum gk_fault_kind kind,
@@ -252,6 +340,8 @@ void gk_tally_end(struct gk_tally *tally)
         pair->result.errors = &pair->errors;
         pair->result.weighted = pair->importance != NULL;
         pair->result.product_rmse = gk_root_ratio(tally->product_error, tally->product_norm);
+        for (uint64_t i = 0; i < gk_judged_matrices(pair->result.tensor); i++)
+            judge_matrix(tally, &tally->matrices[i]);
         if (tally->rows.count)
             report_failures(tally, GK_FAULT_VALUES, &tally->rows, "rows");
         else if (tally->experts.count)

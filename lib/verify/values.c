@@ -6,7 +6,10 @@
 
 struct reading {
     const struct gk_verification *verification;
-    struct gk_tally tally; /* belongs to the chunk whose turn it is */
+
+    /* These belong to the chunk whose turn it is. */
+    struct gk_tally tally;
+    struct gk_trial trial;
 };
 
 /* A chunk of both sides, and what came of it: findings, a fault, or for plain copies nothing. */
@@ -153,7 +156,7 @@ static int compare(const struct gk_verification *verification, const struct gk_p
                                                 .kernels = kernels_for(criteria, visit->own.tensor),
                                                 .batch = criteria->batch,
                                                 .seed = criteria->seed };
-    gk_set_block_rules(&visit->comparison, gk_limits_of(visit->own.tensor));
+    gk_set_block_rules(&visit->comparison, gk_limits_of(own->from, visit->own.tensor));
     GK_TRY(worker->backend->compare(worker->slot, &visit->comparison, &visit->findings, err));
     if (!visit->findings)
         return explain_refusal(visit, worker->slot, err);
@@ -165,7 +168,7 @@ static int compare(const struct gk_verification *verification, const struct gk_p
 }
 
 static int record(struct reading *reading, struct gk_pair *pair, const struct visit *visit,
-                  struct gk_error *err)
+                  const struct gk_slot *slot, struct gk_error *err)
 {
     const struct gk_tensor *tensor = pair->result.tensor;
     struct gk_window window = visit->own.window;
@@ -183,7 +186,8 @@ static int record(struct reading *reading, struct gk_pair *pair, const struct vi
         tally->abandoned = true;
         pair->result.multiplied = false;
     } else if (visit->findings) {
-        gk_tally_add(tally, window, &visit->comparison, visit->findings);
+        GK_TRY(gk_tally_add(tally, &reading->trial, window, &visit->comparison, visit->findings, slot->output,
+                            err));
         if (window.row + window.rows == tensor->rows && window.col + window.cols == tensor->shape[0])
             gk_tally_end(tally);
     }
@@ -205,7 +209,7 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     GK_TRY(is_wide(&visit) ? compare_wide(&visit, worker, err)
                            : compare(verification, pair, &visit, worker, err));
     gk_await_turn(worker);
-    return record(reading, pair, &visit, err);
+    return record(reading, pair, &visit, worker->slot, err);
 }
 
 int gk_verify_values(const struct gk_verification *verification, struct gk_device *device,
@@ -218,6 +222,9 @@ int gk_verify_values(const struct gk_verification *verification, struct gk_devic
                           .process = process,
                           .ordered = true,
                           .most_workers = device->backend->comparing_slots };
+    int status = gk_pipeline_run(device, &job, err);
 
-    return gk_pipeline_run(device, &job, err);
+    gk_tally_free(&reading.tally);
+    gk_trial_close(&reading.trial);
+    return status;
 }
