@@ -67,6 +67,7 @@ struct tool tool = {
     .name = "gguf-verify",
     .short_options = ":hqa",
     .long_options = long_options,
+    .repeatable = (const char *const[]){ "ignore-key", NULL },
     .print_help = print_help,
 };
 
@@ -102,11 +103,11 @@ static void parse_options(int argc, char **argv, struct job *job)
 static int open_first(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
                       struct gk_error *err)
 {
-    int status = open_model(paths, *taken = 1, out, err);
+    int status = open_either_model(paths, *taken = 1, out, err);
     struct gk_error later = { .status = (enum gk_status)status };
 
     while (later.status == GK_EUSAGE && *taken < count)
-        if (open_model(paths, ++*taken, out, &later) == 0)
+        if (open_either_model(paths, ++*taken, out, &later) == 0)
             return 0;
     while (!status && *taken < count && (gk_model_file(*out, *taken) || gk_is_part(paths[*taken])) &&
            gk_model_has_file(*out, paths[*taken]) && strcmp(paths[*taken], paths[0]) != 0)
@@ -123,7 +124,7 @@ static int open_models(const char *const *paths, size_t count, struct job *job, 
         return status;
     job->reference = job->model;
     job->model = NULL;
-    return open_model(paths + taken, count - taken, &job->model, err);
+    return open_either_model(paths + taken, count - taken, &job->model, err);
 }
 
 static uint64_t model_bytes(const struct gk_model *model)
@@ -140,9 +141,22 @@ static bool is_quantized(const struct gk_model *model)
     const struct gk_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
-        if (tensor->type && tensor->type->block_weights > 1)
+        if (tensor->type && tensor->type->kind != GK_KIND_FLOAT && tensor->type->kind != GK_KIND_INTEGER)
             return true;
     return false;
+}
+
+/* The library refuses the limits that need a reference. These it cannot tell from its defaults. */
+static void warn_of_unused_options(const struct job *job)
+{
+    static const char *const for_products[] = { "kernel", "batch", "seed", "max-kernel-error" };
+
+    if (given_value("ignore-key") && !job->reference)
+        complain("warning: --ignore-key changes nothing without a reference");
+    for (size_t i = 0; i < sizeof for_products / sizeof *for_products; i++)
+        if (given_value(for_products[i]) && !is_quantized(job->model))
+            complain("warning: --%s changes nothing: there is no quantized tensor to multiply",
+                     for_products[i]);
 }
 
 /* Failures that are likelier to be the command's than the file's. */
@@ -165,6 +179,7 @@ static int verify(struct job *job, struct gk_error *err)
 {
     struct progress progress;
 
+    warn_of_unused_options(job);
     progress_begin(&progress, job->device, "verifying",
                    model_bytes(job->reference) + model_bytes(job->model));
     int status = gk_verify(job->reference, job->model, job->criteria, job->device, &job->report, err);
@@ -193,7 +208,8 @@ int main(int argc, char **argv)
 
     parse_options(argc, argv, &job);
     if (open_models((const char *const *)argv + optind, (size_t)(argc - optind), &job, &err) ||
-        open_device(&job.device, &err) || verify(&job, &err)) {
+        check_opening(job.model, job.reference, &err) || open_device(&job.device, &err) ||
+        verify(&job, &err)) {
         complain("%s", err.message);
         if (job.tap)
             printf("Bail out! %s\n", err.message);

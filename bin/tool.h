@@ -41,6 +41,7 @@ struct tool {
     const char *name;
     const char *short_options; /* starting with ":hq" */
     const struct option *long_options;
+    const char *const *repeatable; /* long options whose values add up, and then NULL; or NULL */
     void (*print_help)(void);
 
     const char *device;
@@ -52,9 +53,13 @@ struct tool {
 /* Each tool defines this. */
 extern struct tool tool;
 
-/* Handles the common options, and returns the next of the tool's own, or -1 after the last. */
+/* Handles the common options, and returns the next of the tool's own, or -1 after the last. One that is not
+ * repeatable but comes again with another value is noted, or refused. */
 int next_option(int argc, char **argv);
 void print_common_help(void);
+
+/* The value that the long option NAME has had so far, or NULL. */
+const char *given_value(const char *name);
 
 /* Whether TEXT is a whole number, with or without a sign. */
 bool parse_integer(const char *text, long *out);
@@ -74,8 +79,12 @@ void *allocated(void *pointer) __attribute__((returns_nonnull));
 char *new_string(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *new_escaped(struct gk_text text, enum gk_escape what) __attribute__((returns_nonnull));
 
-/* As the options ask. */
+/* As the options ask. It refuses a --member or an --arch that does not apply to the model. */
 int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
+
+/* The same in two steps, for options that need only apply to one of two models. OTHER may be NULL. */
+int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
+int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err);
 
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);

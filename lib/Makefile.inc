@@ -10,78 +10,27 @@ libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/engine.h lib/product.h
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
 	lib/base/buffer.h \
+	lib/base/cancel.c \
+	lib/base/cancel.h \
+	lib/base/checksum.c \
+	lib/base/checksum.h \
+	lib/base/cores.c \
+	lib/base/cores.h \
 	lib/base/digest.c \
 	lib/base/digest.h \
 	lib/base/error.c \
 	lib/base/error.h \
+	lib/base/flags.h \
+	lib/base/number.c \
+	lib/base/number.h \
+	lib/base/path.c \
+	lib/base/path.h \
 	lib/base/text.c \
 	lib/base/text.h \
+	lib/base/text_file.c \
+	lib/base/text_file.h \
 	lib/base/util.h \
 	lib/base/version.c
-
-libcore_la_SOURCES += \
-	lib/io/archive_reader.c \
-	lib/io/archive_writer.c \
-	lib/io/archive_writer.h \
-	lib/io/claim.c \
-	lib/io/claim.h \
-	lib/io/gzip_reader.c \
-	lib/io/gzip_writer.c \
-	lib/io/gzip_writer.h \
-	lib/io/input.c \
-	lib/io/input.h \
-	lib/io/output.c \
-	lib/io/output.h \
-	lib/io/scanner.c \
-	lib/io/scanner.h \
-	lib/io/sink.c \
-	lib/io/sink.h \
-	lib/io/spool.c \
-	lib/io/spool.h \
-	lib/io/store.c \
-	lib/io/store.h \
-	lib/io/stream.c \
-	lib/io/stream.h \
-	lib/io/tail.c \
-	lib/io/tail.h \
-	lib/io/turns.h \
-	lib/io/utf8_names.h \
-	lib/io/wrapping.c \
-	lib/io/wrapping.h \
-	lib/io/zstd_writer.c \
-	lib/io/zstd_writer.h
-
-libcore_la_SOURCES += \
-	lib/model/bounds.h \
-	lib/model/byteorder.c \
-	lib/model/byteorder.h \
-	lib/model/checkpoint.c \
-	lib/model/checkpoint.h \
-	lib/model/checkpoint_tensors.c \
-	lib/model/foreign.c \
-	lib/model/header.c \
-	lib/model/header.h \
-	lib/model/header_parse.c \
-	lib/model/header_write.c \
-	lib/model/imatrix.c \
-	lib/model/imatrix.h \
-	lib/model/imatrix_table.c \
-	lib/model/metadata.c \
-	lib/model/metadata.h \
-	lib/model/model.c \
-	lib/model/model.h \
-	lib/model/restore.c \
-	lib/model/restore.h \
-	lib/model/safetensors.c \
-	lib/model/safetensors.h \
-	lib/model/shard_names.c \
-	lib/model/shard_names.h \
-	lib/model/shards.c \
-	lib/model/tensor_read.c \
-	lib/model/unwrap.c \
-	lib/model/unwrap.h \
-	lib/model/value.c \
-	lib/model/value.h
 
 libcore_la_SOURCES += \
 	lib/codec/activations.h \
@@ -105,6 +54,7 @@ libcore_la_SOURCES += \
 	lib/codec/encode/trellis_book.c \
 	lib/codec/encode/trellis_book.h \
 	lib/codec/encode/trellis_search.h \
+	lib/codec/encode/version.h \
 	lib/codec/fit.h \
 	lib/codec/floats.h \
 	lib/codec/fp4.h \
@@ -119,12 +69,12 @@ libcore_la_SOURCES += \
 	lib/codec/limits.h \
 	lib/codec/pack.h \
 	lib/codec/portable.h \
+	lib/codec/repack.c \
+	lib/codec/repack.h \
 	lib/codec/tables/iq1_grid.h \
 	lib/codec/tables/iq2_grids.h \
 	lib/codec/tables/iq3_grids.h \
 	lib/codec/tables/values.h \
-	lib/codec/repack.c \
-	lib/codec/repack.h \
 	lib/codec/ternary.h \
 	lib/codec/tile.h \
 	lib/codec/tile_rounding.h \
@@ -132,6 +82,107 @@ libcore_la_SOURCES += \
 	lib/codec/types.c \
 	lib/codec/types.h \
 	lib/codec/unpack.h
+
+libcore_la_SOURCES += \
+	lib/convert/clearance.c \
+	lib/convert/clearance.h \
+	lib/convert/earlier.c \
+	lib/convert/earlier.h \
+	lib/convert/fingerprint.c \
+	lib/convert/fingerprint.h \
+	lib/convert/naming.c \
+	lib/convert/naming.h \
+	lib/convert/remake.c \
+	lib/convert/remake.h \
+	lib/convert/replace.c \
+	lib/convert/replace.h \
+	lib/convert/side_forms.c \
+	lib/convert/side_forms.h \
+	lib/convert/stamp.c \
+	lib/convert/stamp.h
+
+libcore_la_SOURCES += \
+	lib/cpu/backend.c \
+	lib/cpu/comparer.c \
+	lib/cpu/comparer.h \
+	lib/cpu/kernels.h \
+	lib/cpu/tiled_rows.c \
+	lib/cpu/tiled_rows.h
+
+libcore_la_SOURCES += \
+	lib/io/archive_reader.c \
+	lib/io/archive_writer.c \
+	lib/io/archive_writer.h \
+	lib/io/claim.c \
+	lib/io/claim.h \
+	lib/io/gzip_reader.c \
+	lib/io/gzip_writer.c \
+	lib/io/gzip_writer.h \
+	lib/io/input.c \
+	lib/io/input.h \
+	lib/io/output.c \
+	lib/io/output.h \
+	lib/io/publish.c \
+	lib/io/publish.h \
+	lib/io/scanner.c \
+	lib/io/scanner.h \
+	lib/io/sink.c \
+	lib/io/sink.h \
+	lib/io/space.c \
+	lib/io/space.h \
+	lib/io/spool.c \
+	lib/io/spool.h \
+	lib/io/store.c \
+	lib/io/store.h \
+	lib/io/stream.c \
+	lib/io/stream.h \
+	lib/io/tail.c \
+	lib/io/tail.h \
+	lib/io/turns.c \
+	lib/io/turns.h \
+	lib/io/utf8_names.h \
+	lib/io/wrapping.c \
+	lib/io/wrapping.h \
+	lib/io/zstd_reader.c \
+	lib/io/zstd_writer.c \
+	lib/io/zstd_writer.h
+
+libcore_la_SOURCES += \
+	lib/model/alone.c \
+	lib/model/alone.h \
+	lib/model/bounds.h \
+	lib/model/byteorder.c \
+	lib/model/byteorder.h \
+	lib/model/checkpoint.c \
+	lib/model/checkpoint.h \
+	lib/model/checkpoint_tensors.c \
+	lib/model/download.h \
+	lib/model/foreign.c \
+	lib/model/header.c \
+	lib/model/header.h \
+	lib/model/header_parse.c \
+	lib/model/header_write.c \
+	lib/model/imatrix.c \
+	lib/model/imatrix.h \
+	lib/model/imatrix_table.c \
+	lib/model/metadata.c \
+	lib/model/metadata.h \
+	lib/model/model.c \
+	lib/model/model.h \
+	lib/model/restore.c \
+	lib/model/restore.h \
+	lib/model/safetensors.c \
+	lib/model/safetensors.h \
+	lib/model/shard_names.c \
+	lib/model/shard_names.h \
+	lib/model/shards.c \
+	lib/model/surplus.c \
+	lib/model/tensor_read.c \
+	lib/model/unfilled.c \
+	lib/model/unwrap.c \
+	lib/model/unwrap.h \
+	lib/model/value.c \
+	lib/model/value.h
 
 libcore_la_SOURCES += \
 	lib/plan/allocate.c \
@@ -166,6 +217,8 @@ libcore_la_SOURCES += \
 	lib/plan/plan.h \
 	lib/plan/preset.c \
 	lib/plan/preset.h \
+	lib/plan/provenance.c \
+	lib/plan/provenance.h \
 	lib/plan/prune.c \
 	lib/plan/recipe.c \
 	lib/plan/recipe.h \
@@ -176,6 +229,8 @@ libcore_la_SOURCES += \
 	lib/plan/rules.h \
 	lib/plan/split.c \
 	lib/plan/target.c \
+	lib/plan/unused_options.c \
+	lib/plan/unused_options.h \
 	lib/plan/unused_rules.c \
 	lib/plan/unused_rules.h
 
@@ -198,11 +253,14 @@ libcore_la_SOURCES += \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
 	lib/run/planning.c \
+	lib/run/pool.c \
+	lib/run/pool.h \
 	lib/run/produce.c \
 	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
-	lib/run/stamp.c \
+	lib/run/sums.c \
+	lib/run/sums.h \
 	lib/run/survey.c \
 	lib/run/survey.h \
 	lib/run/targets.c \
@@ -227,9 +285,6 @@ libcore_la_SOURCES += \
 	lib/verify/verify.c \
 	lib/verify/verify.h \
 	lib/verify/written.c
-
-libcore_la_SOURCES += lib/cpu/backend.c lib/cpu/comparer.c lib/cpu/comparer.h lib/cpu/kernels.h \
-	lib/cpu/tiled_rows.c lib/cpu/tiled_rows.h
 
 # The CPU's inner loops, once for each instruction set.
 ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c

@@ -48,8 +48,9 @@ struct gk_text {
 };
 
 enum gk_escape {
-    GK_ESCAPE_INVALID,    /* only what is not UTF-8, for formats that quote the rest themselves */
-    GK_ESCAPE_UNPRINTABLE /* control characters too, for terminals and logs */
+    GK_ESCAPE_INVALID,     /* only what is not UTF-8, for formats that quote the rest themselves */
+    GK_ESCAPE_UNPRINTABLE, /* control characters too, for terminals and logs */
+    GK_ESCAPE_PATTERN      /* all but a-z, 0-9 and _, with \. for a dot: a pattern for a --tensor-type rule */
 };
 
 /* Writes TEXT as terminated UTF-8, with \xNN for each escaped byte, and returns the length written.
@@ -148,6 +149,7 @@ struct gk_file {
     uint32_t alignment;
     bool big_endian;
     bool is_safetensors; /* and then it has no version */
+    bool is_member;      /* of a tar or zip archive */
 };
 
 /* A tensor that is stored as FP8 is read as BF16, or if it has a scale as F32. */
@@ -305,9 +307,11 @@ enum gk_recipe_flags {
     GK_RECIPE_PREVIEW = 32,          /* only to be looked at, so the want of an imatrix is a warning */
     GK_RECIPE_STRICT = 64,           /* every warning is an error */
     GK_RECIPE_TILE_EMBEDDINGS = 128, /* GK_LAYOUT_MMQ is for tables of embeddings too */
-    GK_RECIPE_VERBATIM = 256 /* with the preset COPY: keys and tensors keep their order, and none is added */
+    GK_RECIPE_VERBATIM = 256, /* with the preset COPY: keys and tensors keep their order, and none is added */
+    GK_RECIPE_FORCE = 512     /* replace even a file that the job could not make again */
 };
 
+/* Planning refuses a flag, an effort or a layout that is not defined here. */
 void gk_recipe_set_flags(struct gk_recipe *recipe, unsigned flags);
 void gk_recipe_set_effort(struct gk_recipe *recipe, enum gk_effort effort);
 
@@ -352,7 +356,7 @@ const char *gk_plan_warning(const struct gk_plan *plan, size_t index);
 
 struct gk_device;
 
-/* NAME is auto, cpu[:portable|avx2|avx512] or cuda[:N]. THREADS 0 means one a core.
+/* NAME is auto, cpu[:portable|avx2|avx512] or cuda[:N]. THREADS 0 means one a core, within any CPU quota.
  * A device runs one job at a time. */
 int gk_device_open(const char *name, unsigned threads, struct gk_device **out, struct gk_error *err);
 void gk_device_close(struct gk_device *device);
@@ -365,6 +369,15 @@ const char *gk_device_description(const struct gk_device *device);
  * weights. Returning false cancels the job. */
 typedef bool gk_progress_fn(void *context, uint64_t done, uint64_t total);
 void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, void *context);
+
+/* What those counts are of. */
+enum gk_phase {
+    GK_PHASE_WEIGHTS = 0,  /* the job's own passes over the weights */
+    GK_PHASE_HASHING = 1,  /* bytes of files that are still to be hashed */
+    GK_PHASE_COMPARING = 2 /* one step in finding out whether an earlier file may be kept or replaced */
+};
+
+enum gk_phase gk_device_phase(const struct gk_device *device);
 
 /* The families of matrix kernels that inference engines run on quantized weights. */
 enum gk_kernel {
@@ -413,7 +426,12 @@ int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *
                         size_t path_count, struct gk_error *err);
 int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err);
 
-/* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite. */
+/* Refuses a file at PATH unless it is empty, or is a manifest, checksums, card or recipe as gguf-convert(1)
+ * writes them. SOURCE is the model that is being converted. */
+int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err);
+
+/* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite, or if a file
+ * has the marks of a bad download that gguf-info(1) describes. */
 int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_error *err);
 
 /* On a GPU: the seconds that the tensor's product with BATCH vectors takes, in each layout. Of a stack, the

@@ -8,7 +8,8 @@ libtesting_la_SOURCES = \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
-C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply tests/round-trip
+C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
+C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
@@ -44,15 +45,16 @@ SHELL_TESTS = \
 	tests/command-line.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
+	tests/downloads.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \
 	tests/fuzzed.sh \
 	tests/gpu-faults.sh \
+	tests/holding.sh \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
-	tests/holding.sh \
 	tests/info.sh \
 	tests/interleaved.sh \
 	tests/limits.sh \
@@ -68,15 +70,20 @@ SHELL_TESTS = \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
+	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/repack.sh \
+	tests/repeatable.sh \
+	tests/replacing.sh \
+	tests/resume.sh \
 	tests/safetensors.sh \
 	tests/shards.sh \
 	tests/split.sh \
 	tests/targets.sh \
 	tests/text.sh \
 	tests/tiles.sh \
+	tests/unused-options.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
 	tests/verify-damage.sh \

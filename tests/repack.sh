@@ -35,7 +35,7 @@ is "$(json '[.outputs[0].tensors[] | select(.layout == "mmq")] | length')" 15 'a
 
 for name in mixed experts all-value-types align-4096 control-chars; do
     repack -o out.gguf "$corpus/ok/$name.gguf"
-    repack --layout gguf -o back.gguf out.gguf
+    rm -f back.gguf && repack --layout gguf -o back.gguf out.gguf
     same_file back.gguf "$corpus/ok/$name.gguf" "$name.gguf comes back as it was"
 done
 repack -o swapped.gguf "$corpus/ok/big-endian-mixed.gguf"
@@ -65,7 +65,7 @@ failed 'tensor blk.1.ffn_up.weight: row 19: differs from the reference' 'one wro
 # shellcheck disable=SC2016
 damage tiled.gguf bad.gguf blk.1.ffn_up.weight 'put(16 * $row + 2 * 16, pack "v", 0x7e00)'
 echo precious >out.gguf
-repack --layout gguf -o out.gguf bad.gguf
+repack --force --layout gguf -o out.gguf bad.gguf
 refused 'tensor blk.1.ffn_up.weight: row 18, column 0: .*not finite' 'a NaN in a tile is refused, and placed'
 is "$(cat out.gguf)" precious 'and the old output survives'
 

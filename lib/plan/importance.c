@@ -1,5 +1,4 @@
 /* Giving tensors their imatrix entries, and refusing what cannot do without one. */
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,25 @@
 
 /* Two lists share one error message. */
 #define MOST_LIST_BYTES 1800
+
+static int warn_of_unused_filters(struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_recipe *recipe = plan->recipe;
+    const struct gk_imatrix *imatrix = plan->imatrix;
+    const char *parts = (const char *)recipe->filters.bytes;
+
+    for (size_t at = 0; at < recipe->filters.size; at += strlen(parts + at) + 1) {
+        size_t i = 0;
+
+        while (i < imatrix->entry_count && !gk_text_contains(imatrix->entries[i].name, parts + at))
+            i++;
+        if (i == imatrix->entry_count)
+            GK_TRY(gk_plan_warn(plan, err, "%s: --%s-weights '%s' matches none of its entries",
+                                imatrix->input.path, recipe->filters_include ? "include" : "exclude",
+                                parts + at));
+    }
+    return 0;
+}
 
 int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err)
 {
@@ -28,7 +46,7 @@ int gk_plan_open_imatrix(struct gk_plan *plan, struct gk_error *err)
         return gk_plan_warn(plan, err, "%s: the filters leave none of its entries, so it is not used",
                             recipe->imatrix_path);
     plan->imatrix = plan->imatrix_file;
-    return 0;
+    return warn_of_unused_filters(plan, err);
 }
 
 /* Calibration does not usually measure these. */
@@ -82,15 +100,13 @@ static void append(struct gk_buffer *out, const char *string)
     gk_buffer_append(out, string, strlen(string));
 }
 
-/* As a regular expression that is safe between a shell's single quotes. */
 static void append_literal(struct gk_buffer *out, const char *string)
 {
-    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
-        char piece[8];
+    size_t room = 4 * strlen(string) + 1;
+    char *pattern = gk_buffer_extend(out, room);
 
-        snprintf(piece, sizeof piece, isalnum(*c) || *c == '_' ? "%c" : *c == '.' ? "\\%c" : "\\x%02x", *c);
-        append(out, piece);
-    }
+    if (pattern)
+        out->size -= room - gk_escape(pattern, room, gk_text_of(string), GK_ESCAPE_PATTERN);
 }
 
 /* Appends a pattern for NAMES[0] and its namesakes in other layers, and returns how many names remain. */

@@ -6,17 +6,21 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "codec/limits.h"
+#include "convert/fingerprint.h"
+#include "convert/naming.h"
 #include "run/holding.h"
-#include "run/targets.h"
+#include "run/sums.h"
 
 struct production {
     struct gk_delivery *deliveries;
     size_t count;
+    const struct gk_stamps *stamps;
     unsigned flags;
     struct gk_targets targets;
+    struct gk_sums sums;
     struct gk_holding holding;
 
-    /* Guards FAILED, the tensors' sums, the deliveries' counts and their sinks' lives. */
+    /* Guards FAILED, the deliveries' counts and their sinks' lives. */
     pthread_mutex_t lock;
     bool failed;
 };
@@ -59,25 +63,33 @@ static uint64_t count_unweighted_blocks(const struct gk_task *task, const float 
     return in_a_row * task->rows;
 }
 
-static void record_encoding(struct production *production, struct twins twins, struct gk_distance distance,
-                            uint64_t unweighted)
+static void record_encoding(struct production *production, struct twins twins, struct gk_window window,
+                            struct gk_distance distance, uint64_t unweighted)
 {
-    pthread_mutex_lock(&production->lock);
-    for (struct gk_target *target = twins.first; target < twins.end; target++) {
-        target->tensor->squared_error += distance.error;
-        target->tensor->squared_norm += distance.norm;
-        target->work->weighted_error += distance.weighted_error;
-        target->work->weighted_norm += distance.weighted_norm;
-        target->tensor->unweighted_blocks += unweighted;
-    }
-    pthread_mutex_unlock(&production->lock);
+    uint64_t start = window.row * twins.first->tensor->source->shape[0] + window.col;
+
+    gk_sums_add(&production->sums,
+                (struct gk_chunk_sums){ twins.first, twins.end, start, (uint64_t)window.rows * window.cols,
+                                        distance, unweighted });
 }
 
-static int read_source(struct twins twins, struct gk_window window, struct gk_worker *worker,
-                       struct gk_error *err)
+/* For the targets from FIRST to END, whose stamps need the source's checksum. */
+static int read_source(struct gk_target *first, struct gk_target *end, struct gk_window window,
+                       struct gk_worker *worker, struct gk_error *err)
 {
-    return gk_read_rows_to_slot(twins.first->delivery->plan->model, twins.first->tensor->source, window,
-                                worker, err);
+    const struct gk_tensor *source = first->tensor->source;
+    bool is_stamped = false;
+
+    GK_TRY(gk_read_rows_to_slot(first->delivery->plan->model, source, window, worker, err));
+    for (const struct gk_target *target = first; target < end; target++)
+        is_stamped |= *target->delivery->fingerprint != '\0';
+    if (!is_stamped)
+        return 0;
+
+    uint32_t checksum = gk_window_checksum(source, window, worker->slot->input);
+    for (struct gk_target *target = first; target < end; target++)
+        target->work->source_checksum ^= checksum;
+    return 0;
 }
 
 /* The source's rows are in the slot's input, and stay there. *ROWS is in one of the slot's buffers. */
@@ -105,7 +117,7 @@ static int make_rows(struct production *production, struct twins twins, struct g
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
     GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
     if (gk_is_encoded(tensor))
-        record_encoding(production, twins, outcome.distance,
+        record_encoding(production, twins, window, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
     *rows = copied ? worker->slot->input : worker->slot->output;
     return 0;
@@ -117,7 +129,8 @@ static int complete(struct production *production, struct gk_delivery *delivery,
     GK_TRY(gk_delivery_finish(delivery, err));
     if (!delivery->is_early)
         return 0;
-    GK_TRY(gk_deliveries_publish(delivery, 1, production->flags, err));
+    GK_TRY(gk_name_deliveries(delivery, 1, (struct gk_earlier){ 0 }, production->stamps, production->flags,
+                              err));
     pthread_mutex_lock(&production->lock);
     gk_sink_close(delivery->sink);
     delivery->sink = NULL;
@@ -165,7 +178,7 @@ static int tile_on_host(struct production *production, struct twins twins, struc
         const uint8_t *rows;
 
         if (window.rows > at_once)
-            status = read_source(twins, part, worker, err);
+            status = read_source(twins.first, twins.end, part, worker, err);
         if (!status)
             status = make_rows(production, twins, part, worker, &rows, err);
         if (!status)
@@ -203,7 +216,7 @@ static int fan_out(struct production *production, size_t item, struct gk_window 
     struct twins twins = { fan.first, fan.first };
 
     if (window.rows <= at_once)
-        GK_TRY(read_source(twins, window, worker, err));
+        GK_TRY(read_source(fan.first, fan.end, window, worker, err));
     while (twins.end < fan.end) {
         twins = (struct twins){ twins.end, gk_twins_end(fan, twins.end) };
         if (twins.first->tensor->layout == GK_LAYOUT_MMQ && (window.rows > at_once || twins.end < fan.end))
@@ -223,6 +236,7 @@ static int process(void *context, size_t item, struct gk_window window, struct g
 
     if (!status)
         return 0;
+    gk_sums_abandon(&production->sums);
     pthread_mutex_lock(&production->lock);
     production->failed = true;
     for (struct gk_delivery *delivery = production->deliveries;
@@ -233,16 +247,19 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     return status;
 }
 
-int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *device, unsigned flags,
-               struct gk_error *err)
+int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
+               struct gk_device *device, unsigned flags, struct gk_error *err)
 {
     struct production production = { .deliveries = deliveries,
                                      .count = count,
+                                     .stamps = stamps,
                                      .flags = flags,
                                      .holding = { .lock = PTHREAD_MUTEX_INITIALIZER },
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
     int status = gk_targets_list(deliveries, count, &production.targets, err);
 
+    if (!status)
+        status = gk_sums_init(&production.sums, &production.targets, err);
     for (size_t i = 0; !status && i < count; i++)
         if (deliveries[i].sink && !deliveries[i].bytes_left)
             status = complete(&production, &deliveries[i], err);
@@ -253,6 +270,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, struct gk_device *d
                                                    .describe = describe,
                                                    .process = process },
                                  err);
+    gk_sums_free(&production.sums);
     gk_targets_free(&production.targets);
     gk_holding_free(&production.holding);
     pthread_mutex_destroy(&production.lock);
