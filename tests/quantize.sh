@@ -20,8 +20,9 @@ as_type() {
 }
 
 echo 'tensor blk.0.w.weight F32 512,2' | imatrix_skeleton | model imatrix.gguf
+# Without the last row, most types would refuse the matrix.
 # shellcheck disable=SC2016 # Perl's variable
-matrix faint.gguf 512 32 'sin($_) * ($_ < 512 ? 0.1 : 10**(-7 - int($_ / 512)))'
+matrix faint.gguf 512 32 'sin($_) * ($_ < 512 * 31 ? 10**(-8 - int($_ / 512)) : 0.1)'
 for type in $(type_table | awk '$1 == "MAINLINE" || $1 == "IK" { print $2 }'); do
     for imatrix in '' imatrix.gguf; do
         as_type "$type" ${imatrix:+--imatrix "$imatrix"} faint.gguf
