@@ -10,7 +10,7 @@ matrix() {
 }
 
 # weights_of FILE: dequantized, on standard output.
-weights_of() { gguf-convert -q "$1" back.gguf f32 && read-output data back.gguf blk.0.w.weight; }
+weights_of() { rm -f back.gguf && gguf-convert -q "$1" back.gguf f32 && read-output data back.gguf blk.0.w.weight; }
 
 # as_type TYPE ARGUMENT...
 as_type() {
@@ -60,6 +60,7 @@ run gguf-convert --imatrix zeros.gguf plain.gguf out.gguf q4_k
 like "$stdout" '^blocks fitted unweighted.*: 4$' 'the summary counts them too'
 
 printf 'tensor %s\n' 'a.weight F16 256,55' 'b.weight F16 320,16' 'c.weight F16 560,16' | model ragged.gguf
+rm out.gguf
 run gguf-convert ragged.gguf out.gguf q2_k
 like "$(echo "$stdout" | head -n 1)" '^out.gguf: Q2_K, 7.22 bits a weight, 50.0% of the weights fell back' \
     'the summary leads with the true bits a weight and the share that fell back'
