@@ -86,6 +86,8 @@ libcore_la_SOURCES += \
 	lib/codec/kquants.h \
 	lib/codec/lattice.h \
 	lib/codec/legacy.h \
+	lib/codec/limits.c \
+	lib/codec/limits.h \
 	lib/codec/pack.h \
 	lib/codec/portable.h \
 	lib/codec/repack.c \
@@ -118,6 +120,8 @@ libcore_la_SOURCES += \
 	lib/convert/hashing.c \
 	lib/convert/hashing.h \
 	lib/convert/head_inputs.c \
+	lib/convert/holding.c \
+	lib/convert/holding.h \
 	lib/convert/naming.c \
 	lib/convert/naming.h \
 	lib/convert/output_tensors.c \
@@ -314,8 +318,6 @@ libcore_la_SOURCES += \
 	lib/verify/criteria.c \
 	lib/verify/criteria.h \
 	lib/verify/keys.c \
-	lib/verify/limits.c \
-	lib/verify/limits.h \
 	lib/verify/loading.c \
 	lib/verify/pairs.c \
 	lib/verify/report.c \
@@ -324,6 +326,8 @@ libcore_la_SOURCES += \
 	lib/verify/sums.h \
 	lib/verify/tally.c \
 	lib/verify/tally.h \
+	lib/verify/trial.c \
+	lib/verify/trial.h \
 	lib/verify/values.c \
 	lib/verify/verify.c \
 	lib/verify/verify.h \

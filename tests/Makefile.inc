@@ -9,7 +9,7 @@ libtesting_la_SOURCES = \
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
-C_TESTS += tests/calls tests/cores
+C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
@@ -51,6 +51,7 @@ SHELL_TESTS = \
 	tests/fidelity.sh \
 	tests/fuzzed.sh \
 	tests/gpu-faults.sh \
+	tests/holding.sh \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \

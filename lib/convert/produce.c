@@ -5,10 +5,11 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "codec/limits.h"
 #include "convert/fingerprint.h"
 #include "convert/naming.h"
-#include "convert/sums.h"
-#include "run/chunk.h"
+#include "run/holding.h"
+#include "run/sums.h"
 
 struct production {
     struct gk_delivery *deliveries;
@@ -17,6 +18,7 @@ struct production {
     unsigned flags;
     struct gk_targets targets;
     struct gk_sums sums;
+    struct gk_holding holding;
 
     /* Guards FAILED, the deliveries' counts and their sinks' lives. */
     pthread_mutex_t lock;
@@ -41,7 +43,8 @@ static struct gk_item describe(void *context, size_t index)
     for (const struct gk_target *target = fan.first; target < fan.end; target++) {
         if (gk_row_bytes(target->tensor->type, source->shape[0]) > gk_row_bytes(item.also, source->shape[0]))
             item.also = target->tensor->type;
-        item.by_slice |= target->work->factors || target->work->importance;
+        item.by_slice |= target->work->factors || target->work->importance ||
+                         (target->tensor->type != source->type && gk_has_experts(source));
     }
     return item;
 }
@@ -112,6 +115,7 @@ static int make_rows(struct production *production, struct twins twins, struct g
     if (work->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
+    GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
     if (gk_is_encoded(tensor))
         record_encoding(production, twins, window, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
@@ -250,6 +254,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_sta
                                      .count = count,
                                      .stamps = stamps,
                                      .flags = flags,
+                                     .holding = { .lock = PTHREAD_MUTEX_INITIALIZER },
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
     int status = gk_targets_list(deliveries, count, &production.targets, err);
 
@@ -267,6 +272,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_sta
                                  err);
     gk_sums_free(&production.sums);
     gk_targets_free(&production.targets);
+    gk_holding_free(&production.holding);
     pthread_mutex_destroy(&production.lock);
     return status;
 }
