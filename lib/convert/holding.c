@@ -1,4 +1,4 @@
-#include "run/holding.h"
+#include "convert/holding.h"
 
 #include <stdio.h>
 #include <stdlib.h>

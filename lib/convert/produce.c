@@ -7,9 +7,9 @@
 #include "base/util.h"
 #include "codec/limits.h"
 #include "convert/fingerprint.h"
+#include "convert/holding.h"
 #include "convert/naming.h"
-#include "run/holding.h"
-#include "run/sums.h"
+#include "convert/sums.h"
 
 struct production {
     struct gk_delivery *deliveries;

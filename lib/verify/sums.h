@@ -2,8 +2,8 @@
 #ifndef GK_VERIFY_SUMS_H
 #define GK_VERIFY_SUMS_H
 
+#include "backend/comparison.h"
 #include "codec/limits.h"
-#include "comparison.h"
 
 /* Of some rows. Zeroed, of none. */
 struct gk_sums {

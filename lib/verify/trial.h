@@ -3,7 +3,7 @@
 #ifndef GK_VERIFY_TRIAL_H
 #define GK_VERIFY_TRIAL_H
 
-#include "backend.h"
+#include "backend/backend.h"
 
 /* A CPU back end for that, opened when it is first needed. Zeroed, it is ready. */
 struct gk_trial {
