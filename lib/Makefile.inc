@@ -26,6 +26,7 @@ libcore_la_SOURCES += \
 	lib/backend/backend.h \
 	lib/backend/comparison.h \
 	lib/backend/engine.h \
+	lib/backend/matrix.c \
 	lib/backend/product.h
 
 libcore_la_SOURCES += \
@@ -120,6 +121,7 @@ libcore_la_SOURCES += \
 	lib/convert/hashing.c \
 	lib/convert/hashing.h \
 	lib/convert/head_inputs.c \
+	lib/convert/head_inputs.h \
 	lib/convert/holding.c \
 	lib/convert/holding.h \
 	lib/convert/naming.c \
@@ -133,6 +135,8 @@ libcore_la_SOURCES += \
 	lib/convert/remake.h \
 	lib/convert/replace.c \
 	lib/convert/replace.h \
+	lib/convert/results.c \
+	lib/convert/results.h \
 	lib/convert/side_forms.c \
 	lib/convert/side_forms.h \
 	lib/convert/stamp.c \
@@ -322,6 +326,7 @@ libcore_la_SOURCES += \
 	lib/verify/pairs.c \
 	lib/verify/report.c \
 	lib/verify/report.h \
+	lib/verify/steps.h \
 	lib/verify/sums.c \
 	lib/verify/sums.h \
 	lib/verify/tally.c \

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "format/gguf/write.h"
 #include "model/header.h"
 #include "synth.h"
 #include "tap.h"
@@ -131,7 +132,9 @@ static void write_model(struct trip trip, uint64_t *seed)
                                         .bytes = sizeof(float) * trip.rows * trip.cols };
     struct gk_buffer file = { 0 };
 
-    gk_header_write(&file, &(struct gk_metadata){ 0 }, &placed, 1);
+    if (gk_gguf_write(&file, "a case", &(struct gk_metadata){ 0 }, &placed, 1, &(uint64_t){ 0 },
+                      &(struct gk_error){ 0 }))
+        bail_out("a header could not be made");
     while (file.size < placed.offset && !file.failed)
         gk_buffer_append(&file, "", 1);
     for (uint32_t i = 0; i < trip.rows * trip.cols; i++) {

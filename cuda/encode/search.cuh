@@ -83,8 +83,8 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
 
     /* A spare team must not read what the real one is writing. */
     bool takes_fit = gk_is_under_row(shape) && buffers.has_row_scale && part < parts;
-    block.handed[0][0] = takes_fit ? buffers.groups[first / GK_GROUP_WEIGHTS].scale : 1;
-    block.handed[0][1] = takes_fit ? buffers.groups[first / GK_GROUP_WEIGHTS].min_scale : 1;
+    block.carried[0][0] = takes_fit ? buffers.groups[first / GK_GROUP_WEIGHTS].scale : 1;
+    block.carried[0][1] = takes_fit ? buffers.groups[first / GK_GROUP_WEIGHTS].min_scale : 1;
     gk_run_search(SEARCH, &encoding, buffers.has_row_scale, &block);
     if (part >= parts)
         return;
@@ -99,8 +99,8 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
     for (int at = 0; at < WEIGHTS; at += GK_GROUP_WEIGHTS)
         if (first % GK_GROUP_WEIGHTS == 0)
             buffers.groups[(first + at) / GK_GROUP_WEIGHTS] = {
-                gk_is_under_row(shape) ? block.handed[0][0] : block.scale,
-                gk_is_under_row(shape) ? block.handed[0][1] : block.min_scale, block.importance,
+                gk_is_under_row(shape) ? block.carried[0][0] : block.scale,
+                gk_is_under_row(shape) ? block.carried[0][1] : block.min_scale, block.importance,
                 (int8_t)block.sub_scale[0], (int8_t)block.sub_min[0]
             };
 }

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "codec/block.h"
+#include "codec/types.h"
 
 /* SIZE bytes that stay together in both layouts, in every row of a tile. */
 struct move {
@@ -84,6 +85,18 @@ static void move_bands(struct band band, size_t count, struct gk_tiling tiling, 
         for (size_t first = tiling.header_bytes; first < band.row_bytes; first += tile_row_bytes)
             move_tile(band, first, first + tile_row_bytes <= band.row_bytes ? &full : &last);
     }
+}
+
+struct gk_tiling gk_tiling_of(const struct gk_type *type)
+{
+    struct gk_tiling tiling = { 0, GK_TILE_COLS / type->block_weights, type->block_bytes,
+                                type->header_bytes };
+
+#define FIELDS(name, codec, number, weights, bytes, header, span, middle, bias, unpacking, ...) \
+    if (type->id == (number))                                                                   \
+        tiling.fields = GK_FIELDS(__VA_ARGS__);
+    GK_QUANTIZED_TYPES(FIELDS)
+    return tiling;
 }
 
 void gk_repack(const struct gk_repacking *repacking, const uint8_t *in, uint8_t *out)

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "codec/repack.h"
+#include "ggufkit.h"
 
 #define FLOAT(name, codec, ...) { #name, GK_KIND_FLOAT, __VA_ARGS__ },
 #define INTEGER(name, codec, ...) { #name, GK_KIND_INTEGER, __VA_ARGS__ },
@@ -32,18 +32,6 @@ const struct gk_type *gk_type_by_name(const char *name)
         if (strcasecmp(types[i].name, name) == 0)
             return &types[i];
     return NULL;
-}
-
-struct gk_tiling gk_tiling_of(const struct gk_type *type)
-{
-    struct gk_tiling tiling = { 0, GK_TILE_COLS / type->block_weights, type->block_bytes,
-                                type->header_bytes };
-
-#define FIELDS(name, codec, number, weights, bytes, header, span, middle, bias, unpacking, ...) \
-    if (type->id == (number))                                                                   \
-        tiling.fields = GK_FIELDS(__VA_ARGS__);
-    GK_QUANTIZED_TYPES(FIELDS)
-    return tiling;
 }
 
 uint64_t gk_row_bytes(const struct gk_type *type, uint64_t cols)

@@ -27,6 +27,8 @@ struct conversion {
     struct gk_stamps stamps;
     struct gk_delivery *deliveries;
     size_t count;
+    struct gk_tensor_result *results; /* for the tensors of each plan in turn */
+    size_t result_count;
     struct gk_hashing hashing;
     struct gk_input *kept; /* in step with the deliveries: those that are to be hashed */
 };
@@ -61,14 +63,8 @@ static void forget_results(struct gk_delivery *delivery)
     struct gk_planned_file *file = gk_delivered_file(delivery);
 
     file->stored_bytes = 0, *file->sha256 = '\0';
-    for (size_t i = file->first_tensor; i < gk_delivery_end(delivery); i++) {
-        struct gk_planned_tensor *tensor = &delivery->plan->tensors[i];
-
-        tensor->squared_error = tensor->squared_norm = delivery->plan->work[i].weighted_error =
-            delivery->plan->work[i].weighted_norm = 0;
-        tensor->unweighted_blocks = 0, tensor->measured = false;
-        delivery->plan->work[i].source_checksum = 0;
-    }
+    for (size_t i = file->first_tensor; i < gk_delivery_end(delivery); i++)
+        gk_report_result(&delivery->plan->tensors[i], NULL);
 }
 
 /* A single plain run has nothing to resume, and leaves nothing but its output. */
@@ -82,10 +78,13 @@ static bool wants_stamps(const struct conversion *conversion, const struct gk_pl
 static int add_deliveries(struct conversion *conversion, struct gk_clearance *clearance, struct gk_error *err)
 {
     struct gk_plan *plan = clearance->plan;
-    struct gk_delivery common = { .plan = plan, .file_count = plan->layout.count / gk_stored_files(plan) };
+    struct gk_delivery common = { .plan = plan,
+                                  .results = conversion->results + conversion->result_count,
+                                  .file_count = plan->layout.count / gk_stored_files(plan) };
 
     if (wants_stamps(conversion, plan))
         GK_TRY(gk_job_fingerprint(plan, conversion->stamps.device, common.fingerprint, err));
+    conversion->result_count += plan->tensor_count;
     clearance->deliveries = conversion->deliveries + conversion->count;
     for (; common.first_file < gk_stored_files(plan); common.first_file++) {
         conversion->deliveries[conversion->count++] = common;
@@ -240,16 +239,20 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
                      const struct gk_gate *gate, struct gk_error *err)
 {
     struct conversion conversion = { .plans = plans, .plan_count = count, .flags = flags, .gate = gate };
-    size_t most = 1;
+    size_t most = 1, tensors = 1;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         most += gk_stored_files(plans[i]);
+        tensors += plans[i]->tensor_count;
+    }
+    conversion.results = calloc(tensors, sizeof *conversion.results);
     conversion.locks = calloc(count + 1, sizeof *conversion.locks);
     conversion.clearances = calloc(count + 1, sizeof *conversion.clearances);
     conversion.deliveries = calloc(most, sizeof *conversion.deliveries);
     conversion.kept = calloc(most, sizeof *conversion.kept);
 
-    bool has_memory = conversion.locks && conversion.clearances && conversion.deliveries && conversion.kept;
+    bool has_memory = conversion.results && conversion.locks && conversion.clearances &&
+                      conversion.deliveries && conversion.kept;
     int status = has_memory ? run(&conversion, device, err) : gk_fail_memory(err);
     status = gk_hashing_end(&conversion.hashing, device, status, err);
     for (size_t i = 0; i < conversion.count; i++) {
@@ -261,6 +264,7 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
         gk_earlier_free(&conversion.clearances[i].earlier);
     }
     gk_stamps_free(&conversion.stamps);
+    free(conversion.results);
     free(conversion.clearances);
     free(conversion.locks);
     free(conversion.deliveries);

@@ -1,7 +1,5 @@
 #include "convert/delivery.h"
 
-#include <math.h>
-
 #include "base/error.h"
 
 int gk_delivery_begin(struct gk_delivery *delivery, unsigned flags, struct gk_error *err)
@@ -18,14 +16,6 @@ int gk_delivery_begin(struct gk_delivery *delivery, unsigned flags, struct gk_er
     return 0;
 }
 
-static void report_error(struct gk_planned_tensor *tensor, const struct gk_tensor_work *work)
-{
-    tensor->measured = gk_is_encoded(tensor);
-    tensor->relative_rmse = tensor->squared_norm > 0 ? sqrt(tensor->squared_error / tensor->squared_norm) : 0;
-    tensor->weighted_rmse =
-        work->weighted_norm > 0 ? sqrt(work->weighted_error / work->weighted_norm) : tensor->relative_rmse;
-}
-
 int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
 {
     struct gk_planned_file *file = gk_delivered_file(delivery);
@@ -36,7 +26,7 @@ int gk_delivery_finish(struct gk_delivery *delivery, struct gk_error *err)
 
         if (i == file->first_tensor || source->view || source->file != plan->tensors[i - 1].source->file)
             GK_TRY(gk_tensor_check_unchanged(plan->request.model, source, err));
-        report_error(&plan->tensors[i], &plan->work[i]);
+        gk_report_result(&plan->tensors[i], &delivery->results[i]);
         if (plan->work[i].must_be_exact &&
             plan->tensors[i].squared_error > GK_EXACT_ERROR * plan->tensors[i].squared_norm)
             return gk_fail(

@@ -2,11 +2,13 @@
 #ifndef GK_CONVERT_DELIVERY_H
 #define GK_CONVERT_DELIVERY_H
 
+#include "convert/results.h"
 #include "io/sink.h"
 #include "plan/plan.h"
 
 struct gk_delivery {
     struct gk_plan *plan;
+    struct gk_tensor_result *results; /* in step with all the plan's tensors */
     size_t first_file, file_count;    /* several only in an archive */
     char fingerprint[GK_SHA256_SIZE]; /* of its job; empty if it gets no stamp */
     uint32_t checksum;                /* of its bytes, for the stamp */

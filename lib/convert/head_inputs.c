@@ -1,11 +1,11 @@
-/* Estimating the output matrix's importances, for a size target's survey. */
+#include "convert/head_inputs.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "convert/survey.h"
 
 /* A gain near zero hides its input, so it is taken to be this share of the mean square. */
 #define LEAST_GAIN 0.01

@@ -9,17 +9,17 @@
     if ((a) != (b))    \
     return GK_COMPARE(a, b)
 
-static uintptr_t imatrix_file(const struct gk_target *target)
+static uintptr_t imatrix_file(const struct gk_output_tensor *output)
 {
-    return target->work->importance ? (uintptr_t)target->delivery->plan->request.imatrix->input.inode : 0;
+    return output->work->importance ? (uintptr_t)output->delivery->plan->request.imatrix->input.inode : 0;
 }
 
-static uintptr_t imatrix_disk(const struct gk_target *target)
+static uintptr_t imatrix_disk(const struct gk_output_tensor *output)
 {
-    return target->work->importance ? (uintptr_t)target->delivery->plan->request.imatrix->input.device : 0;
+    return output->work->importance ? (uintptr_t)output->delivery->plan->request.imatrix->input.device : 0;
 }
 
-static int by_bytes(const struct gk_target *a, const struct gk_target *b)
+static int by_bytes(const struct gk_output_tensor *a, const struct gk_output_tensor *b)
 {
     ORDER_BY(a->work->place, b->work->place);
     ORDER_BY(a->tensor->layout, b->tensor->layout);
@@ -32,21 +32,21 @@ static int by_bytes(const struct gk_target *a, const struct gk_target *b)
 
 static int by_bytes_then_delivery(const void *first, const void *second)
 {
-    const struct gk_target *a = first, *b = second;
+    const struct gk_output_tensor *a = first, *b = second;
 
     return by_bytes(a, b) ? by_bytes(a, b) : GK_COMPARE(a->delivery, b->delivery);
 }
 
-struct gk_target *gk_twins_end(struct gk_fan fan, struct gk_target *first)
+struct gk_output_tensor *gk_same_bytes_end(struct gk_tensor_group group, struct gk_output_tensor *first)
 {
-    struct gk_target *end = first + 1;
+    struct gk_output_tensor *end = first + 1;
 
-    while (end < fan.end && by_bytes(first, end) == 0)
+    while (end < group.end && by_bytes(first, end) == 0)
         end++;
     return end;
 }
 
-static struct gk_target *add_delivery(struct gk_target *next, struct gk_delivery *delivery)
+static struct gk_output_tensor *add_delivery(struct gk_output_tensor *next, struct gk_delivery *delivery)
 {
     struct gk_plan *plan = delivery->plan;
     uint64_t start = 0, after = 0;
@@ -56,40 +56,44 @@ static struct gk_target *add_delivery(struct gk_target *next, struct gk_delivery
         for (size_t i = file->first_tensor; i < file->first_tensor + file->tensor_count; i++) {
             if (!plan->tensors[i].source->weights)
                 continue;
-            *next = (struct gk_target){ delivery, &plan->tensors[i], &plan->work[i],
-                                        start + plan->tensors[i].offset, after };
+            *next = (struct gk_output_tensor){ delivery,
+                                               &plan->tensors[i],
+                                               &plan->work[i],
+                                               &delivery->results[i],
+                                               start + plan->tensors[i].offset,
+                                               after };
             after = next++->offset + plan->tensors[i].bytes;
         }
     }
     return next;
 }
 
-int gk_targets_list(struct gk_delivery *deliveries, size_t count, struct gk_targets *out,
-                    struct gk_error *err)
+int gk_output_tensors_list(struct gk_delivery *deliveries, size_t count, struct gk_output_tensors *out,
+                           struct gk_error *err)
 {
     size_t most = 1;
 
     for (size_t i = 0; i < count; i++)
         most += gk_delivery_end(&deliveries[i]) - gk_delivered_file(&deliveries[i])->first_tensor;
-    *out = (struct gk_targets){ calloc(most, sizeof *out->all), calloc(most, sizeof *out->fans), 0 };
-    if (!out->all || !out->fans)
+    *out = (struct gk_output_tensors){ calloc(most, sizeof *out->all), calloc(most, sizeof *out->groups), 0 };
+    if (!out->all || !out->groups)
         return gk_fail_memory(err);
 
-    struct gk_target *end = out->all;
+    struct gk_output_tensor *end = out->all;
     for (size_t i = 0; i < count; i++)
         end = deliveries[i].sink ? add_delivery(end, &deliveries[i]) : end;
     qsort(out->all, (size_t)(end - out->all), sizeof *end, by_bytes_then_delivery);
-    for (struct gk_target *target = out->all; target < end; target++) {
-        if (target == out->all || target->work->place != target[-1].work->place ||
-            target->tensor->layout != target[-1].tensor->layout)
-            out->fans[out->fan_count++].first = target;
-        out->fans[out->fan_count - 1].end = target + 1;
+    for (struct gk_output_tensor *output = out->all; output < end; output++) {
+        if (output == out->all || output->work->place != output[-1].work->place ||
+            output->tensor->layout != output[-1].tensor->layout)
+            out->groups[out->group_count++].first = output;
+        out->groups[out->group_count - 1].end = output + 1;
     }
     return 0;
 }
 
-void gk_targets_free(struct gk_targets *targets)
+void gk_output_tensors_free(struct gk_output_tensors *outputs)
 {
-    free(targets->all);
-    free(targets->fans);
+    free(outputs->all);
+    free(outputs->groups);
 }

@@ -4,30 +4,32 @@
 
 #include "convert/delivery.h"
 
-struct gk_target {
+struct gk_output_tensor {
     struct gk_delivery *delivery;
-    struct gk_planned_tensor *tensor;
-    struct gk_tensor_work *work;
+    const struct gk_planned_tensor *tensor;
+    const struct gk_tensor_work *work;
+    struct gk_tensor_result *result;
     uint64_t offset, after; /* in the delivery's content: of its data, and of the end of the data before */
 };
 
-/* Targets of one source and one layout. Those with the same bytes are neighbours. */
-struct gk_fan {
-    struct gk_target *first, *end;
+/* Some of them, which have one source and one layout. Among those, the ones with the same bytes are
+ * neighbours. */
+struct gk_tensor_group {
+    struct gk_output_tensor *first, *end;
 };
 
-struct gk_targets {
-    struct gk_target *all;
-    struct gk_fan *fans; /* in an order that takes each delivery from its start to its end */
-    size_t fan_count;
+struct gk_output_tensors {
+    struct gk_output_tensor *all;
+    struct gk_tensor_group *groups; /* in an order that takes each delivery from its start to its end */
+    size_t group_count;
 };
 
 /* Of the deliveries that have a sink. On failure it still needs freeing. */
-int gk_targets_list(struct gk_delivery *deliveries, size_t count, struct gk_targets *out,
-                    struct gk_error *err);
-void gk_targets_free(struct gk_targets *targets);
+int gk_output_tensors_list(struct gk_delivery *deliveries, size_t count, struct gk_output_tensors *out,
+                           struct gk_error *err);
+void gk_output_tensors_free(struct gk_output_tensors *outputs);
 
-/* The end of the run of targets with FIRST's bytes. */
-struct gk_target *gk_twins_end(struct gk_fan fan, struct gk_target *first);
+/* The end of the run of tensors with FIRST's bytes. */
+struct gk_output_tensor *gk_same_bytes_end(struct gk_tensor_group group, struct gk_output_tensor *first);
 
 #endif

@@ -16,7 +16,7 @@ struct production {
     size_t count;
     const struct gk_stamps *stamps;
     unsigned flags;
-    struct gk_targets targets;
+    struct gk_output_tensors outputs;
     struct gk_sums sums;
     struct gk_holding holding;
 
@@ -25,26 +25,21 @@ struct production {
     bool failed;
 };
 
-/* Targets with the same bytes. */
-struct twins {
-    struct gk_target *first, *end;
-};
-
 static struct gk_item describe(void *context, size_t index)
 {
-    struct gk_fan fan = ((struct production *)context)->targets.fans[index];
-    const struct gk_tensor *source = fan.first->tensor->source;
+    struct gk_tensor_group group = ((struct production *)context)->outputs.groups[index];
+    const struct gk_tensor *source = group.first->tensor->source;
     struct gk_item item = { .tensor = source,
                             .also = source->type,
-                            .banding = fan.first->tensor->layout == GK_LAYOUT_MMQ
+                            .banding = group.first->tensor->layout == GK_LAYOUT_MMQ
                                            ? GK_WHOLE_BANDS
                                            : gk_banding_to_read(source) };
 
-    for (const struct gk_target *target = fan.first; target < fan.end; target++) {
-        if (gk_row_bytes(target->tensor->type, source->shape[0]) > gk_row_bytes(item.also, source->shape[0]))
-            item.also = target->tensor->type;
-        item.by_slice |= target->work->factors || target->work->importance ||
-                         (target->tensor->type != source->type && gk_has_experts(source));
+    for (const struct gk_output_tensor *output = group.first; output < group.end; output++) {
+        if (gk_row_bytes(output->tensor->type, source->shape[0]) > gk_row_bytes(item.also, source->shape[0]))
+            item.also = output->tensor->type;
+        item.by_slice |= output->work->factors || output->work->importance ||
+                         (output->tensor->type != source->type && gk_has_experts(source));
     }
     return item;
 }
@@ -63,42 +58,43 @@ static uint64_t count_unweighted_blocks(const struct gk_task *task, const float 
     return in_a_row * task->rows;
 }
 
-static void record_encoding(struct production *production, struct twins twins, struct gk_window window,
-                            struct gk_distance distance, uint64_t unweighted)
+static void record_encoding(struct production *production, struct gk_tensor_group same,
+                            struct gk_window window, struct gk_distance distance, uint64_t unweighted)
 {
-    uint64_t start = window.row * twins.first->tensor->source->shape[0] + window.col;
+    uint64_t start = window.row * same.first->tensor->source->shape[0] + window.col;
 
     gk_sums_add(&production->sums,
-                (struct gk_chunk_sums){ twins.first, twins.end, start, (uint64_t)window.rows * window.cols,
+                (struct gk_chunk_sums){ same.first, same.end, start, (uint64_t)window.rows * window.cols,
                                         distance, unweighted });
 }
 
-/* For the targets from FIRST to END, whose stamps need the source's checksum. */
-static int read_source(struct gk_target *first, struct gk_target *end, struct gk_window window,
+/* For the tensors from FIRST to END, whose stamps need the source's checksum. */
+static int read_source(struct gk_output_tensor *first, struct gk_output_tensor *end, struct gk_window window,
                        struct gk_worker *worker, struct gk_error *err)
 {
     const struct gk_tensor *source = first->tensor->source;
     bool is_stamped = false;
 
     GK_TRY(gk_read_rows_to_slot(first->delivery->plan->request.model, source, window, worker, err));
-    for (const struct gk_target *target = first; target < end; target++)
-        is_stamped |= *target->delivery->fingerprint != '\0';
+    for (const struct gk_output_tensor *output = first; output < end; output++)
+        is_stamped |= *output->delivery->fingerprint != '\0';
     if (!is_stamped)
         return 0;
 
     uint32_t checksum = gk_window_checksum(source, window, worker->slot->input);
-    for (struct gk_target *target = first; target < end; target++)
-        target->work->source_checksum ^= checksum;
+    for (struct gk_output_tensor *output = first; output < end; output++)
+        output->result->source_checksum ^= checksum;
     return 0;
 }
 
-/* The source's rows are in the slot's input, and stay there. *ROWS is in one of the slot's buffers. */
-static int make_rows(struct production *production, struct twins twins, struct gk_window window,
+/* For tensors with the SAME bytes. The source's rows are in the slot's input, and stay there. *ROWS is in one
+ * of the slot's buffers. */
+static int make_rows(struct production *production, struct gk_tensor_group same, struct gk_window window,
                      struct gk_worker *worker, const uint8_t **rows, struct gk_error *err)
 {
-    const struct gk_plan *plan = twins.first->delivery->plan;
-    const struct gk_planned_tensor *tensor = twins.first->tensor;
-    const struct gk_tensor_work *work = twins.first->work;
+    const struct gk_plan *plan = same.first->delivery->plan;
+    const struct gk_planned_tensor *tensor = same.first->tensor;
+    const struct gk_tensor_work *work = same.first->work;
     struct gk_chunk chunk = gk_chunk_of(plan->request.model, tensor->source, window);
     bool copied = tensor->type == tensor->source->type;
     struct gk_encoding encoding;
@@ -117,7 +113,7 @@ static int make_rows(struct production *production, struct twins twins, struct g
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
     GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
     if (gk_is_encoded(tensor))
-        record_encoding(production, twins, window, outcome.distance,
+        record_encoding(production, same, window, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
     *rows = copied ? worker->slot->input : worker->slot->output;
     return 0;
@@ -139,35 +135,35 @@ static int complete(struct production *production, struct gk_delivery *delivery,
 }
 
 /* A later piece of a row comes with the row's header, which the first piece has written. */
-static int write_window(struct production *production, struct twins twins, struct gk_window window,
+static int write_window(struct production *production, struct gk_tensor_group same, struct gk_window window,
                         const uint8_t *bytes, struct gk_error *err)
 {
-    const struct gk_planned_tensor *tensor = twins.first->tensor;
+    const struct gk_planned_tensor *tensor = same.first->tensor;
     struct gk_extent extent = gk_extent_of(tensor->type, tensor->source->shape[0], window);
 
-    for (struct gk_target *target = twins.first; target < twins.end; target++) {
-        uint64_t offset = target->offset + extent.rest_at;
+    for (struct gk_output_tensor *output = same.first; output < same.end; output++) {
+        uint64_t offset = output->offset + extent.rest_at;
 
-        GK_TRY(gk_sink_write(target->delivery->sink,
-                             (struct gk_piece){ extent.rest_at ? offset : target->after, offset,
+        GK_TRY(gk_sink_write(output->delivery->sink,
+                             (struct gk_piece){ extent.rest_at ? offset : output->after, offset,
                                                 bytes + extent.header_bytes, extent.rest_bytes },
                              err));
 
         /* After a failure, sinks drop what they are given. */
         pthread_mutex_lock(&production->lock);
-        bool was_last = !production->failed && !(target->delivery->bytes_left -= extent.rest_bytes);
+        bool was_last = !production->failed && !(output->delivery->bytes_left -= extent.rest_bytes);
         pthread_mutex_unlock(&production->lock);
         if (was_last)
-            GK_TRY(complete(production, target->delivery, err));
+            GK_TRY(complete(production, output->delivery, err));
     }
     return 0;
 }
 
 /* On the host, where the slot has no buffer to spare. A band too large for the slot comes in parts. */
-static int tile_on_host(struct production *production, struct twins twins, struct gk_window window,
+static int tile_on_host(struct production *production, struct gk_tensor_group same, struct gk_window window,
                         uint32_t at_once, struct gk_worker *worker, struct gk_error *err)
 {
-    struct gk_repacking repacking = gk_repacking_of(twins.first->tensor->type, window, GK_LAYOUT_MMQ);
+    struct gk_repacking repacking = gk_repacking_of(same.first->tensor->type, window, GK_LAYOUT_MMQ);
     size_t row_bytes = gk_row_bytes(repacking.type, window.cols), bytes = window.rows * row_bytes;
     uint8_t *band = malloc(2 * bytes);
     int status = band ? 0 : gk_fail_memory(err);
@@ -178,51 +174,51 @@ static int tile_on_host(struct production *production, struct twins twins, struc
         const uint8_t *rows;
 
         if (window.rows > at_once)
-            status = read_source(twins.first, twins.end, part, worker, err);
+            status = read_source(same.first, same.end, part, worker, err);
         if (!status)
-            status = make_rows(production, twins, part, worker, &rows, err);
+            status = make_rows(production, same, part, worker, &rows, err);
         if (!status)
             memcpy(band + done * row_bytes, rows, part.rows * row_bytes);
     }
     if (!status) {
         gk_repack(&repacking, band, band + bytes);
-        status = write_window(production, twins, window, band + bytes, err);
+        status = write_window(production, same, window, band + bytes, err);
     }
     free(band);
     return status;
 }
 
-/* This may lose the slot's input, if the twins are tiled. */
-static int make_in_slot(struct production *production, struct twins twins, struct gk_window window,
+/* This may lose the slot's input, if the tensors are tiled. */
+static int make_in_slot(struct production *production, struct gk_tensor_group same, struct gk_window window,
                         struct gk_worker *worker, struct gk_error *err)
 {
     const uint8_t *rows;
 
-    GK_TRY(make_rows(production, twins, window, worker, &rows, err));
-    if (twins.first->tensor->layout == GK_LAYOUT_GGUF)
-        return write_window(production, twins, window, rows, err);
+    GK_TRY(make_rows(production, same, window, worker, &rows, err));
+    if (same.first->tensor->layout == GK_LAYOUT_GGUF)
+        return write_window(production, same, window, rows, err);
 
-    struct gk_repacking repacking = gk_repacking_of(twins.first->tensor->type, window, GK_LAYOUT_MMQ);
+    struct gk_repacking repacking = gk_repacking_of(same.first->tensor->type, window, GK_LAYOUT_MMQ);
     uint8_t *tiles = rows == worker->slot->input ? worker->slot->output : worker->slot->input;
     GK_TRY(worker->backend->repack(worker->slot, &repacking, rows, tiles, err));
-    return write_window(production, twins, window, tiles, err);
+    return write_window(production, same, window, tiles, err);
 }
 
-static int fan_out(struct production *production, size_t item, struct gk_window window,
-                   struct gk_worker *worker, struct gk_error *err)
+static int make_group(struct production *production, size_t item, struct gk_window window,
+                      struct gk_worker *worker, struct gk_error *err)
 {
-    struct gk_fan fan = production->targets.fans[item];
+    struct gk_tensor_group group = production->outputs.groups[item];
     uint32_t at_once = gk_rows_that_fit(worker->backend, describe(production, item));
-    struct twins twins = { fan.first, fan.first };
+    struct gk_tensor_group same = { group.first, group.first };
 
     if (window.rows <= at_once)
-        GK_TRY(read_source(fan.first, fan.end, window, worker, err));
-    while (twins.end < fan.end) {
-        twins = (struct twins){ twins.end, gk_twins_end(fan, twins.end) };
-        if (twins.first->tensor->layout == GK_LAYOUT_MMQ && (window.rows > at_once || twins.end < fan.end))
-            GK_TRY(tile_on_host(production, twins, window, at_once, worker, err));
+        GK_TRY(read_source(group.first, group.end, window, worker, err));
+    while (same.end < group.end) {
+        same = (struct gk_tensor_group){ same.end, gk_same_bytes_end(group, same.end) };
+        if (same.first->tensor->layout == GK_LAYOUT_MMQ && (window.rows > at_once || same.end < group.end))
+            GK_TRY(tile_on_host(production, same, window, at_once, worker, err));
         else
-            GK_TRY(make_in_slot(production, twins, window, worker, err));
+            GK_TRY(make_in_slot(production, same, window, worker, err));
     }
     return 0;
 }
@@ -232,7 +228,7 @@ static int process(void *context, size_t item, struct gk_window window, struct g
                    struct gk_error *err)
 {
     struct production *production = context;
-    int status = fan_out(production, item, window, worker, err);
+    int status = make_group(production, item, window, worker, err);
 
     if (!status)
         return 0;
@@ -256,22 +252,22 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_sta
                                      .flags = flags,
                                      .holding = { .lock = PTHREAD_MUTEX_INITIALIZER },
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
-    int status = gk_targets_list(deliveries, count, &production.targets, err);
+    int status = gk_output_tensors_list(deliveries, count, &production.outputs, err);
 
     if (!status)
-        status = gk_sums_init(&production.sums, &production.targets, err);
+        status = gk_sums_init(&production.sums, &production.outputs, err);
     for (size_t i = 0; !status && i < count; i++)
         if (deliveries[i].sink && !deliveries[i].bytes_left)
             status = complete(&production, &deliveries[i], err);
     if (!status)
         status = gk_pipeline_run(device,
-                                 &(struct gk_job){ .items = production.targets.fan_count,
+                                 &(struct gk_job){ .items = production.outputs.group_count,
                                                    .context = &production,
                                                    .describe = describe,
                                                    .process = process },
                                  err);
     gk_sums_free(&production.sums);
-    gk_targets_free(&production.targets);
+    gk_output_tensors_free(&production.outputs);
     gk_holding_free(&production.holding);
     pthread_mutex_destroy(&production.lock);
     return status;

@@ -73,12 +73,13 @@ static json_t *tensors_json(const struct gk_delivery *delivery)
     json_t *tensors = json_array();
 
     for (size_t i = gk_delivered_file(delivery)->first_tensor; i < gk_delivery_end(delivery); i++) {
-        const struct gk_planned_tensor *tensor = &delivery->plan->tensors[i];
+        const struct gk_tensor_result *result = &delivery->results[i];
+        struct gk_distance sums = result->distance;
 
-        if (json_array_append_new(
-                tensors, json_pack(TENSOR_FORM, (json_int_t)delivery->plan->work[i].source_checksum,
-                                   tensor->squared_error, tensor->squared_norm, tensor->relative_rmse,
-                                   tensor->weighted_rmse, (json_int_t)tensor->unweighted_blocks))) {
+        if (json_array_append_new(tensors,
+                                  json_pack(TENSOR_FORM, (json_int_t)result->source_checksum, sums.error,
+                                            sums.norm, sums.weighted_error, sums.weighted_norm,
+                                            (json_int_t)result->unweighted_blocks))) {
             json_decref(tensors);
             return NULL;
         }
@@ -296,15 +297,15 @@ static void restore(struct gk_delivery *delivery, const struct stamp *stamp)
     struct gk_planned_file *file = gk_delivered_file(delivery);
 
     for (size_t i = file->first_tensor; i < gk_delivery_end(delivery); i++) {
-        struct gk_planned_tensor *tensor = &delivery->plan->tensors[i];
+        struct gk_tensor_result *result = &delivery->results[i];
+        struct gk_distance *sums = &result->distance;
         json_int_t checksum = 0, unweighted = 0;
 
         json_unpack(json_array_get(stamp->tensors, i - file->first_tensor), TENSOR_FORM, &checksum,
-                    &tensor->squared_error, &tensor->squared_norm, &tensor->relative_rmse,
-                    &tensor->weighted_rmse, &unweighted);
-        delivery->plan->work[i].source_checksum = (uint32_t)checksum;
-        tensor->unweighted_blocks = (uint64_t)unweighted;
-        tensor->measured = gk_is_encoded(tensor);
+                    &sums->error, &sums->norm, &sums->weighted_error, &sums->weighted_norm, &unweighted);
+        result->source_checksum = (uint32_t)checksum;
+        result->unweighted_blocks = (uint64_t)unweighted;
+        gk_report_result(&delivery->plan->tensors[i], result);
     }
     snprintf(file->sha256, sizeof file->sha256, "%s", stamp->sha256);
     file->stored_bytes = (uint64_t)stamp->bytes;

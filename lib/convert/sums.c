@@ -6,12 +6,12 @@
 
 #define MOST_EARLY 1024
 
-int gk_sums_init(struct gk_sums *sums, const struct gk_targets *targets, struct gk_error *err)
+int gk_sums_init(struct gk_sums *sums, const struct gk_output_tensors *outputs, struct gk_error *err)
 {
     size_t count =
-        targets->fan_count ? (size_t)(targets->fans[targets->fan_count - 1].end - targets->all) : 0;
+        outputs->group_count ? (size_t)(outputs->groups[outputs->group_count - 1].end - outputs->all) : 0;
 
-    *sums = (struct gk_sums){ .targets = targets->all,
+    *sums = (struct gk_sums){ .outputs = outputs->all,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .moved = PTHREAD_COND_INITIALIZER,
                               .added = calloc(count + 1, sizeof *sums->added),
@@ -27,19 +27,16 @@ void gk_sums_free(struct gk_sums *sums)
 
 static bool is_next(const struct gk_sums *sums, const struct gk_chunk_sums *chunk)
 {
-    return sums->added[chunk->first - sums->targets] == chunk->start;
+    return sums->added[chunk->first - sums->outputs] == chunk->start;
 }
 
 static void add(struct gk_sums *sums, const struct gk_chunk_sums *chunk)
 {
-    for (struct gk_target *target = chunk->first; target < chunk->end; target++) {
-        target->tensor->squared_error += chunk->distance.error;
-        target->tensor->squared_norm += chunk->distance.norm;
-        target->work->weighted_error += chunk->distance.weighted_error;
-        target->work->weighted_norm += chunk->distance.weighted_norm;
-        target->tensor->unweighted_blocks += chunk->unweighted_blocks;
+    for (struct gk_output_tensor *output = chunk->first; output < chunk->end; output++) {
+        gk_add_distance(&output->result->distance, chunk->distance);
+        output->result->unweighted_blocks += chunk->unweighted_blocks;
     }
-    sums->added[chunk->first - sums->targets] += chunk->weights;
+    sums->added[chunk->first - sums->outputs] += chunk->weights;
 }
 
 /* Returns whether there was one. */

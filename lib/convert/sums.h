@@ -10,24 +10,24 @@
 #include "convert/output_tensors.h"
 
 struct gk_chunk_sums {
-    struct gk_target *first, *end; /* targets with the same bytes */
-    uint64_t start, weights;       /* the chunk's place in the tensor */
+    struct gk_output_tensor *first, *end; /* tensors with the same bytes */
+    uint64_t start, weights;              /* the chunk's place in the tensor */
     struct gk_distance distance;
     uint64_t unweighted_blocks;
 };
 
 struct gk_sums {
-    const struct gk_target *targets;
+    const struct gk_output_tensor *outputs;
     pthread_mutex_t lock; /* guards the rest, and the tensors' sums */
     pthread_cond_t moved;
-    uint64_t *added; /* for each target: how many of its weights */
+    uint64_t *added; /* for each tensor: how many of its weights */
     struct gk_chunk_sums *early;
     size_t early_count;
     bool abandoned;
 };
 
 /* On failure it still needs freeing, as it may be when zeroed. */
-int gk_sums_init(struct gk_sums *sums, const struct gk_targets *targets, struct gk_error *err);
+int gk_sums_init(struct gk_sums *sums, const struct gk_output_tensors *outputs, struct gk_error *err);
 void gk_sums_free(struct gk_sums *sums);
 
 /* A tensor's sums are whole once this has returned for all its chunks. It waits only if very many are early.

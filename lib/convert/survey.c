@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "codec/limits.h"
+#include "convert/head_inputs.h"
 #include "run/chunk.h"
 
 #define SAMPLED_SHARE 256 /* one weight in so many */

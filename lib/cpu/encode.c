@@ -34,8 +34,8 @@ static void load_blocks(const struct gk_encode_batch *batch, uint32_t first, uin
         for (uint32_t s = 0; has_row_scale && s < length / 32; s++) {
             const struct gk_group_fit *fit = &batch->groups[(at + 32 * s) / GK_GROUP_WEIGHTS];
 
-            block->handed[s][0][lane] = fit->scale;
-            block->handed[s][1][lane] = fit->min_scale;
+            block->carried[s][0][lane] = fit->scale;
+            block->carried[s][1][lane] = fit->min_scale;
         }
     }
 }
@@ -57,8 +57,8 @@ static void store_blocks(const struct gk_encode_batch *batch, uint32_t first, st
             uint32_t s = i / sub_length;
 
             batch->groups[(first + i) / GK_GROUP_WEIGHTS] = (struct gk_group_fit){
-                (gk_is_under_row(shape) ? block->handed[s][0] : block->scale)[lane],
-                (gk_is_under_row(shape) ? block->handed[s][1] : block->min_scale)[lane],
+                (gk_is_under_row(shape) ? block->carried[s][0] : block->scale)[lane],
+                (gk_is_under_row(shape) ? block->carried[s][1] : block->min_scale)[lane],
                 block->importance[lane], (int8_t)block->sub_scale[s][lane], (int8_t)block->sub_min[s][lane]
             };
         }

@@ -33,7 +33,7 @@ int gk_plan_begin(const struct gk_model *model, const struct gk_recipe *recipe, 
     if (!plan)
         return gk_fail_memory(err);
 
-    int status = gk_request_init(&plan->request, model, recipe, output, err);
+    int status = gk_plan_request_init(&plan->request, model, recipe, output, err);
     if (!status)
         status = begin(plan, err);
     if (status)

@@ -20,7 +20,7 @@ char *gk_shard_path(const struct gk_output_name *output, size_t shard, size_t sh
     return path;
 }
 
-static char *member_name(const struct gk_request *request, size_t index, size_t count)
+static char *member_name(const struct gk_plan_request *request, size_t index, size_t count)
 {
     const struct gk_output_name *output = &request->output;
     char *path = NULL;
@@ -35,7 +35,7 @@ static char *member_name(const struct gk_request *request, size_t index, size_t 
     return name;
 }
 
-static int name_file(const struct gk_request *request, struct gk_planned_file *file, size_t index,
+static int name_file(const struct gk_plan_request *request, struct gk_planned_file *file, size_t index,
                      size_t count, struct gk_error *err)
 {
     bool is_member = gk_is_archive(request->output.wrapping);

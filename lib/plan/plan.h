@@ -17,8 +17,6 @@ struct gk_tensor_work {
     size_t place;       /* in the order of all the model's tensors, which plans that run together share */
     bool is_open;       /* its type is for a size target to decide */
     bool must_be_exact; /* that chose a type for grids, because a sample lay on one */
-    double weighted_error, weighted_norm;
-    _Atomic uint32_t source_checksum;
 };
 
 /* A relative squared error that only the rounding of a grid's values explains. */
@@ -32,7 +30,7 @@ struct gk_file_layout {
 };
 
 struct gk_plan {
-    struct gk_request request;
+    struct gk_plan_request request;
 
     /* In output order, and in step with each other. */
     struct gk_planned_tensor *tensors;

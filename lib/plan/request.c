@@ -7,7 +7,7 @@
 #include "model/tensor.h"
 #include "plan/name_pattern.h"
 
-static int open_imatrix(struct gk_request *request, struct gk_error *err)
+static int open_imatrix(struct gk_plan_request *request, struct gk_error *err)
 {
     if (!request->recipe->imatrix_path)
         return 0;
@@ -19,12 +19,12 @@ static int open_imatrix(struct gk_request *request, struct gk_error *err)
     return 0;
 }
 
-int gk_request_init(struct gk_request *request, const struct gk_model *model, const struct gk_recipe *recipe,
-                    const char *output, struct gk_error *err)
+int gk_plan_request_init(struct gk_plan_request *request, const struct gk_model *model,
+                         const struct gk_recipe *recipe, const char *output, struct gk_error *err)
 {
     struct gk_output_name *name = &request->output;
 
-    *request = (struct gk_request){ model, recipe, .facts = gk_facts_of(model, &recipe->overrides) };
+    *request = (struct gk_plan_request){ model, recipe, .facts = gk_facts_of(model, &recipe->overrides) };
     GK_TRY(gk_recipe_check(recipe, err));
     for (size_t i = 0; i < model->tensor_count; i++)
         GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
@@ -34,7 +34,7 @@ int gk_request_init(struct gk_request *request, const struct gk_model *model, co
     return open_imatrix(request, err);
 }
 
-void gk_request_free(struct gk_request *request)
+void gk_plan_request_free(struct gk_plan_request *request)
 {
     gk_imatrix_close(request->imatrix_file);
     free(request->output.path);

@@ -15,7 +15,7 @@ struct gk_output_name {
     const struct gk_format *format;
 };
 
-struct gk_request {
+struct gk_plan_request {
     const struct gk_model *model;
     const struct gk_recipe *recipe;
     struct gk_facts facts;
@@ -26,8 +26,8 @@ struct gk_request {
 };
 
 /* OUTPUT is as gguf-convert's -o. On failure REQUEST still needs freeing. */
-int gk_request_init(struct gk_request *request, const struct gk_model *model, const struct gk_recipe *recipe,
-                    const char *output, struct gk_error *err);
-void gk_request_free(struct gk_request *request);
+int gk_plan_request_init(struct gk_plan_request *request, const struct gk_model *model,
+                         const struct gk_recipe *recipe, const char *output, struct gk_error *err);
+void gk_plan_request_free(struct gk_plan_request *request);
 
 #endif

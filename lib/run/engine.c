@@ -12,19 +12,6 @@
 #define MOST_COLS (1u << 30)
 #define MOST_ELEMENTS ((uint64_t)1 << 35)
 
-void gk_matrix_of(const struct gk_tensor *tensor, struct gk_matrix *out)
-{
-    uint64_t rows = tensor->shape[1];
-
-    *out = (struct gk_matrix){ tensor->type, tensor->layout, rows, tensor->shape[0],
-                               rows ? tensor->rows / rows : 0 };
-}
-
-uint64_t gk_matrix_bytes(const struct gk_matrix *matrix)
-{
-    return matrix->type ? matrix->experts * matrix->rows * gk_row_bytes(matrix->type, matrix->cols) : 0;
-}
-
 static bool is_layout(enum gk_layout layout)
 {
     return layout == GK_LAYOUT_GGUF || layout == GK_LAYOUT_MMQ;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/steps.h"
-#include "verify/verify.h"
+#include "verify/steps.h"
 
 #define SHOWN_BYTES 40
 

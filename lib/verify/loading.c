@@ -4,7 +4,7 @@
 #include "arch/loadable.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "verify/verify.h"
+#include "verify/steps.h"
 
 #define CANNOT "llama.cpp cannot load "
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "verify/verify.h"
+#include "verify/steps.h"
 
 struct shape_text {
     char text[GK_MAX_RANK * 24];
@@ -50,16 +50,17 @@ static struct shape_text show_shape(const struct gk_tensor *tensor)
 }
 
 /* A weight that enters NVFP4 may gain companions, and one that leaves it may lose them. This is the one of
- * WEIGHT's that is accounted for so, if its TWIN in the other model lacks it. */
+ * WEIGHT's that is accounted for so, if its COUNTERPART in the other model lacks it. */
 static const struct gk_tensor *lone_companion(const struct gk_model *model, const struct gk_tensor *weight,
-                                              const struct gk_model *other, const struct gk_tensor *twin,
-                                              const char *suffix)
+                                              const struct gk_model *other,
+                                              const struct gk_tensor *counterpart, const char *suffix)
 {
-    if (weight->type->id != GK_TYPE_NVFP4 || twin->type->id == GK_TYPE_NVFP4)
+    if (weight->type->id != GK_TYPE_NVFP4 || counterpart->type->id == GK_TYPE_NVFP4)
         return NULL;
 
     const struct gk_tensor *companion = gk_find_companion(model, weight, suffix);
-    return gk_is_scale_of(companion, weight) && !gk_find_companion(other, twin, suffix) ? companion : NULL;
+    return gk_is_scale_of(companion, weight) && !gk_find_companion(other, counterpart, suffix) ? companion
+                                                                                               : NULL;
 }
 
 static bool is_comparable(const struct gk_verification *verification, struct gk_pair *pair,
@@ -83,7 +84,8 @@ static bool is_comparable(const struct gk_verification *verification, struct gk_
     return pair->result.passed;
 }
 
-/* Marks the companions that need no twin: the reference's as found, and the model's in EXCUSED, by name. */
+/* Marks the companions that need no counterpart: the reference's as found, and the model's in EXCUSED, by
+ * name. */
 static void fold_companions(const struct pairing *pairing, struct gk_pair *pair, struct gk_buffer *excused)
 {
     static const char *const suffixes[] = { "input_scale", "scale" };

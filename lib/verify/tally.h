@@ -3,9 +3,9 @@
 #ifndef GK_VERIFY_TALLY_H
 #define GK_VERIFY_TALLY_H
 
+#include "verify/steps.h"
 #include "verify/sums.h"
 #include "verify/trial.h"
-#include "verify/verify.h"
 
 /* The rows that failed some kind of check, and why the first one did. */
 struct gk_failures {

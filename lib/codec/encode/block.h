@@ -22,9 +22,9 @@ struct gk_search_block {
     gk_lane sub_scale[GK_HELD(GK_MOST_PARTS)], sub_min[GK_HELD(GK_MOST_PARTS)];
 
     /* For ik_llama.cpp's types, whose sub_min is 1 where a sub-block is shifted. */
-    const float *entries;          /* in: see tables.h */
-    gk_lane handed[GK_HELD(8)][2]; /* in and out: see row_search.h */
-    gk_lane importance;            /* out: the block's largest */
+    const float *entries;           /* in: see tables.h */
+    gk_lane carried[GK_HELD(8)][2]; /* in and out: see row_search.h */
+    gk_lane importance;             /* out: the block's largest */
 };
 
 /* No weight counts for less than this share of the block's most important one, so that a column which the
@@ -55,7 +55,7 @@ GK_CODEC bool gk_is_nested(struct gk_shape shape)
 
 GK_CODEC bool gk_is_under_row(struct gk_shape shape)
 {
-    return shape.levels >= GK_LEVELS_TABLE && shape.levels <= GK_LEVELS_TRELLIS && shape.weights == 32;
+    return GK_YIELDS_INDICES(shape.levels) && shape.weights == 32;
 }
 
 GK_CODEC int gk_held_sub_blocks(struct gk_shape shape)

@@ -50,7 +50,7 @@ GK_CODEC struct gk_codebook gk_codebook_of(enum gk_levels levels)
 
 GK_CODEC int gk_row_width(enum gk_levels levels)
 {
-    return levels >= GK_LEVELS_IQ3_XXS ? 4 : 8;
+    return levels == GK_LEVELS_IQ3_XXS || levels == GK_LEVELS_IQ3_S ? 4 : 8;
 }
 
 /* A half's digits fill a byte: four of 2 bits, or two of 4. */

@@ -32,6 +32,15 @@ enum gk_levels {
     GK_LEVELS_IQ3_S
 };
 
+#define GK_YIELDS_INDICES(levels)                                                                  \
+    ((levels) == GK_LEVELS_TABLE || (levels) == GK_LEVELS_PARITY || (levels) == GK_LEVELS_PAIRS || \
+     (levels) == GK_LEVELS_TRELLIS)
+
+#define GK_IS_CODEBOOK(levels)                                                                       \
+    ((levels) == GK_LEVELS_IQ1_S || (levels) == GK_LEVELS_IQ1_M || (levels) == GK_LEVELS_IQ2_XXS ||  \
+     (levels) == GK_LEVELS_IQ2_XS || (levels) == GK_LEVELS_IQ2_S || (levels) == GK_LEVELS_IQ3_XXS || \
+     (levels) == GK_LEVELS_IQ3_S)
+
 /* The searches that are compiled. Types of one shape share one.
  *
  * X(name, levels, weights a part, parts a sub-block, parts a block)

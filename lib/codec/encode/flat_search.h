@@ -1,6 +1,6 @@
 /* Types whose only scale is the row's.
  *
- * The lanes lie abreast over a run of 32 weights, and the runs are dealt out to strands. On the GPU a strand
+ * The lanes are spread across a run of 32 weights, and the runs are dealt out to strands. On the GPU a strand
  * is a warp and a row a block, so few enough rows are under way to stay in the L1 cache between tries. */
 #ifndef GK_CODEC_ENCODE_FLAT_SEARCH_H
 #define GK_CODEC_ENCODE_FLAT_SEARCH_H
@@ -78,11 +78,11 @@ GK_CODEC void gk_find_extremes(struct gk_row row, struct gk_strands *strands)
         gk_lane weight = gk_all(0), importance = gk_all(0);
 
         GK_FOR_WEIGHTS(row, s, p, at) {
-            weight = gk_max(weight, gk_abs(gk_load_abreast(row.weights + at)));
-            importance = gk_max(importance, gk_load_abreast(row.importance + at));
+            weight = gk_max(weight, gk_abs(gk_load_across(row.weights + at)));
+            importance = gk_max(importance, gk_load_across(row.importance + at));
         }
-        gk_report_figure(&strands->figures[0][s], gk_all(-gk_least_abreast(-weight)));
-        gk_report_figure(&strands->figures[1][s], gk_all(-gk_least_abreast(-importance)));
+        gk_report_figure(&strands->figures[0][s], gk_all(-gk_least_across(-weight)));
+        gk_report_figure(&strands->figures[1][s], gk_all(-gk_least_across(-importance)));
     }
     gk_await_strands();
 }
@@ -134,8 +134,8 @@ GK_CODEC gk_lane gk_try_flat_scale(const struct gk_encoding *encoding, bool tern
         for (int p = 0; p < GK_RANKS; p++)
             sums.ee[p] = sums.eq[p] = sums.qq[p] = gk_all(0);
         GK_FOR_WEIGHTS(row, s, p, at) {
-            gk_lane x = gk_load_abreast(row.weights + at);
-            gk_lane w = gk_fma(gk_load_abreast(row.importance + at), shares, gk_all(GK_LEAST_IMPORTANCE));
+            gk_lane x = gk_load_across(row.weights + at);
+            gk_lane w = gk_fma(gk_load_across(row.importance + at), shares, gk_all(GK_LEAST_IMPORTANCE));
 
             if (ternary)
                 gk_add_ternary_miss(x, w, tried, &sums, p);
@@ -143,10 +143,10 @@ GK_CODEC gk_lane gk_try_flat_scale(const struct gk_encoding *encoding, bool tern
                 gk_add_miss(encoding, x, w, tried, inverse, &sums, p);
         }
         gk_await_strands();
-        gk_report_figure(&strands->figures[0][s], gk_sum_abreast(sums.eq));
-        gk_report_figure(&strands->figures[1][s], gk_sum_abreast(sums.qq));
+        gk_report_figure(&strands->figures[0][s], gk_sum_across(sums.eq));
+        gk_report_figure(&strands->figures[1][s], gk_sum_across(sums.qq));
         if (!ternary)
-            gk_report_figure(&strands->figures[2][s], gk_sum_abreast(sums.ee));
+            gk_report_figure(&strands->figures[2][s], gk_sum_across(sums.ee));
     }
     gk_await_strands();
 
@@ -188,13 +188,13 @@ GK_CODEC gk_lane gk_round_flat_row(const struct gk_encoding *encoding, struct gk
         for (int p = 0; p < GK_RANKS; p++)
             sums[p] = gk_all(0);
         GK_FOR_WEIGHTS(row, s, p, at) {
-            gk_lane code = gk_flat_code(encoding, gk_load_abreast(row.weights + at), inverse);
+            gk_lane code = gk_flat_code(encoding, gk_load_across(row.weights + at), inverse);
 
-            gk_store_abreast(row.codes + at, code);
+            gk_store_across(row.codes + at, code);
             sums[p] += code;
         }
         gk_await_strands();
-        gk_report_figure(&strands->figures[0][s], gk_sum_abreast(sums));
+        gk_report_figure(&strands->figures[0][s], gk_sum_across(sums));
     }
     gk_await_strands();
     return gk_strands_sum(strands->figures[0]);

@@ -7,7 +7,7 @@
  * A block of weights is divided into parts. On the GPU each part has a thread, and the threads of a block
  * form a team. On the CPU one lane holds all the parts of its block. GK_HELD says how many a lane has.
  *
- * Work on a whole row, or on many points, has its lanes abreast instead: they hold neighbouring items, and
+ * Work on a whole row, or on many points, spreads across the lanes instead: they hold neighbouring items, and
  * GK_RANKS of them make 32. */
 #ifndef GK_CODEC_ENCODE_LANES_H
 #define GK_CODEC_ENCODE_LANES_H
@@ -81,7 +81,7 @@ GK_CODEC gk_lane gk_team_reduce(gk_lane *values, int count, int stride, bool lar
 }
 
 /* Of GK_RANKS values, which it consumes; neighbours first. */
-GK_CODEC gk_lane gk_sum_abreast(gk_lane *values)
+GK_CODEC gk_lane gk_sum_across(gk_lane *values)
 {
 #ifdef __CUDACC__
     return gk_team_reduce(values, 32, 1, false);

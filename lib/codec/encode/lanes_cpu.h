@@ -192,7 +192,7 @@ GK_CODEC int gk_part_number(int held)
     return held;
 }
 
-GK_CODEC gk_lane gk_load_abreast(const float *values)
+GK_CODEC gk_lane gk_load_across(const float *values)
 {
     gk_lane out;
 
@@ -204,11 +204,11 @@ GK_CODEC gk_lane gk_lane_numbers(void)
 {
     static const float numbers[16] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
 
-    return gk_load_abreast(numbers);
+    return gk_load_across(numbers);
 }
 
 /* Byte N of each word, less BIAS. */
-GK_CODEC gk_lane gk_byte_abreast(const int32_t *words, int n, float bias)
+GK_CODEC gk_lane gk_byte_across(const int32_t *words, int n, float bias)
 {
     gk_lane_int loaded;
 
@@ -216,13 +216,13 @@ GK_CODEC gk_lane gk_byte_abreast(const int32_t *words, int n, float bias)
     return __builtin_convertvector(loaded >> 8 * n & 255, gk_lane) - bias;
 }
 
-GK_CODEC void gk_store_abreast(int8_t *codes, gk_lane values)
+GK_CODEC void gk_store_across(int8_t *codes, gk_lane values)
 {
     for (int lane = 0; lane < GK_LANES; lane++)
         codes[lane] = (int8_t)values[lane];
 }
 
-GK_CODEC float gk_least_abreast(gk_lane value)
+GK_CODEC float gk_least_across(gk_lane value)
 {
     float least = value[0];
 

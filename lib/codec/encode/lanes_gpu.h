@@ -126,24 +126,24 @@ GK_CODEC gk_lane gk_lane_numbers()
     return (float)(threadIdx.x % 32);
 }
 
-GK_CODEC gk_lane gk_load_abreast(const float *values)
+GK_CODEC gk_lane gk_load_across(const float *values)
 {
     return values[threadIdx.x % 32];
 }
 
 /* Byte N of each word, less BIAS. */
-GK_CODEC gk_lane gk_byte_abreast(const int32_t *words, int n, float bias)
+GK_CODEC gk_lane gk_byte_across(const int32_t *words, int n, float bias)
 {
     return __int_as_float(__byte_perm(__ldg(words + threadIdx.x % 32), 0x4b000000, 0x7440 + n)) -
            (0x1p23f + bias);
 }
 
-GK_CODEC void gk_store_abreast(int8_t *codes, gk_lane values)
+GK_CODEC void gk_store_across(int8_t *codes, gk_lane values)
 {
     codes[threadIdx.x % 32] = (int8_t)__float_as_int(values + 0x1.8p23f);
 }
 
-GK_CODEC float gk_least_abreast(gk_lane value)
+GK_CODEC float gk_least_across(gk_lane value)
 {
     GK_UNROLL
     for (int step = 1; step < 32; step *= 2)

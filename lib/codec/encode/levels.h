@@ -23,9 +23,16 @@ struct gk_sums {
     gk_lane qx, qq;
 };
 
+/* Whether several weights get their levels together, so that none can be rounded alone. */
+GK_CODEC bool gk_is_chosen_in_groups(struct gk_shape shape)
+{
+    return GK_IS_CODEBOOK(shape.levels) ||
+           (GK_YIELDS_INDICES(shape.levels) && shape.levels != GK_LEVELS_TABLE);
+}
+
 GK_CODEC bool gk_has_codebook(struct gk_shape shape)
 {
-    return shape.levels >= GK_LEVELS_IQ1_S;
+    return GK_IS_CODEBOOK(shape.levels);
 }
 
 GK_CODEC float gk_long_side(float low, float high)
@@ -115,7 +122,7 @@ GK_CODEC struct gk_sums gk_round_sub_block(const struct gk_sub_block *sub, gk_la
         GK_UNROLL_WEIGHTS
         for (int n = 0; n < shape.weights; n++) {
             int i = p * shape.weights + n;
-            gk_lane found = shape.levels > GK_LEVELS_TABLE ? chosen[i]
+            gk_lane found = gk_is_chosen_in_groups(shape) ? chosen[i]
                             : shape.levels == GK_LEVELS_TABLE
                                 ? gk_lookup(sub->entries, gk_half_step(sub->x[i], inverse, sub->shift))
                                 : gk_level(sub, sub->x[i], inverse, finally);

@@ -1,6 +1,6 @@
 /* Types with sub-scales under a scale that is the row's.
  *
- * There are four passes, which hand on their findings in the groups' fits:
+ * There are four passes, which carry their findings in the groups' fits:
  *
  *                       scale              min_scale
  *   1. each sub-block   the one it wants   how fast its error grows from there
@@ -35,20 +35,20 @@ GK_CODEC void gk_search_under_row(struct gk_shape shape, const struct gk_encodin
     GK_NO_UNROLL
     for (int s = 0; s < gk_held_sub_blocks(shape); s++) {
         struct gk_sub_block sub = gk_sub_block_of(shape, encoding, block, s);
-        gk_lane *handed = block->handed[s], row_scale = handed[1];
+        gk_lane *carried = block->carried[s], row_scale = carried[1];
 
         if (!has_row_scale) {
-            handed[0] = gk_scan_scales(&sub, gk_extreme_weight(&sub), &handed[1]);
+            carried[0] = gk_scan_scales(&sub, gk_extreme_weight(&sub), &carried[1]);
             continue;
         }
-        block->sub_scale[s] = gk_nearest_sub_scale(encoding, handed[0] / row_scale);
+        block->sub_scale[s] = gk_nearest_sub_scale(encoding, carried[0] / row_scale);
         gk_try_neighbours(&sub, row_scale, &block->sub_scale[s], &block->sub_min[s]);
         sub.shift = block->sub_min[s] * encoding->shift;
 
         gk_lane multiplier = gk_multiplier(encoding, block->sub_scale[s]);
         struct gk_sums sums = gk_round_sub_block(&sub, row_scale * multiplier, true);
-        handed[0] = multiplier * sums.qx;
-        handed[1] = multiplier * multiplier * sums.qq;
+        carried[0] = multiplier * sums.qx;
+        carried[1] = multiplier * multiplier * sums.qq;
     }
 }
 

@@ -12,7 +12,8 @@
 
 GK_CODEC bool gk_has_table(struct gk_shape shape)
 {
-    return shape.levels >= GK_LEVELS_TABLE && shape.levels <= GK_LEVELS_PAIRS;
+    return shape.levels == GK_LEVELS_TABLE || shape.levels == GK_LEVELS_PARITY ||
+           shape.levels == GK_LEVELS_PAIRS;
 }
 
 /* With parity, the nearest of the even indices come first, then those of the odd. Pairs have their first

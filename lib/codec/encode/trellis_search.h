@@ -1,7 +1,7 @@
 /* The trellis types' passes 1 and 3: see row_search.h.
  *
  * A run of weights is compared with the points in its own cell of the book, and in those across the nearest
- * edges. The lanes lie abreast over points. Two sums give a point's error at any scale, so one visit serves
+ * edges. The lanes are spread across points. Two sums give a point's error at any scale, so one visit serves
  * several sub-scales. A sub-block has a warp on the GPU. */
 #ifndef GK_CODEC_ENCODE_TRELLIS_SEARCH_H
 #define GK_CODEC_ENCODE_TRELLIS_SEARCH_H
@@ -28,9 +28,9 @@ GK_CODEC void gk_guess_trellis_scales(struct gk_shape shape, const struct gk_enc
             total += sub.w[i];
             squares = gk_fma(sub.w[i] * sub.x[i], sub.x[i], squares);
         }
-        block->handed[s][0] = gk_sqrt(squares / total) * (1 / encoding->scan_from) +
-                              gk_extreme_weight(&sub) * (1 / encoding->scan_to);
-        block->handed[s][1] = total;
+        block->carried[s][0] = gk_sqrt(squares / total) * (1 / encoding->scan_from) +
+                               gk_extreme_weight(&sub) * (1 / encoding->scan_to);
+        block->carried[s][1] = total;
     }
 }
 
@@ -179,7 +179,7 @@ GK_CODEC void gk_search_run(int width, const struct gk_encoding *encoding, const
 
             GK_UNROLL
             for (int i = 0; i < width; i++) {
-                gk_lane value = gk_byte_abreast(words + i / 4 * 32, i % 4, GK_TRELLIS_BIAS);
+                gk_lane value = gk_byte_across(words + i / 4 * 32, i % 4, GK_TRELLIS_BIAS);
 
                 qq = gk_fma(value * w[i], value, qq);
                 qy = gk_fma(value, gk_all(wy[i]), qy);
@@ -195,9 +195,9 @@ GK_CODEC void gk_search_run(int width, const struct gk_encoding *encoding, const
     }
     GK_UNROLL
     for (int k = 0; k < GK_TRELLIS_SCALES; k++) {
-        float least = gk_least_abreast(best[k]);
+        float least = gk_least_across(best[k]);
         int won =
-            (int)gk_least_abreast(gk_select(gk_less(gk_all(least), best[k]), gk_all(0x1p127f), best_turn[k]));
+            (int)gk_least_across(gk_select(gk_less(gk_all(least), best[k]), gk_all(0x1p127f), best_turn[k]));
 
         scores[k] += aim->scales[k] * least;
         points[8 * k + run] =
