@@ -7,7 +7,7 @@
 
 #include "common/progress.h"
 #include "common/tool.h"
-#include "convert_request.h"
+#include "options/convert_request.h"
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
 

@@ -1,7 +1,10 @@
 # The library's insides are an archive of their own, so that tests can reach what is not exported.
 libggufkit_la_SOURCES =
 libggufkit_la_LIBADD = libcore.la
-libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^gk_'
+# A release that adds functions raises the first and the last number, so that the soname stays libggufkit.so.0.
+libggufkit_la_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,--version-script=$(srcdir)/lib/ggufkit.map
+EXTRA_libggufkit_la_DEPENDENCIES = lib/ggufkit.map
+EXTRA_DIST += lib/ggufkit.map
 
 noinst_LTLIBRARIES = libcore.la libportable.la
 libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
@@ -13,6 +16,7 @@ libcore_la_SOURCES += \
 	lib/arch/companions.c \
 	lib/arch/companions.h \
 	lib/arch/engines.c \
+	lib/arch/engines.h \
 	lib/arch/facts.c \
 	lib/arch/facts.h \
 	lib/arch/kept.c \
@@ -72,6 +76,7 @@ libcore_la_SOURCES += \
 	lib/codec/encode/row_search.h \
 	lib/codec/encode/scale_search.h \
 	lib/codec/encode/search.h \
+	lib/codec/encode/searches.h \
 	lib/codec/encode/tables.h \
 	lib/codec/encode/trellis_book.c \
 	lib/codec/encode/trellis_book.h \
@@ -101,6 +106,8 @@ libcore_la_SOURCES += \
 	lib/codec/tile.h \
 	lib/codec/tile_rounding.h \
 	lib/codec/trellis.h \
+	lib/codec/type_facts.c \
+	lib/codec/type_facts.h \
 	lib/codec/types.c \
 	lib/codec/types.h \
 	lib/codec/unpack.h

@@ -2,7 +2,10 @@
  *
  * A function that can fail returns 0 or a gk_status, and explains itself in its gk_error.
  * The library never prints, exits or aborts. Structures that it returns by pointer belong to the
- * object they came from, and may gain fields at their end. Every close and free takes NULL. */
+ * object they came from, and may gain fields at their end. Every close and free takes NULL.
+ *
+ * Later versions only add to this header. A structure that callers allocate never changes, so a new one
+ * starts with its own size, or is opaque. Enums keep their numbers. libggufkit(3) has the policy. */
 #ifndef GGUFKIT_H
 #define GGUFKIT_H
 
@@ -15,6 +18,13 @@ extern "C" {
 #endif
 
 #pragma GCC visibility push(default)
+
+/* The version of this header, which may be tested with #if. gk_version gives that of the library in use. */
+#define GK_VERSION_MAJOR 0
+#define GK_VERSION_MINOR 2
+#define GK_VERSION_PATCH 0
+#define GK_VERSION_OF(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+#define GK_VERSION GK_VERSION_OF(GK_VERSION_MAJOR, GK_VERSION_MINOR, GK_VERSION_PATCH)
 
 const char *gk_version(void);
 

@@ -18,7 +18,8 @@ C_TESTS += tests/engine-gpu
 endif
 tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
-check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model
+check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/support/old-program
+tests_support_old_program_LDADD = libggufkit.la
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
 if CUDA
@@ -74,6 +75,7 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/released.sh \
 	tests/repack.sh \
 	tests/require-gpu.sh \
 	tests/repeatable.sh \

@@ -10,7 +10,7 @@ type_table | awk '{
 sed -n 's/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir/man/gguf-types.7" | sort >manual
 same_file code manual 'gguf-types(7) has the table of types'
 
-sed -n 's/^ *{ GK_TYPE_\([A-Z0-9_]*\), *{\( *[^,]*,[^,]*,[^,]*,[^,]*\),.*/\1,\2/p' "$srcdir/lib/codec/limits.c" |
+perl -0777 -ne 'print "$1,$2\n" while /^TYPE\((\w+)\) = \{[^;]*?\.errors = \{([^}]*)\}/mg' "$srcdir/lib/codec/type_facts.c" |
     awk -F, '{ print $1, 100 * $2, 100 * $3, 100 * $4, 100 * $5 }' | sort >code
 sed -n 's/ ([0-9.]*)//g; s/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir/man/gguf-verify.1" |
     awk '{ print $1, 1 * $2, 1 * $3, 1 * $4, 1 * $5 }' | sort >manual

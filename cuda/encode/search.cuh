@@ -72,7 +72,8 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
     gk_load_part<WEIGHTS>(buffers.importance ? buffers.importance + first % buffers.cols : nullptr, block.w);
     block.row_mean = buffers.row_means ? buffers.row_means[first / buffers.cols] : 0;
     block.entries = nullptr;
-    if constexpr (SEARCH >= GK_SEARCH_TABLE_16X16 && SEARCH <= GK_SEARCH_PAIRS_ROW) {
+    if constexpr (SEARCH == GK_SEARCH_TABLE_16X16 || SEARCH == GK_SEARCH_TABLE_ROW ||
+                  SEARCH == GK_SEARCH_PARITY_ROW || SEARCH == GK_SEARCH_PAIRS_ROW) {
         __shared__ float entries[2 * GK_HALF_STEPS];
 
         for (int n = threadIdx.x; n < gk_table_entries(shape.levels); n += GK_SEARCH_THREADS)

@@ -1,23 +1,19 @@
-/* Which engines have all the tensor types of a file. */
-#include "arch/loadable.h"
-#include "base/text.h"
-#include "codec/interleaved.h"
+#include "arch/engines.h"
 
-#define OF_GGML (GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI)
+#include "codec/interleaved.h"
+#include "codec/type_facts.h"
+
+#define ALL_ENGINES (GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI | GK_ENGINE_IK | GK_ENGINE_BITNET)
 
 unsigned gk_engines_of(const struct gk_type *type)
 {
-    if (!type || gk_is_unrunnable(type))
+    if (!type)
         return 0;
     if (type->id == GK_I2_S_ID)
         return GK_ENGINE_BITNET;
-    if (type->kind == GK_KIND_IK || type->kind == GK_KIND_OPAQUE)
-        return GK_ENGINE_IK;
-    if (gk_is_among(type->name, "TQ1_0 TQ2_0"))
-        return OF_GGML | GK_ENGINE_BITNET;
-    if (gk_is_among(type->name, "NVFP4 Q2_0"))
-        return OF_GGML;
-    return OF_GGML | GK_ENGINE_IK | (gk_is_among(type->name, "MXFP4 Q1_0") ? 0 : GK_ENGINE_BITNET);
+    if (type->kind == GK_KIND_INTEGER)
+        return ALL_ENGINES;
+    return type->kind == GK_KIND_OPAQUE ? GK_ENGINE_IK : gk_type_facts_of((enum gk_type_id)type->id)->engines;
 }
 
 /* bitnet.cpp is worth naming only for its own type. */
@@ -33,7 +29,7 @@ unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts)
 unsigned gk_model_engines(const struct gk_model *model)
 {
     struct gk_facts facts = gk_facts_of(model, &(struct gk_metadata){ 0 });
-    unsigned engines = model->has_keys ? OF_GGML | GK_ENGINE_IK | GK_ENGINE_BITNET : 0;
+    unsigned engines = model->has_keys ? ALL_ENGINES : 0;
     const struct gk_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)

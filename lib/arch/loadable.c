@@ -1,7 +1,6 @@
 #include "arch/loadable.h"
 
 #include "base/util.h"
-#include "codec/types.h"
 
 #define LLAMA_MAX_NAME_BYTES 63
 #define LLAMA_MAX_RANK 4
@@ -39,9 +38,4 @@ const char *gk_unloadable_key(const struct gk_key *key)
     if (!key->name.size)
         return "a key with an empty name";
     return gk_value_array(key->value, &array) && array.type == GK_VALUE_ARRAY ? "an array of arrays" : NULL;
-}
-
-bool gk_is_unrunnable(const struct gk_type *type)
-{
-    return type->id == GK_TYPE_Q8_1 || type->id == GK_TYPE_Q8_K || type->id == GK_TYPE_F64;
 }

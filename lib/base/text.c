@@ -134,16 +134,6 @@ size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape
     return used;
 }
 
-bool gk_is_among(const char *word, const char *words)
-{
-    size_t size = strlen(word);
-
-    for (const char *at = words; (at = strstr(at, word)); at += size)
-        if ((at == words || at[-1] == ' ') && (at[size] == ' ' || !at[size]))
-            return true;
-    return false;
-}
-
 bool gk_is_utf8(struct gk_text text)
 {
     json_t *string = json_stringn(text.bytes, text.size);

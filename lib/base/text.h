@@ -12,9 +12,6 @@ bool gk_text_has_at(struct gk_text text, size_t at, const char *part);
 bool gk_text_starts_with(struct gk_text text, const char *start);
 bool gk_text_ends_with(struct gk_text text, const char *end);
 
-/* WORDS are separated by spaces. */
-bool gk_is_among(const char *word, const char *words);
-
 bool gk_is_utf8(struct gk_text text);
 
 /* The size of the mark that Windows puts before UTF-8, if TEXT starts with one. */

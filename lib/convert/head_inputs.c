@@ -1,5 +1,6 @@
 #include "convert/head_inputs.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 

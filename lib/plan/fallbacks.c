@@ -1,41 +1,16 @@
 /* What stands in for a type whose blocks do not fit a row. */
 #include "base/error.h"
-#include "base/util.h"
+#include "codec/type_facts.h"
 #include "plan/steps.h"
-
-/* After these comes F16. */
-static const struct {
-    enum gk_type_id from, to;
-} fallbacks[] = {
-    { GK_TYPE_Q8_K, GK_TYPE_Q8_0 },      { GK_TYPE_Q6_K, GK_TYPE_Q8_0 },
-    { GK_TYPE_Q5_K, GK_TYPE_Q5_1 },      { GK_TYPE_Q4_K, GK_TYPE_Q5_0 },
-    { GK_TYPE_Q3_K, GK_TYPE_Q4_0 },      { GK_TYPE_Q2_K, GK_TYPE_Q4_0 },
-    { GK_TYPE_TQ2_0, GK_TYPE_Q4_0 },     { GK_TYPE_TQ1_0, GK_TYPE_Q4_0 },
-    { GK_TYPE_Q2_0, GK_TYPE_Q4_0 },      { GK_TYPE_Q1_0, GK_TYPE_Q4_0 },
-    { GK_TYPE_NVFP4, GK_TYPE_Q4_0 },     { GK_TYPE_IQ4_XS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ3_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ3_XXS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_S, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_XS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_XXS, GK_TYPE_IQ4_NL }, { GK_TYPE_IQ1_M, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ1_S, GK_TYPE_IQ4_NL },   { GK_TYPE_Q8_KV, GK_TYPE_Q8_0 },
-    { GK_TYPE_IQ6_K, GK_TYPE_Q8_0 },     { GK_TYPE_IQ5_K, GK_TYPE_Q6_0 },
-    { GK_TYPE_IQ5_KS, GK_TYPE_Q6_0 },    { GK_TYPE_IQ4_K, GK_TYPE_Q5_0 },
-    { GK_TYPE_IQ4_KS, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ4_KSS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ4_KT, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ3_K, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ3_KS, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ3_KT, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_K, GK_TYPE_IQ4_NL },   { GK_TYPE_IQ2_KS, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ2_KL, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ2_KT, GK_TYPE_IQ4_NL },
-    { GK_TYPE_IQ1_KT, GK_TYPE_IQ4_NL },  { GK_TYPE_IQ1_BN, GK_TYPE_Q4_0 },
-    { GK_TYPE_IQ2_BN, GK_TYPE_Q4_0 },
-};
 
 const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols)
 {
-    if (gk_rows_fit(type, cols))
-        return type;
-    for (size_t i = 0; i < GK_COUNT(fallbacks) && !gk_is_diffusion(facts); i++)
-        if ((uint32_t)fallbacks[i].from == type->id)
-            return gk_fit_rows(facts, gk_type_by_id((uint32_t)fallbacks[i].to), cols);
-    return gk_type_by_id(GK_TYPE_F16);
+    while (!gk_rows_fit(type, cols)) {
+        enum gk_type_id fallback = gk_type_facts_of((enum gk_type_id)type->id)->fallback;
+
+        type = gk_type_by_id((uint32_t)(gk_is_diffusion(facts) ? GK_TYPE_F16 : fallback));
+    }
+    return type;
 }
 
 /* A head that was never to have the base type, or a rule's tensors, do not make the file what it is named. */

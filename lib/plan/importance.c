@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "codec/type_facts.h"
 #include "plan/steps.h"
 
 /* Two lists share one error message. */
@@ -42,16 +43,11 @@ static bool is_head_or_embedding(const struct gk_plan *plan, const struct gk_pla
     return gk_role_of(&plan->request.facts, tensor->name) & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING);
 }
 
-bool gk_needs_importance(const struct gk_type *type)
-{
-    return gk_is_among(type->name, "IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ1_KT IQ2_KT");
-}
-
 static bool lacks_needed_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
 {
     if (!gk_is_encoded(tensor) || tensor->has_importance || is_head_or_embedding(plan, tensor))
         return false;
-    return gk_needs_importance(tensor->type) ||
+    return gk_type_has(tensor->type, GK_NEEDS_IMATRIX) ||
            (plan->request.recipe->preset->traits & GK_BASE_NEEDS_IMATRIX &&
             tensor->type == gk_preset_base(plan->request.recipe->preset));
 }

@@ -1,23 +1,14 @@
 /* Quantizing what is already quantized, which is harmless only for a few pairs of types. */
-#include "base/text.h"
-#include "base/util.h"
+#include "codec/type_facts.h"
 #include "plan/steps.h"
 
 /* Whether every block of FROM lies on a grid that the encoder of TO finds. */
 static bool holds_exactly(const struct gk_type *from, const struct gk_type *to)
 {
-    static const struct {
-        const char *from, *to;
-    } pairs[] = { { "TQ1_0 TQ2_0", "TQ1_0 TQ2_0 Q2_0" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0", "Q4_0" },
-                  { "IQ1_BN", "IQ2_BN" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0", "Q4_1 Q5_0" },
-                  { "TQ1_0 TQ2_0 Q1_0 Q2_0 Q4_0 Q5_0", "Q5_1 Q6_0 Q8_0" },
-                  { "Q6_0", "Q8_0" },
-                  { "MXFP4", "Q5_0 Q5_1 Q8_0" } };
+    const enum gk_type_id *holder = gk_type_facts_of((enum gk_type_id)from->id)->held_by;
 
-    for (size_t i = 0; i < GK_COUNT(pairs); i++)
-        if (gk_is_among(from->name, pairs[i].from) && gk_is_among(to->name, pairs[i].to))
+    for (; *holder != GK_TYPE_F32; holder++)
+        if ((uint32_t)*holder == to->id)
             return true;
     return false;
 }

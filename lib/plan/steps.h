@@ -35,7 +35,6 @@ int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
                        const struct gk_imatrix_entry **out, struct gk_error *err);
 int gk_plan_warn_of_filters(struct gk_plan *plan, struct gk_error *err);
-bool gk_needs_importance(const struct gk_type *type);
 
 /* tiles.c. The second states the layout's version if the output has tiles, and otherwise leaves no word of
  * it. */

@@ -6,25 +6,8 @@
 #include "arch/loadable.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "codec/type_facts.h"
 #include "plan/steps.h"
-
-/* Not every release of llama.cpp knows the first two, and the last has no GPU kernel. */
-static bool is_left_out(const struct gk_type *type)
-{
-    return gk_is_among(type->name, "Q2_0 NVFP4 Q8_KV");
-}
-
-/* These are for models that were trained for them, and ruin any other. */
-static bool is_for_grids(const struct gk_type *type)
-{
-    return gk_is_among(type->name, "TQ1_0 TQ2_0 Q1_0 IQ1_BN IQ2_BN");
-}
-
-/* As ComfyUI's users know them. */
-static bool suits_diffusion(const struct gk_type *type)
-{
-    return type->name[0] == 'Q' && type->kind == GK_KIND_MAINLINE && !is_for_grids(type);
-}
 
 static bool is_allowed(const struct gk_plan *plan, const struct gk_choice *choice, const struct gk_type *type)
 {
@@ -36,8 +19,9 @@ static bool is_allowed(const struct gk_plan *plan, const struct gk_choice *choic
         return false;
     if (gk_target_names(target, type))
         return true;
-    return gk_is_quantized(type) && target->engines & gk_engines_of(type) && !is_left_out(type) &&
-           (!gk_is_diffusion(&plan->request.facts) || suits_diffusion(type));
+    return gk_is_quantized(type) && target->engines & gk_engines_of(type) &&
+           !gk_type_has(type, GK_ONLY_BY_NAME) &&
+           (!gk_is_diffusion(&plan->request.facts) || gk_type_has(type, GK_FOR_DIFFUSION));
 }
 
 static void add_candidates(const struct gk_plan *plan, struct gk_choices *choices, struct gk_choice *choice)
@@ -51,12 +35,13 @@ static void add_candidates(const struct gk_plan *plan, struct gk_choices *choice
             choice->candidates[choice->count++].type = type;
         else if (!is_allowed(plan, choice, type))
             continue;
-        else if (gk_needs_importance(type) && !may_be_blind && type != choice->source->type)
+        else if (gk_type_has(type, GK_NEEDS_IMATRIX) && !may_be_blind && type != choice->source->type)
             choices->lacks_imatrix = true;
         else
-            choice->candidates[choice->count++] = (struct gk_candidate){
-                .type = type, .only_if_exact = is_for_grids(type) && !gk_target_names(target, type)
-            };
+            choice->candidates[choice->count++] =
+                (struct gk_candidate){ .type = type,
+                                       .only_if_exact = gk_type_has(type, GK_FOR_GRIDS) &&
+                                                        !gk_target_names(target, type) };
     }
 }
 
@@ -83,7 +68,7 @@ static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct 
         const struct gk_type *type = gk_fit_rows(&plan->request.facts, wanted, choice->source->shape[0]);
 
         if (type == wanted && choice->role & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING))
-            type = gk_type_by_id(gk_needs_importance(type) ? GK_TYPE_Q2_K : GK_TYPE_Q8_0);
+            type = gk_type_by_id(gk_type_has(type, GK_NEEDS_IMATRIX) ? GK_TYPE_Q2_K : GK_TYPE_Q8_0);
         tensor->wanted = type == wanted ? NULL : wanted;
         candidates[listed.count++].type = type;
     }
@@ -103,7 +88,7 @@ static int check_named_types(const struct gk_plan *plan, struct gk_error *err)
     if (plan->request.imatrix || plan->request.recipe->flags & GK_RECIPE_ALLOW_NO_IMATRIX)
         return 0;
     for (size_t i = 0; (type = gk_type_at(i)); i++)
-        if (gk_target_names(&plan->request.recipe->target, type) && gk_needs_importance(type))
+        if (gk_target_names(&plan->request.recipe->target, type) && gk_type_has(type, GK_NEEDS_IMATRIX))
             return gk_fail(err, GK_EUSAGE,
                            "--types: %s needs an imatrix; give one with --imatrix, or leave that type out",
                            type->name);

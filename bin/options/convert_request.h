@@ -1,6 +1,6 @@
 /* gguf-convert's command line, in its own form or llama-quantize's. */
-#ifndef CONVERT_REQUEST_H
-#define CONVERT_REQUEST_H
+#ifndef OPTIONS_CONVERT_REQUEST_H
+#define OPTIONS_CONVERT_REQUEST_H
 
 #include "writing/writing.h"
 

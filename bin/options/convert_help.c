@@ -1,0 +1,73 @@
+#include "options/convert_help.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/tool.h"
+
+#define HELP_WIDTH 100
+
+void print_convert_help(void)
+{
+    fputs("Usage: gguf-convert [OPTION]... -t TYPE[,TYPE]... -o OUTPUT INPUT...\n"
+          "  or:  gguf-convert [OPTION]... --target-size SIZE[,SIZE]... -o OUTPUT INPUT...\n"
+          "  or:  gguf-convert [OPTION]... INPUT... [OUTPUT] TYPE [THREADS]\n"
+          "Quantize or dequantize a GGUF model. INPUT is one file, or any or all of a set of shards.\n"
+          "\n"
+          "  -t, --type TYPE      the preset to write, or several with commas between\n"
+          "  -o, --output FILE    where to write it, with {name} and {type} filled in; its extension\n"
+          "                       may ask for .gz, .zst, .tar, .tar.zst, .zip or .safetensors\n"
+          "  -n, --dry-run        print the plan, and write nothing\n"
+          "      --effort LEVEL   how long to search: fast, default or max\n"
+          "      --layout LAYOUT  gguf (the default), or mmq for tiles as gguf-repack makes them\n"
+          "      --strict         make every warning an error\n"
+          "      --verify         check the output as gguf-verify does, and keep it only if it passes\n"
+          "      --force          replace even a file that this job could not make again\n"
+          "      --sync           have the output on stable storage before exiting\n",
+          stdout);
+    print_common_help();
+    fputs(
+        "\n"
+        "      --target-size SIZE            choose the types for the best model of SIZE, such as 11.5G\n"
+        "      --target-bpw BITS             the same for so many bits a weight, such as 4.25\n"
+        "      --types TYPE,...              choose only among these tensor types; ik for ik_llama.cpp's\n"
+        "      --save-recipe FILE            write each tensor's type, as rules for --tensor-type-file\n"
+        "\n"
+        "      --imatrix FILE                weigh errors by this importance matrix\n"
+        "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
+        "      --exclude-weights TEXT        use only the others\n"
+        "      --allow-no-imatrix            encode even the smallest types without one\n"
+        "      --allow-requantize            do not warn of a source that is already quantized\n"
+        "      --pure                        use the preset's base type throughout\n"
+        "      --leave-output-tensor         copy output.weight\n"
+        "      --output-tensor-type TYPE     the type of output.weight\n"
+        "      --token-embedding-type TYPE   the type of token_embd.weight\n"
+        "      --tensor-type PATTERN=TYPE    the type of tensors that match a regular expression\n"
+        "      --tensor-type-file FILE       read such rules from a file\n"
+        "      --custom-q RULE,...           several such rules, as ik_llama.cpp takes them\n"
+        "      --prune-layers N,...          drop these layers\n"
+        "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
+        "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"
+        "      --keep-split                  write a shard for each shard of the input\n"
+        "\n"
+        "      --split-max-size SIZE         write shards of at most SIZE, such as 500M or 48GiB\n"
+        "      --split-max-tensors N         write shards of at most N tensors\n"
+        "      --only-shard K                write only shard K, counting from 1\n"
+        "      --resume                      keep the files that this job has finished before\n"
+        "      --set KEY=TYPE:VALUE          set a key; TYPE is str, bool, u8 to u64, i8 to i64, f32 or f64\n"
+        "      --set-file KEY=FILE           set a key to a file's text, such as a chat template\n"
+        "      --remove PATTERN              remove the keys that match a shell pattern\n"
+        "      --manifest FILE               write JSON with every file's SHA-256 and tensor's error\n"
+        "      --checksums FILE              write the outputs' SHA-256, as sha256sum does\n"
+        "      --card FILE                   write a Markdown table of the outputs\n"
+        "\n",
+        stdout);
+
+    int column = printf("Presets, in any case:");
+    for (size_t i = 0; gk_preset_name(i); i++) {
+        if (column + (int)strlen(gk_preset_name(i)) >= HELP_WIDTH)
+            column = printf("\n ") - 1;
+        column += printf(" %s", gk_preset_name(i));
+    }
+    fputs("\n\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
+}

@@ -1,0 +1,296 @@
+#include "options/convert_request.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "common/format.h"
+#include "common/json.h"
+#include "common/paths.h"
+#include "common/tool.h"
+#include "options/convert_help.h"
+
+static enum gk_effort parse_effort(const char *text)
+{
+    static const char *const names[] = {
+        [GK_EFFORT_FAST] = "fast", [GK_EFFORT_DEFAULT] = "default", [GK_EFFORT_MAX] = "max"
+    };
+
+    for (enum gk_effort effort = GK_EFFORT_FAST; effort <= GK_EFFORT_MAX; effort++)
+        if (strcasecmp(text, names[effort]) == 0)
+            return effort;
+    usage_error("--effort takes fast, default or max, not '%s'", text);
+}
+
+static void add_to_list(char **list, const char *items)
+{
+    char *earlier = *list;
+
+    *list = earlier ? new_string("%s,%s", earlier, items) : new_string("%s", items);
+    free(earlier);
+}
+
+/* What the manifest says of an option. It has those that the outputs' bytes depend on, with no folders. */
+enum record {
+    NOT_RECORDED,
+    AS_GIVEN,
+    AS_FILE,
+    AS_KEY_AND_FILE
+};
+
+struct own_option;
+typedef void take_fn(struct request *request, const struct own_option *option);
+
+struct own_option {
+    const char *name;
+    take_fn *take;
+    enum record record;
+    bool has_value, is_repeatable;
+    char letter;
+
+    /* For the take functions that serve several options. */
+    setter_fn *set;
+    unsigned flag;
+    size_t field; /* its offset in the request */
+};
+
+static void *field_of(struct request *request, const struct own_option *option)
+{
+    return (char *)request + option->field;
+}
+
+static void take_list(struct request *request, const struct own_option *option)
+{
+    add_to_list(field_of(request, option), optarg);
+}
+
+static void take_path(struct request *request, const struct own_option *option)
+{
+    *(const char **)field_of(request, option) = optarg;
+}
+
+static void take_switch(struct request *request, const struct own_option *option)
+{
+    *(bool *)field_of(request, option) = true;
+}
+
+static void take_flag(struct request *request, const struct own_option *option)
+{
+    *(unsigned *)field_of(request, option) |= option->flag;
+}
+
+static void take_setting(struct request *request, const struct own_option *option)
+{
+    request->settings[request->setting_count++] = (struct setting){ option->set, optarg };
+}
+
+static void take_layout(struct request *request, const struct own_option *option)
+{
+    (void)option;
+    request->layout = parse_layout(optarg);
+}
+
+static void take_effort(struct request *request, const struct own_option *option)
+{
+    (void)option;
+    request->effort = parse_effort(optarg);
+}
+
+/* clang-format off */
+#define FIELD(member) .field = offsetof(struct request, member)
+#define LIST(member) take_list, .has_value = true, .is_repeatable = true, FIELD(member)
+#define PATH(member) take_path, .has_value = true, FIELD(writing.member)
+#define SWITCH(member) take_switch, FIELD(writing.member)
+#define JOB_FLAG(bit) take_flag, .flag = (bit), FIELD(writing.flags)
+#define RECIPE_FLAG(bit) take_flag, AS_GIVEN, .flag = (bit), FIELD(recipe_flags)
+#define SETTING(setter, how) take_setting, how, .has_value = true, .set = (setter)
+#define SETTINGS(setter, how) SETTING(setter, how), .is_repeatable = true
+
+static const struct own_option own_options[] = {
+    { "type",                 LIST(types), .letter = 't' },
+    { "target-size",          LIST(sizes), .record = AS_GIVEN },
+    { "target-bpw",           LIST(bits), .record = AS_GIVEN },
+    { "output",               PATH(output), .letter = 'o' },
+    { "manifest",             PATH(side_files.paths[MANIFEST]) },
+    { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
+    { "card",                 PATH(side_files.paths[CARD]) },
+    { "save-recipe",          PATH(side_files.recipe) },
+    { "dry-run",              SWITCH(dry_run), .letter = 'n' },
+    { "verify",               SWITCH(verify) },
+    { "force",                SWITCH(side_files.force) },
+    { "sync",                 JOB_FLAG(GK_CONVERT_SYNC) },
+    { "resume",               JOB_FLAG(GK_CONVERT_RESUME) },
+    { "layout",               take_layout, AS_GIVEN, .has_value = true },
+    { "effort",               take_effort, AS_GIVEN, .has_value = true },
+    { "pure",                 RECIPE_FLAG(GK_RECIPE_PURE) },
+    { "leave-output-tensor",  RECIPE_FLAG(GK_RECIPE_LEAVE_OUTPUT) },
+    { "keep-split",           RECIPE_FLAG(GK_RECIPE_KEEP_SPLIT) },
+    { "allow-requantize",     RECIPE_FLAG(GK_RECIPE_ALLOW_REQUANTIZE) },
+    { "allow-no-imatrix",     RECIPE_FLAG(GK_RECIPE_ALLOW_NO_IMATRIX) },
+    { "tile-embeddings",      RECIPE_FLAG(GK_RECIPE_TILE_EMBEDDINGS) },
+    { "strict",               RECIPE_FLAG(GK_RECIPE_STRICT) },
+    { "imatrix",              SETTING(gk_recipe_set_imatrix, AS_FILE) },
+    { "include-weights",      SETTINGS(gk_recipe_include_weights, AS_GIVEN) },
+    { "exclude-weights",      SETTINGS(gk_recipe_exclude_weights, AS_GIVEN) },
+    { "output-tensor-type",   SETTING(gk_recipe_set_output_type, AS_GIVEN) },
+    { "token-embedding-type", SETTING(gk_recipe_set_embedding_type, AS_GIVEN) },
+    { "tensor-type",          SETTINGS(gk_recipe_add_rule, AS_GIVEN) },
+    { "tensor-type-file",     SETTINGS(gk_recipe_add_rule_file, AS_FILE) },
+    { "custom-q",             SETTINGS(gk_recipe_add_rule_list, AS_GIVEN) },
+    { "types",                SETTINGS(gk_recipe_limit_types, AS_GIVEN) },
+    { "prune-layers",         SETTINGS(gk_recipe_prune_layers, AS_GIVEN) },
+    { "override-kv",          SETTINGS(gk_recipe_override_key, AS_GIVEN) },
+    { "set",                  SETTINGS(gk_recipe_set_key, AS_GIVEN) },
+    { "set-file",             SETTINGS(gk_recipe_set_key_from_file, AS_KEY_AND_FILE) },
+    { "remove",               SETTINGS(gk_recipe_remove_keys, AS_GIVEN) },
+    { "split-max-size",       SETTING(gk_recipe_split_by_size, AS_GIVEN) },
+    { "split-max-tensors",    SETTING(gk_recipe_split_by_tensors, AS_GIVEN) },
+    { "only-shard",           SETTING(gk_recipe_only_shard, AS_GIVEN) },
+};
+/* clang-format on */
+
+#define OWN_OPTIONS (sizeof own_options / sizeof *own_options)
+
+static int code_of(const struct own_option *option)
+{
+    return option->letter ? option->letter : OPTION_OWN + (int)(option - own_options);
+}
+
+static void describe_tool(void)
+{
+    static const struct option common[] = { COMMON_OPTIONS, { 0 } };
+    static struct option long_options[OWN_OPTIONS + sizeof common / sizeof *common];
+    static const char *repeatable[OWN_OPTIONS + 1];
+    size_t repeatable_count = 0;
+
+    for (size_t i = 0; i < OWN_OPTIONS; i++) {
+        const struct own_option *option = &own_options[i];
+
+        long_options[i] = (struct option){ option->name, option->has_value ? required_argument : no_argument,
+                                           NULL, code_of(option) };
+        if (option->is_repeatable)
+            repeatable[repeatable_count++] = option->name;
+    }
+    memcpy(long_options + OWN_OPTIONS, common, sizeof common);
+    tool = (struct tool){ .name = "gguf-convert",
+                          .short_options = ":hqt:o:n",
+                          .long_options = long_options,
+                          .repeatable = repeatable,
+                          .print_help = print_convert_help };
+}
+
+static void record_option(struct request *request, const struct own_option *option)
+{
+    const char *value = option->has_value ? optarg : "";
+    int key_size = option->record == AS_KEY_AND_FILE && strchr(value, '=') ? (int)strcspn(value, "=") + 1 : 0;
+    const char *rest = option->record == AS_GIVEN ? value : last_name(value + key_size);
+    char *text =
+        new_string("--%s%s%.*s%s", option->name, option->has_value ? "=" : "", key_size, value, rest);
+
+    append_element(request->writing.side_files.options, text_json(text_of(text)));
+    free(text);
+}
+
+static void take_option(struct request *request, int code)
+{
+    const struct own_option *option = own_options;
+
+    while (code_of(option) != code)
+        option++;
+    option->take(request, option);
+    if (option->record != NOT_RECORDED)
+        record_option(request, option);
+}
+
+/* For a line that cannot be read: a preset among the files is the likely cause. */
+static void refuse_stray_preset(const struct request *request)
+{
+    for (size_t i = 0; i < request->file_count; i++) {
+        const char *word = request->files[i];
+
+        if (!gk_preset_short_name(word) || isdigit((unsigned char)*word) || access(word, F_OK) == 0)
+            continue;
+        if (request->types || request->writing.has_target)
+            usage_error("both an option and %s give the type; keep one. The output goes after -o, and "
+                        "threads after --threads",
+                        word);
+        usage_error("%s must come after the files, or after -t", word);
+    }
+}
+
+/* TYPE [THREADS] are read from the end, since a glob may have put any number of files before them. */
+static void take_type_and_threads(struct request *request)
+{
+    const char *const *last = request->files + request->file_count - 1;
+    long number;
+
+    if (request->file_count > 2 && parse_integer(*last, &number) &&
+        (gk_preset_short_name(last[-1]) || !gk_preset_short_name(*last))) {
+        if (given_value("threads") && tool.threads != parse_threads(*last))
+            note("%s after the type overrides --threads %s", *last, given_value("threads"));
+        tool.threads = parse_threads(*last--);
+        request->file_count--;
+    }
+    if (request->file_count == 1 || (!gk_preset_short_name(*last) && strpbrk(*last, "./"))) {
+        if (request->file_count > 1)
+            refuse_stray_preset(request);
+        usage_error("name the type to write, with -t or after the files");
+    }
+    request->positional = true;
+    add_to_list(&request->types, *last);
+    request->file_count--;
+}
+
+struct request parse_request(int argc, char **argv)
+{
+    struct request request = { .writing.verb = "converting", .effort = GK_EFFORT_DEFAULT };
+    long number;
+
+    describe_tool();
+    /* llama-quantize takes a negative THREADS for every core. Here it would pass for an option. */
+    if (argc > 3 && parse_integer(argv[argc - 1], &number) && number < 0 &&
+        gk_preset_short_name(argv[argc - 2]))
+        argc--;
+    request.writing.side_files.options = allocated(json_array());
+    request.settings = allocated(calloc((size_t)argc + 1, sizeof *request.settings));
+    for (int option; (option = next_option(argc, argv)) != -1;)
+        take_option(&request, option);
+    if (request.writing.side_files.force)
+        request.recipe_flags |= GK_RECIPE_FORCE;
+    if (optind == argc)
+        usage_error("name an input file");
+    request.files = (const char *const *)argv + optind;
+    request.file_count = (size_t)(argc - optind);
+    request.writing.has_target = request.sizes || request.bits;
+    if (!request.types && !request.writing.has_target) {
+        take_type_and_threads(&request);
+    } else if (!request.writing.output && !request.writing.dry_run) {
+        refuse_stray_preset(&request);
+        usage_error("name the output file, with -o");
+    }
+    for (size_t i = 0; i < request.setting_count; i++) {
+        if (request.settings[i].set == gk_recipe_limit_types && !request.writing.has_target)
+            usage_error("--types limits the choice for --target-size or --target-bpw; presets go with -t");
+        if (request.settings[i].set == gk_recipe_only_shard &&
+            describes_whole_files(&request.writing.side_files))
+            usage_error("a manifest, checksums or a card is of all the shards; ask for it in a last run, "
+                        "with --resume");
+    }
+    return request;
+}
+
+void free_request(struct request *request)
+{
+    for (size_t i = 0; i < request->recipe_count; i++)
+        gk_recipe_free(request->recipes[i]);
+    json_decref(request->writing.side_files.options);
+    free(request->recipes);
+    free(request->types);
+    free(request->sizes);
+    free(request->bits);
+    free(request->settings);
+    free(request->default_output);
+}
