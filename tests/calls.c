@@ -37,7 +37,8 @@ static void put_f32_tensor(FILE *file, const char *name, uint64_t bytes, uint64_
     put(file, offset, 8);
 }
 
-/* Layer 1 is a hole in the file. Without it the model is quick to convert, and still slow to hash. */
+/* Layer 1 is a fresh adapter's, and a hole in the file. Without it the model is quick to convert, and still
+ * slow to hash. */
 static void open_sparse_model(void)
 {
     FILE *file = fopen("in.gguf", "w");
@@ -49,9 +50,14 @@ static void open_sparse_model(void)
     put(file, 2, 8);
     put(file, 0, 8);
     put_f32_tensor(file, "blk.0.w.weight", 256, 0);
-    put_f32_tensor(file, "blk.1.w.weight", HOLE_BYTES, 256);
+    put_f32_tensor(file, "blk.1.w.weight.lora_b", HOLE_BYTES, 256);
 
-    off_t size = (ftello(file) + 31) / 32 * 32 + 256 + HOLE_BYTES;
+    while (ftello(file) % 32)
+        put(file, 0, 1);
+    for (int i = 0; i < 64; i++)
+        fwrite(&(float){ (float)i }, sizeof(float), 1, file);
+
+    off_t size = ftello(file) + HOLE_BYTES;
     if (fclose(file) || truncate("in.gguf", size))
         bail_out("cannot write a model");
     need(gk_model_open((const char *[]){ "in.gguf" }, 1, &model, &err));

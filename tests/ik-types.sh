@@ -49,6 +49,7 @@ is "$(json '.engines[0]')" llama.cpp 'without it, llama.cpp can run the result'
 
 # engines PROMISE WANTED ARGUMENT...
 engines() {
+    rm -f out.gguf
     promise=$1 wanted=$2
     shift 2
     run gguf-convert -q --effort fast -o out.gguf "$@" in.gguf

@@ -34,8 +34,9 @@ repack -n --json in.gguf
 is "$(json '[.outputs[0].tensors[] | select(.layout == "mmq")] | length')" 15 'a dry run lists the layouts'
 
 for name in mixed experts all-value-types align-4096 control-chars; do
+    rm -f out.gguf back.gguf
     repack -o out.gguf "$corpus/ok/$name.gguf"
-    rm -f back.gguf && repack --layout gguf -o back.gguf out.gguf
+    repack --layout gguf -o back.gguf out.gguf
     same_file back.gguf "$corpus/ok/$name.gguf" "$name.gguf comes back as it was"
 done
 repack -o swapped.gguf "$corpus/ok/big-endian-mixed.gguf"

@@ -49,6 +49,7 @@ same_file got wanted 'and so are very long rows'
 
 # round_trips DEVICE PLAIN TILED
 round_trips() {
+    rm -f out.gguf
     run gguf-repack -q --device "$1" -o out.gguf "$2"
     same_file out.gguf "$3" "$1: $2: the tiles are the same bytes"
     run gguf-repack -q --device "$1" --layout gguf -o out.gguf "$3"
@@ -89,6 +90,7 @@ done
 
 # This file was written by the first version of the layout, and must never be made again.
 fixture=$srcdir/tests/data/tiles/version-1.gguf
+rm out.gguf
 run gguf-repack -q --layout gguf -o out.gguf "$fixture"
 is "$(sha256sum <out.gguf)" "28ef607fb42f90e3d6e19ac5f31183bd90fd282a9f5dc8d03be6b4e03b540f6b  -" 'a version 1 file of every type opens, whole'
 run gguf-repack -q -o again.gguf out.gguf

@@ -52,9 +52,10 @@ static void write_model(const char *path)
 
 static void make_views(struct gk_model *model)
 {
-    struct gk_tensor *tensors = model->shards[0].header.tensors, stored[TENSORS];
+    const struct gk_tensor *stored = model->shards[0].header.tensors;
+    static struct gk_tensor tensors[TENSORS];
 
-    memcpy(stored, tensors, sizeof stored);
+    memcpy(tensors, stored, sizeof tensors);
     check(gk_make_row_view(model, &tensors[0], &stored[0], 1, gk_pick_interleaved, 4, &err));
     tensors[1].shape[1] = 3;
     check(gk_make_row_view(model, &tensors[1], &stored[1], 1, gk_pick_from, 5, &err));
@@ -62,6 +63,7 @@ static void make_views(struct gk_model *model)
     tensors[2].shape[2] = 2;
     check(gk_make_row_view(model, &tensors[2], (struct gk_tensor[]){ stored[2], tensors[0] }, 2,
                            gk_pick_stacked, 0, &err));
+    check(gk_model_set_tensors(model, tensors, TENSORS, &err));
 }
 
 static void convert(const struct gk_model *model, const char *output)

@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,32 +12,52 @@ static int by_name(const void *a, const void *b)
                            (*(const struct gk_tensor *const *)b)->name);
 }
 
-int gk_model_index(struct gk_model *model, struct gk_error *err)
+static int make_room(struct gk_model *model, size_t count, struct gk_error *err)
 {
-    size_t next = 0;
-
     free(model->tensors);
     free(model->by_name);
-    model->tensors = calloc(model->tensor_count + 1, sizeof(void *));
-    model->by_name = calloc(model->tensor_count + 1, sizeof(void *));
-    if (!model->tensors || !model->by_name)
-        return gk_fail_memory(err);
-    for (size_t file = 0; file < model->shard_count; file++) {
-        struct gk_header *header = &model->shards[file].header;
+    model->tensors = calloc(count + 1, sizeof(void *));
+    model->by_name = calloc(count + 1, sizeof(void *));
+    model->tensor_count = count;
+    return model->tensors && model->by_name ? 0 : gk_fail_memory(err);
+}
 
-        header->file.is_member = model->shards[file].input.is_member;
-        for (size_t i = 0; i < header->tensor_count; i++, next++) {
-            header->tensors[i].file = file;
-            model->tensors[next] = model->by_name[next] = &header->tensors[i];
-        }
-    }
-    qsort(model->by_name, next, sizeof(void *), by_name);
-    for (size_t i = 1; i < next; i++)
+static int sort_by_name(struct gk_model *model, struct gk_error *err)
+{
+    memcpy(model->by_name, model->tensors, model->tensor_count * sizeof(void *));
+    qsort(model->by_name, model->tensor_count, sizeof(void *), by_name);
+    for (size_t i = 1; i < model->tensor_count; i++)
         if (by_name(&model->by_name[i - 1], &model->by_name[i]) == 0)
             return gk_fail(err, GK_EFORMAT,
                            "%s: tensor %s: appears more than once in the model; it is damaged",
                            gk_tensor_path(model, model->by_name[i]), model->by_name[i]->name.bytes);
     return 0;
+}
+
+int gk_model_index(struct gk_model *model, struct gk_error *err)
+{
+    size_t next = 0;
+
+    GK_TRY(make_room(model, model->tensor_count, err));
+    for (size_t file = 0; file < model->shard_count; file++) {
+        struct gk_header *header = &model->shards[file].header;
+
+        header->file.is_member = model->shards[file].input.is_member;
+        for (size_t i = 0; i < header->tensor_count; i++) {
+            header->tensors[i].file = file;
+            model->tensors[next++] = &header->tensors[i];
+        }
+    }
+    return sort_by_name(model, err);
+}
+
+int gk_model_set_tensors(struct gk_model *model, const struct gk_tensor *tensors, size_t count,
+                         struct gk_error *err)
+{
+    GK_TRY(make_room(model, count, err));
+    for (size_t i = 0; i < count; i++)
+        model->tensors[i] = &tensors[i];
+    return sort_by_name(model, err);
 }
 
 int gk_model_add_shard(struct gk_model *model, struct gk_input input, struct gk_shard **out,

@@ -40,6 +40,11 @@ static inline uint64_t gk_slice_rows(const struct gk_tensor *tensor)
 /* Lists and sorts the tensors of the shards. Call it again whenever those change. */
 int gk_model_index(struct gk_model *model, struct gk_error *err);
 
+/* Gives the model other tensors, such as views of those. They must last as long as the model. The shards'
+ * headers go on saying what the files hold. */
+int gk_model_set_tensors(struct gk_model *model, const struct gk_tensor *tensors, size_t count,
+                         struct gk_error *err);
+
 /* Adds a shard with an empty header. INPUT is taken over, even on failure. */
 int gk_model_add_shard(struct gk_model *model, struct gk_input input, struct gk_shard **out,
                        struct gk_error *err);
