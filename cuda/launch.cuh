@@ -5,7 +5,7 @@
 
 #include <cuda_runtime.h>
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "warp.cuh"
 
 #define RETURN_IF_FAILED(call)            \

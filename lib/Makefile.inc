@@ -1,11 +1,37 @@
 # The library's insides are an archive of their own, so that tests can reach what is not exported.
 libggufkit_la_SOURCES =
 libggufkit_la_LIBADD = libcore.la
-libggufkit_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^gk_'
+# A release that adds functions raises the first and the last number, so that the soname stays libggufkit.so.0.
+libggufkit_la_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,--version-script=$(srcdir)/lib/ggufkit.map
+EXTRA_libggufkit_la_DEPENDENCIES = lib/ggufkit.map
+EXTRA_DIST += lib/ggufkit.map
 
 noinst_LTLIBRARIES = libcore.la libportable.la
 libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
-libcore_la_SOURCES = lib/backend.h lib/comparison.h lib/engine.h lib/product.h
+libcore_la_SOURCES =
+
+libcore_la_SOURCES += \
+	lib/arch/architectures.c \
+	lib/arch/architectures.h \
+	lib/arch/companions.c \
+	lib/arch/companions.h \
+	lib/arch/engines.c \
+	lib/arch/engines.h \
+	lib/arch/facts.c \
+	lib/arch/facts.h \
+	lib/arch/kept.c \
+	lib/arch/kept.h \
+	lib/arch/loadable.c \
+	lib/arch/loadable.h \
+	lib/arch/roles.c \
+	lib/arch/roles.h
+
+libcore_la_SOURCES += \
+	lib/backend/backend.h \
+	lib/backend/comparison.h \
+	lib/backend/engine.h \
+	lib/backend/matrix.c \
+	lib/backend/product.h
 
 libcore_la_SOURCES += \
 	lib/base/buffer.c \
@@ -50,6 +76,7 @@ libcore_la_SOURCES += \
 	lib/codec/encode/row_search.h \
 	lib/codec/encode/scale_search.h \
 	lib/codec/encode/search.h \
+	lib/codec/encode/searches.h \
 	lib/codec/encode/tables.h \
 	lib/codec/encode/trellis_book.c \
 	lib/codec/encode/trellis_book.h \
@@ -65,6 +92,8 @@ libcore_la_SOURCES += \
 	lib/codec/kquants.h \
 	lib/codec/lattice.h \
 	lib/codec/legacy.h \
+	lib/codec/limits.c \
+	lib/codec/limits.h \
 	lib/codec/pack.h \
 	lib/codec/portable.h \
 	lib/codec/repack.c \
@@ -77,27 +106,52 @@ libcore_la_SOURCES += \
 	lib/codec/tile.h \
 	lib/codec/tile_rounding.h \
 	lib/codec/trellis.h \
+	lib/codec/type_facts.c \
+	lib/codec/type_facts.h \
 	lib/codec/types.c \
 	lib/codec/types.h \
 	lib/codec/unpack.h
 
 libcore_la_SOURCES += \
+	lib/convert/clashes.c \
+	lib/convert/clashes.h \
 	lib/convert/clearance.c \
 	lib/convert/clearance.h \
+	lib/convert/convert.c \
+	lib/convert/convert.h \
+	lib/convert/delivery.c \
+	lib/convert/delivery.h \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
+	lib/convert/hashing.c \
+	lib/convert/hashing.h \
+	lib/convert/head_inputs.c \
+	lib/convert/head_inputs.h \
+	lib/convert/holding.c \
+	lib/convert/holding.h \
 	lib/convert/naming.c \
 	lib/convert/naming.h \
+	lib/convert/output_tensors.c \
+	lib/convert/output_tensors.h \
+	lib/convert/planning.c \
+	lib/convert/produce.c \
+	lib/convert/produce.h \
 	lib/convert/remake.c \
 	lib/convert/remake.h \
 	lib/convert/replace.c \
 	lib/convert/replace.h \
+	lib/convert/results.c \
+	lib/convert/results.h \
 	lib/convert/side_forms.c \
 	lib/convert/side_forms.h \
 	lib/convert/stamp.c \
-	lib/convert/stamp.h
+	lib/convert/stamp.h \
+	lib/convert/sums.c \
+	lib/convert/sums.h \
+	lib/convert/survey.c \
+	lib/convert/survey.h
 
 libcore_la_SOURCES += \
 	lib/cpu/backend.c \
@@ -108,16 +162,49 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/alone.c \
+	lib/format/alone.h \
+	lib/format/foreign.c \
+	lib/format/foreign.h \
+	lib/format/format.h \
+	lib/format/formats.c \
+	lib/format/formats.h \
+	lib/format/gguf/magic.h \
+	lib/format/gguf/parse.c \
+	lib/format/gguf/parse.h \
+	lib/format/gguf/read.c \
+	lib/format/gguf/read.h \
+	lib/format/gguf/shards.c \
+	lib/format/gguf/shards.h \
+	lib/format/gguf/write.c \
+	lib/format/gguf/write.h \
+	lib/format/imatrix/imatrix.c \
+	lib/format/imatrix/imatrix.h \
+	lib/format/imatrix/table.c \
+	lib/format/open.c \
+	lib/format/open.h \
+	lib/format/safetensors/checkpoint.c \
+	lib/format/safetensors/checkpoint.h \
+	lib/format/safetensors/checkpoint_tensors.c \
+	lib/format/safetensors/checkpoint_tensors.h \
+	lib/format/safetensors/safetensors.c \
+	lib/format/safetensors/safetensors.h \
+	lib/format/shard_names.c \
+	lib/format/shard_names.h \
+	lib/format/unwrap.c \
+	lib/format/unwrap.h
+
+libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
 	lib/io/archive_writer.c \
 	lib/io/archive_writer.h \
-	lib/io/claim.c \
-	lib/io/claim.h \
 	lib/io/gzip_reader.c \
 	lib/io/gzip_writer.c \
 	lib/io/gzip_writer.h \
 	lib/io/input.c \
 	lib/io/input.h \
+	lib/io/lock.c \
+	lib/io/lock.h \
 	lib/io/output.c \
 	lib/io/output.h \
 	lib/io/publish.c \
@@ -146,137 +233,113 @@ libcore_la_SOURCES += \
 	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
-	lib/model/alone.c \
-	lib/model/alone.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
-	lib/model/checkpoint.c \
-	lib/model/checkpoint.h \
-	lib/model/checkpoint_tensors.c \
 	lib/model/download.h \
-	lib/model/foreign.c \
+	lib/model/fp8_view.c \
+	lib/model/fp8_view.h \
 	lib/model/header.c \
 	lib/model/header.h \
-	lib/model/header_parse.c \
-	lib/model/header_write.c \
-	lib/model/imatrix.c \
-	lib/model/imatrix.h \
-	lib/model/imatrix_table.c \
+	lib/model/interleaved_view.c \
+	lib/model/interleaved_view.h \
 	lib/model/metadata.c \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
-	lib/model/restore.c \
-	lib/model/restore.h \
-	lib/model/safetensors.c \
-	lib/model/safetensors.h \
-	lib/model/shard_names.c \
-	lib/model/shard_names.h \
-	lib/model/shards.c \
+	lib/model/row_view.c \
+	lib/model/row_view.h \
 	lib/model/surplus.c \
-	lib/model/tensor_read.c \
+	lib/model/tensor.c \
+	lib/model/tensor.h \
 	lib/model/unfilled.c \
-	lib/model/unwrap.c \
-	lib/model/unwrap.h \
 	lib/model/value.c \
 	lib/model/value.h
 
 libcore_la_SOURCES += \
-	lib/plan/allocate.c \
-	lib/plan/choices.c \
-	lib/plan/choices.h \
 	lib/plan/choose.c \
-	lib/plan/clashes.c \
 	lib/plan/companions.c \
-	lib/plan/companions.h \
-	lib/plan/edits.c \
-	lib/plan/engines.c \
-	lib/plan/facts.c \
-	lib/plan/facts.h \
+	lib/plan/create.c \
+	lib/plan/create.h \
 	lib/plan/fallbacks.c \
 	lib/plan/files.c \
-	lib/plan/harm.c \
+	lib/plan/files.h \
 	lib/plan/importance.c \
-	lib/plan/kept.c \
 	lib/plan/keys.c \
-	lib/plan/knapsack.c \
-	lib/plan/knapsack.h \
-	lib/plan/layouts.c \
 	lib/plan/loadable.c \
-	lib/plan/loadable.h \
 	lib/plan/mix.c \
 	lib/plan/mix.h \
 	lib/plan/mix_rules.c \
-	lib/plan/names.c \
+	lib/plan/mix_rules.h \
+	lib/plan/name_pattern.c \
+	lib/plan/name_pattern.h \
 	lib/plan/order.c \
-	lib/plan/overrides.c \
 	lib/plan/plan.c \
 	lib/plan/plan.h \
-	lib/plan/preset.c \
-	lib/plan/preset.h \
 	lib/plan/provenance.c \
 	lib/plan/provenance.h \
 	lib/plan/prune.c \
-	lib/plan/recipe.c \
-	lib/plan/recipe.h \
 	lib/plan/requantize.c \
-	lib/plan/rule_index.c \
-	lib/plan/rule_index.h \
-	lib/plan/rules.c \
-	lib/plan/rules.h \
+	lib/plan/request.c \
+	lib/plan/request.h \
+	lib/plan/size/allocate.c \
+	lib/plan/size/choices.c \
+	lib/plan/size/choices.h \
+	lib/plan/size/harm.c \
+	lib/plan/size/knapsack.c \
+	lib/plan/size/knapsack.h \
 	lib/plan/split.c \
-	lib/plan/target.c \
+	lib/plan/steps.h \
+	lib/plan/tiles.c \
 	lib/plan/unused_options.c \
 	lib/plan/unused_options.h \
 	lib/plan/unused_rules.c \
 	lib/plan/unused_rules.h
 
 libcore_la_SOURCES += \
+	lib/recipe/edits.c \
+	lib/recipe/overrides.c \
+	lib/recipe/preset.c \
+	lib/recipe/preset.h \
+	lib/recipe/recipe.c \
+	lib/recipe/recipe.h \
+	lib/recipe/rule_index.c \
+	lib/recipe/rule_index.h \
+	lib/recipe/rule_options.c \
+	lib/recipe/rules.c \
+	lib/recipe/rules.h \
+	lib/recipe/target.c
+
+libcore_la_SOURCES += \
 	lib/run/check.c \
 	lib/run/chunk.c \
 	lib/run/chunk.h \
-	lib/run/convert.c \
-	lib/run/convert.h \
-	lib/run/delivery.c \
-	lib/run/delivery.h \
 	lib/run/device.c \
 	lib/run/device.h \
 	lib/run/engine.c \
-	lib/run/hashing.c \
-	lib/run/hashing.h \
-	lib/run/head_inputs.c \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
-	lib/run/planning.c \
 	lib/run/pool.c \
 	lib/run/pool.h \
-	lib/run/produce.c \
-	lib/run/produce.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
-	lib/run/sums.c \
-	lib/run/sums.h \
-	lib/run/survey.c \
-	lib/run/survey.h \
-	lib/run/targets.c \
-	lib/run/targets.h \
 	lib/run/timing.c
 
 libcore_la_SOURCES += \
 	lib/verify/criteria.c \
 	lib/verify/criteria.h \
 	lib/verify/keys.c \
-	lib/verify/limits.c \
-	lib/verify/limits.h \
 	lib/verify/loading.c \
 	lib/verify/pairs.c \
 	lib/verify/report.c \
 	lib/verify/report.h \
+	lib/verify/steps.h \
 	lib/verify/sums.c \
 	lib/verify/sums.h \
 	lib/verify/tally.c \
 	lib/verify/tally.h \
+	lib/verify/trial.c \
+	lib/verify/trial.h \
 	lib/verify/values.c \
 	lib/verify/verify.c \
 	lib/verify/verify.h \

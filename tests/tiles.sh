@@ -90,7 +90,7 @@ done
 
 # This file was written by the first version of the layout, and must never be made again.
 fixture=$srcdir/tests/data/tiles/version-1.gguf
-rm -f out.gguf
+rm out.gguf
 run gguf-repack -q --layout gguf -o out.gguf "$fixture"
 is "$(sha256sum <out.gguf)" "28ef607fb42f90e3d6e19ac5f31183bd90fd282a9f5dc8d03be6b4e03b540f6b  -" 'a version 1 file of every type opens, whole'
 run gguf-repack -q -o again.gguf out.gguf

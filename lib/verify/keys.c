@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "verify/verify.h"
+#include "plan/steps.h"
+#include "verify/steps.h"
 
 #define SHOWN_BYTES 40
 

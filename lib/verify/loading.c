@@ -1,10 +1,10 @@
 /* What would stop llama.cpp loading a model. */
 #include <string.h>
 
+#include "arch/loadable.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "plan/loadable.h"
-#include "verify/verify.h"
+#include "verify/steps.h"
 
 #define CANNOT "llama.cpp cannot load "
 

@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 #include "model/model.h"
+#include "model/tensor.h"
 #include "synth.h"
 
 #define SEEDED_SAMPLES 48

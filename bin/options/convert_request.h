@@ -1,0 +1,37 @@
+/* gguf-convert's command line, in its own form or llama-quantize's. */
+#ifndef OPTIONS_CONVERT_REQUEST_H
+#define OPTIONS_CONVERT_REQUEST_H
+
+#include "writing/writing.h"
+
+typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_error *err);
+
+struct setting {
+    setter_fn *set;
+    const char *value;
+};
+
+struct request {
+    char *types, *sizes, *bits; /* presets and targets, with commas between; NULL if there are none */
+    struct writing writing;     /* its output is settled once the inputs are open */
+    const char *const *files;
+    size_t file_count;
+    bool positional;
+    unsigned recipe_flags;
+    enum gk_effort effort;
+    enum gk_layout layout;
+
+    /* The recipe's options wait here, in their order, since its preset may come last. */
+    struct setting *settings;
+    size_t setting_count;
+    char *default_output;
+
+    struct gk_recipe **recipes;
+    size_t recipe_count;
+};
+
+/* Exits if the command line makes no sense. */
+struct request parse_request(int argc, char **argv);
+void free_request(struct request *request);
+
+#endif

@@ -1,0 +1,274 @@
+#include "convert/produce.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "codec/limits.h"
+#include "convert/fingerprint.h"
+#include "convert/holding.h"
+#include "convert/naming.h"
+#include "convert/sums.h"
+
+struct production {
+    struct gk_delivery *deliveries;
+    size_t count;
+    const struct gk_stamps *stamps;
+    unsigned flags;
+    struct gk_output_tensors outputs;
+    struct gk_sums sums;
+    struct gk_holding holding;
+
+    /* Guards FAILED, the deliveries' counts and their sinks' lives. */
+    pthread_mutex_t lock;
+    bool failed;
+};
+
+static struct gk_item describe(void *context, size_t index)
+{
+    struct gk_tensor_group group = ((struct production *)context)->outputs.groups[index];
+    const struct gk_tensor *source = group.first->tensor->source;
+    struct gk_item item = { .tensor = source,
+                            .also = source->type,
+                            .banding = group.first->tensor->layout == GK_LAYOUT_MMQ
+                                           ? GK_WHOLE_BANDS
+                                           : gk_banding_to_read(source) };
+
+    for (const struct gk_output_tensor *output = group.first; output < group.end; output++) {
+        if (gk_row_bytes(output->tensor->type, source->shape[0]) > gk_row_bytes(item.also, source->shape[0]))
+            item.also = output->tensor->type;
+        item.by_slice |= output->work->factors || output->work->importance ||
+                         (output->tensor->type != source->type && gk_has_experts(source));
+    }
+    return item;
+}
+
+static uint64_t count_unweighted_blocks(const struct gk_task *task, const float *importance)
+{
+    uint64_t in_a_row = 0;
+
+    for (uint32_t first = 0; task->has_importance && first < task->cols; first += task->to->block_weights) {
+        uint32_t zeros = 0;
+
+        while (zeros < task->to->block_weights && importance[first + zeros] == 0)
+            zeros++;
+        in_a_row += zeros == task->to->block_weights;
+    }
+    return in_a_row * task->rows;
+}
+
+static void record_encoding(struct production *production, struct gk_tensor_group same,
+                            struct gk_window window, struct gk_distance distance, uint64_t unweighted)
+{
+    uint64_t start = window.row * same.first->tensor->source->shape[0] + window.col;
+
+    gk_sums_add(&production->sums,
+                (struct gk_chunk_sums){ same.first, same.end, start, (uint64_t)window.rows * window.cols,
+                                        distance, unweighted });
+}
+
+/* For the tensors from FIRST to END, whose stamps need the source's checksum. */
+static int read_source(struct gk_output_tensor *first, struct gk_output_tensor *end, struct gk_window window,
+                       struct gk_worker *worker, struct gk_error *err)
+{
+    const struct gk_tensor *source = first->tensor->source;
+    bool is_stamped = false;
+
+    GK_TRY(gk_read_rows_to_slot(first->delivery->plan->request.model, source, window, worker, err));
+    for (const struct gk_output_tensor *output = first; output < end; output++)
+        is_stamped |= *output->delivery->fingerprint != '\0';
+    if (!is_stamped)
+        return 0;
+
+    uint32_t checksum = gk_window_checksum(source, window, worker->slot->input);
+    for (struct gk_output_tensor *output = first; output < end; output++)
+        output->result->source_checksum ^= checksum;
+    return 0;
+}
+
+/* For tensors with the SAME bytes. The source's rows are in the slot's input, and stay there. *ROWS is in one
+ * of the slot's buffers. */
+static int make_rows(struct production *production, struct gk_tensor_group same, struct gk_window window,
+                     struct gk_worker *worker, const uint8_t **rows, struct gk_error *err)
+{
+    const struct gk_plan *plan = same.first->delivery->plan;
+    const struct gk_planned_tensor *tensor = same.first->tensor;
+    const struct gk_tensor_work *work = same.first->work;
+    struct gk_chunk chunk = gk_chunk_of(plan->request.model, tensor->source, window);
+    bool copied = tensor->type == tensor->source->type;
+    struct gk_encoding encoding;
+    struct gk_outcome outcome;
+
+    if (!copied)
+        chunk.task.to = tensor->type;
+    if (gk_is_encoded(tensor)) {
+        encoding = gk_encoding_of(gk_id_of(tensor->type), plan->request.recipe->effort);
+        chunk.task.encoding = &encoding;
+    }
+    if (work->importance)
+        GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
+    if (work->factors)
+        GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
+    GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
+    GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
+    if (gk_is_encoded(tensor))
+        record_encoding(production, same, window, outcome.distance,
+                        count_unweighted_blocks(&chunk.task, worker->slot->importance));
+    *rows = copied ? worker->slot->input : worker->slot->output;
+    return 0;
+}
+
+/* A delivery is its last writer's to complete. */
+static int complete(struct production *production, struct gk_delivery *delivery, struct gk_error *err)
+{
+    GK_TRY(gk_delivery_finish(delivery, err));
+    if (!delivery->is_early)
+        return 0;
+    GK_TRY(gk_name_deliveries(delivery, 1, (struct gk_earlier){ 0 }, production->stamps, production->flags,
+                              err));
+    pthread_mutex_lock(&production->lock);
+    gk_sink_close(delivery->sink);
+    delivery->sink = NULL;
+    pthread_mutex_unlock(&production->lock);
+    return 0;
+}
+
+/* A later piece of a row comes with the row's header, which the first piece has written. */
+static int write_window(struct production *production, struct gk_tensor_group same, struct gk_window window,
+                        const uint8_t *bytes, struct gk_error *err)
+{
+    const struct gk_planned_tensor *tensor = same.first->tensor;
+    struct gk_extent extent = gk_extent_of(tensor->type, tensor->source->shape[0], window);
+
+    for (struct gk_output_tensor *output = same.first; output < same.end; output++) {
+        uint64_t offset = output->offset + extent.rest_at;
+
+        GK_TRY(gk_sink_write(output->delivery->sink,
+                             (struct gk_piece){ extent.rest_at ? offset : output->after, offset,
+                                                bytes + extent.header_bytes, extent.rest_bytes },
+                             err));
+
+        /* After a failure, sinks drop what they are given. */
+        pthread_mutex_lock(&production->lock);
+        bool was_last = !production->failed && !(output->delivery->bytes_left -= extent.rest_bytes);
+        pthread_mutex_unlock(&production->lock);
+        if (was_last)
+            GK_TRY(complete(production, output->delivery, err));
+    }
+    return 0;
+}
+
+/* On the host, where the slot has no buffer to spare. A band too large for the slot comes in parts. */
+static int tile_on_host(struct production *production, struct gk_tensor_group same, struct gk_window window,
+                        uint32_t at_once, struct gk_worker *worker, struct gk_error *err)
+{
+    struct gk_repacking repacking = gk_repacking_of(same.first->tensor->type, window, GK_LAYOUT_MMQ);
+    size_t row_bytes = gk_row_bytes(repacking.type, window.cols), bytes = window.rows * row_bytes;
+    uint8_t *band = malloc(2 * bytes);
+    int status = band ? 0 : gk_fail_memory(err);
+
+    for (uint32_t done = 0; !status && done < window.rows; done += at_once) {
+        struct gk_window part = { window.row + done, window.col, GK_MIN(at_once, window.rows - done),
+                                  window.cols };
+        const uint8_t *rows;
+
+        if (window.rows > at_once)
+            status = read_source(same.first, same.end, part, worker, err);
+        if (!status)
+            status = make_rows(production, same, part, worker, &rows, err);
+        if (!status)
+            memcpy(band + done * row_bytes, rows, part.rows * row_bytes);
+    }
+    if (!status) {
+        gk_repack(&repacking, band, band + bytes);
+        status = write_window(production, same, window, band + bytes, err);
+    }
+    free(band);
+    return status;
+}
+
+/* This may lose the slot's input, if the tensors are tiled. */
+static int make_in_slot(struct production *production, struct gk_tensor_group same, struct gk_window window,
+                        struct gk_worker *worker, struct gk_error *err)
+{
+    const uint8_t *rows;
+
+    GK_TRY(make_rows(production, same, window, worker, &rows, err));
+    if (same.first->tensor->layout == GK_LAYOUT_GGUF)
+        return write_window(production, same, window, rows, err);
+
+    struct gk_repacking repacking = gk_repacking_of(same.first->tensor->type, window, GK_LAYOUT_MMQ);
+    uint8_t *tiles = rows == worker->slot->input ? worker->slot->output : worker->slot->input;
+    GK_TRY(worker->backend->repack(worker->slot, &repacking, rows, tiles, err));
+    return write_window(production, same, window, tiles, err);
+}
+
+static int make_group(struct production *production, size_t item, struct gk_window window,
+                      struct gk_worker *worker, struct gk_error *err)
+{
+    struct gk_tensor_group group = production->outputs.groups[item];
+    uint32_t at_once = gk_rows_that_fit(worker->backend, describe(production, item));
+    struct gk_tensor_group same = { group.first, group.first };
+
+    if (window.rows <= at_once)
+        GK_TRY(read_source(group.first, group.end, window, worker, err));
+    while (same.end < group.end) {
+        same = (struct gk_tensor_group){ same.end, gk_same_bytes_end(group, same.end) };
+        if (same.first->tensor->layout == GK_LAYOUT_MMQ && (window.rows > at_once || same.end < group.end))
+            GK_TRY(tile_on_host(production, same, window, at_once, worker, err));
+        else
+            GK_TRY(make_in_slot(production, same, window, worker, err));
+    }
+    return 0;
+}
+
+/* Others may be waiting for this chunk's pieces. A delivery that has them all is left to complete. */
+static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                   struct gk_error *err)
+{
+    struct production *production = context;
+    int status = make_group(production, item, window, worker, err);
+
+    if (!status)
+        return 0;
+    gk_sums_abandon(&production->sums);
+    pthread_mutex_lock(&production->lock);
+    production->failed = true;
+    for (struct gk_delivery *delivery = production->deliveries;
+         delivery < production->deliveries + production->count; delivery++)
+        if (delivery->sink && delivery->bytes_left)
+            gk_sink_abandon(delivery->sink);
+    pthread_mutex_unlock(&production->lock);
+    return status;
+}
+
+int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
+               struct gk_device *device, unsigned flags, struct gk_error *err)
+{
+    struct production production = { .deliveries = deliveries,
+                                     .count = count,
+                                     .stamps = stamps,
+                                     .flags = flags,
+                                     .holding = { .lock = PTHREAD_MUTEX_INITIALIZER },
+                                     .lock = PTHREAD_MUTEX_INITIALIZER };
+    int status = gk_output_tensors_list(deliveries, count, &production.outputs, err);
+
+    if (!status)
+        status = gk_sums_init(&production.sums, &production.outputs, err);
+    for (size_t i = 0; !status && i < count; i++)
+        if (deliveries[i].sink && !deliveries[i].bytes_left)
+            status = complete(&production, &deliveries[i], err);
+    if (!status)
+        status = gk_pipeline_run(device,
+                                 &(struct gk_job){ .items = production.outputs.group_count,
+                                                   .context = &production,
+                                                   .describe = describe,
+                                                   .process = process },
+                                 err);
+    gk_sums_free(&production.sums);
+    gk_output_tensors_free(&production.outputs);
+    gk_holding_free(&production.holding);
+    pthread_mutex_destroy(&production.lock);
+    return status;
+}
