@@ -90,19 +90,6 @@ static struct result compare(struct rig *rig, const struct peer *peer, const str
     return result;
 }
 
-/* WORDS are separated by spaces. */
-static bool is_listed(const char *word, const char *words)
-{
-    for (; *words; words += strspn(words, " ")) {
-        size_t size = strcspn(words, " ");
-
-        if (size == strlen(word) && strncmp(words, word, size) == 0)
-            return true;
-        words += size;
-    }
-    return false;
-}
-
 int main(int argc, char **argv)
 {
     static struct sample samples[MOST_SAMPLES];
@@ -113,7 +100,6 @@ int main(int argc, char **argv)
         errx(2, "usage: encode-error DEVICE LIBGGML [MODEL IMATRIX]");
 
     struct peer peer = peer_open(argv[2]);
-    const char *picked = getenv("TYPES");
     struct rig rig = rig_open(argv[1]);
     size_t count = argc == 5 ? real_samples(argv[3], argv[4], SAMPLE_WEIGHTS, samples)
                              : seeded_samples(SAMPLE_WEIGHTS, samples);
@@ -123,7 +109,7 @@ int main(int argc, char **argv)
            gk_device_description(rig.device), "", "error / the peer's", "M weights/s", "", "fast", "default",
            "max", "plain", "fast", "default", "max", "peer", "speed-up");
     for (size_t i = 0; (type = gk_type_at(i)); i++) {
-        if (!has_objective(type) || type->kind != peer.kind || (picked && !is_listed(type->name, picked)))
+        if (!has_objective(type) || type->kind != peer.kind || !is_picked(type))
             continue;
 
         struct result result = compare(&rig, &peer, type, samples, count);

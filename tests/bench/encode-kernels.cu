@@ -5,10 +5,6 @@
 #include "gpu.cuh"
 #include "peer.h"
 
-extern "C" {
-#include "base/text.h"
-}
-
 constexpr uint32_t ROWS = 14336, COLS = 4096, PEER_ROWS = 16;
 constexpr size_t WEIGHTS = (size_t)ROWS * COLS;
 
@@ -40,7 +36,7 @@ int main(int argc, char **argv)
 
         if (argc > 1 ? type->kind != other.kind : type->block_weights == 1)
             continue;
-        if (getenv("TYPES") && !gk_is_among(type->name, getenv("TYPES")))
+        if (!is_picked(type))
             continue;
         if (gk_trellis_of(gk_id_of(type)).width)
             MUST(cudaMemcpy(book, gk_trellis_book_of(gk_id_of(type)), sizeof(gk_trellis_book),

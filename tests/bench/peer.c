@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 struct peer peer_open(const char *path)
@@ -86,4 +87,20 @@ double peer_rate(const struct peer *peer, const struct gk_type *type, const floa
         rate += runners[i].rate;
     }
     return rate;
+}
+
+bool is_picked(const struct gk_type *type)
+{
+    const char *words = getenv("TYPES");
+
+    if (!words)
+        return true;
+    for (; *words; words += strspn(words, " ")) {
+        size_t size = strcspn(words, " ");
+
+        if (size == strlen(type->name) && strncmp(words, type->name, size) == 0)
+            return true;
+        words += size;
+    }
+    return false;
 }

@@ -24,6 +24,9 @@ void peer_encode(const struct peer *peer, const struct gk_type *type, const floa
 double peer_rate(const struct peer *peer, const struct gk_type *type, const float *weights,
                  const float *importance, uint32_t rows, uint32_t cols, double seconds);
 
+/* Whether the variable TYPES, a list of names with spaces between them, is unset or has this type. */
+bool is_picked(const struct gk_type *type);
+
 #ifdef __cplusplus
 }
 #endif
