@@ -364,6 +364,7 @@ const struct gk_planned_file *gk_plan_file(const struct gk_plan *plan, size_t in
 const struct gk_planned_tensor *gk_plan_tensor(const struct gk_plan *plan, size_t index);
 const struct gk_source *gk_plan_source(const struct gk_plan *plan, size_t index);
 const char *gk_plan_warning(const struct gk_plan *plan, size_t index);
+const char *gk_plan_obsolete_file(const struct gk_plan *plan, size_t index); /* an old shard, to be removed */
 
 /* Devices */
 

@@ -100,6 +100,8 @@ for pid in $pids; do
 done
 is "$statuses $(listing) $(sums set)" "0000 1:4 2:4 3:4 4:4 $(sums fresh)" 'runs side by side replace an old set'
 
+run gguf-convert -n -t Q8_0 -o set/m.gguf --split-max-tensors 20 in.gguf
+like "$stderr" 'are removed once it is complete: set/m-00001-of-00004.gguf .4 in all' 'a dry run tells of shards that would go'
 shards set --split-max-tensors 20 --strict in.gguf
 is "$status $(listing)" '0 1:2 2:2' 'shards of another count are removed'
 shards set --split-max-tensors 15 --only-shard 2 in.gguf

@@ -71,6 +71,18 @@ static bool has_tiles(const struct gk_plan *plan)
     return false;
 }
 
+static void note_obsolete_files(const struct gk_plan *plan)
+{
+    size_t count = 0;
+
+    while (gk_plan_obsolete_file(plan, count))
+        count++;
+    if (count)
+        note("the output replaces an earlier set of shards, so these are removed once it is complete: %s "
+             "(%zu in all)",
+             gk_plan_obsolete_file(plan, 0), count);
+}
+
 static int carry_out(const struct writing *writing, struct gk_recipe *const *recipes, struct job *job,
                      struct gk_error *err)
 {
@@ -86,6 +98,8 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
         if (gk_plan_engines(job->plans[i]) == GK_ENGINE_IK)
             note("the %s output needs ik_llama.cpp to run; llama.cpp does not have its types",
                  gk_recipe_preset(recipes[i]));
+    for (size_t i = 0; i < job->count; i++)
+        note_obsolete_files(job->plans[i]);
     if (has_tiles(job->plans[0]))
         note("a tiled output is for engines on libggufkit; llama.cpp does not load it");
     if (gk_plans_check(job->plans, job->count, err) ||

@@ -1,5 +1,7 @@
 #include "convert/clearance.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "convert/clashes.h"
 #include "convert/remake.h"
@@ -93,6 +95,14 @@ static int warn_of_leftovers(struct gk_plan *plan, struct gk_earlier all, struct
     return 0;
 }
 
+static int list_obsolete(struct gk_plan *plan, struct gk_earlier all, struct gk_error *err)
+{
+    for (const struct gk_earlier_file *file = all.first; file != all.end; file++)
+        if (file->is_obsolete)
+            GK_TRY(gk_keep_string(&plan->obsolete, strdup(file->path), err));
+    return 0;
+}
+
 static bool has_work(const struct gk_plan *plan)
 {
     return !plan->layout.files || plan->request.recipe->only_shard <= plan->layout.count;
@@ -120,6 +130,8 @@ int gk_clearance_preview(struct gk_plan *plan, struct gk_error *err)
     } while (must_look_again(plan, earlier, status));
     if (!status && plan->layout.files)
         status = warn_of_leftovers(plan, earlier, err);
+    if (!status)
+        status = list_obsolete(plan, earlier, err);
     gk_earlier_free(&earlier);
     return status;
 }

@@ -232,6 +232,7 @@ static int run(struct conversion *conversion, struct gk_device *device, struct g
     GK_TRY(gk_model_check_unchanged(conversion->plans[0]->request.model, err));
     if (conversion->gate)
         GK_TRY(pass_gate(conversion, err));
+    GK_TRY(gk_hashing_end(&conversion->hashing, device, 0, err));
     return name_outputs(conversion, err);
 }
 

@@ -55,6 +55,7 @@ void gk_plan_free(struct gk_plan *plan)
     if (!plan)
         return;
     gk_free_strings(&plan->warnings);
+    gk_free_strings(&plan->obsolete);
     gk_free_strings(&plan->new_names);
     gk_buffer_free(&plan->dropped_layers);
     gk_plan_request_free(&plan->request);
@@ -83,6 +84,11 @@ const struct gk_source *gk_plan_source(const struct gk_plan *plan, size_t index)
 const char *gk_plan_warning(const struct gk_plan *plan, size_t index)
 {
     return gk_string_at(&plan->warnings, index);
+}
+
+const char *gk_plan_obsolete_file(const struct gk_plan *plan, size_t index)
+{
+    return gk_string_at(&plan->obsolete, index);
 }
 
 int gk_plan_warn(struct gk_plan *plan, struct gk_error *err, const char *format, ...)

@@ -45,6 +45,7 @@ struct gk_plan {
     struct gk_source *sources;
     size_t source_count;
     struct gk_buffer warnings; /* char * */
+    struct gk_buffer obsolete; /* char *: earlier shards that will be removed */
 };
 
 /* Whether an encoder has to search for the tensor's codes. */
