@@ -4,8 +4,8 @@
 
 #define GK_HELD(parts) (parts)
 #define GK_HELD_WEIGHTS GK_MOST_BLOCK_WEIGHTS
-#define GK_UNROLL_WEIGHTS _Pragma("GCC unroll 4")
-#define GK_NO_UNROLL _Pragma("GCC unroll 1")
+#define GK_UNROLL_WEIGHTS GK_GCC_UNROLL(4)
+#define GK_NO_UNROLL GK_GCC_UNROLL(1)
 #define GK_OUTLINED static __attribute__((noinline, unused))
 
 #if defined(__AVX512F__)
@@ -23,7 +23,7 @@
 #define GK_ABREAST GK_LANES
 
 #ifdef GK_SIMD
-#define GK_UNROLL_ROWS _Pragma("GCC unroll 2048")
+#define GK_UNROLL_ROWS GK_GCC_UNROLL(2048)
 #else
 #define GK_UNROLL_ROWS /* without vector instructions, unrolling costs minutes of compiling */
 #endif
