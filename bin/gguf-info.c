@@ -21,7 +21,17 @@ static void print_help(void)
           "      --check          read all the data, and fail if it is damaged\n",
           stdout);
     print_common_help();
-    fputs("\nExit status: 0 fine, 1 the check found damage, 2 trouble.\n", stdout);
+    fputs("\n"
+          "Examples:\n"
+          "  Show the summary, the metadata and the tensors:\n"
+          "    gguf-info --all model.gguf\n"
+          "  Read every weight, to see whether a download is complete:\n"
+          "    gguf-info --check model.gguf\n"
+          "  Get one figure in a script:\n"
+          "    gguf-info --json model.gguf | jq .bits_per_weight\n"
+          "\n"
+          "Exit status: 0 fine, 1 the check found damage, 2 trouble. The manual is gguf-info(1).\n",
+          stdout);
 }
 
 static const struct tool this_tool = {

@@ -51,7 +51,17 @@ static void print_help(void)
           "      --batch N,...    with these numbers of vectors; 1,16,128,512 by default\n",
           stdout);
     print_common_help();
-    fputs("\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
+    fputs("\n"
+          "Examples:\n"
+          "  See what tiles would gain on this GPU:\n"
+          "    gguf-repack --bench model.gguf\n"
+          "  Tile a model:\n"
+          "    gguf-repack -o tiled.gguf model.gguf\n"
+          "  Restore the layout that llama.cpp loads:\n"
+          "    gguf-repack --layout gguf -o untiled.gguf tiled.gguf\n"
+          "\n"
+          "Exit status: 0 fine, 1 --verify failed, 2 trouble. The manual is gguf-repack(1).\n",
+          stdout);
 }
 
 static const struct tool this_tool = {

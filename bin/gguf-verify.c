@@ -60,7 +60,17 @@ static void print_help(void)
         "      --tap            print the result as TAP\n",
         stdout);
     print_common_help();
-    fputs("\nExit status: 0 it passed, 1 it failed, 2 trouble.\n", stdout);
+    fputs("\n"
+          "Examples:\n"
+          "  Compare a quantized model with its source, which comes first:\n"
+          "    gguf-verify model-BF16.gguf model-Q4_K_M.gguf\n"
+          "  Also require every tensor's error to be within 15%:\n"
+          "    gguf-verify --max-rmse 15% model-BF16.gguf model-Q4_K_M.gguf\n"
+          "  Check a model whose source you do not have:\n"
+          "    gguf-verify model-Q4_K_M.gguf\n"
+          "\n"
+          "Exit status: 0 it passed, 1 it failed, 2 trouble. The manual is gguf-verify(1).\n",
+          stdout);
 }
 
 static const struct tool this_tool = {

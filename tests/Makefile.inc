@@ -37,6 +37,14 @@ endif
 examples_multiply_CPPFLAGS = -I$(srcdir)/lib $(CUDA_CPPFLAGS)
 examples_multiply_LDADD = libggufkit.la $(CUDA_LIBS)
 
+# The program that libggufkit(3) shows.
+check_PROGRAMS += tests/support/manual-example
+nodist_tests_support_manual_example_SOURCES = tests/support/manual-example.c
+tests_support_manual_example_LDADD = libggufkit.la
+CLEANFILES += tests/support/manual-example.c
+tests/support/manual-example.c: man/libggufkit.3
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -n '/^#include/,/^}/{ s/\\e/\\/g; p; }' $< >$@
+
 # Libtool would not build these under --disable-shared.
 check_DATA = tests/support/faults.so tests/support/nth-fault.so
 CLEANFILES += $(check_DATA)

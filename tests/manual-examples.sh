@@ -1,11 +1,12 @@
 #!/bin/sh
-# The commands in the manual and the README work as they are written. publishing.sh has those of gguf-publishing(7).
+# The commands in the manual, in --help and in the README work as they are written.
+# publishing.sh has those of gguf-publishing(7).
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 
-# commands PAGE HEADING: those displayed in that part of the page, one a line.
+# commands PAGE HEADING: those displayed in that section of the page, one a line.
 commands() {
-    sed -n "/^\.S[hs] $2\$/,/^\.S[hs] /p" "$srcdir/man/$1" |
+    sed -n "/^\.Sh $2\$/,/^\.Sh /p" "$srcdir/man/$1" |
         sed -n '/^\.Bd -literal/,/^\.Ed/{ /^\./d; p; }; s/^\.Dl //p' | sed 's/\\e/\\/g; s/\\&//g' | join_lines
 }
 join_lines() { perl -0777 -pe 's/\\\n *//g'; }
@@ -33,12 +34,30 @@ gguf-convert -q -t COPY --split-max-tensors 7 -o model.gguf model.gguf
 echo 'double_blocks.0.img_mlp.0.weight F16 256,8 00' | make-safetensors flux.safetensors
 mkdir out
 
-run_page() { commands "$1" EXAMPLES >examples && run_each "$1" <examples; }
+# run_page PAGE [HEADING]
+run_page() { commands "$1" "${2-EXAMPLES}" >examples && run_each "$*" <examples; }
+run_page gguf-convert.1 DESCRIPTION
 run_page gguf-convert.1
+run_page gguf-verify.1 DESCRIPTION
 run_page gguf-verify.1
 run_page gguf-info.1
 craft model-Q4_0_4_4.gguf 'start(1, 0); tensor("blk.0.ffn_up.weight", 31, 0, 64, 8); pad(); zeros(288)'
 run_page gguf-repack.1
+run_page gguf-migrating.7 DESCRIPTION
+for heading in DESCRIPTION 'RULES FOR TENSORS' 'SIZE TARGETS'; do run_page gguf-presets.7 "$heading"; done
+rm -r out && mkdir out
+for heading in 'FILE NAMES' 'SIDE FILES'; do run_page gguf-outputs.7 "$heading"; done
+for heading in 'SPLITTING AND MERGING' RESUMING; do run_page gguf-shards.7 "$heading"; done
+
+for name in gguf-convert gguf-verify gguf-info gguf-repack; do
+    "$name" --help | sed -n '/^Examples:/,/^$/s/^    //p' >examples
+    run_each "$name --help" <examples
+done
+
+run manual-example model-BF16.gguf example.gguf
+like "$status $stdout" '^0 output.weight Q6_K [1-3]\.[0-9]+%$' "the program in libggufkit(3) prints each tensor's error"
+same_file example.gguf model.gguf 'and writes what gguf-convert does'
+
 rm -r out dequantized.gguf
 # shellcheck disable=SC2016 # Markdown's fences
 sed -n '/^```sh/,/^```$/{ /^```/d; /bootstrap\|^sudo/d; p; }' "$srcdir/README.md" | join_lines >examples
@@ -59,7 +78,7 @@ END
 chmod +x bin/sbatch
 export PATH="$PWD/bin:$PATH" PARALLEL_HOME="$scratch"
 cp model-BF16.gguf m-BF16.gguf
-commands gguf-convert.1 'Spreading a job' | sed "s/ 20G/ 150K/; s/'cuda:{=.*=}'/cpu/" >examples
+commands gguf-shards.7 'SPREADING A JOB' | sed "s/ 20G/ 150K/; s/'cuda:{=.*=}'/cpu/" >examples
 sed '/^#!/,$d' examples >parallel.sh
 sed -n '/^#!/,/^exec/p' examples >job.sh
 sed '1,/^exec/d' examples >slurm.sh

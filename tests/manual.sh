@@ -22,4 +22,16 @@ for name in gguf-convert gguf-info gguf-repack gguf-verify; do
     same_file code manual "$name(1) has the options of --help"
 done
 
+# One prototype a line, spelt as mdoc's Ft and Fn have it.
+perl -0777 -ne 's{/\*.*?\*/}{}gs;
+    while (/^(?!typedef)([a-z][\w ]*[ *])(gk_\w+)\(([^;]*)\);/mg) {
+        my ($result, $name, $arguments) = ($1, $2, $3);
+        print join(" ", map { split " " } $result, "Fn", $name, split /,/, $arguments), "\n";
+    }' "$srcdir/lib/ggufkit.h" | sort >code
+sed -n 's/"//g; s/^\.It Ft //p' "$srcdir"/man/libggufkit*.3 | sort >manual
+is "$(sed 's/.* Fn \([^ ]*\).*/\1/' code | sort)" "$(sed -n 's/^ *\(gk_.*\);/\1/p' "$srcdir/lib/ggufkit.map" | sort)" \
+    'every exported function is found in the header'
+is "$(comm -23 code manual)" '' 'section 3 has an entry for every function, with its prototype'
+is "$(comm -13 code manual)" '' 'and none for a function that the header lacks'
+
 done_testing

@@ -69,5 +69,15 @@ void print_convert_help(void)
             column = printf("\n ") - 1;
         column += printf(" %s", gk_preset_name(i));
     }
-    fputs("\n\nExit status: 0 fine, 1 --verify failed, 2 trouble.\n", stdout);
+    fputs("\n\n"
+          "Examples:\n"
+          "  Quantize with an importance matrix, as llama-quantize does:\n"
+          "    gguf-convert --imatrix imatrix.gguf model-BF16.gguf model-Q4_K_M.gguf Q4_K_M\n"
+          "  Make the best model that fits in 11.5 GB:\n"
+          "    gguf-convert --imatrix imatrix.gguf --target-size 11.5G -o small.gguf model-BF16.gguf\n"
+          "  Write two presets from one read, and check them:\n"
+          "    gguf-convert -t Q8_0,Q5_K_M --verify -o '{name}-{type}.gguf' model-BF16.gguf\n"
+          "\n"
+          "Exit status: 0 fine, 1 --verify failed, 2 trouble. The manual is gguf-convert(1).\n",
+          stdout);
 }
