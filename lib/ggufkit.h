@@ -453,7 +453,7 @@ int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_e
 int gk_time_product(const struct gk_model *model, const struct gk_tensor *tensor, uint32_t batch,
                     struct gk_device *device, double seconds[2], struct gk_error *err);
 
-/* For engines: work on the caller's device memory and stream. libggufkit(3) has the rules.
+/* For engines: work on the caller's device memory and stream. libggufkit-engine(3) has the rules.
  * These calls only queue kernels. They neither allocate nor wait, so a CUDA graph can capture them. */
 
 /* EXPERTS matrices, one after another. */

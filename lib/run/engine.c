@@ -34,8 +34,9 @@ int gk_check_matrix(const struct gk_matrix *matrix, uint32_t batch, struct gk_er
                        matrix->cols, matrix->type->name, matrix->type->block_weights);
     if (!is_within_limits(matrix->experts, matrix->rows, matrix->cols) ||
         !is_within_limits(matrix->experts, batch, matrix->cols))
-        return gk_fail(err, GK_ELIMIT,
-                       "the matrix or the batch is past the limits in libggufkit(3); take it in parts");
+        return gk_fail(
+            err, GK_ELIMIT,
+            "the matrix or the batch is past the limits in libggufkit-engine(3); take it in parts");
     return 0;
 }
 
