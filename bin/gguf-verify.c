@@ -20,7 +20,6 @@
     X("batch", required_argument) \
     X("seed", required_argument)
 
-/* Each one's value tells its place in the table. */
 #define CHECK_OPTION(name, has_arg) { name, has_arg, NULL, OPTION_CHECK + __COUNTER__ },
 
 enum {
@@ -89,6 +88,15 @@ struct job {
     struct gk_report *report;
 };
 
+static const char *name_of(int option)
+{
+    const struct option *entry = long_options;
+
+    while (entry->val != option)
+        entry++;
+    return entry->name;
+}
+
 static void parse_options(int argc, char **argv, struct job *job)
 {
     struct gk_error err;
@@ -98,8 +106,8 @@ static void parse_options(int argc, char **argv, struct job *job)
     for (int option; (option = next_option(argc, argv)) != -1;) {
         job->all |= option == 'a';
         job->tap |= option == OPTION_TAP;
-        if (option >= OPTION_CHECK &&
-            gk_criteria_set(job->criteria, long_options[option - OPTION_CHECK].name, optarg, &err))
+        if (option != 'a' && option != OPTION_TAP &&
+            gk_criteria_set(job->criteria, name_of(option), optarg, &err))
             usage_error("%s", err.message);
     }
     if (job->tap && tool.json)

@@ -440,9 +440,16 @@ int gk_check_side_files(struct gk_plan *const *plans, size_t count, const char *
                         size_t path_count, struct gk_error *err);
 int gk_write_file(const char *path, const void *bytes, size_t size, unsigned flags, struct gk_error *err);
 
-/* Refuses a file at PATH unless it is empty, or is a manifest, checksums, card or recipe as gguf-convert(1)
- * writes them. SOURCE is the model that is being converted. */
-int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err);
+enum gk_side_file {
+    GK_SIDE_MANIFEST = 0,
+    GK_SIDE_CHECKSUMS = 1,
+    GK_SIDE_CARD = 2,
+    GK_SIDE_RECIPE = 3
+};
+
+/* Refuses a file at PATH unless it is empty, or gguf-convert(1) wrote it as that kind. */
+int gk_check_replacing_side_file(struct gk_plan *const *plans, size_t count, const char *path,
+                                 enum gk_side_file kind, struct gk_error *err);
 
 /* Reads all the data of every tensor of a known type; GK_EVALUE if a weight is not finite, or if a file
  * has the marks of a bad download that gguf-info(1) describes. */

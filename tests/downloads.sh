@@ -68,8 +68,25 @@ for file in whole.gguf quantized.gguf; do
     done
     is "$missed" '' "$file is caught wherever its download stopped"
 done
-cp whole.gguf cut.gguf && blank cut.gguf "$(start_of whole.gguf blk.1.ffn_up.weight)"
-caught 'blk.1.ffn_up.weight: ends in zeros' 'a stop between two tensors' cut.gguf
+cp whole.gguf cut.gguf && blank cut.gguf "$(start_of whole.gguf blk.0.ffn_down.weight)"
+caught 'blk.0.ffn_down.weight: ends in zeros' 'a stop between two tensors' cut.gguf
+cp whole.gguf cut.gguf && blank cut.gguf "$(start_of whole.gguf blk.1.ffn_gate.weight)"
+sound 'a model whose last matrices are empty' cut.gguf
+cp whole.gguf cut.gguf && blank cut.gguf $(($(start_of whole.gguf blk.0.attn_output.weight) + 100 * 512)) 400000
+caught 'blk.0.attn_output.weight: breaks off' 'a gap from the start of a row over several tensors' cut.gguf
+echo 'tensor t.weight Q8_0 4096,64' | model wide.gguf
+gguf-repack -q -o tiled.gguf wide.gguf
+cp tiled.gguf cut.gguf && blank cut.gguf 81920 40960
+caught 't.weight: breaks off' 'a gap in tiles' cut.gguf
+cp wide.gguf cut.gguf && blank cut.gguf $(($(start_of wide.gguf t.weight) + 7 * 4352)) $((41 * 4352))
+gguf-repack -q -o empty-rows.gguf cut.gguf
+sound 'a tiled matrix with empty rows' empty-rows.gguf
+tiny-llama 2 | imatrix_skeleton | model imatrix.gguf
+blank imatrix.gguf $(($(size imatrix.gguf) / 2))
+run gguf-info -q --check imatrix.gguf
+failed 'ends in zeros' 'an unfinished imatrix fails --check'
+convert Q8_0 out.gguf --imatrix imatrix.gguf whole.gguf
+refused 'imatrix.gguf: .*ends in zeros' 'and is not used'
 cp whole.gguf cut.gguf && blank cut.gguf $(($(size whole.gguf) - 128 * 512))
 caught 'blk.1.ffn_down.weight: ends in zeros' 'a stop between two rows' cut.gguf
 cp whole.gguf cut.gguf && blank cut.gguf $(($(start_of whole.gguf blk.0.ffn_up.weight) + 10100)) 40000

@@ -44,6 +44,14 @@ spares model-F16.gguf 'is a float model' gguf-convert --target-bpw 5 -o model-F1
 spares model-F16.gguf 'is a float model' gguf-repack -o model-F16.gguf q4.gguf
 spares model.gguf.zst 'is a float model' env TMPDIR=/absent gguf-convert -t q4_0 -o model.gguf.zst q8.gguf
 spares q8.gguf 'is a more precise model' gguf-convert q4.gguf q8.gguf Q8_0
+convert q8_0 retrained-q8.gguf retrained.gguf
+spares q8.gguf 'is another model' gguf-convert retrained-q8.gguf q8.gguf Q4_K_M
+spares q8.gguf 'is another model' gguf-repack -o q8.gguf retrained-q8.gguf
+convert f32 mostly.gguf --token-embedding-type q8_0 model-F16.gguf
+convert bf16 bf16.gguf mostly.gguf
+spares mostly.gguf 'is a float model' gguf-convert bf16.gguf mostly.gguf Q4_0
+convert copy bare.gguf --remove 'tokenizer.*' model-F16.gguf
+spares model-F16.gguf 'has a tokenizer' gguf-convert bare.gguf model-F16.gguf Q4_0
 spares deeper-q8.gguf 'is another model' gguf-convert model-F16.gguf deeper-q8.gguf Q8_0
 spares q8.gguf 'is another model' gguf-convert deeper.gguf q8.gguf Q8_0
 spares imatrix.gguf 'is an importance matrix' gguf-convert model-F16.gguf imatrix.gguf Q4_K_M
@@ -64,6 +72,11 @@ for option in --checksums --manifest --card '--dry-run --save-recipe'; do
 done
 spares downloads 'is there already' gguf-convert --checksums downloads model-F16.gguf out.gguf Q8_0
 spares documents 'is there already' gguf-convert --checksums documents model-F16.gguf out.gguf Q8_0
+sha256sum retrained.gguf >others
+spares others 'is there already' gguf-convert --checksums others model-F16.gguf out.gguf Q8_0
+printf '%s\n' '^output\.weight$=Q8_0' >spelt
+spares spelt 'is there already' gguf-convert --save-recipe spelt model-F16.gguf out.gguf Q8_0
+spares spelt 'is there already' gguf-convert --manifest spelt model-F16.gguf out.gguf Q8_0
 spares rules 'is there already' gguf-convert --save-recipe rules model-F16.gguf out.gguf Q8_0
 is "$(echo out.gguf* ggml-model*)" 'out.gguf* ggml-model*' 'those were refused before any work'
 
@@ -71,6 +84,15 @@ set -- gguf-convert -q -t Q8_0 -o out.gguf --checksums sums --manifest manifest 
 "$@" model-F16.gguf
 run "$@" retrained.gguf
 succeeded 'a retrained model replaces its earlier quantization and side files'
+cp card table && echo '| mine.gguf | Q4_0 | 1 | 4 GiB | 4.5 | the best |' >>table
+spares table 'is there already' gguf-convert --card table model-F16.gguf out.gguf Q8_0
+for name in model-3.1-Q4 m.bin 'a\b.zst' other.gguf; do
+    rm -f sums-of-one
+    gguf-convert -q --checksums sums-of-one --card card-of-one -t F16 -o "$name" model-F16.gguf
+    gguf-convert -q --checksums sums-of-one --card card-of-one -t F16 -o "$name" model-F16.gguf &&
+        run gguf-convert -q --checksums sums-of-one -t Q8_0 -o next.gguf model-F16.gguf
+    like "$(cat sums-of-one)" next.gguf "the checksums of $name are replaced by its own job and by another preset's"
+done
 echo 'Thanks to all who tested it.' >>card
 spares card 'is there already' "$@" model-F16.gguf
 run "$@" --force model-F16.gguf
@@ -96,6 +118,9 @@ again out.gguf Q8_0 Q5_K_M --imatrix imatrix.gguf q4.gguf
 again out.gguf Q8_0 Q8_0 --layout mmq q4.gguf
 again out.gguf BF16 BF16 --prune-layers 0 deeper.gguf
 again out.tar F16 Q8_0 --split-max-tensors 5 model-F16.gguf
+rm out.gguf && gguf-repack -q -o out.gguf q8.gguf
+run gguf-repack -q -o out.gguf retrained-q8.gguf
+succeeded "a retrained model replaces its earlier tiles"
 : >empty.gguf
 run gguf-convert -q -t Q8_0 -o empty.gguf model-F16.gguf
 same_file empty.gguf q8.gguf 'an empty file is replaced'

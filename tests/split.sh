@@ -62,6 +62,10 @@ for options in '' --verify; do
     is "$status $(find crowd -maxdepth 1 -type f | wc -l)" '0 300' "300 shards are written with 256 descriptors${options:+, and replaced}"
 done
 
+gguf-convert -q -t Q8_0 -o crowd/z.gguf.gz --split-max-tensors 1 many.gguf
+confined 4000 'ulimit -n 256 && gguf-convert -q --device cpu -t Q8_0 -o crowd/z.gguf.gz --split-max-tensors 1 many.gguf'
+succeeded 'compressed ones too'
+
 # A retrained model, whose shards have the same headers.
 tiny-llama 4 | model --seed 2 new.gguf
 shards fresh --split-max-tensors 10 new.gguf
@@ -107,7 +111,9 @@ is "$status $(listing)" '0 1:2 2:2' 'shards of another count are removed'
 shards set --split-max-tensors 15 --only-shard 2 in.gguf
 is "$status $(listing)" '0 2:3' 'by a single shard too'
 shards set in.gguf
-is "$status $(echo set/*)" '0 set/m.gguf' 'and by a whole file'
+like "$status $stderr $(listing)" '^0 .*is left.* 2:3$' 'but never by a job that does not split'
+shards set --split-max-tensors 100 in.gguf
+is "$status $(echo set/*)" '0 set/m.gguf' 'though one that does may come out as one file'
 shards set --split-max-tensors 20 in.gguf
 like "$stderr" 'warning: set/m.gguf: is left' 'a whole file beside shards is only pointed out'
 rm set/m.gguf
@@ -118,7 +124,17 @@ rm -r set && mkdir set
 gguf-convert -q -t COPY -o set/m.gguf --split-max-tensors 20 new.gguf
 shards set --split-max-tensors 10 in.gguf
 refused 'm-00001-of-00002.gguf: is a float model' "an original's shards are not removed for new ones"
-shards set --force in.gguf
+shards set --force --split-max-tensors 100 in.gguf
 like "$status $stderr $(listing)" '^0 .*is left.* 1:2 2:2$' 'and beside a whole file they stay, even under --force'
+
+old_set
+mkdir links && ln -s ../set/m-00002-of-00004.gguf links
+shards links --split-max-tensors 10 new.gguf
+refused 'is a symbolic link' 'one shard is not written through a link into another set'
+ln -sf "$PWD"/set/*.gguf links
+shards links --split-max-tensors 10 --only-shard 2 new.gguf
+is "$status $(sums set)" "2 $(sums counted)" 'even if all are links'
+shards links --split-max-tensors 10 new.gguf
+is "$(sums set)" "$(sums fresh)" 'but a whole set is'
 
 done_testing

@@ -19,24 +19,32 @@ unsigned side_file_flags(const struct side_files *files)
            (files->paths[CHECKSUMS] ? GK_CONVERT_HASH : 0);
 }
 
-int check_side_files(const struct side_files *files, const struct gk_model *source,
-                     const struct plan_report *report, struct gk_error *err)
+int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err)
 {
+    static const enum gk_side_file kind_of[] = {
+        [MANIFEST] = GK_SIDE_MANIFEST, [CHECKSUMS] = GK_SIDE_CHECKSUMS, [CARD] = GK_SIDE_CARD
+    };
     char **paths = allocated(calloc(SIDE_FILES + report->count, sizeof *paths));
-    size_t count = 0;
+    enum gk_side_file *kinds = allocated(calloc(SIDE_FILES + report->count, sizeof *kinds));
+    size_t count = 0, plan_count = report->plans ? report->count : 0;
 
-    for (enum side_file kind = 0; kind < SIDE_FILES && !report->dry_run; kind++)
-        if (files->paths[kind])
-            paths[count++] = allocated(strdup(files->paths[kind]));
-    for (size_t i = 0; files->recipe && i < report->count; i++)
+    for (enum side_file file = 0; file < SIDE_FILES && !report->dry_run; file++) {
+        if (!files->paths[file])
+            continue;
+        kinds[count] = kind_of[file];
+        paths[count++] = allocated(strdup(files->paths[file]));
+    }
+    for (size_t i = 0; files->recipe && i < report->count; i++) {
+        kinds[count] = GK_SIDE_RECIPE;
         paths[count++] = recipe_path(files->recipe, report, i);
+    }
 
-    int status = gk_check_side_files(report->plans, report->plans ? report->count : 0,
-                                     (const char *const *)paths, count, err);
+    int status = gk_check_side_files(report->plans, plan_count, (const char *const *)paths, count, err);
     for (size_t i = 0; !status && !files->force && i < count; i++)
-        status = gk_check_replacing_side_file(source, paths[i], err);
+        status = gk_check_replacing_side_file(report->plans, plan_count, paths[i], kinds[i], err);
     while (count)
         free(paths[--count]);
+    free(kinds);
     free(paths);
     return status;
 }
@@ -66,8 +74,13 @@ static int save_draft(struct draft *draft, const char *path, unsigned flags, str
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err)
 {
+    /* The user may have written to one during the job. Its form tells, since the files that it lists are new.
+     */
+    struct plan_report without_plans = { .recipes = report->recipes,
+                                         .count = report->count,
+                                         .dry_run = report->dry_run };
+    int status = check_side_files(files, &without_plans, err);
     struct draft draft;
-    int status = 0;
 
     for (size_t i = 0; !status && files->recipe && i < report->count; i++) {
         char *path = recipe_path(files->recipe, report, i);

@@ -28,8 +28,7 @@ bool describes_whole_files(const struct side_files *files);
 unsigned side_file_flags(const struct side_files *files);
 
 /* Before any work, so that none is lost to a mistyped folder. A dry run has only recipes. */
-int check_side_files(const struct side_files *files, const struct gk_model *source,
-                     const struct plan_report *report, struct gk_error *err);
+int check_side_files(const struct side_files *files, const struct plan_report *report, struct gk_error *err);
 int write_side_files(const struct side_files *files, const struct plan_report *report, unsigned flags,
                      struct gk_error *err);
 

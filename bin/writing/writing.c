@@ -12,7 +12,6 @@
 #include "report/verify_report.h"
 
 struct job {
-    const struct gk_model *model;
     struct gk_plan **plans;
     struct gk_device *device;
     struct gk_report **verified;
@@ -102,14 +101,10 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
         note_obsolete_files(job->plans[i]);
     if (has_tiles(job->plans[0]))
         note("a tiled output is for engines on libggufkit; llama.cpp does not load it");
-    if (gk_plans_check(job->plans, job->count, err) ||
-        check_side_files(&writing->side_files, job->model, &report, err))
+    if (gk_plans_check(job->plans, job->count, err) || check_side_files(&writing->side_files, &report, err))
         return EXIT_TROUBLE;
 
     int status = writing->dry_run ? 0 : convert(writing, job, &report.seconds, err);
-    /* The user may have written to one meanwhile. */
-    if (!status)
-        status = check_side_files(&writing->side_files, job->model, &report, err);
     if (!status)
         status = write_side_files(&writing->side_files, &report, writing->flags, err);
     if (status && status != GK_EREJECTED)
@@ -135,7 +130,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
 
     /* Measuring is slow too, so a wrong name is found before there are plans. */
     struct plan_report so_far = { .recipes = recipes, .count = job->count, .dry_run = writing->dry_run };
-    if (check_side_files(&writing->side_files, model, &so_far, err) || open_device(&job->device, err))
+    if (check_side_files(&writing->side_files, &so_far, err) || open_device(&job->device, err))
         return 1;
     progress_begin(&progress, job->device, "measuring", 0);
 
@@ -147,7 +142,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
 int write_models(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
                  const struct writing *writing, struct gk_error *err)
 {
-    struct job job = { model, allocated(calloc(count, sizeof(void *))), NULL,
+    struct job job = { allocated(calloc(count, sizeof(void *))), NULL,
                        allocated(calloc(count, sizeof(void *))), count };
 
     if (!writing->dry_run && strcmp(writing->output, "-") == 0 &&

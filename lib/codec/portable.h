@@ -14,7 +14,8 @@
 #define GK_UNROLL _Pragma("unroll")
 #else
 /* The CPU's loops are specialised for each type by inlining and unrolling them, which takes most of the time
- * to compile. -DGK_QUICK_BUILD leaves that out, for builds that are only checked: the same bytes come slower. */
+ * to compile. -DGK_QUICK_BUILD leaves that out, for builds that are only checked: the same bytes come
+ * slower. */
 #ifdef GK_QUICK_BUILD
 #define GK_CODEC static inline __attribute__((unused))
 #define GK_GCC_UNROLL(times)

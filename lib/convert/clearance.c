@@ -37,12 +37,18 @@ static int check_unless_forced(const struct gk_plan *plan, struct gk_earlier set
     return is_forced(plan) || is_all_current(set) ? 0 : gk_check_replacing_model(plan, set, device, err);
 }
 
-/* Files with the output's name but another count of shards. Old shards cannot stay beside new ones. Beside
- * a whole file they do no harm, so there they stay if the rule protects them, even under --force. */
+static bool may_split(const struct gk_plan *plan)
+{
+    return gk_is_resplit(plan->request.recipe) || plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT;
+}
+
+/* Files with the output's name but another count of shards. Old shards cannot stay beside new ones. If a job
+ * that splits comes out as one file they do no harm, so there they stay if the rule protects them, even under
+ * --force. A job that does not split never named them. */
 static int clear_other_set(const struct gk_plan *plan, struct gk_earlier set, struct gk_device *device,
                            struct gk_error *err)
 {
-    if (!set.first->shards)
+    if (!set.first->shards || !may_split(plan))
         return 0;
     if (gk_named_shards(plan)) {
         GK_TRY(check_unless_forced(plan, set, device, err));
@@ -60,12 +66,28 @@ static int clear_other_set(const struct gk_plan *plan, struct gk_earlier set, st
 /* A plan that is not finished does not know its count of shards. */
 static bool is_own_set(const struct gk_plan *plan, struct gk_earlier set)
 {
-    bool may_split =
-        gk_is_resplit(plan->request.recipe) || plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT;
-
     if (plan->layout.files)
         return set.first->shards == gk_named_shards(plan);
-    return !set.first->shards && (!may_split || gk_is_archive(plan->request.output.wrapping));
+    return !set.first->shards && (!may_split(plan) || gk_is_archive(plan->request.output.wrapping));
+}
+
+/* A link is written through, so the set that it leads to has to be replaced as a whole too. */
+static int check_links(const struct gk_plan *plan, struct gk_earlier set, struct gk_error *err)
+{
+    const char *link = NULL;
+    size_t links = 0;
+    struct stat name;
+
+    for (const struct gk_earlier_file *file = set.first; file != set.end; file++)
+        if (lstat(file->path, &name) == 0 && S_ISLNK(name.st_mode) && !links++)
+            link = file->path;
+    if (!link || !set.first->shards || (links == set.first->shards && !plan->request.recipe->only_shard))
+        return 0;
+    return gk_fail(
+        err, GK_EUSAGE,
+        "%s: is a symbolic link, and the job would replace only some of the shards where the links "
+        "lead; remove the links, or choose another name",
+        link);
 }
 
 static int clear_sets(const struct gk_plan *plan, struct gk_earlier all, struct gk_device *device,
@@ -75,10 +97,12 @@ static int clear_sets(const struct gk_plan *plan, struct gk_earlier all, struct 
          set = gk_earlier_set(all, set.end)) {
         if (has_input(plan, set))
             continue;
-        if (is_own_set(plan, set))
+        if (is_own_set(plan, set)) {
+            GK_TRY(check_links(plan, set, err));
             GK_TRY(check_unless_forced(plan, set, device, err));
-        else if (plan->layout.files)
+        } else if (plan->layout.files) {
             GK_TRY(clear_other_set(plan, set, device, err));
+        }
     }
     return 0;
 }

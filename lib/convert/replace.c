@@ -7,17 +7,25 @@
 
 #include "arch/companions.h"
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "convert/remake.h"
 #include "convert/side_forms.h"
 #include "format/alone.h"
+#include "format/shard_names.h"
 #include "plan/steps.h"
+
+#define KEY_TOKENS "tokenizer.ggml.tokens"
 
 struct judgement {
     const struct gk_plan *plan;
     const struct gk_planned_tensor **by_name;
     size_t companions; /* of the source's tensors: those that some outputs fold in */
-    bool is_quantized; /* any tensor of the earlier set is */
+
+    /* Of the earlier set's matrices, and of their sources. */
+    uint64_t float_weights, quantized_weights, bytes, source_bytes;
+    bool has_quantized_source, has_new_tiles;
 };
 
 __attribute__((format(printf, 3, 4))) static int refuse(struct gk_error *err, const char *path,
@@ -121,7 +129,29 @@ static int check_kind(const struct judgement *judgement, const struct gk_earlier
         !counts_agree(judgement, tensors, plan->request.model->tensor_count))
         return refuse(err, file->path, "is another model, of %" PRIu64 " tensors where the input has %zu",
                       tensors, plan->request.model->tensor_count);
+    if (gk_model_find_key(earlier, KEY_TOKENS) && !gk_model_find_key(plan->request.model, KEY_TOKENS))
+        return refuse(err, file->path, "has a tokenizer, and the input has none");
     return 0;
+}
+
+static bool has_lost_bits(const struct gk_tensor *tensor)
+{
+    return gk_is_quantized(tensor->type) || tensor->storage;
+}
+
+static void weigh(struct judgement *judgement, const struct gk_tensor *source,
+                  const struct gk_tensor *earlier)
+{
+    if (earlier->rows == 1 && !gk_is_quantized(earlier->type))
+        return;
+    if (gk_is_quantized(earlier->type))
+        judgement->quantized_weights += earlier->weights;
+    else
+        judgement->float_weights += earlier->weights;
+    judgement->bytes += earlier->stored_bytes;
+    judgement->source_bytes += source->stored_bytes;
+    judgement->has_quantized_source |= has_lost_bits(source);
+    judgement->has_new_tiles |= earlier->layout == GK_LAYOUT_MMQ && source->layout != GK_LAYOUT_MMQ;
 }
 
 static int check_headers(struct judgement *judgement, const struct gk_earlier_file *file,
@@ -133,26 +163,34 @@ static int check_headers(struct judgement *judgement, const struct gk_earlier_fi
 
         for (const struct gk_tensor *tensor = header->tensors;
              tensor < header->tensors + header->tensor_count; tensor++) {
-            if (!source_of(judgement, earlier, tensor))
+            const struct gk_tensor *source = source_of(judgement, earlier, tensor);
+
+            if (!source)
                 return refuse(err, file->path, "is another model: the input has no tensor %s of that shape",
                               tensor->name.bytes);
             GK_TRY(gk_tensor_check_readable(earlier, tensor, err));
-            judgement->is_quantized |= gk_is_quantized(tensor->type);
+            weigh(judgement, source, tensor);
         }
     }
     return 0;
 }
 
-/* A float model may be an original, and so may a tensor with more bits than a quantized source has left.
- * Any other is a quantization of this model, or of the same before it was retrained. */
+static bool is_mostly_float(const struct judgement *judgement)
+{
+    return judgement->float_weights >= judgement->quantized_weights;
+}
+
+/* A model in floats may be an original. So may one that is no coarser than a quantized source, and a tensor
+ * with more bits than its source has left. Any other is a quantization or a tiling of this model, or of the
+ * same before it was retrained. */
 static bool needs_proof(const struct judgement *judgement, const struct gk_tensor *source,
                         const struct gk_tensor *earlier)
 {
-    bool source_is_quantized = gk_is_quantized(source->type) || source->storage;
+    bool is_no_coarser = judgement->has_quantized_source && judgement->bytes >= judgement->source_bytes;
 
-    if (!judgement->is_quantized)
+    if (is_mostly_float(judgement) || (is_no_coarser && !judgement->has_new_tiles))
         return true;
-    return source_is_quantized && earlier->stored_bytes >= source->stored_bytes &&
+    return has_lost_bits(source) && earlier->stored_bytes >= source->stored_bytes &&
            (earlier->type != source->type || source->storage);
 }
 
@@ -205,7 +243,9 @@ static int compare_weights(const struct judgement *judgement, const char *path,
     if (status || !differing)
         return status;
     return refuse(err, path, "is %s that cannot be made from the input, so the names may be swapped",
-                  judgement->is_quantized ? "a more precise model" : "a float model");
+                  is_mostly_float(judgement)                   ? "a float model"
+                  : judgement->bytes > judgement->source_bytes ? "a more precise model"
+                                                               : "another model");
 }
 
 static int check_weights(const struct judgement *judgement, const char *path, const struct gk_model *headers,
@@ -271,18 +311,86 @@ int gk_check_replacing_model(const struct gk_plan *plan, struct gk_earlier set, 
     return status;
 }
 
-int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err)
+static bool is_output(struct gk_plan *const *plans, size_t count, const struct stat *file)
 {
+    const struct gk_planned_file *planned;
+    struct stat other;
+
+    for (size_t i = 0; i < count; i++)
+        for (size_t n = 0; (planned = gk_plan_file(plans[i], n)); n++)
+            if (stat(planned->path, &other) == 0 && other.st_dev == file->st_dev &&
+                other.st_ino == file->st_ino)
+                return true;
+    return false;
+}
+
+/* sha256sum writes the same form, so a list is known by its naming only what this job could have made. A file
+ * that is gone, as after an upload, is judged by its name. */
+static int check_listed_file(struct gk_plan *const *plans, size_t count, char *path, bool *is_ours,
+                             struct gk_error *err)
+{
+    struct gk_earlier_file file = { .path = path, .shards = gk_shard_count_in(path) };
+
+    if (stat(path, &file.identity)) {
+        *is_ours = gk_is_named_as_model(path);
+        for (size_t i = 0; i < count; i++)
+            *is_ours |= strcmp(gk_base_name(path), gk_base_name(plans[i]->request.output.path)) == 0;
+        return 0;
+    }
+    *is_ours = is_output(plans, count, &file.identity);
+    if (*is_ours || !S_ISREG(file.identity.st_mode) || !file.identity.st_size ||
+        gk_model_has_file(plans[0]->request.model, path))
+        return 0;
+
+    int status = gk_check_replacing_model(plans[0], (struct gk_earlier){ &file, &file + 1 }, NULL, err);
+    *is_ours = !status;
+    return status == GK_EUSAGE ? 0 : status;
+}
+
+/* A saved recipe has a rule for every matrix, where a person writes a few. */
+static bool names_most_matrices(const struct gk_plan *plan, size_t rules)
+{
+    size_t matrices = 0;
+
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        matrices += plan->tensors[i].source->rows > 1 && !gk_is_only_copied(plan->tensors[i].type);
+    return 2 * rules >= matrices;
+}
+
+static int judge_side_file(struct gk_plan *const *plans, size_t count, const char *path,
+                           enum gk_side_file kind, bool *is_ours, struct gk_error *err)
+{
+    struct gk_side_form form = { 0 };
+    int status = gk_read_side_form(path, kind, &form, err);
+
+    *is_ours = form.matches;
+    if (count && kind == GK_SIDE_RECIPE)
+        *is_ours &= names_most_matrices(plans[0], form.lines);
+    for (size_t i = 0; !status && count && *is_ours && gk_string_at(&form.listed, i); i++)
+        status = check_listed_file(plans, count, ((char **)form.listed.bytes)[i], is_ours, err);
+    gk_free_strings(&form.listed);
+    return status;
+}
+
+int gk_check_replacing_side_file(struct gk_plan *const *plans, size_t count, const char *path,
+                                 enum gk_side_file kind, struct gk_error *err)
+{
+    static const char *const names[] = { [GK_SIDE_MANIFEST] = "manifest",
+                                         [GK_SIDE_CHECKSUMS] = "list of checksums",
+                                         [GK_SIDE_CARD] = "table",
+                                         [GK_SIDE_RECIPE] = "recipe" };
     struct stat file;
     bool is_ours;
 
+    if ((size_t)kind >= GK_COUNT(names))
+        return gk_fail(err, GK_EUSAGE, "there is no such side file as %d", (int)kind);
     if (stat(path, &file))
         return errno == ENOENT ? 0 : gk_fail_errno(err, "%s", path);
     if (!S_ISREG(file.st_mode) || !file.st_size)
         return 0;
-    GK_TRY(refuse_unknown(err, path, gk_has_side_file_form(source, path, &is_ours, err)));
-    return is_ours ? 0
-                   : refuse(err, path,
-                            "is there already, and is not a manifest, checksums, table or recipe that "
-                            "gguf-convert wrote");
+    GK_TRY(refuse_unknown(err, path, judge_side_file(plans, count, path, kind, &is_ours, err)));
+    if (is_ours)
+        return 0;
+    return refuse(err, path, "is there already, and is not a %s that gguf-convert wrote for this model",
+                  names[kind]);
 }

@@ -1,7 +1,6 @@
 #include "convert/side_forms.h"
 
 #include <jansson.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,74 +9,102 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "io/input.h"
 
 #define MOST_BYTES ((size_t)1 << 30)
 #define MANIFEST_START "{\n \"tool\": \"gguf-convert\","
 #define CARD_START "| File | Type | Files | Size | Bits a weight | Weight error |"
+#define CARD_RULE "|---|---|--:|--:|--:|--:|"
 #define SHA256_DIGITS (GK_SHA256_SIZE - 1)
 
-struct side_file {
-    const struct gk_model *source;
-    const char *path;
-};
-
-typedef bool line_test_fn(const struct side_file *file, const char *line);
-
-static bool is_card_line(const struct side_file *file, const char *line)
+/* A link to the file, its type, and four figures. */
+static bool is_card_row(const char *line)
 {
-    size_t bars = 0;
+    const char *link_end = strstr(line, ") | ");
+    int end = 0;
 
-    (void)file;
-    for (const char *c = line; *c; c++)
-        bars += *c == '|' && (c == line || c[-1] != '\\');
-    return line[0] == '|' && line[strlen(line) - 1] == '|' && bars == 7;
+    if (strncmp(line, "| [", 3) != 0 || !link_end)
+        return false;
+    sscanf(link_end, ") | %*[^ |] | %*[0-9] | %*[0-9.] %*[A-Za-z] | %*[0-9.] |%*[0-9.% ]|%n", &end);
+    return end && !link_end[end];
 }
 
 /* A name that is spelt out in full, where a rule that a person wrote has a pattern. */
-static bool is_recipe_line(const struct side_file *file, const char *line)
+static bool is_recipe_line(const char *line)
 {
     const char *end = strstr(line, "$=");
     const struct gk_type *type = end ? gk_type_by_name(end + strlen("$=")) : NULL;
 
-    (void)file;
     return line[0] == '^' && type && strcmp(type->name, end + strlen("$=")) == 0 &&
            strpbrk(line + 1, "^$*+?|()[]{}") == end;
 }
 
-static bool is_named_as_output(const char *name)
+bool gk_is_named_as_model(const char *path)
 {
-    const char *base = gk_base_name(name);
+    const char *name = gk_base_name(path);
 
-    return !strchr(base, '.') || strcasestr(base, ".gguf") || strcasestr(base, ".safetensors") ||
-           strcasestr(base, ".tar") || strcasestr(base, ".zip");
+    return strcasestr(name, ".gguf") || strcasestr(name, ".safetensors") || strcasestr(name, ".tar") ||
+           strcasestr(name, ".zip");
 }
 
-/* sha256sum writes the same form, so the user's own list is known by its having a file that is no output. */
-static bool is_checksum_line(const struct side_file *file, const char *line)
+static char *unescaped(char *name)
 {
-    char listed[2 * PATH_MAX];
+    char *end = name;
 
-    line += *line == '\\';
-    if (strspn(line, "0123456789abcdef") != SHA256_DIGITS || strncmp(line + SHA256_DIGITS, "  ", 2) != 0)
-        return false;
-
-    const char *name = line + SHA256_DIGITS + 2;
-    snprintf(listed, sizeof listed, "%.*s%s", (int)(gk_base_name(file->path) - file->path), file->path, name);
-    return *name != '/' && is_named_as_output(name) && !gk_model_has_file(file->source, listed);
+    for (const char *c = name; *c; c++) {
+        if (*c != '\\' || !c[1])
+            *end++ = *c;
+        else if (*++c == 'n' || *c == 'r')
+            *end++ = *c == 'n' ? '\n' : '\r';
+        else
+            *end++ = *c;
+    }
+    *end = '\0';
+    return name;
 }
 
-static bool is_all(const struct side_file *file, char *text, line_test_fn *test)
+/* A line that starts with a backslash has escapes in its name. */
+static int read_checksum_line(const char *path, char *line, struct gk_side_form *form, struct gk_error *err)
 {
+    bool has_escapes = *line == '\\';
+    char *listed;
+
+    line += has_escapes;
+    form->matches = strspn(line, "0123456789abcdef") == SHA256_DIGITS &&
+                    strncmp(line + SHA256_DIGITS, "  ", 2) == 0 && line[SHA256_DIGITS + 2] != '/';
+    if (!form->matches)
+        return 0;
+
+    char *name = line + SHA256_DIGITS + 2;
+    if (asprintf(&listed, "%.*s%s", (int)(gk_base_name(path) - path), path,
+                 has_escapes ? unescaped(name) : name) < 0)
+        return gk_fail_memory(err);
+    return gk_keep_string(&form->listed, listed, err);
+}
+
+static int read_lines(const char *path, char *text, enum gk_side_file kind, struct gk_side_form *form,
+                      struct gk_error *err)
+{
+    static const char *const card_start[] = { CARD_START, CARD_RULE };
     char *rest;
 
-    for (const char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        if (!test(file, line))
-            return false;
-    return true;
+    for (char *line = strtok_r(text, "\n", &rest); line && form->matches;
+         line = strtok_r(NULL, "\n", &rest), form->lines++) {
+        if (kind == GK_SIDE_CHECKSUMS)
+            GK_TRY(read_checksum_line(path, line, form, err));
+        else if (kind == GK_SIDE_RECIPE)
+            form->matches = is_recipe_line(line);
+        else
+            form->matches = form->lines < 2 ? strcmp(line, card_start[form->lines]) == 0 : is_card_row(line);
+    }
+    return 0;
 }
 
 static int is_manifest(const char *text, bool *out, struct gk_error *err)
 {
+    *out = gk_text_starts_with(gk_text_of(text), MANIFEST_START);
+    if (!*out)
+        return 0;
     errno = 0;
 
     json_t *manifest = json_loads(text, JSON_ALLOW_NUL, NULL);
@@ -101,25 +128,21 @@ static int may_be_text(const char *path, bool *out, struct gk_error *err)
     return status;
 }
 
-int gk_has_side_file_form(const struct gk_model *source, const char *path, bool *out, struct gk_error *err)
+int gk_read_side_form(const char *path, enum gk_side_file kind, struct gk_side_form *out,
+                      struct gk_error *err)
 {
-    struct side_file file = { source, path };
     char *text;
 
-    GK_TRY(may_be_text(path, out, err));
-    if (!*out)
+    GK_TRY(may_be_text(path, &out->matches, err));
+    if (!out->matches)
         return 0;
 
     int status = gk_read_text_file(path, MOST_BYTES, NULL, &text, err);
-    *out = false;
+    out->matches = !status;
     if (status)
-        return status == GK_ESYSTEM || status == GK_ENOMEM ? status : 0;
-    if (gk_text_starts_with(gk_text_of(text), MANIFEST_START))
-        status = is_manifest(text, out, err);
-    else if (gk_text_starts_with(gk_text_of(text), CARD_START))
-        *out = is_all(&file, text, is_card_line);
-    else
-        *out = is_all(&file, text, *text == '^' ? is_recipe_line : is_checksum_line);
+        return gk_blames_content(status) ? 0 : status;
+    status = kind == GK_SIDE_MANIFEST ? is_manifest(text, &out->matches, err)
+                                      : read_lines(path, text, kind, out, err);
     free(text);
     return status;
 }

@@ -44,6 +44,8 @@ int gk_model_open_alone(const char *path, enum gk_depth depth, struct gk_model *
         gk_model_close(opening.model);
         return status;
     }
+    if (depth == GK_HEADERS_ONLY)
+        gk_spool_close(&opening.model->store.spool);
     *out = opening.model;
     return 0;
 }

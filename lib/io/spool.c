@@ -158,4 +158,5 @@ void gk_spool_close(struct gk_spool *spool)
 {
     if (*spool->location)
         close(spool->fd);
+    *spool->location = '\0';
 }

@@ -165,11 +165,12 @@ int gk_header_check_storage(struct gk_header *header, struct gk_error *err)
     if (!stored)
         return gk_fail_memory(err);
 
-    const struct gk_tensor *last = count ? stored[count - 1] : NULL;
-    if (!last)
-        header->data_end = header->table_end;
-    else
+    header->data_end = header->table_end;
+    if (count) {
+        const struct gk_tensor *last = stored[count - 1];
+
         header->data_end = last->type ? last->offset + last->stored_bytes : header->file.bytes;
+    }
 
     int status = check_neighbours(header, stored, count, err);
     free(stored);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "codec/tile.h"
 #include "model/download.h"
 
 #define PROBES 256                     /* at even steps through a model */
@@ -97,15 +98,27 @@ static int find_usual(struct search *search, const struct gk_tensor *tensor, uin
     return 0;
 }
 
+/* A band of tiles mixes its rows, so the zeros of empty ones may start anywhere in the tile before. */
+static bool starts_at_band(const struct gk_tensor *tensor, uint64_t start, uint64_t usual)
+{
+    uint64_t row_bytes = tensor->stored_bytes / tensor->rows, band_bytes = GK_TILE_ROWS * row_bytes;
+    uint64_t matrix_bytes = gk_slice_rows(tensor) * row_bytes, at = (start - tensor->offset) % matrix_bytes;
+    uint64_t rest = GK_MIN(gk_round_up(at, band_bytes), matrix_bytes) - at;
+
+    return rest <= GK_TILE_ROWS * gk_row_bytes(tensor->type, GK_TILE_COLS) + 2 * usual;
+}
+
 /* Whether zeros from START leave the row before them whole. Its last bytes may be zeros by chance, and its
- * last blocks by rounding. In tiles and interleaved types, rows have no such bounds. */
+ * last blocks by rounding. Interleaved types mix their rows at a finer grain than zeros can show. */
 static bool starts_at_row(const struct gk_tensor *tensor, uint64_t start, uint64_t usual)
 {
     uint64_t rest = (end_of(tensor) - start) % (tensor->stored_bytes / tensor->rows);
     const struct gk_type *type = tensor->type;
 
-    if (tensor->layout != GK_LAYOUT_GGUF || tensor->stored_type || type->kind == GK_KIND_OPAQUE)
+    if (tensor->stored_type || type->kind == GK_KIND_OPAQUE)
         return true;
+    if (tensor->layout == GK_LAYOUT_MMQ)
+        return starts_at_band(tensor, start, usual);
     return rest <= 4 + 2 * usual || (rest % type->block_bytes == 0 && rest / type->block_bytes <= 4);
 }
 
@@ -126,21 +139,46 @@ static int breaks_off(struct search *search, const struct gk_tensor *tensor, str
     return 0;
 }
 
-/* One matrix at the end may be empty or padded. With a second, or a norm, that is no longer likely. */
-static bool ends_too_empty(const struct search *search, size_t first, struct zeros zeros)
+/* Whether the zeros reach over more tensors than a model's own would. One matrix may be padded. Whole ones
+ * may be empty, but a download seldom stops just between two, and a model does not lose a norm or much of
+ * itself. */
+static bool covers_too_much(const struct search *search, size_t first, struct zeros zeros)
 {
-    size_t telling = 0, matrices = 0;
+    size_t matrices = 0, norms = 0;
+    bool breaks_in = false;
+    uint64_t bytes = 0;
 
-    for (size_t i = first; i < search->count; i++) {
+    for (size_t i = first; i < search->count && search->stored[i]->offset < zeros.end; i++) {
         const struct gk_tensor *tensor = search->stored[i];
+        uint64_t within = GK_MIN(end_of(tensor), zeros.end) - GK_MAX(tensor->offset, zeros.start);
 
-        if (is_telling(tensor) && !starts_empty(tensor) &&
-            end_of(tensor) - GK_MAX(tensor->offset, zeros.start) >= LEAST_ZEROS) {
-            telling++;
-            matrices += is_matrix(tensor);
-        }
+        if (!is_telling(tensor) || starts_empty(tensor) || within < LEAST_ZEROS)
+            continue;
+        breaks_in |= tensor->offset < zeros.start;
+        matrices += is_matrix(tensor);
+        norms += !is_matrix(tensor);
+        bytes += within;
     }
-    return matrices && telling > 1;
+    if (!matrices || zeros.end - zeros.start < LEAST_TAIL)
+        return false;
+    /* In the middle of a file, the next matrix may start with empty rows too. */
+    if (!zeros.ends_file)
+        return breaks_in && matrices + norms > 2;
+    return matrices + norms > 1 && (breaks_in || norms || bytes > search->input->bytes / 3);
+}
+
+/* An imatrix has an entry only for a matrix that some token reached, so it does not end in empty ones. */
+static bool loses_entry(const struct search *search, size_t first, struct zeros zeros)
+{
+    size_t sums = 0, counts = 0;
+
+    for (size_t i = first; zeros.ends_file && i < search->count; i++) {
+        bool is_empty = search->stored[i]->offset >= zeros.start;
+
+        sums += is_empty && gk_text_ends_with(search->stored[i]->name, ".in_sum2");
+        counts += is_empty && gk_text_ends_with(search->stored[i]->name, ".counts");
+    }
+    return sums > 1 && counts > 1;
 }
 
 /* The zeros were found in tensor FIRST, and may start in an earlier one. */
@@ -155,7 +193,7 @@ static int judge(struct search *search, size_t first, struct zeros zeros, struct
     const struct gk_tensor *tensor = search->stored[first];
     if (tensor->offset < zeros.start)
         GK_TRY(breaks_off(search, tensor, zeros, &is_unfilled, err));
-    if (!is_unfilled && !(is_long_tail(zeros) && ends_too_empty(search, first, zeros)))
+    if (!is_unfilled && !covers_too_much(search, first, zeros) && !loses_entry(search, first, zeros))
         return 0;
     if (!zeros.ends_file)
         return gk_fail(err, GK_EVALUE,

@@ -12,6 +12,7 @@
 #include "format/imatrix/imatrix.h"
 #include "format/unwrap.h"
 #include "model/bounds.h"
+#include "model/download.h"
 #include "model/model.h"
 
 #define SUMS ".in_sum2"
@@ -109,6 +110,8 @@ static int read_gguf(struct gk_imatrix *imatrix, struct gk_error *err)
     GK_TRY(gk_model_open(&(const char *){ imatrix->input.path }, 1, &file, err));
 
     int status = read_pairs(imatrix, file, err);
+    if (!status)
+        status = gk_model_check_source(file, err);
     gk_model_close(file);
     return status;
 }
