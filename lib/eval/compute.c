@@ -1,0 +1,192 @@
+#include "eval/compute.h"
+
+#include <assert.h>
+#include <ggml-alloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+#define MOST_BACK_ENDS 4
+#define MOST_TRANSFERS 8
+
+struct transfer {
+    struct ggml_tensor *tensor;
+    const struct ggml_tensor *original; /* an input that is on another device */
+    const void *from;
+    void *to;
+};
+
+struct gk_compute {
+    struct gk_compute *next;
+    ggml_backend_dev_t device;
+    struct gk_worker *worker;
+    ggml_backend_sched_t scheduler;
+
+    struct ggml_context *context;
+    struct ggml_cgraph *graph;
+    struct transfer transfers[MOST_TRANSFERS];
+    size_t transfer_count;
+};
+
+static ggml_backend_dev_t device_of(ggml_backend_buffer_t buffer)
+{
+    ggml_backend_dev_t device = ggml_backend_buft_get_device(ggml_backend_buffer_get_type(buffer));
+
+    return device && !ggml_backend_buffer_is_host(buffer) ? device
+                                                          : ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+}
+
+static ggml_backend_t open_back_end(ggml_backend_dev_t device, unsigned threads)
+{
+    ggml_backend_t back_end = ggml_backend_dev_init(device, NULL);
+    ggml_backend_set_n_threads_t set_threads = (ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(
+        ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
+
+    if (back_end && set_threads)
+        set_threads(back_end, (int)threads);
+    return back_end;
+}
+
+/* A GPU, or else any BLAS; and last the CPU, which runs what those cannot. */
+static int open_scheduler(struct gk_compute *compute, unsigned threads, struct gk_error *err)
+{
+    ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    ggml_backend_t back_ends[MOST_BACK_ENDS];
+    int count = 0;
+
+    for (size_t i = 0; i < ggml_backend_dev_count() && count + 1 < MOST_BACK_ENDS; i++) {
+        ggml_backend_dev_t device = ggml_backend_dev_get(i);
+
+        if (compute->device == cpu ? ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_ACCEL
+                                   : device == compute->device)
+            back_ends[count++] = open_back_end(device, threads);
+    }
+    back_ends[count++] = open_back_end(cpu, threads);
+    for (int i = 0; i < count; i++)
+        if (!back_ends[i])
+            return gk_worker_fail(compute->worker, "ggml cannot open its device", err);
+    compute->scheduler = ggml_backend_sched_new(back_ends, NULL, count, GK_MOST_NODES, false, false);
+    compute->context = ggml_init((struct ggml_init_params){
+        .mem_size = GK_MOST_NODES * ggml_tensor_overhead() + ggml_graph_overhead_custom(GK_MOST_NODES, false),
+        .no_alloc = true });
+    return compute->scheduler && compute->context ? 0 : gk_fail_memory(err);
+}
+
+int gk_compute_for(struct gk_compute **list, ggml_backend_buffer_t buffer, struct gk_worker *worker,
+                   unsigned threads, struct gk_compute **out, struct gk_error *err)
+{
+    while (*list && (*list)->device != device_of(buffer))
+        list = &(*list)->next;
+    if (*list) {
+        *out = *list;
+        return 0;
+    }
+    *out = *list = malloc(sizeof **list);
+    if (!*out)
+        return gk_fail_memory(err);
+    **out = (struct gk_compute){ .device = device_of(buffer), .worker = worker };
+    return open_scheduler(*out, threads, err);
+}
+
+int gk_compute_allocate(struct gk_compute *compute, struct ggml_context *context, struct gk_error *err)
+{
+    ggml_backend_buffer_t buffer =
+        ggml_backend_alloc_ctx_tensors_from_buft(context, ggml_backend_dev_buffer_type(compute->device));
+
+    if (!buffer)
+        return gk_fail_memory(err);
+    /* The scheduler takes operations to the weights, and not weights to the operations. */
+    ggml_backend_buffer_set_usage(buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    ggml_backend_buffer_clear(buffer, 0);
+    return 0;
+}
+
+struct ggml_context *gk_graph_begin(struct gk_compute *compute)
+{
+    ggml_backend_sched_reset(compute->scheduler);
+    ggml_reset(compute->context);
+    compute->graph = ggml_new_graph_custom(compute->context, GK_MOST_NODES, false);
+    compute->transfer_count = 0;
+    return compute->context;
+}
+
+static void add_transfer(struct gk_compute *compute, struct transfer transfer)
+{
+    assert(compute->transfer_count < MOST_TRANSFERS);
+    compute->transfers[compute->transfer_count++] = transfer;
+    if (transfer.to)
+        ggml_set_output(transfer.tensor);
+    else
+        ggml_set_input(transfer.tensor);
+}
+
+struct ggml_tensor *gk_graph_borrow(struct gk_compute *compute, const struct ggml_tensor *tensor)
+{
+    struct ggml_tensor *leaf = ggml_dup_tensor(compute->context, tensor);
+
+    memcpy(leaf->nb, tensor->nb, sizeof leaf->nb);
+    /* With only some layers on a GPU, where a layer runs depends on the size of the batch. */
+    if (device_of(tensor->buffer) != compute->device) {
+        add_transfer(compute, (struct transfer){ .tensor = leaf, .original = tensor });
+    } else {
+        leaf->buffer = tensor->buffer;
+        leaf->data = tensor->data;
+        leaf->extra = tensor->extra;
+    }
+    return leaf;
+}
+
+struct ggml_tensor *gk_graph_input(struct gk_compute *compute, enum ggml_type type, int64_t ne0, int64_t ne1,
+                                   int64_t ne2, const void *values)
+{
+    struct ggml_tensor *leaf = ggml_new_tensor_3d(compute->context, type, ne0, ne1, ne2);
+
+    add_transfer(compute, (struct transfer){ .tensor = leaf, .from = values });
+    return leaf;
+}
+
+void gk_graph_add(struct gk_compute *compute, struct ggml_tensor *node, void *values)
+{
+    if (values)
+        add_transfer(compute, (struct transfer){ .tensor = node, .to = values });
+    ggml_build_forward_expand(compute->graph, node);
+}
+
+int gk_graph_run(struct gk_compute *compute, struct gk_error *err)
+{
+    const struct transfer *end = compute->transfers + compute->transfer_count;
+
+    if (!ggml_backend_sched_alloc_graph(compute->scheduler, compute->graph))
+        return gk_fail_memory(err);
+    for (const struct transfer *transfer = compute->transfers; transfer < end; transfer++) {
+        if (transfer->from)
+            ggml_backend_tensor_set(transfer->tensor, transfer->from, 0, ggml_nbytes(transfer->tensor));
+        if (transfer->original)
+            ggml_backend_tensor_copy((struct ggml_tensor *)transfer->original, transfer->tensor);
+    }
+
+    enum ggml_status status = ggml_backend_sched_graph_compute(compute->scheduler, compute->graph);
+    if (status == GGML_STATUS_ALLOC_FAILED)
+        return gk_fail_memory(err);
+    if (status != GGML_STATUS_SUCCESS)
+        return gk_worker_fail(compute->worker, "ggml cannot measure its activations", err);
+    for (const struct transfer *transfer = compute->transfers; transfer < end; transfer++)
+        if (transfer->to)
+            ggml_backend_tensor_get(transfer->tensor, transfer->to, 0, ggml_nbytes(transfer->tensor));
+    return 0;
+}
+
+struct ggml_tensor *gk_row_products(struct ggml_context *graph, struct ggml_tensor *a, struct ggml_tensor *b)
+{
+    struct ggml_tensor *products = ggml_mul_mat(graph, a, b);
+
+    ggml_mul_mat_set_prec(products, GGML_PREC_F32);
+    return products;
+}
+
+struct ggml_tensor *gk_transposed(struct ggml_context *graph, struct ggml_tensor *matrices)
+{
+    return ggml_cont(graph, ggml_transpose(graph, matrices));
+}

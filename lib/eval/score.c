@@ -1,0 +1,338 @@
+/* Scoring. The reference's worker records its batches and what it made of them, in a file in memory. Each
+ * other model's worker then runs the same batches, with only that one model loaded. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "eval/divergence.h"
+#include "eval/parallel.h"
+#include "eval/statistics.h"
+#include "eval/windows.h"
+#include "model/model.h"
+
+#define MEMORY_ADVICE "--context or --tokens, or on a GPU --gpu-layers"
+
+/* Neighbouring tokens share their context, and so much of their error. */
+#define DEPENDENT_TOKENS 32
+
+/* In shared memory. */
+struct gk_reference {
+    struct gk_reference_facts facts;
+    enum gk_model_kind kind;
+    uint32_t width, most_windows;
+    char vocabulary[GK_SHA256_SIZE];
+    int record;
+};
+
+/* One scored token, or one window's embedding. */
+struct output {
+    const float *values;
+    uint32_t next_token;
+    void *kept; /* the reference's: a struct gk_prediction, or an embedding */
+    struct gk_sample sample;
+};
+
+struct pass {
+    const struct gk_eval_options *options;
+    struct gk_reference *reference;
+    struct gk_runnable runnable;
+    struct gk_corpus *corpus;  /* for the reference */
+    struct gk_sample *samples; /* for any other; in shared memory */
+
+    struct gk_runtime runtime;
+    FILE *record;
+    struct output *outputs; /* of the batch */
+    size_t output_count;
+    uint64_t done; /* samples before the batch */
+};
+
+static int hash_vocabulary(const struct llama_vocab *vocab, char out[GK_SHA256_SIZE], struct gk_error *err)
+{
+    struct gk_digest digest = gk_digest_begin();
+
+    for (llama_token token = 0; token < llama_vocab_n_tokens(vocab); token++) {
+        /* Converters name the padding of a vocabulary as they please. */
+        bool is_padding = llama_vocab_get_attr(vocab, token) & LLAMA_TOKEN_ATTR_UNUSED;
+        const char *text = is_padding ? "" : llama_vocab_get_text(vocab, token);
+
+        gk_digest_add(&digest, text, strlen(text) + 1);
+    }
+    return gk_digest_end(&digest, out, err);
+}
+
+static int begin_pass(struct pass *pass, struct gk_worker *worker, const char *mode, struct gk_error *err)
+{
+    struct gk_runtime *runtime = &pass->runtime;
+
+    GK_TRY(gk_runtime_open(runtime, worker, pass->options, &pass->runnable, NULL, NULL, err));
+    pass->outputs = calloc((size_t)runtime->most_windows * runtime->context, sizeof *pass->outputs);
+    pass->record = fdopen(pass->reference->record, mode);
+    return pass->outputs && pass->record && fseek(pass->record, 0, SEEK_SET) == 0 ? 0 : gk_fail_memory(err);
+}
+
+static int add_output(struct pass *pass, const float *values, llama_token next, struct gk_error *err)
+{
+    struct output *output = &pass->outputs[pass->output_count++];
+
+    if (!values)
+        return gk_worker_fail(pass->runtime.worker, "llama.cpp gives no output for it", err);
+    output->values = values;
+    output->next_token = (uint32_t)next;
+    if (!output->kept)
+        output->kept = malloc(pass->runtime.kind == GK_EMBEDDER ? pass->runtime.width * sizeof(float)
+                                                                : sizeof(struct gk_prediction));
+    return output->kept ? 0 : gk_fail_memory(err);
+}
+
+static int run_batch(struct pass *pass, struct gk_error *err)
+{
+    struct gk_runtime *runtime = &pass->runtime;
+    const struct gk_batch *batch = &runtime->batch;
+
+    GK_TRY(gk_runtime_run(runtime, false, err));
+    pass->output_count = 0;
+    for (uint32_t window = 0; window < batch->windows; window++) {
+        size_t start = (size_t)window * runtime->context;
+
+        if (runtime->kind == GK_EMBEDDER)
+            GK_TRY(add_output(pass, gk_runtime_embedding(runtime, window), 0, err));
+        for (size_t at = start; runtime->kind != GK_EMBEDDER && at < start + batch->lengths[window]; at++)
+            if (batch->is_scored[at])
+                GK_TRY(add_output(pass, gk_runtime_logits(runtime, at), batch->tokens[at + 1], err));
+    }
+    return 0;
+}
+
+/* The record is read in the order that it was written, so one function serves both. */
+static bool transfer(const struct pass *pass, void *bytes, size_t size)
+{
+    return (pass->corpus ? fwrite(bytes, 1, size, pass->record) : fread(bytes, 1, size, pass->record)) == size;
+}
+
+static bool transfer_batch(struct pass *pass)
+{
+    struct gk_batch *batch = &pass->runtime.batch;
+    bool is_whole = transfer(pass, &batch->windows, sizeof batch->windows) &&
+                    transfer(pass, batch->lengths, batch->windows * sizeof *batch->lengths);
+
+    for (uint32_t window = 0; is_whole && window < batch->windows; window++) {
+        size_t start = (size_t)window * pass->runtime.context, count = batch->lengths[window];
+
+        is_whole = transfer(pass, batch->tokens + start, count * sizeof *batch->tokens) &&
+                   transfer(pass, batch->is_scored + start, count * sizeof *batch->is_scored);
+    }
+    return is_whole;
+}
+
+static bool transfer_outputs(struct pass *pass)
+{
+    bool is_whole = true;
+
+    for (size_t i = 0; is_whole && i < pass->output_count; i++) {
+        struct gk_prediction *prediction = pass->outputs[i].kept;
+
+        if (pass->runtime.kind == GK_EMBEDDER)
+            is_whole = transfer(pass, pass->outputs[i].kept, pass->runtime.width * sizeof(float));
+        else
+            is_whole = transfer(pass, prediction, offsetof(struct gk_prediction, kept)) &&
+                       transfer(pass, prediction->kept, prediction->count * sizeof *prediction->kept);
+    }
+    return is_whole;
+}
+
+static float cosine_distance(const float *a, const float *b, uint32_t count)
+{
+    double ab = 0, aa = 0, bb = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        ab += (double)a[i] * b[i];
+        aa += (double)a[i] * a[i];
+        bb += (double)b[i] * b[i];
+    }
+    return (float)fabs(1 - ab / sqrt(aa * bb));
+}
+
+/* The reference keeps its output, and any other model is compared with that. */
+static int judge_output(void *context, size_t index, struct gk_error *err)
+{
+    const struct pass *pass = context;
+    struct output *output = &pass->outputs[index];
+    struct gk_sample *sample = &output->sample;
+    uint32_t width = pass->runtime.width;
+
+    if (pass->runtime.kind == GK_EMBEDDER) {
+        if (pass->corpus)
+            memcpy(output->kept, output->values, width * sizeof(float));
+        sample->distance = cosine_distance(output->kept, output->values, width);
+    } else {
+        struct gk_softmax softmax = gk_softmax_of(output->values, width);
+        struct gk_prediction *prediction = output->kept;
+
+        if (pass->corpus)
+            gk_keep_prediction(softmax, pass->done + index, prediction);
+        else
+            sample->distance = (float)gk_divergence(prediction, softmax);
+        sample->surprise = -gk_log_probability(softmax, output->next_token);
+        sample->has_same_top = softmax.top == prediction->top;
+    }
+    if (isfinite(sample->distance) && isfinite(sample->surprise))
+        return 0;
+    return gk_fail(err, GK_EREJECTED, "%s: its outputs in llama.cpp are not finite; check it with gguf-verify",
+                   pass->runtime.name);
+}
+
+static int judge_outputs(struct pass *pass, struct gk_error *err)
+{
+    return gk_parallel_for(pass->output_count, pass->runtime.threads, NULL, judge_output, pass, err);
+}
+
+static int record_batches(struct pass *pass, struct gk_windows *windows, struct gk_error *err)
+{
+    struct gk_reference_facts *facts = &pass->reference->facts;
+    double surprise = 0;
+
+    for (;;) {
+        GK_TRY(gk_windows_next(windows, err));
+        if (!pass->runtime.batch.windows)
+            break;
+        GK_TRY(run_batch(pass, err));
+        GK_TRY(judge_outputs(pass, err));
+        if (!transfer_batch(pass) || !transfer_outputs(pass))
+            return gk_fail_memory(err);
+        for (size_t i = 0; i < pass->output_count; i++)
+            surprise += pass->outputs[i].sample.surprise;
+        pass->done += pass->output_count;
+        gk_worker_progress(pass->runtime.worker, gk_windows_share(windows));
+    }
+    facts->tokens = windows->tokens;
+    facts->samples = pass->done;
+    facts->perplexity = exp(surprise / (double)pass->done);
+    return fflush(pass->record) ? gk_fail_memory(err) : 0;
+}
+
+static int run_reference(struct gk_worker *worker, void *context, struct gk_error *err)
+{
+    struct pass *pass = context;
+    struct gk_reference *reference = pass->reference;
+    struct gk_runtime *runtime = &pass->runtime;
+    struct gk_windows windows;
+
+    GK_TRY(begin_pass(pass, worker, "w", err));
+    if (runtime->kind == GK_RERANKER)
+        return gk_fail(err, GK_EUNSUPPORTED, "%s: is a reranker or a classifier, which cannot be scored",
+                       runtime->name);
+    gk_worker_note(worker, "device %s", runtime->device);
+    reference->kind = runtime->kind;
+    reference->width = runtime->width;
+    reference->most_windows = runtime->most_windows;
+    reference->facts.is_embedding = runtime->kind == GK_EMBEDDER;
+    reference->facts.context = runtime->context;
+    memcpy(reference->facts.device, runtime->device, sizeof runtime->device);
+    GK_TRY(hash_vocabulary(runtime->vocab, reference->vocabulary, err));
+    GK_TRY(gk_windows_open(&windows, runtime, pass->corpus, pass->options, true, err));
+    return record_batches(pass, &windows, err);
+}
+
+static int check_comparable(const struct pass *pass, struct gk_error *err)
+{
+    const struct gk_runtime *runtime = &pass->runtime;
+    char vocabulary[GK_SHA256_SIZE];
+
+    GK_TRY(hash_vocabulary(runtime->vocab, vocabulary, err));
+    if (strcmp(vocabulary, pass->reference->vocabulary) != 0)
+        return gk_fail(err, GK_EREJECTED, "%s: has another vocabulary than the reference", runtime->name);
+    if (runtime->kind != pass->reference->kind || runtime->width != pass->reference->width)
+        return gk_fail(err, GK_EREJECTED, "%s: has another kind of output than the reference", runtime->name);
+    if (runtime->most_windows < pass->reference->most_windows)
+        return gk_fail(err, GK_EDEVICE, "%s: the GPU that ran the reference is gone", runtime->name);
+    return 0;
+}
+
+static int run_other(struct gk_worker *worker, void *context, struct gk_error *err)
+{
+    struct pass *pass = context;
+    uint64_t samples = pass->reference->facts.samples;
+
+    GK_TRY(begin_pass(pass, worker, "r", err));
+    GK_TRY(check_comparable(pass, err));
+    while (pass->done < samples) {
+        if (!transfer_batch(pass))
+            return gk_fail_errno(err, "cannot read the reference's tokens");
+        GK_TRY(run_batch(pass, err));
+        if (!transfer_outputs(pass))
+            return gk_fail_errno(err, "cannot read the reference's outputs");
+        GK_TRY(judge_outputs(pass, err));
+        for (size_t i = 0; i < pass->output_count; i++)
+            pass->samples[pass->done++] = pass->outputs[i].sample;
+        gk_worker_progress(worker, (double)pass->done / (double)samples);
+    }
+    return 0;
+}
+
+static int run_pass(struct pass *pass, const struct gk_model *model, struct gk_error *err)
+{
+    int status = gk_runnable_open(&pass->runnable, pass->options, model, err);
+    struct gk_errand errand = { pass->runnable.name, MEMORY_ADVICE, pass->corpus ? run_reference : run_other,
+                                pass };
+
+    if (!status)
+        status = gk_worker_run(pass->options, errand, err);
+    if (!status)
+        status = gk_model_check_unchanged(model, err);
+    gk_runnable_close(&pass->runnable);
+    return status;
+}
+
+int gk_reference_run(const struct gk_eval_options *options, const struct gk_model *model,
+                     struct gk_corpus *corpus, struct gk_reference **out, struct gk_error *err)
+{
+    struct pass pass = { .options = options, .corpus = corpus };
+
+    pass.reference = gk_shared_alloc(sizeof *pass.reference);
+    if (!pass.reference)
+        return gk_fail_memory(err);
+    pass.reference->record = memfd_create("reference", MFD_CLOEXEC);
+
+    int status = pass.reference->record < 0 ? gk_fail_errno(err, "cannot keep the reference's outputs")
+                                            : run_pass(&pass, model, err);
+    if (status)
+        gk_reference_free(pass.reference);
+    else
+        *out = pass.reference;
+    return status;
+}
+
+const struct gk_reference_facts *gk_reference_facts(const struct gk_reference *reference)
+{
+    return &reference->facts;
+}
+
+void gk_reference_free(struct gk_reference *reference)
+{
+    if (reference && reference->record >= 0)
+        close(reference->record);
+    gk_shared_free(reference, sizeof *reference);
+}
+
+int gk_score(const struct gk_eval_options *options, struct gk_reference *reference,
+             const struct gk_model *model, struct gk_score *out, struct gk_error *err)
+{
+    const struct gk_reference_facts *facts = &reference->facts;
+    size_t bytes = facts->samples * sizeof(struct gk_sample);
+    struct gk_eval_options same = *options;
+    struct pass pass = { .options = &same, .reference = reference, .samples = gk_shared_alloc(bytes) };
+
+    same.context = facts->context;
+
+    int status = pass.samples ? run_pass(&pass, model, err) : gk_fail_memory(err);
+    if (!status)
+        status = gk_summarize_samples(pass.samples, facts->samples, facts->is_embedding ? 1 : DEPENDENT_TOKENS,
+                                      out, err);
+    gk_shared_free(pass.samples, bytes);
+    return status;
+}

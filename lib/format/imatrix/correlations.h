@@ -1,0 +1,23 @@
+/* Reading the summaries of correlations that a calibration file has beside its importances. */
+#ifndef GK_FORMAT_IMATRIX_CORRELATIONS_H
+#define GK_FORMAT_IMATRIX_CORRELATIONS_H
+
+#include "model/imatrix.h"
+
+struct gk_correlations {
+    uint32_t rank; /* 0 if there are none */
+    uint64_t cols;
+    uint64_t summaries;                   /* one for all the entry's slices, or one for each */
+    const struct gk_imatrix_entry *owner; /* the entry itself, or another with the same input */
+    const struct gk_tensor *vectors, *counts;
+};
+
+/* Those that serve ENTRY. It refuses a file of a later version. */
+int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry,
+                         struct gk_correlations *out, struct gk_error *err);
+
+/* One summary, checked: RANK vectors of COLS, and how many inputs it was made from. */
+int gk_correlations_read(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
+                         uint64_t summary, float *vectors, float *count, struct gk_error *err);
+
+#endif
