@@ -33,4 +33,5 @@ uninstall-hook:
 include lib/Makefile.inc
 include cuda/Makefile.inc
 include bin/Makefile.inc
+include lib/eval/Makefile.inc
 include tests/Makefile.inc

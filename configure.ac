@@ -71,6 +71,38 @@ AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([CUDA], [test -n "$NVCC"])
 AM_CONDITIONAL([WGMMA], [test "$has_hopper" = yes])
 
+AC_ARG_WITH([llama],
+    [AS_HELP_STRING([--with-llama@<:@=PREFIX@:>@],
+        [build gguf-calibrate and gguf-score, on the libllama in PREFIX or that pkg-config finds
+         @<:@if there is one@:>@])],
+    [], [with_llama=check])
+has_llama=no
+AS_IF([test "$with_llama" != no], [
+    dnl A prefix such as conda's has other libraries too, so it is searched for this one alone.
+    users_pkg_config_path=$PKG_CONFIG_PATH
+    AS_CASE([$with_llama], [yes | check], [],
+        [export PKG_CONFIG_PATH="$with_llama/lib/pkgconfig:$with_llama/lib64/pkgconfig"])
+    PKG_CHECK_MODULES([LLAMA], [llama], [has_llama=yes], [:])
+    LLAMA_LIBDIR=$($PKG_CONFIG --variable=libdir llama 2>/dev/null)
+    PKG_CONFIG_PATH=$users_pkg_config_path
+])
+AS_IF([test "$has_llama" = yes], [
+    LLAMA_CFLAGS=$(echo " $LLAMA_CFLAGS" | sed 's/ -I/ -isystem /g')
+    AS_CASE([$LLAMA_LIBS], [*-L*], [test -z "$LLAMA_LIBDIR" || LLAMA_LIBS="$LLAMA_LIBS -R$LLAMA_LIBDIR"])
+    users_cppflags=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS $LLAMA_CFLAGS"
+    AC_CHECK_DECL([llama_memory_clear], [], [has_llama=no], [#include <llama.h>])
+    AC_CHECK_DECLS([llama_model_n_embd_out], [], [], [#include <llama.h>])
+    CPPFLAGS=$users_cppflags
+])
+AS_CASE([$has_llama:$with_llama],
+    [yes:*], [llama_tools="gguf-calibrate and gguf-score are built"],
+    [no:no], [llama_tools="gguf-calibrate and gguf-score are left out, as asked"],
+    [no:check], [llama_tools="gguf-calibrate and gguf-score are left out, for want of libllama; see --with-llama"],
+    [AC_MSG_ERROR([--with-llama was given, but there is no llama.pc of a llama.cpp from June 2025 or later])])
+AM_CONDITIONAL([LLAMA], [test "$has_llama" = yes])
+
 AC_CONFIG_FILES([Makefile ggufkit.pc])
 AC_OUTPUT
+AC_MSG_NOTICE([$llama_tools])
 AC_MSG_NOTICE([back ends: $back_ends])

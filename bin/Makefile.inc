@@ -6,6 +6,7 @@ libtools_la_SOURCES = \
 	bin/checksums.c \
 	bin/error_report.c bin/error_report.h \
 	bin/format.c bin/format.h \
+	bin/imatrix_report.c bin/imatrix_report.h \
 	bin/json.c bin/json.h \
 	bin/manifest.c \
 	bin/paths.c bin/paths.h \

@@ -1,33 +1,11 @@
 /* The outputs as a Markdown table, for a model card. */
-#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "error_report.h"
 #include "format.h"
 #include "paths.h"
 #include "side_files.h"
 #include "tool.h"
-
-/* As text that Markdown takes for nothing else, and as a link to it. */
-static void print_link(FILE *out, const char *name)
-{
-    char *shown = new_escaped(text_of(name), GK_ESCAPE_UNPRINTABLE);
-
-    fputc('[', out);
-    for (const char *c = shown; *c; c++) {
-        bool within_word =
-            *c == '_' && c > shown && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
-
-        fprintf(out, "%s%c", ispunct((unsigned char)*c) && !strchr(".-/", *c) && !within_word ? "\\" : "",
-                *c);
-    }
-    fputs("](", out);
-    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
-        fprintf(out, isalnum(*c) || strchr("._-/", *c) ? "%c" : "%%%02X", *c);
-    fputc(')', out);
-    free(shown);
-}
 
 void print_card(FILE *out, const char *path, const struct plan_report *report)
 {
@@ -42,7 +20,7 @@ void print_card(FILE *out, const char *path, const struct plan_report *report)
         for (; stored_file(plan, files); files++)
             bytes += stored_file(plan, files)->stored_bytes;
         fputs("| ", out);
-        print_link(out, name);
+        print_markdown_link(out, name);
         fprintf(out, " | %s | %zu | %s | %.2f | ", gk_recipe_preset(report->recipes[i]), files,
                 format_bytes(bytes).text, plan_bits(plan));
         if (error.tensors)

@@ -1,5 +1,6 @@
 #include "format.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,6 +91,35 @@ void print_text(struct gk_text text, int width)
 
     printf("%-*s", width, escaped);
     free(escaped);
+}
+
+/* A bare # would start a directive, and a tensor's name could then turn a failure into a TODO. */
+void print_tap_description(struct gk_text text)
+{
+    char *printable = new_escaped(text, GK_ESCAPE_UNPRINTABLE);
+
+    for (const char *c = printable; *c; c++)
+        printf(*c == '#' || *c == '\\' ? "\\%c" : "%c", *c);
+    free(printable);
+}
+
+void print_markdown_link(FILE *out, const char *name)
+{
+    char *shown = new_escaped(text_of(name), GK_ESCAPE_UNPRINTABLE);
+
+    fputc('[', out);
+    for (const char *c = shown; *c; c++) {
+        bool within_word =
+            *c == '_' && c > shown && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
+
+        fprintf(out, "%s%c", ispunct((unsigned char)*c) && !strchr(".-/", *c) && !within_word ? "\\" : "",
+                *c);
+    }
+    fputs("](", out);
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
+        fprintf(out, isalnum(*c) || strchr("._-/", *c) ? "%c" : "%%%02X", *c);
+    fputc(')', out);
+    free(shown);
 }
 
 int widen_column(int width, struct gk_text name)

@@ -3,6 +3,7 @@
 #define FORMAT_H
 
 #include <ggufkit.h>
+#include <stdio.h>
 
 struct phrase {
     char text[192];
@@ -24,6 +25,11 @@ const char *layout_name(enum gk_layout layout);
 /* Prints TEXT with anything unprintable escaped, padded to WIDTH. */
 void print_text(struct gk_text text, int width);
 struct gk_text text_of(const char *string);
+
+void print_tap_description(struct gk_text text);
+
+/* As text that Markdown takes for nothing else, and as a link to it. */
+void print_markdown_link(FILE *out, const char *name);
 
 /* The width for a column of names that has been WIDTH so far, and now has NAME too. */
 int widen_column(int width, struct gk_text name);

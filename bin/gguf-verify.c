@@ -98,27 +98,10 @@ static void parse_options(int argc, char **argv, struct job *job)
         usage_error("name a file");
 }
 
-/* Opens the model that PATHS start with, and says how many of them it takes up. Renamed shards open only all
- * together, and a shell's glob names shards that the first has already led to. */
-static int open_first(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
-                      struct gk_error *err)
-{
-    int status = open_either_model(paths, *taken = 1, out, err);
-    struct gk_error later = { .status = (enum gk_status)status };
-
-    while (later.status == GK_EUSAGE && *taken < count)
-        if (open_either_model(paths, ++*taken, out, &later) == 0)
-            return 0;
-    while (!status && *taken < count && (gk_model_file(*out, *taken) || gk_is_part(paths[*taken])) &&
-           gk_model_has_file(*out, paths[*taken]) && strcmp(paths[*taken], paths[0]) != 0)
-        ++*taken;
-    return status;
-}
-
 static int open_models(const char *const *paths, size_t count, struct job *job, struct gk_error *err)
 {
     size_t taken;
-    int status = open_first(paths, count, &job->model, &taken, err);
+    int status = open_first_model(paths, count, &job->model, &taken, err);
 
     if (status || taken == count)
         return status;

@@ -277,6 +277,21 @@ int open_model(const char *const *paths, size_t count, struct gk_model **out, st
     return (int)err->status;
 }
 
+int open_first_model(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
+                     struct gk_error *err)
+{
+    int status = open_either_model(paths, *taken = 1, out, err);
+    struct gk_error later = { .status = (enum gk_status)status };
+
+    while (later.status == GK_EUSAGE && *taken < count)
+        if (open_either_model(paths, ++*taken, out, &later) == 0)
+            return 0;
+    while (!status && *taken < count && (gk_model_file(*out, *taken) || gk_is_part(paths[*taken])) &&
+           gk_model_has_file(*out, paths[*taken]) && strcmp(paths[*taken], paths[0]) != 0)
+        ++*taken;
+    return status;
+}
+
 int open_device(struct gk_device **out, struct gk_error *err)
 {
     int status = gk_device_open(tool.device ? tool.device : "auto", tool.threads, out, err);

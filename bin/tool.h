@@ -86,6 +86,11 @@ int open_model(const char *const *paths, size_t count, struct gk_model **out, st
 int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err);
 int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err);
 
+/* Opens the model that PATHS start with, and says how many of them it takes up. Renamed shards open only all
+ * together, and a shell's glob names shards that the first has already led to. */
+int open_first_model(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
+                     struct gk_error *err);
+
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);
 

@@ -2,18 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "format.h"
 #include "tool.h"
 #include "verify_report.h"
-
-/* A bare # would start a directive, and a tensor's name could then turn a failure into a TODO. */
-static void print_description(struct gk_text text)
-{
-    char *printable = new_escaped(text, GK_ESCAPE_UNPRINTABLE);
-
-    for (const char *c = printable; *c; c++)
-        printf(*c == '#' || *c == '\\' ? "\\%c" : "%c", *c);
-    free(printable);
-}
 
 static bool is_general(const struct gk_fault *fault, enum gk_fault_kind kind)
 {
@@ -61,7 +52,7 @@ void print_verify_tap(const struct verify_report *report)
     print_general_test(report->report, ++number, GK_FAULT_LOADING);
     for (size_t i = 0; (verified = gk_report_tensor(report->report, i)); i++) {
         printf("%sok %zu - tensor ", verified->passed ? "" : "not ", ++number);
-        print_description(verified->tensor->name);
+        print_tap_description(verified->tensor->name);
         putchar('\n');
         for (; *next && (*next)->tensor == i; next++)
             printf("# %s\n", (*next)->message);

@@ -108,6 +108,15 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/imatrix/correlations.c \
+	lib/format/imatrix/correlations.h \
+	lib/format/imatrix/keys.h \
+	lib/format/imatrix/sum.c \
+	lib/format/imatrix/sum.h \
+	lib/format/imatrix/write.c \
+	lib/format/imatrix/write.h
+
+libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
 	lib/io/archive_writer.c \
 	lib/io/archive_writer.h \

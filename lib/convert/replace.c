@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "convert/remake.h"
 #include "convert/side_forms.h"
+#include "format/imatrix/keys.h"
 #include "model/alone.h"
 #include "plan/companions.h"
 
@@ -269,18 +270,75 @@ int gk_check_replacing_model(const struct gk_plan *plan, struct gk_earlier set, 
     return status;
 }
 
-int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err)
+static int has_content(const char *path, bool *out, struct gk_error *err)
 {
     struct stat file;
-    bool is_ours;
 
+    *out = false;
     if (stat(path, &file))
         return errno == ENOENT ? 0 : gk_fail_errno(err, "%s", path);
-    if (!S_ISREG(file.st_mode) || !file.st_size)
+    *out = S_ISREG(file.st_mode) && file.st_size;
+    return 0;
+}
+
+int gk_check_replacing_side_file(const struct gk_model *source, const char *path, struct gk_error *err)
+{
+    bool is_there, is_ours;
+
+    GK_TRY(has_content(path, &is_there, err));
+    if (!is_there)
         return 0;
     GK_TRY(refuse_unknown(err, path, gk_has_side_file_form(source, path, &is_ours, err)));
     return is_ours ? 0
                    : refuse(err, path,
                             "is there already, and is not a manifest, checksums, table or recipe that "
                             "gguf-convert wrote");
+}
+
+int gk_check_replacing_score_card(const char *path, struct gk_error *err)
+{
+    bool is_there, is_ours;
+
+    GK_TRY(has_content(path, &is_there, err));
+    if (!is_there)
+        return 0;
+    GK_TRY(refuse_unknown(err, path, gk_has_score_card_form(path, &is_ours, err)));
+    return is_ours ? 0 : refuse(err, path, "is there already, and is not a table as gguf-score wrote it");
+}
+
+static int check_calibration(const struct gk_imatrix *earlier, struct gk_calibrated calibrated,
+                             struct gk_error *err)
+{
+    const char *path = earlier->input.path;
+    uint64_t version = 0;
+
+    if (earlier->gguf)
+        gk_metadata_unsigned(gk_model_metadata(earlier->gguf), GK_KEY_CALIBRATION_VERSION, &version);
+    if (!version || version > GK_CALIBRATION_VERSION)
+        return refuse(err, path, "is an importance matrix that this gguf-calibrate did not write");
+    for (const struct gk_imatrix_entry *entry = earlier->entries;
+         entry < earlier->entries + earlier->entry_count; entry++)
+        if (calibrated.count_importances(calibrated.context, entry->name.bytes) != entry->values)
+            return refuse(err, path,
+                          "is another model's calibration: the input has no tensor %s of that shape",
+                          entry->name.bytes);
+    return 0;
+}
+
+int gk_check_replacing_calibration(const char *path, struct gk_calibrated calibrated, struct gk_error *err)
+{
+    struct gk_imatrix *earlier;
+    bool is_there;
+
+    GK_TRY(has_content(path, &is_there, err));
+    if (!is_there)
+        return 0;
+
+    int status = gk_imatrix_open(path, &earlier, err);
+    if (gk_blames_content(status))
+        return refuse(err, path, "is there already, and is not a calibration file");
+    GK_TRY(refuse_unknown(err, path, status));
+    status = check_calibration(earlier, calibrated, err);
+    gk_imatrix_close(earlier);
+    return status;
 }

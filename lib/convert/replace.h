@@ -10,4 +10,15 @@
 int gk_check_replacing_model(const struct gk_plan *plan, struct gk_earlier set, struct gk_device *device,
                              struct gk_error *err);
 
+/* The model that a calibration file is being made for. */
+struct gk_calibrated {
+    uint64_t (*count_importances)(const void *context, const char *tensor); /* 0 if it has no such tensor */
+    const void *context;
+};
+
+/* These refuse a file at PATH unless it is empty, or is gguf-calibrate's file for a model of the same shapes,
+ * or gguf-score's table as it was written. */
+int gk_check_replacing_calibration(const char *path, struct gk_calibrated calibrated, struct gk_error *err);
+int gk_check_replacing_score_card(const char *path, struct gk_error *err);
+
 #endif

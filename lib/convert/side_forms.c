@@ -14,11 +14,14 @@
 #define MOST_BYTES ((size_t)1 << 30)
 #define MANIFEST_START "{\n \"tool\": \"gguf-convert\","
 #define CARD_START "| File | Type | Files | Size | Bits a weight | Weight error |"
+#define SCORES_START "| File | Size | KL divergence | 99th percentile | Same top token | Perplexity |\n"
+#define COSINES_START "| File | Size | Cosine | Least cosine |\n"
 #define SHA256_DIGITS (GK_SHA256_SIZE - 1)
 
 struct side_file {
     const struct gk_model *source;
     const char *path;
+    size_t columns; /* of a table */
 };
 
 typedef bool line_test_fn(const struct side_file *file, const char *line);
@@ -27,10 +30,9 @@ static bool is_card_line(const struct side_file *file, const char *line)
 {
     size_t bars = 0;
 
-    (void)file;
     for (const char *c = line; *c; c++)
         bars += *c == '|' && (c == line || c[-1] != '\\');
-    return line[0] == '|' && line[strlen(line) - 1] == '|' && bars == 7;
+    return line[0] == '|' && line[strlen(line) - 1] == '|' && bars == file->columns + 1;
 }
 
 /* A name that is spelt out in full, where a rule that a person wrote has a pattern. */
@@ -101,19 +103,43 @@ static int may_be_text(const char *path, bool *out, struct gk_error *err)
     return status;
 }
 
-int gk_has_side_file_form(const struct gk_model *source, const char *path, bool *out, struct gk_error *err)
+/* *OUT is NULL if the file is not text. */
+static int read_text(const char *path, char **out, struct gk_error *err)
 {
-    struct side_file file = { source, path };
+    bool is_text;
+
+    *out = NULL;
+    GK_TRY(may_be_text(path, &is_text, err));
+
+    int status = is_text ? gk_read_text_file(path, MOST_BYTES, NULL, out, err) : 0;
+    if (status)
+        *out = NULL;
+    return status == GK_ESYSTEM || status == GK_ENOMEM ? status : 0;
+}
+
+int gk_has_score_card_form(const char *path, bool *out, struct gk_error *err)
+{
     char *text;
 
-    GK_TRY(may_be_text(path, out, err));
-    if (!*out)
-        return 0;
-
-    int status = gk_read_text_file(path, MOST_BYTES, NULL, &text, err);
     *out = false;
-    if (status)
-        return status == GK_ESYSTEM || status == GK_ENOMEM ? status : 0;
+    GK_TRY(read_text(path, &text, err));
+    if (text && gk_text_starts_with(gk_text_of(text), SCORES_START))
+        *out = is_all(&(struct side_file){ .columns = 6 }, text, is_card_line);
+    else if (text && gk_text_starts_with(gk_text_of(text), COSINES_START))
+        *out = is_all(&(struct side_file){ .columns = 4 }, text, is_card_line);
+    free(text);
+    return 0;
+}
+
+int gk_has_side_file_form(const struct gk_model *source, const char *path, bool *out, struct gk_error *err)
+{
+    struct side_file file = { source, path, .columns = 6 };
+    char *text;
+    int status = read_text(path, &text, err);
+
+    *out = false;
+    if (!text)
+        return status;
     if (gk_text_starts_with(gk_text_of(text), MANIFEST_START))
         status = is_manifest(text, out, err);
     else if (gk_text_starts_with(gk_text_of(text), CARD_START))

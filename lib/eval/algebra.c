@@ -73,7 +73,8 @@ int gk_whiten(float *matrix, size_t n, double ridge, struct gk_error *err)
 static void reflect(const struct system *system, size_t i)
 {
     size_t n = system->n, size = n - i - 1;
-    double *v = system->a + i * n + i + 1, *rest = v + n, *w = system->spare, *recorded = system->record + (i + 1) * n;
+    double *v = system->a + i * n + i + 1, *rest = v + n, *w = system->spare,
+           *recorded = system->record + (i + 1) * n;
     double length = copysign(sqrt(dot(v, v, size)), v[0]);
 
     if (fabs(length) < 1e-30)
@@ -111,7 +112,8 @@ static void rotate_rows(double *restrict upper, double *restrict lower, double c
 static void sweep(const struct system *system, double *diagonal, double *beside, size_t first, size_t last)
 {
     double half_gap = (diagonal[last - 1] - diagonal[last]) / 2, corner = beside[last - 1];
-    double shift = diagonal[last] - corner * corner / (half_gap + copysign(hypot(half_gap, corner), half_gap));
+    double shift =
+        diagonal[last] - corner * corner / (half_gap + copysign(hypot(half_gap, corner), half_gap));
     double x = diagonal[first] - shift, bulge = beside[first];
 
     for (size_t i = first; i < last; i++) {

@@ -79,12 +79,14 @@ static void warn_of_little_text(const struct job *job)
             inputs += (double)all[i]->counts[slice] / (double)all[i]->slices;
         /* Importances alone need only about one. A matrix that reads one token a window does not decide. */
         if (inputs * (double)all[i]->slices >= tokens / 4)
-            wanted = fmax(wanted, (all[i]->rank ? WANTED_INPUTS_A_COLUMN : 1) * (double)all[i]->cols * tokens / inputs);
+            wanted = fmax(wanted, (all[i]->rank ? WANTED_INPUTS_A_COLUMN : 1) * (double)all[i]->cols *
+                                      tokens / inputs);
     }
     if (tokens + 0.5 < wanted)
-        gk_worker_warn(job->runtime.worker,
-                       "%.0f tokens are too few for this model, which needs %.0f; give it %.1f times as much text",
-                       tokens, ceil(wanted), ceil(10 * wanted / tokens) / 10);
+        gk_worker_warn(
+            job->runtime.worker,
+            "%.0f tokens are too few for this model, which needs %.0f; give it %.1f times as much text",
+            tokens, ceil(wanted), ceil(10 * wanted / tokens) / 10);
 }
 
 static bool is_unreached(const struct gk_weight *weight)
@@ -128,10 +130,12 @@ static int lay_out(struct job *job, struct gk_error *err)
         }
     }
     if (!calibration->entries.size)
-        return gk_fail(err, GK_EUNSUPPORTED, "%s: llama.cpp multiplied by none of its tensors", job->runtime.name);
+        return gk_fail(err, GK_EUNSUPPORTED, "%s: llama.cpp multiplied by none of its tensors",
+                       job->runtime.name);
     /* Texts take turns, so under --tokens the last may have had none. */
     for (size_t i = 0; i < GK_MIN(job->corpus->count, job->windows.count); i++) {
-        GK_TRY(gk_keep_string(&calibration->datasets, strdup(gk_base_name(job->corpus->readers[i].path)), err));
+        GK_TRY(
+            gk_keep_string(&calibration->datasets, strdup(gk_base_name(job->corpus->readers[i].path)), err));
         gk_calibration_add_digests(calibration, gk_text_of(job->corpus->readers[i].digest));
     }
     calibration->chunks = (uint32_t)GK_MIN(job->windows.count, UINT32_MAX);
@@ -150,7 +154,8 @@ static int write_entry(const struct job *job, const struct gk_weight *weight,
     GK_TRY(gk_output_write(job->destination.output, entry->sums_at, room, values * sizeof *room, err));
     for (size_t slice = 0; slice < entry->slices; slice++)
         room[slice] = (float)weight->importances->counts[slice];
-    GK_TRY(gk_output_write(job->destination.output, entry->counts_at, room, entry->slices * sizeof *room, err));
+    GK_TRY(
+        gk_output_write(job->destination.output, entry->counts_at, room, entry->slices * sizeof *room, err));
     for (size_t summary = 0; summary < entry->summaries; summary++) {
         ggml_backend_tensor_get(weight->correlations->sketch, room, summary * bytes, bytes);
         GK_TRY(gk_destination_put_summary(&job->destination, entry, summary, room,
@@ -205,7 +210,8 @@ static int run_job(struct job *job, const struct gk_model *model, struct gk_erro
     int status = gk_runnable_open(&job->runnable, job->options, model, err);
 
     if (!status)
-        status = gk_worker_run(job->options, (struct gk_errand){ job->runnable.name, MEMORY_ADVICE, calibrate, job }, err);
+        status = gk_worker_run(job->options,
+                               (struct gk_errand){ job->runnable.name, MEMORY_ADVICE, calibrate, job }, err);
     gk_runnable_close(&job->runnable);
     GK_TRY(status);
     GK_TRY(gk_model_check_unchanged(model, err));

@@ -23,13 +23,15 @@ struct source {
 };
 
 int gk_collector_open(struct gk_collector *collector, struct gk_worker *worker,
-                      const struct gk_eval_options *options, const struct gk_model *model, struct gk_error *err)
+                      const struct gk_eval_options *options, const struct gk_model *model,
+                      struct gk_error *err)
 {
-    *collector = (struct gk_collector){ .weights = calloc(model->tensor_count + 1, sizeof *collector->weights),
-                                        .weight_count = model->tensor_count,
-                                        .worker = worker,
-                                        .threads = options->threads ? options->threads : gk_core_count(),
-                                        .rank = options->rank };
+    *collector =
+        (struct gk_collector){ .weights = calloc(model->tensor_count + 1, sizeof *collector->weights),
+                               .weight_count = model->tensor_count,
+                               .worker = worker,
+                               .threads = options->threads ? options->threads : gk_core_count(),
+                               .rank = options->rank };
     if (!collector->weights)
         return gk_fail_memory(err);
     for (size_t i = 0; i < model->tensor_count; i++)
@@ -55,7 +57,8 @@ static int64_t choose_rank(const struct gk_collector *collector, int64_t cols, i
 {
     if (collector->rank != GK_AUTOMATIC)
         return GK_MIN(collector->rank, cols);
-    return GK_MIN((cols + COLUMNS_A_VECTOR - 1) / COLUMNS_A_VECTOR, slices > 1 ? MOST_VECTORS_A_SLICE : MOST_VECTORS);
+    return GK_MIN((cols + COLUMNS_A_VECTOR - 1) / COLUMNS_A_VECTOR,
+                  slices > 1 ? MOST_VECTORS_A_SLICE : MOST_VECTORS);
 }
 
 static struct source source_of(const struct gk_collector *collector, const struct ggml_tensor *input,
@@ -77,9 +80,10 @@ static struct gk_moments *find_shared(const struct gk_collector *collector, cons
     for (size_t i = collector->sources.size / sizeof *sources; i-- > 0;) {
         struct gk_moments *moments = ((struct gk_moments **)collector->moments.bytes)[i];
 
-        if (sources[i].input == source->input && sources[i].ids == source->ids && sources[i].batch == source->batch &&
-            strcmp(sources[i].name, source->name) == 0 && moments->cols == wanted->cols &&
-            moments->slices == wanted->slices && moments->rank == wanted->rank)
+        if (sources[i].input == source->input && sources[i].ids == source->ids &&
+            sources[i].batch == source->batch && strcmp(sources[i].name, source->name) == 0 &&
+            moments->cols == wanted->cols && moments->slices == wanted->slices &&
+            moments->rank == wanted->rank)
             return moments;
     }
     return NULL;
@@ -96,7 +100,8 @@ static int find_moments(struct gk_collector *collector, const struct ggml_tensor
     *is_new = !*out;
     if (*out)
         return 0;
-    GK_TRY(gk_compute_for(&collector->computes, input->buffer, collector->worker, collector->threads, &wanted.compute, err));
+    GK_TRY(gk_compute_for(&collector->computes, input->buffer, collector->worker, collector->threads,
+                          &wanted.compute, err));
     *out = malloc(sizeof **out);
     gk_buffer_append(&collector->moments, out, sizeof(void *));
     gk_buffer_append(&collector->sources, &source, sizeof source);
@@ -115,8 +120,12 @@ static int assign(struct gk_collector *collector, struct gk_weight *weight, cons
                   struct gk_error *err)
 {
     const struct ggml_tensor *input = product->src[1], *ids = ids_of(product);
-    struct gk_moments own = { .name = weight->tensor->name.bytes, .cols = input->ne[0], .slices = product->src[0]->ne[2] };
-    struct gk_moments pooled = { .name = own.name, .cols = own.cols, .slices = 1, .rank = choose_rank(collector, own.cols, 1) };
+    struct gk_moments own = { .name = weight->tensor->name.bytes,
+                              .cols = input->ne[0],
+                              .slices = product->src[0]->ne[2] };
+    struct gk_moments pooled = {
+        .name = own.name, .cols = own.cols, .slices = 1, .rank = choose_rank(collector, own.cols, 1)
+    };
 
     /* A down projection reads its own expert's neurons, which have nothing to do with another's. */
     bool is_pooled = ids && !gk_text_contains(weight->tensor->name, "down");
@@ -124,12 +133,14 @@ static int assign(struct gk_collector *collector, struct gk_weight *weight, cons
     GK_TRY(find_moments(collector, input, ids, own, &weight->importances, &weight->adds_importances, err));
     weight->correlations = own.rank ? weight->importances : NULL;
     if (is_pooled && pooled.rank)
-        return find_moments(collector, input, NULL, pooled, &weight->correlations, &weight->adds_correlations, err);
+        return find_moments(collector, input, NULL, pooled, &weight->correlations, &weight->adds_correlations,
+                            err);
     return 0;
 }
 
 /* The weight of a product whose input has that weight's columns and slices, or NULL. */
-static struct gk_weight *multiplied_weight(const struct gk_collector *collector, const struct ggml_tensor *node)
+static struct gk_weight *multiplied_weight(const struct gk_collector *collector,
+                                           const struct ggml_tensor *node)
 {
     if ((node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) || !ggml_nelements(node))
         return NULL;

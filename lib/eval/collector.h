@@ -32,7 +32,8 @@ struct gk_collector {
 
 /* It lives in a worker. */
 int gk_collector_open(struct gk_collector *collector, struct gk_worker *worker,
-                      const struct gk_eval_options *options, const struct gk_model *model, struct gk_error *err);
+                      const struct gk_eval_options *options, const struct gk_model *model,
+                      struct gk_error *err);
 
 /* libllama's callback, for a collector. After a batch, the collector's failure must be looked at. */
 bool gk_collector_watch(struct ggml_tensor *node, bool is_asking, void *context);

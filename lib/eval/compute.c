@@ -34,15 +34,17 @@ static ggml_backend_dev_t device_of(ggml_backend_buffer_t buffer)
 {
     ggml_backend_dev_t device = ggml_backend_buft_get_device(ggml_backend_buffer_get_type(buffer));
 
-    return device && !ggml_backend_buffer_is_host(buffer) ? device
-                                                          : ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    return device && !ggml_backend_buffer_is_host(buffer)
+               ? device
+               : ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
 }
 
 static ggml_backend_t open_back_end(ggml_backend_dev_t device, unsigned threads)
 {
     ggml_backend_t back_end = ggml_backend_dev_init(device, NULL);
-    ggml_backend_set_n_threads_t set_threads = (ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(
-        ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
+    ggml_backend_set_n_threads_t set_threads =
+        (ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device),
+                                                                        "ggml_backend_set_n_threads");
 
     if (back_end && set_threads)
         set_threads(back_end, (int)threads);

@@ -31,8 +31,8 @@ static int check_text(const struct gk_eval_options *options, const char *path, s
     if (!status)
         status = read_through(&reader, options->tokens, err);
     if (!status && reader.has_invalid_utf8) {
-        gk_set_error(&warning, GK_OK, 0, "%s: is not all UTF-8, so some of it is garbled; convert it with iconv",
-                     path);
+        gk_set_error(&warning, GK_OK, 0,
+                     "%s: is not all UTF-8, so some of it is garbled; convert it with iconv", path);
         options->warn(warning.message);
     }
     gk_text_reader_close(&reader);
@@ -104,7 +104,8 @@ const char *gk_corpus_find_calibration(const struct gk_corpus *corpus, const str
 
     *is_certain = digests.size > 0;
     for (const struct gk_text_reader *text = corpus->readers; text < corpus->readers + corpus->count; text++)
-        if (*is_certain ? gk_text_contains(digests, text->digest) : names_file(dataset, gk_base_name(text->path)))
+        if (*is_certain ? gk_text_contains(digests, text->digest)
+                        : names_file(dataset, gk_base_name(text->path)))
             return text->path;
     return NULL;
 }

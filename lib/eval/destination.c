@@ -7,19 +7,16 @@
 #include "codec/floats.h"
 #include "eval/eval.h"
 #include "io/publish.h"
+#include "model/alone.h"
 
 /* Of a column's squares. It leaves room for their rounding to F16. */
 #define MOST_SHARE 0.998f
 
-static int check_replacing(const struct gk_destination *destination, struct gk_error *err)
-{
-    return destination->force ? 0 : gk_check_replacing_calibration(destination->path, destination->calibrated, err);
-}
-
 int gk_destination_open(struct gk_destination *destination, struct gk_error *err)
 {
     GK_TRY(gk_output_create(destination->path, 0, &destination->output, err));
-    GK_TRY(check_replacing(destination, err));
+    if (!destination->force)
+        GK_TRY(gk_check_replacing_calibration(destination->path, destination->calibrated, err));
     return gk_output_open(destination->output, err);
 }
 
@@ -48,8 +45,9 @@ static bool pack(const float *vectors, size_t cols, size_t rank, float *shares, 
     return is_finite;
 }
 
-int gk_destination_put_summary(const struct gk_destination *destination, const struct gk_calibration_entry *entry,
-                               uint64_t summary, const float *vectors, float count, struct gk_error *err)
+int gk_destination_put_summary(const struct gk_destination *destination,
+                               const struct gk_calibration_entry *entry, uint64_t summary,
+                               const float *vectors, float count, struct gk_error *err)
 {
     size_t bytes = entry->cols * entry->rank * sizeof(uint16_t);
     float *shares = calloc(entry->cols, sizeof *shares);
@@ -57,10 +55,12 @@ int gk_destination_put_summary(const struct gk_destination *destination, const s
     int status = shares && halves ? 0 : gk_fail_memory(err);
 
     if (!status && !pack(vectors, entry->cols, entry->rank, shares, halves))
-        status = gk_fail(err, GK_EVALUE, "tensor %s: its correlations overflowed; try --device cpu, or --rank 0",
-                         entry->name);
+        status =
+            gk_fail(err, GK_EVALUE, "tensor %s: its correlations overflowed; try --device cpu, or --rank 0",
+                    entry->name);
     if (!status)
-        status = gk_output_write(destination->output, entry->vectors_at + summary * bytes, halves, bytes, err);
+        status =
+            gk_output_write(destination->output, entry->vectors_at + summary * bytes, halves, bytes, err);
     free(shares);
     free(halves);
     GK_TRY(status);
@@ -70,17 +70,31 @@ int gk_destination_put_summary(const struct gk_destination *destination, const s
 
 int gk_destination_publish(struct gk_destination *destination, struct gk_error *err)
 {
-    GK_TRY(check_replacing(destination, err));
-    return gk_publish((struct gk_publication){ .outputs = &destination->output, .count = 1, .sync = true }, err);
+    return gk_publish((struct gk_publication){ .outputs = &destination->output, .count = 1, .sync = true },
+                      err);
 }
 
-int gk_check_score_card(const char *path, bool force, struct gk_error *err)
+static bool is_model(const char *path)
+{
+    struct gk_model *model = NULL;
+    struct gk_error ignored;
+    bool opens = gk_model_open_alone(path, GK_HEADERS_ONLY, &model, &ignored) == 0;
+
+    gk_model_close(model);
+    return opens;
+}
+
+int gk_check_score_card(const char *path, bool force, const struct gk_corpus *corpus, struct gk_error *err)
 {
     struct gk_output *trial;
 
     GK_TRY(gk_output_create(path, 0, &trial, err));
 
-    int status = force ? 0 : gk_check_replacing_score_card(path, err);
+    int status = 0;
+    if (trial->earlier.st_mode && (gk_corpus_has_file(corpus, path) || is_model(path)))
+        status = gk_fail(err, GK_EUSAGE, "%s: is a text or a model; choose another name for the table", path);
+    if (!status && !force)
+        status = gk_check_replacing_score_card(path, err);
     if (!status)
         status = gk_output_open(trial, err);
     gk_output_close(trial);

@@ -21,10 +21,10 @@ int gk_destination_begin(const struct gk_destination *destination, const struct 
                          struct gk_error *err);
 
 /* Writes one summary of an entry that has been laid out. Threads may call it at once. */
-int gk_destination_put_summary(const struct gk_destination *destination, const struct gk_calibration_entry *entry,
-                               uint64_t summary, const float *vectors, float count, struct gk_error *err);
+int gk_destination_put_summary(const struct gk_destination *destination,
+                               const struct gk_calibration_entry *entry, uint64_t summary,
+                               const float *vectors, float count, struct gk_error *err);
 
-/* Applies the rule again, since hours may have passed, and names the file. */
 int gk_destination_publish(struct gk_destination *destination, struct gk_error *err);
 
 #endif

@@ -1,4 +1,5 @@
-/* KL divergence from a prediction that is kept in a few kilobytes, where all its logits take up to a megabyte.
+/* KL divergence from a prediction that is kept in a few kilobytes, where all its logits take up to a
+ * megabyte.
  *
  * Every token with a probability of at least GK_KEPT_PROBABILITY is kept. Each of the others is kept with a
  * chance in proportion to its probability, and then stands for that much. So a sum over the kept tokens is an

@@ -79,7 +79,8 @@ int gk_score(const struct gk_eval_options *options, struct gk_reference *referen
 /* Whether two scores against one reference differ at the 5% level. */
 bool gk_scores_differ(const struct gk_score *a, const struct gk_score *b);
 
-/* The rule for replacing files, for the table that gguf-score writes. It also tries the folder. */
-int gk_check_score_card(const char *path, bool force, struct gk_error *err);
+/* The rule for replacing files, for the table that gguf-score writes. It also tries the folder. Even FORCE
+ * lets it replace neither one of the texts nor a model. */
+int gk_check_score_card(const char *path, bool force, const struct gk_corpus *corpus, struct gk_error *err);
 
 #endif

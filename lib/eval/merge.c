@@ -1,5 +1,5 @@
-/* Merging calibration files. Their moments add, so the vectors of two summaries, weighed by their files' sums,
- * together are a summary of both. Its leading eigenvectors then bring it back to the rank of one. */
+/* Merging calibration files. Their moments add, so the vectors of two summaries, weighed by their files'
+ * sums, together are a summary of both. Its leading eigenvectors then bring it back to the rank of one. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +28,7 @@ struct job {
 struct blend {
     size_t cols, rank, held;
     float *vectors;
-    double *sums;   /* of the squares that they stand for */
+    double *sums; /* of the squares that they stand for */
     float *part_sums, *row;
     double count;
 };
@@ -66,7 +66,8 @@ static int plan_summaries(const struct job *job, struct gk_calibration_entry *en
         if (!found.rank || !job->options->rank)
             continue;
         if (found.cols != entry->cols || (entry->rank && found.summaries != entry->summaries))
-            return gk_fail(err, GK_EUSAGE, "%s: tensor %s: its correlations have another shape than in the other files",
+            return gk_fail(err, GK_EUSAGE,
+                           "%s: tensor %s: its correlations have another shape than in the other files",
                            job->sum.files[i]->input.path, entry->name);
         entry->same_input = found.owner == part ? NULL : found.owner->name.bytes;
         entry->rank = GK_MAX(entry->rank, found.rank);
@@ -105,7 +106,8 @@ static void mix_vectors(const struct blend *blend, const float *mixes, size_t ke
         for (size_t i = 0; i < kept; i++)
             for (size_t j = 0; j < blend->held; j++)
                 for (size_t col = 0; col < width; col++)
-                    strip[i * STRIP + col] += mixes[i * blend->held + j] * blend->vectors[j * blend->cols + start + col];
+                    strip[i * STRIP + col] +=
+                        mixes[i * blend->held + j] * blend->vectors[j * blend->cols + start + col];
         for (size_t i = 0; i < kept; i++)
             memcpy(blend->vectors + i * blend->cols + start, strip + i * STRIP, width * sizeof *strip);
     }
@@ -122,7 +124,8 @@ static int reduce(struct blend *blend, struct gk_error *err)
         for (size_t i = 0; i < held; i++)
             for (size_t j = 0; j <= i; j++)
                 products[j * held + i] = products[i * held + j] +=
-                    dot(blend->vectors + i * cols + start, blend->vectors + j * cols + start, GK_MIN(cols - start, STRIP));
+                    dot(blend->vectors + i * cols + start, blend->vectors + j * cols + start,
+                        GK_MIN(cols - start, STRIP));
     if (!status)
         status = gk_diagonalize(products, held, values, err);
     if (!status)
@@ -146,7 +149,8 @@ static int read_part_sums(const struct blend *blend, const struct gk_imatrix *fi
     for (uint64_t slice = first; slice < first + slices; slice++)
         inputs += part->divisors[slice];
     for (uint64_t slice = first; !status && inputs > 0 && slice < first + slices; slice++) {
-        status = gk_imatrix_read(file, part, slice * blend->cols, (uint32_t)blend->cols, &reader, blend->row, err);
+        status =
+            gk_imatrix_read(file, part, slice * blend->cols, (uint32_t)blend->cols, &reader, blend->row, err);
         for (size_t col = 0; !status && col < blend->cols; col++)
             blend->part_sums[col] += blend->row[col] * (float)(count * part->divisors[slice] / inputs);
     }
@@ -154,8 +158,8 @@ static int read_part_sums(const struct blend *blend, const struct gk_imatrix *fi
     return status;
 }
 
-static int add_file(struct blend *blend, const struct gk_imatrix *file, const struct gk_calibration_entry *entry,
-                    uint64_t summary, struct gk_error *err)
+static int add_file(struct blend *blend, const struct gk_imatrix *file,
+                    const struct gk_calibration_entry *entry, uint64_t summary, struct gk_error *err)
 {
     const struct gk_imatrix_entry *part;
     struct gk_correlations found;
@@ -175,7 +179,8 @@ static int add_file(struct blend *blend, const struct gk_imatrix *file, const st
     GK_TRY(read_part_sums(blend, file, part, summary, entry->slices / entry->summaries, count, err));
     blend->count += count;
     for (size_t col = 0; col < cols; col++) {
-        double total = blend->sums[col] + blend->part_sums[col], share = total > 0 ? blend->sums[col] / total : 0;
+        double total = blend->sums[col] + blend->part_sums[col],
+               share = total > 0 ? blend->sums[col] / total : 0;
 
         blend->row[col] = (float)sqrt(share);
         blend->part_sums[col] = (float)sqrt(1 - share);
@@ -203,7 +208,8 @@ static int merge_summary(const struct job *job, const struct gk_calibration_entr
     for (size_t i = 0; !status && i < job->sum.count; i++)
         status = add_file(&blend, job->sum.files[i], entry, summary, err);
     if (!status)
-        status = gk_destination_put_summary(&job->destination, entry, summary, blend.vectors, (float)blend.count, err);
+        status = gk_destination_put_summary(&job->destination, entry, summary, blend.vectors,
+                                            (float)blend.count, err);
     free(blend.vectors);
     free(blend.sums);
     free(blend.part_sums);
@@ -247,7 +253,8 @@ static int merge(struct job *job, struct gk_error *err)
 
     for (size_t i = 0; stat(job->destination.path, &output) == 0 && i < job->sum.count; i++)
         if (gk_input_is(&job->sum.files[i]->input, &output))
-            return gk_fail(err, GK_EUSAGE, "%s: is an input; choose another name for the output", job->destination.path);
+            return gk_fail(err, GK_EUSAGE, "%s: is an input; choose another name for the output",
+                           job->destination.path);
     GK_TRY(gk_destination_open(&job->destination, err));
     for (; gk_calibration_entry(calibration, count); count++)
         GK_TRY(plan_summaries(job, gk_calibration_entry(calibration, count), err));

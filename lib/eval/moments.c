@@ -48,7 +48,8 @@ int gk_moments_open(struct gk_moments *moments, struct gk_error *err)
     moments->scale = ggml_new_tensor_3d(context, GGML_TYPE_F32, moments->cols, 1, moments->slices);
     moments->squares = ggml_new_tensor_3d(context, GGML_TYPE_F32, 1, moments->cols, moments->slices);
     if (moments->rank) {
-        moments->basis = ggml_new_tensor_3d(context, GGML_TYPE_F32, moments->cols, moments->rank, moments->slices);
+        moments->basis =
+            ggml_new_tensor_3d(context, GGML_TYPE_F32, moments->cols, moments->rank, moments->slices);
         moments->sketch = ggml_dup_tensor(context, moments->basis);
     }
     GK_TRY(gk_compute_allocate(moments->compute, context, err));
@@ -73,7 +74,8 @@ int gk_moments_collect(struct gk_moments *moments, struct gk_error *err)
     ggml_backend_tensor_set(moments->squares, squares, 0, size * sizeof *squares);
     free(squares);
     return is_finite ? 0
-                     : gk_fail(err, GK_EVALUE, "tensor %s: its inputs are not finite; check the model with gguf-verify",
+                     : gk_fail(err, GK_EVALUE,
+                               "tensor %s: its inputs are not finite; check the model with gguf-verify",
                                moments->name);
 }
 
@@ -123,7 +125,8 @@ struct routing {
     float *is_real; /* 0 for padding */
 };
 
-static struct ggml_tensor *slices_of(struct ggml_context *graph, struct ggml_tensor *whole, struct block block)
+static struct ggml_tensor *slices_of(struct ggml_context *graph, struct ggml_tensor *whole,
+                                     struct block block)
 {
     return ggml_view_3d(graph, whole, whole->ne[0], whole->ne[1], block.slices, whole->nb[1], whole->nb[2],
                         (size_t)block.first_slice * whole->nb[2]);
@@ -139,7 +142,8 @@ static void add_block(const struct gk_moments *moments, struct ggml_context *gra
     struct ggml_tensor *columns = gk_transposed(graph, scaled);
 
     if (moments->rank && moments->is_scaled) {
-        struct ggml_tensor *along_basis = gk_row_products(graph, scaled, slices_of(graph, moments->basis, block));
+        struct ggml_tensor *along_basis =
+            gk_row_products(graph, scaled, slices_of(graph, moments->basis, block));
 
         gk_graph_add(moments->compute,
                      ggml_add_inplace(graph, slices_of(graph, moments->sketch, block),
@@ -163,8 +167,10 @@ static int run_blocks(const struct gk_moments *moments, const struct ggml_tensor
         rows = ggml_cast(graph, rows, GGML_TYPE_F32);
     rows = ggml_reshape_2d(graph, rows, moments->cols, ggml_nrows(rows));
     if (routing->sources) {
-        rows = ggml_get_rows(graph, rows, gk_graph_input(compute, GGML_TYPE_I32, routing->rows, 1, 1, routing->sources));
-        rows = ggml_mul(graph, rows, gk_graph_input(compute, GGML_TYPE_F32, 1, routing->rows, 1, routing->is_real));
+        rows = ggml_get_rows(graph, rows,
+                             gk_graph_input(compute, GGML_TYPE_I32, routing->rows, 1, 1, routing->sources));
+        rows = ggml_mul(graph, rows,
+                        gk_graph_input(compute, GGML_TYPE_F32, 1, routing->rows, 1, routing->is_real));
     }
     for (size_t i = 0; i < routing->block_count; i++)
         add_block(moments, graph, rows, routing->blocks[i]);
@@ -214,7 +220,8 @@ static int route(struct gk_moments *moments, const struct ggml_tensor *input, co
         int32_t expert = expert_at(ids, values, choice);
 
         if (expert < 0 || expert >= experts)
-            return gk_fail(err, GK_EVALUE, "tensor %s: a token is routed to no expert; check the model with gguf-verify",
+            return gk_fail(err, GK_EVALUE,
+                           "tensor %s: a token is routed to no expert; check the model with gguf-verify",
                            moments->name);
         loads[expert]++;
         moments->counts[expert]++;
@@ -229,7 +236,8 @@ static int route(struct gk_moments *moments, const struct ggml_tensor *input, co
         int64_t expert = expert_at(ids, values, choice), order = placed[expert]++;
         int64_t row = order < common ? expert * common + order : loads[expert] + order - common;
 
-        routing->sources[row] = (int32_t)(choice / ids->ne[0] * input->ne[1] + choice % ids->ne[0] % input->ne[1]);
+        routing->sources[row] =
+            (int32_t)(choice / ids->ne[0] * input->ne[1] + choice % ids->ne[0] % input->ne[1]);
         routing->is_real[row] = 1;
     }
     return 0;
@@ -249,7 +257,8 @@ static int find_routing(struct gk_moments *moments, const struct ggml_tensor *in
 
     char *values = malloc(ggml_nbytes(ids));
     int64_t *loads = calloc(2 * (size_t)moments->slices, sizeof *loads);
-    int status = values && loads ? route(moments, input, ids, values, loads, routing, err) : gk_fail_memory(err);
+    int status =
+        values && loads ? route(moments, input, ids, values, loads, routing, err) : gk_fail_memory(err);
     free(values);
     free(loads);
     return status;

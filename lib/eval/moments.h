@@ -28,8 +28,8 @@ struct gk_moments {
 /* The caller has set the first five fields. */
 int gk_moments_open(struct gk_moments *moments, struct gk_error *err);
 
-/* Adds the rows of INPUT, a tensor of the model's graph. With IDS, each goes to the experts that its token was
- * routed to. Otherwise the slices take equal runs of them. */
+/* Adds the rows of INPUT, a tensor of the model's graph. With IDS, each goes to the experts that its token
+ * was routed to. Otherwise the slices take equal runs of them. */
 int gk_moments_add(struct gk_moments *moments, const struct ggml_tensor *input, const struct ggml_tensor *ids,
                    struct gk_error *err);
 

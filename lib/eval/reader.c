@@ -195,7 +195,8 @@ static const char *content_of(json_t *message)
 
     if (!json_is_array(content))
         return json_is_null(content) ? "" : json_string_value(content);
-    json_array_foreach (content, index, part) {
+    json_array_foreach(content, index, part)
+    {
         const json_t *text = json_object_get(part, "text");
 
         if (json_is_string(text))
@@ -225,7 +226,8 @@ static int read_chat(struct gk_text_reader *reader, const json_t *messages, stru
     size_t index;
 
     reader->turns.size = 0;
-    json_array_foreach (messages, index, message) {
+    json_array_foreach(messages, index, message)
+    {
         struct gk_chat_turn turn = { role_of(message), content_of(message) };
 
         if (!turn.role || !turn.content)
@@ -244,11 +246,11 @@ static int read_record(struct gk_text_reader *reader, struct gk_text line, struc
     json_error_t fault;
 
     json_decref(reader->record);
-    reader->record =
-        json_loadb(line.bytes, line.size, JSON_FLAGS, &fault);
+    reader->record = json_loadb(line.bytes, line.size, JSON_FLAGS, &fault);
     if (!reader->record)
-        return gk_fail(err, GK_EFORMAT, "%s: line %" PRIu64 ": %s; JSON Lines has one whole value on each line",
-                       reader->path, reader->line, fault.text);
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: line %" PRIu64 ": %s; JSON Lines has one whole value on each line", reader->path,
+                       reader->line, fault.text);
 
     const json_t *record = reader->record;
     const json_t *messages = json_is_object(record) ? json_object_get(record, "messages") : record;

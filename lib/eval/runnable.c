@@ -40,13 +40,14 @@ static int write_copy(const struct gk_eval_options *options, const struct gk_mod
     return status;
 }
 
-static int open_copy(struct gk_runnable *runnable, const struct gk_eval_options *options, struct gk_error *err)
+static int open_copy(struct gk_runnable *runnable, const struct gk_eval_options *options,
+                     struct gk_error *err)
 {
     const char *folder = gk_spool_folder(options->opening);
     char *path;
 
-    gk_notify(options->opening, "%s: is written as one temporary GGUF file in %s for llama.cpp", runnable->name,
-              folder);
+    gk_notify(options->opening, "%s: is written as one temporary GGUF file in %s for llama.cpp",
+              runnable->name, folder);
     GK_TRY(gk_hidden_name(folder, "gguf", &path, err));
 
     int status = write_copy(options, runnable->model, path, err);

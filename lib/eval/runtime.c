@@ -20,6 +20,10 @@
 #define CPU_BATCH 512
 #define GPU_BATCH 2048
 
+#if !HAVE_DECL_LLAMA_MODEL_N_EMBD_OUT
+#define llama_model_n_embd_out llama_model_n_embd
+#endif
+
 /* The first error is the cause, and those after it only repeat that something failed. */
 static void log_first_error(enum ggml_log_level level, const char *text, void *context)
 {
@@ -56,7 +60,8 @@ static bool is_named(ggml_backend_dev_t device, const char *wanted)
         return false;
     if (wanted[letters])
         return strcmp(name + letters, wanted + letters + 1) == 0;
-    return !name[letters] || (isdigit((unsigned char)name[letters]) && !isdigit((unsigned char)name[letters - 1]));
+    return !name[letters] ||
+           (isdigit((unsigned char)name[letters]) && !isdigit((unsigned char)name[letters - 1]));
 }
 
 static size_t list_gpus(enum ggml_backend_dev_type type, const char *wanted, ggml_backend_dev_t *gpus)
@@ -83,9 +88,10 @@ static int choose_gpus(struct gk_runtime *runtime, const struct gk_eval_options 
         count = list_gpus(GGML_BACKEND_DEVICE_TYPE_GPU, wanted, gpus);
         count = count ? count : list_gpus(GGML_BACKEND_DEVICE_TYPE_IGPU, wanted, gpus);
         if (wanted && !count)
-            return gk_fail(err, GK_EDEVICE,
-                           "--device %s: this libllama has no such GPU; llama-bench --list-devices names its own",
-                           wanted);
+            return gk_fail(
+                err, GK_EDEVICE,
+                "--device %s: this libllama has no such GPU; llama-bench --list-devices names its own",
+                wanted);
     }
     while (kept < count && ggml_backend_dev_backend_reg(gpus[kept]) == ggml_backend_dev_backend_reg(gpus[0]))
         kept++;
@@ -244,8 +250,9 @@ int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error
         for (uint32_t i = encoded; i < batch->lengths[window]; i++) {
             size_t at = (size_t)window * runtime->context + i;
 
-            runtime->places[at] = add_token(&runtime->input, batch->tokens[at], window, i - encoded + (encoded > 0),
-                                            all_outputs || !gives_logits(runtime) || batch->is_scored[at]);
+            runtime->places[at] =
+                add_token(&runtime->input, batch->tokens[at], window, i - encoded + (encoded > 0),
+                          all_outputs || !gives_logits(runtime) || batch->is_scored[at]);
         }
     }
     if (llama_decode(runtime->state, runtime->input))

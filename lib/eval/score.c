@@ -111,7 +111,8 @@ static int run_batch(struct pass *pass, struct gk_error *err)
 /* The record is read in the order that it was written, so one function serves both. */
 static bool transfer(const struct pass *pass, void *bytes, size_t size)
 {
-    return (pass->corpus ? fwrite(bytes, 1, size, pass->record) : fread(bytes, 1, size, pass->record)) == size;
+    return (pass->corpus ? fwrite(bytes, 1, size, pass->record) : fread(bytes, 1, size, pass->record)) ==
+           size;
 }
 
 static bool transfer_batch(struct pass *pass)
@@ -182,7 +183,8 @@ static int judge_output(void *context, size_t index, struct gk_error *err)
     }
     if (isfinite(sample->distance) && isfinite(sample->surprise))
         return 0;
-    return gk_fail(err, GK_EREJECTED, "%s: its outputs in llama.cpp are not finite; check it with gguf-verify",
+    return gk_fail(err, GK_EREJECTED,
+                   "%s: its outputs in llama.cpp are not finite; check it with gguf-verify",
                    pass->runtime.name);
 }
 
@@ -331,8 +333,8 @@ int gk_score(const struct gk_eval_options *options, struct gk_reference *referen
 
     int status = pass.samples ? run_pass(&pass, model, err) : gk_fail_memory(err);
     if (!status)
-        status = gk_summarize_samples(pass.samples, facts->samples, facts->is_embedding ? 1 : DEPENDENT_TOKENS,
-                                      out, err);
+        status = gk_summarize_samples(pass.samples, facts->samples,
+                                      facts->is_embedding ? 1 : DEPENDENT_TOKENS, out, err);
     gk_shared_free(pass.samples, bytes);
     return status;
 }

@@ -16,7 +16,8 @@ static double percentile(const struct gk_sample *sorted, size_t count, double sh
     double place = share * (double)(count - 1);
     size_t below = (size_t)place, above = GK_MIN(below + 1, count - 1);
 
-    return sorted[below].distance + (place - (double)below) * (sorted[above].distance - sorted[below].distance);
+    return sorted[below].distance +
+           (place - (double)below) * (sorted[above].distance - sorted[below].distance);
 }
 
 int gk_summarize_samples(struct gk_sample *samples, size_t count, size_t run, struct gk_score *out,

@@ -34,22 +34,25 @@ static struct ggml_tensor *small_input(const struct work *work)
 {
     const struct gk_moments *moments = work->moments;
 
-    return gk_graph_input(moments->compute, GGML_TYPE_F32, moments->rank, moments->rank, moments->slices, work->small);
+    return gk_graph_input(moments->compute, GGML_TYPE_F32, moments->rank, moments->rank, moments->slices,
+                          work->small);
 }
 
 static struct ggml_tensor *factors_input(const struct work *work, int64_t cols)
 {
-    return gk_graph_input(work->moments->compute, GGML_TYPE_F32, cols, 1, work->moments->slices, work->factors);
+    return gk_graph_input(work->moments->compute, GGML_TYPE_F32, cols, 1, work->moments->slices,
+                          work->factors);
 }
 
 /* Each row of MIXES says how much of each of VECTORS goes into one new vector. */
-static struct ggml_tensor *mix(struct ggml_context *graph, struct ggml_tensor *vectors, struct ggml_tensor *mixes)
+static struct ggml_tensor *mix(struct ggml_context *graph, struct ggml_tensor *vectors,
+                               struct ggml_tensor *mixes)
 {
     return gk_row_products(graph, gk_transposed(graph, vectors), mixes);
 }
 
-static struct ggml_tensor *store(const struct work *work, struct ggml_context *graph, struct ggml_tensor *value,
-                                 struct ggml_tensor *place)
+static struct ggml_tensor *store(const struct work *work, struct ggml_context *graph,
+                                 struct ggml_tensor *value, struct ggml_tensor *place)
 {
     struct ggml_tensor *stored = ggml_cpy(graph, value, place);
 
@@ -89,7 +92,8 @@ static void change_scales(const struct work *work, bool is_final)
         double level = work->levels[i / cols], count = (double)moments->counts[i / cols];
 
         if (moments->sums[i] > 0)
-            work->factors[i] = (float)((is_final ? sqrt(level / moments->sums[i]) : sqrt(level / count) * moments->scales[i]) /
+            work->factors[i] = (float)((is_final ? sqrt(level / moments->sums[i])
+                                                 : sqrt(level / count) * moments->scales[i]) /
                                        work->factors[i]);
         else
             work->factors[i] = 0;
@@ -106,7 +110,8 @@ static int factor(const struct work *work, bool is_final, struct gk_error *err)
 
     struct ggml_context *graph = gk_graph_begin(moments->compute);
     struct ggml_tensor *vectors = mix(graph, moments->sketch, small_input(work));
-    vectors = store(work, graph, ggml_mul(graph, vectors, factors_input(work, moments->cols)), moments->sketch);
+    vectors =
+        store(work, graph, ggml_mul(graph, vectors, factors_input(work, moments->cols)), moments->sketch);
     if (!is_final)
         vectors = store(work, graph, ggml_add(graph, vectors, ggml_scale(graph, moments->basis, BASIS_KEPT)),
                         moments->basis);
@@ -119,7 +124,8 @@ static int restart(const struct work *work, struct gk_error *err)
 {
     struct gk_moments *moments = work->moments;
     struct ggml_context *graph = gk_graph_begin(moments->compute);
-    struct ggml_tensor *basis = store(work, graph, mix(graph, moments->basis, small_input(work)), moments->basis);
+    struct ggml_tensor *basis =
+        store(work, graph, mix(graph, moments->basis, small_input(work)), moments->basis);
     struct ggml_tensor *sketch = mix(graph, moments->sketch, gk_row_products(graph, moments->sketch, basis));
 
     for (int64_t slice = 0; slice < moments->slices; slice++)

@@ -1,8 +1,9 @@
 /* From sketches of moments to a few vectors that hold most of their correlations.
  *
- * With C the scaled moments and S = C B their sketch, S (B'S)^-1 S' is a part of C, and nearly the best one of
- * its rank if B spans C's leading eigenvectors. A random B is far from that. So from time to time B becomes
- * the span of the estimate so far, as in subspace iteration, and the sketch starts again from that estimate. */
+ * With C the scaled moments and S = C B their sketch, S (B'S)^-1 S' is a part of C, and nearly the best one
+ * of its rank if B spans C's leading eigenvectors. A random B is far from that. So from time to time B
+ * becomes the span of the estimate so far, as in subspace iteration, and the sketch starts again from that
+ * estimate. */
 #ifndef GK_EVAL_SUMMARY_H
 #define GK_EVAL_SUMMARY_H
 

@@ -20,8 +20,8 @@ static int tokenize(const struct gk_runtime *runtime, struct gk_text text, bool 
         if (!out->ids)
             return gk_fail_memory(err);
 
-        int32_t count =
-            llama_tokenize(runtime->vocab, text.bytes, (int32_t)text.size, out->ids, room, false, parse_special);
+        int32_t count = llama_tokenize(runtime->vocab, text.bytes, (int32_t)text.size, out->ids, room, false,
+                                       parse_special);
         out->count = (size_t)GK_MAX(count, 0);
         if (count >= 0)
             return 0;
@@ -63,7 +63,8 @@ int gk_tokenize_text(const struct gk_runtime *runtime, struct gk_text text, stru
     if (!status)
         status = tokenize(runtime, (struct gk_text){ seam->bytes, seam->size }, false, &before, err);
     if (!status)
-        status = tokenize(runtime, (struct gk_text){ (const char *)joined.bytes, joined.size }, false, &all, err);
+        status =
+            tokenize(runtime, (struct gk_text){ (const char *)joined.bytes, joined.size }, false, &all, err);
     if (!status)
         status = append(all, before.count, out, err);
     keep_seam(text, seam);

@@ -37,7 +37,8 @@ int gk_windows_open(struct gk_windows *windows, struct gk_runtime *runtime, stru
         gk_worker_warn(runtime->worker, "%s: was trained with a context of %d, and --context is %" PRIu32,
                        runtime->name, trained, runtime->context);
 
-    int32_t marks = llama_tokenize(runtime->vocab, "", 0, windows->marks, GK_COUNT(windows->marks), true, false);
+    int32_t marks =
+        llama_tokenize(runtime->vocab, "", 0, windows->marks, GK_COUNT(windows->marks), true, false);
     windows->opening = marks > 0 && windows->marks[0] == llama_vocab_bos(runtime->vocab) &&
                        (marks > 1 || llama_vocab_get_add_bos(runtime->vocab));
     if (marks > 0 && (runtime->kind == GK_EMBEDDER || runtime->kind == GK_RERANKER))
@@ -63,7 +64,8 @@ static int queue_passage(const struct gk_windows *windows, struct gk_window_sour
     struct gk_passage passage;
 
     if (before)
-        memmove(queue->bytes, (struct gk_token *)queue->bytes + source->first, before * sizeof(struct gk_token));
+        memmove(queue->bytes, (struct gk_token *)queue->bytes + source->first,
+                before * sizeof(struct gk_token));
     queue->size = before * sizeof(struct gk_token);
     source->first = 0;
     GK_TRY(gk_text_reader_next(source->reader, &passage, err));
@@ -85,7 +87,8 @@ static int queue_passage(const struct gk_windows *windows, struct gk_window_sour
 
 /* As llama-perplexity has it: the opening mark takes the place of the first token, and the second half is
  * scored. Returns whether the window has anything to score. */
-static bool put_window(const struct gk_windows *windows, const struct gk_window_source *source, uint32_t count)
+static bool put_window(const struct gk_windows *windows, const struct gk_window_source *source,
+                       uint32_t count)
 {
     struct gk_batch *batch = &windows->runtime->batch;
     size_t start = (size_t)batch->windows * windows->runtime->context;
@@ -111,7 +114,8 @@ static bool put_window(const struct gk_windows *windows, const struct gk_window_
 static int add_window(struct gk_windows *windows, struct gk_window_source *source, struct gk_error *err)
 {
     struct gk_batch *batch = &windows->runtime->batch;
-    uint32_t room = windows->runtime->context - (is_embedded(windows) ? windows->opening + windows->closing : 0);
+    uint32_t room =
+        windows->runtime->context - (is_embedded(windows) ? windows->opening + windows->closing : 0);
 
     while (!source->is_spent) {
         if (!queued(source) || (queued(source) < room && source->is_in_document)) {
@@ -134,7 +138,8 @@ static int add_window(struct gk_windows *windows, struct gk_window_source *sourc
     }
     if (!source->windows)
         return gk_fail(err, GK_EUSAGE, "%s: has %s", source->reader->path,
-                       source->is_chat ? "no turn of the assistant's to score" : "too little text for one window");
+                       source->is_chat ? "no turn of the assistant's to score"
+                                       : "too little text for one window");
     return 0;
 }
 

@@ -91,7 +91,8 @@ void gk_worker_warn(struct gk_worker *worker, const char *format, ...)
 
 void gk_worker_progress(struct gk_worker *worker, double share)
 {
-    post(worker, &(struct message){ .kind = PROGRESS, .steps = (uint64_t)(GK_MIN(share, 1) * PROGRESS_STEPS) });
+    post(worker,
+         &(struct message){ .kind = PROGRESS, .steps = (uint64_t)(GK_MIN(share, 1) * PROGRESS_STEPS) });
 }
 
 /* The log's last lines, as one. */
@@ -115,8 +116,8 @@ static const char *read_cause(const struct gk_worker *worker, char tail[LOG_TAIL
 /* libllama has no code for this, and each back end words it differently. */
 static bool is_about_memory(const char *cause)
 {
-    static const char *const signs[] = { "out of memory",   "OutOfDeviceMemory",      "OutOfHostMemory",
-                                         "bad_alloc",       "failed to allocate",     "unable to allocate",
+    static const char *const signs[] = { "out of memory",       "OutOfDeviceMemory",     "OutOfHostMemory",
+                                         "bad_alloc",           "failed to allocate",    "unable to allocate",
                                          "insufficient memory", "Cannot allocate memory" };
 
     for (size_t i = 0; i < GK_COUNT(signs); i++)
@@ -151,8 +152,8 @@ static _Noreturn void be_the_child(struct gk_worker *worker, pid_t parent)
 }
 
 /* Passes messages on until the child has ended, or the job is cancelled. */
-static int follow(const struct gk_eval_options *options, const struct gk_worker *worker,
-                  struct message *last, struct gk_error *err)
+static int follow(const struct gk_eval_options *options, const struct gk_worker *worker, struct message *last,
+                  struct gk_error *err)
 {
     uint64_t steps = 0;
 

@@ -14,7 +14,7 @@
 #include "base/util.h"
 
 /* Not /tmp, which is often in memory. */
-static const char *spool_folder(const struct gk_open_options *options)
+const char *gk_spool_folder(const struct gk_open_options *options)
 {
     const char *folder = options->temp_dir ? options->temp_dir : getenv("TMPDIR");
 
@@ -26,17 +26,17 @@ static int open_spool(struct gk_spool *spool, const char *name, const struct gk_
 {
     char *path;
 
-    if (asprintf(&path, "%s/.ggufkit-XXXXXX", spool_folder(options)) < 0)
+    if (asprintf(&path, "%s/.ggufkit-XXXXXX", gk_spool_folder(options)) < 0)
         return gk_fail_memory(err);
     spool->fd = mkostemp(path, O_CLOEXEC);
 
     int status = spool->fd < 0 ? gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
-                                               spool_folder(options))
+                                               gk_spool_folder(options))
                                : 0;
     if (!status) {
         unlink(path);
         snprintf(spool->location, sizeof spool->location, "/proc/self/fd/%d", spool->fd);
-        gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, spool_folder(options));
+        gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, gk_spool_folder(options));
     }
     free(path);
     return status;
@@ -69,7 +69,7 @@ static int check_room(const struct gk_spool *spool, const struct spooling *spool
         (uint64_t)system.f_bavail * (uint64_t)system.f_frsize >= needed)
         return 0;
     return gk_fail(err, GK_ESYSTEM, "%s: no space to unpack its %" PRIu64 " bytes in %s; see --temp-dir",
-                   spooling->input.path, spooling->end, spool_folder(spooling->options));
+                   spooling->input.path, spooling->end, gk_spool_folder(spooling->options));
 }
 
 /* A few compressed bytes can stand for more than any disk holds, so the header is read at once. */
@@ -113,7 +113,7 @@ static int fill(struct gk_spool *spool, struct gk_stream *stream, uint8_t *buffe
 
             if (put < 0)
                 return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)",
-                                     spooling->input.path, spool_folder(spooling->options));
+                                     spooling->input.path, gk_spool_folder(spooling->options));
             done += (size_t)put;
         }
         spool->bytes += got;

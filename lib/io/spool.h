@@ -24,6 +24,7 @@ int gk_spool_keep(struct gk_spool *spool, struct gk_stream *stream, const char *
                   const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
                   struct gk_error *err);
 
+const char *gk_spool_folder(const struct gk_open_options *options);
 void gk_spool_close(struct gk_spool *spool);
 
 #endif

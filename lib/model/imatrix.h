@@ -20,6 +20,7 @@ struct gk_imatrix_entry {
 
 struct gk_imatrix {
     struct gk_input input;
+    struct gk_model *gguf; /* NULL in the legacy format */
     bool legacy, big_endian;
     struct gk_imatrix_entry *entries; /* sorted by name */
     size_t entry_count;

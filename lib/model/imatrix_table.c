@@ -103,13 +103,8 @@ static int read_pairs(struct gk_imatrix *imatrix, const struct gk_model *file, s
 
 static int read_gguf(struct gk_imatrix *imatrix, struct gk_error *err)
 {
-    struct gk_model *file;
-
-    GK_TRY(gk_model_open(&(const char *){ imatrix->input.path }, 1, &file, err));
-
-    int status = read_pairs(imatrix, file, err);
-    gk_model_close(file);
-    return status;
+    GK_TRY(gk_model_open(&(const char *){ imatrix->input.path }, 1, &imatrix->gguf, err));
+    return read_pairs(imatrix, imatrix->gguf, err);
 }
 
 /* Legacy: a count of entries; for each a name, its calls and its values; perhaps chunks and a dataset. */
@@ -259,6 +254,7 @@ void gk_imatrix_close(struct gk_imatrix *imatrix)
         free(imatrix->entries[i].divisors);
     }
     free(imatrix->entries);
+    gk_model_close(imatrix->gguf);
     gk_buffer_free(&imatrix->dataset);
     gk_input_free(&imatrix->input);
     free(imatrix);

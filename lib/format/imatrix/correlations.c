@@ -13,12 +13,12 @@
 
 static int refuse(const struct gk_imatrix *imatrix, const char *name, const char *why, struct gk_error *err)
 {
-    return gk_fail(err, GK_EFORMAT, "%s: tensor %s: its correlations %s; calibrate again", imatrix->input.path,
-                   name, why);
+    return gk_fail(err, GK_EFORMAT, "%s: tensor %s: its correlations %s; calibrate again",
+                   imatrix->input.path, name, why);
 }
 
-static const struct gk_tensor *find_part(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry,
-                                         const char *suffix)
+static const struct gk_tensor *find_part(const struct gk_imatrix *imatrix,
+                                         const struct gk_imatrix_entry *entry, const char *suffix)
 {
     char name[GK_MAX_NAME_BYTES + sizeof GK_VECTORS];
 
@@ -47,7 +47,8 @@ int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatr
         !gk_metadata_unsigned(gk_model_metadata(imatrix->gguf), GK_KEY_CALIBRATION_VERSION, &version))
         return 0;
     if (version > GK_CALIBRATION_VERSION)
-        return gk_fail(err, GK_EUNSUPPORTED, "%s: is a calibration file of version %" PRIu64 "; use a newer ggufkit",
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: is a calibration file of version %" PRIu64 "; use a newer ggufkit",
                        imatrix->input.path, version);
     snprintf(key, sizeof key, GK_KEY_SAME_INPUT "%s", entry->name.bytes);
 
@@ -71,7 +72,8 @@ int gk_correlations_read(const struct gk_imatrix *imatrix, const struct gk_corre
                          uint64_t summary, float *vectors, float *count, struct gk_error *err)
 {
     size_t size = correlations->rank * correlations->cols;
-    struct gk_window rows = { summary * correlations->rank, 0, correlations->rank, (uint32_t)correlations->cols };
+    struct gk_window rows = { summary * correlations->rank, 0, correlations->rank,
+                              (uint32_t)correlations->cols };
     uint16_t *halves = malloc(size * sizeof *halves);
     struct gk_reader reader = { 0 };
     int status = halves ? 0 : gk_fail_memory(err);

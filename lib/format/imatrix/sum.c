@@ -15,7 +15,8 @@
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct gk_calibration_entry *)a)->name, ((const struct gk_calibration_entry *)b)->name);
+    return strcmp(((const struct gk_calibration_entry *)a)->name,
+                  ((const struct gk_calibration_entry *)b)->name);
 }
 
 /* A file may have a stack's importances as one long row, so the finest division is kept. */
@@ -40,7 +41,9 @@ static int unite(const struct gk_imatrix_sum *sum, struct gk_calibration_entry *
         entry->slices = GK_MAX(entry->slices, part->counts);
     }
     entry->cols = values / entry->slices;
-    return entry->cols <= UINT32_MAX ? 0 : gk_fail(err, GK_ELIMIT, "tensor %s: has too many importances", entry->name);
+    return entry->cols <= UINT32_MAX
+               ? 0
+               : gk_fail(err, GK_ELIMIT, "tensor %s: has too many importances", entry->name);
 }
 
 static int list_entries(struct gk_imatrix_sum *sum, struct gk_error *err)
@@ -50,7 +53,8 @@ static int list_entries(struct gk_imatrix_sum *sum, struct gk_error *err)
 
     for (size_t i = 0; i < sum->count; i++)
         for (size_t j = 0; j < sum->files[i]->entry_count; j++)
-            gk_buffer_append(list, &(struct gk_calibration_entry){ .name = sum->files[i]->entries[j].name.bytes },
+            gk_buffer_append(list,
+                             &(struct gk_calibration_entry){ .name = sum->files[i]->entries[j].name.bytes },
                              sizeof(struct gk_calibration_entry));
     if (list->failed)
         return gk_fail_memory(err);
@@ -118,8 +122,10 @@ static int add_provenance(struct gk_imatrix_sum *sum, const struct gk_imatrix *f
     calibration->chunk_size = (uint32_t)GK_MIN(GK_MAX(calibration->chunk_size, chunk_size), UINT32_MAX);
     calibration->chunks += GK_MIN(file->chunks, UINT32_MAX - calibration->chunks);
     if (!file->gguf)
-        return add_dataset(calibration, (struct gk_text){ (const char *)file->dataset.bytes, file->dataset.size }, err);
-    gk_calibration_add_digests(calibration, gk_metadata_text(gk_model_metadata(file->gguf), GK_KEY_TEXT_DIGESTS));
+        return add_dataset(calibration,
+                           (struct gk_text){ (const char *)file->dataset.bytes, file->dataset.size }, err);
+    gk_calibration_add_digests(calibration,
+                               gk_metadata_text(gk_model_metadata(file->gguf), GK_KEY_TEXT_DIGESTS));
     for (struct gk_array array = find_array(file, GK_KEY_DATASETS); next_text(&array, &name);)
         GK_TRY(add_dataset(calibration, name, err));
     for (struct gk_array array = find_array(file, GK_KEY_UNREACHED); next_text(&array, &name);)
@@ -139,8 +145,10 @@ int gk_imatrix_sum_open(struct gk_imatrix_sum *sum, const char *const *paths, si
 
         const struct gk_input *input = &sum->files[i]->input;
         for (size_t earlier = 0; earlier < i; earlier++)
-            if (sum->files[earlier]->input.device == input->device && sum->files[earlier]->input.inode == input->inode)
-                return gk_fail(err, GK_EUSAGE, "%s: is given twice, and would count double; keep one", paths[i]);
+            if (sum->files[earlier]->input.device == input->device &&
+                sum->files[earlier]->input.inode == input->inode)
+                return gk_fail(err, GK_EUSAGE, "%s: is given twice, and would count double; keep one",
+                               paths[i]);
     }
     for (size_t i = 0; i < count; i++)
         GK_TRY(add_provenance(sum, sum->files[i], err));
@@ -201,9 +209,11 @@ static int write_slice(const struct gk_imatrix_sum *sum, struct tally *tally, gk
     for (size_t i = 0; i < sum->count; i++)
         GK_TRY(add_file(tally, sum->files[i], err));
     for (uint64_t col = 0; col < entry->cols; col++) {
-        tally->row[col] = (float)(tally->count * (tally->tokens[col] > 0 ? tally->sums[col] / tally->tokens[col] : 1));
+        tally->row[col] =
+            (float)(tally->count * (tally->tokens[col] > 0 ? tally->sums[col] / tally->tokens[col] : 1));
         if (!isfinite(tally->row[col]))
-            return gk_fail(err, GK_EVALUE, "tensor %s: its importances are too large to be added", entry->name);
+            return gk_fail(err, GK_EVALUE, "tensor %s: its importances are too large to be added",
+                           entry->name);
     }
     GK_TRY(put(context, entry->sums_at + tally->slice * row_bytes, tally->row, row_bytes, err));
     return put(context, entry->counts_at + tally->slice * sizeof(float), &(float){ (float)tally->count },

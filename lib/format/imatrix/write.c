@@ -67,7 +67,8 @@ static int add_keys(struct table *table, const struct gk_calibration *calibratio
     GK_TRY(gk_metadata_set_u32(&table->keys, GK_KEY_CALIBRATION_VERSION, GK_CALIBRATION_VERSION, err));
     if (digests.size)
         GK_TRY(set_text(table, GK_KEY_TEXT_DIGESTS, digests, err));
-    return calibration->unreached.size ? set_strings(table, GK_KEY_UNREACHED, &calibration->unreached, err) : 0;
+    return calibration->unreached.size ? set_strings(table, GK_KEY_UNREACHED, &calibration->unreached, err)
+                                       : 0;
 }
 
 /* NULL if memory ran out. */
@@ -76,7 +77,8 @@ static const char *join(struct table *table, const char *start, const char *end)
     struct gk_error ignored;
     char *name;
 
-    return asprintf(&name, "%s%s", start, end) < 0 || gk_keep_string(&table->names, name, &ignored) ? NULL : name;
+    return asprintf(&name, "%s%s", start, end) < 0 || gk_keep_string(&table->names, name, &ignored) ? NULL
+                                                                                                    : name;
 }
 
 static int add_tensor(struct table *table, const char *name, uint32_t type_id, const uint64_t shape[3],
@@ -90,9 +92,11 @@ static int add_tensor(struct table *table, const char *name, uint32_t type_id, c
     source->rank = shape[2] > 1 ? 3 : shape[1] > 1 ? 2 : 1;
     memcpy(source->shape, shape, 3 * sizeof *shape);
     table->places[table->count] = place;
-    table->tensors[table->count++] = (struct gk_planned_tensor){
-        .name = gk_text_of(name), .source = source, .type = type, .bytes = gk_row_bytes(type, shape[0]) * shape[1] * shape[2]
-    };
+    table->tensors[table->count++] =
+        (struct gk_planned_tensor){ .name = gk_text_of(name),
+                                    .source = source,
+                                    .type = type,
+                                    .bytes = gk_row_bytes(type, shape[0]) * shape[1] * shape[2] };
     return 0;
 }
 
@@ -100,8 +104,8 @@ static int add_entry(struct table *table, struct gk_calibration_entry *entry, st
 {
     const char *name = entry->name;
 
-    GK_TRY(add_tensor(table, join(table, name, GK_SUMS), GK_TYPE_F32, (uint64_t[]){ entry->cols, entry->slices, 1 },
-                      &entry->sums_at, err));
+    GK_TRY(add_tensor(table, join(table, name, GK_SUMS), GK_TYPE_F32,
+                      (uint64_t[]){ entry->cols, entry->slices, 1 }, &entry->sums_at, err));
     GK_TRY(add_tensor(table, join(table, name, GK_COUNTS), GK_TYPE_F32, (uint64_t[]){ 1, entry->slices, 1 },
                       &entry->counts_at, err));
     if (entry->same_input) {

@@ -1,0 +1,314 @@
+/* gguf-score: how far each file's predictions are from those of the model that it was made from. */
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "eval_options.h"
+#include "format.h"
+#include "progress.h"
+#include "score_report.h"
+
+/* A mean is warned of if its standard error is a larger share of it. */
+#define WANTED_PRECISION 0.05
+
+enum {
+    OPTION_TAP = OPTION_EVAL_OWN,
+    OPTION_MAX_KL,
+    OPTION_MIN_COSINE,
+    OPTION_CARD
+};
+
+static void print_help(void)
+{
+    fputs("Usage: gguf-score [OPTION]... --text FILE REFERENCE FILE...\n"
+          "Run models over a text in llama.cpp, and give each one's KL divergence from the reference. Each "
+          "is one\n"
+          "file, or any or all of a set of shards.\n"
+          "\n"
+          "      --max-kl X       fail a file whose mean KL divergence is above X\n"
+          "      --min-cosine X   fail an embedding model whose mean cosine is below X\n"
+          "      --card FILE      write the scores as a Markdown table\n"
+          "      --tap            print the result as TAP\n",
+          stdout);
+    print_eval_help();
+    fputs("\nExit status: 0 all passed, 1 a file failed, 2 trouble.\n", stdout);
+}
+
+struct tool tool = {
+    .name = "gguf-score",
+    .short_options = ":hqf",
+    .long_options = (const struct option[]){ { "max-kl", required_argument, NULL, OPTION_MAX_KL },
+                                             { "min-cosine", required_argument, NULL, OPTION_MIN_COSINE },
+                                             { "card", required_argument, NULL, OPTION_CARD },
+                                             { "tap", no_argument, NULL, OPTION_TAP },
+                                             EVAL_OPTIONS,
+                                             { 0 } },
+    .repeatable = (const char *const[]){ "text", NULL },
+    .print_help = print_help,
+};
+
+struct job {
+    struct gk_eval_options options;
+    bool tap, had_trouble;
+    double max_kl, min_cosine; /* NAN unless given */
+    const char *card;
+    const char *const *paths; /* that are still to be opened */
+    size_t count;
+
+    struct gk_corpus *corpus;
+    struct gk_reference *reference;
+    struct score_report report;
+};
+
+static double parse_limit(const char *name, const char *text, double most)
+{
+    char *end;
+    double limit = strtod(text, &end);
+
+    if (end == text || *end || !(limit >= 0 && limit <= most))
+        usage_error("--%s takes a number from 0 to %g, not '%s'", name, most, text);
+    return limit;
+}
+
+static void parse_options(int argc, char **argv, struct job *job)
+{
+    for (int option; (option = next_eval_option(argc, argv, &job->options)) != -1;) {
+        job->tap |= option == OPTION_TAP;
+        if (option == OPTION_MAX_KL)
+            job->max_kl = parse_limit("max-kl", optarg, 100);
+        if (option == OPTION_MIN_COSINE)
+            job->min_cosine = parse_limit("min-cosine", optarg, 1);
+        if (option == OPTION_CARD)
+            job->card = optarg;
+    }
+    if (job->tap && tool.json)
+        usage_error("--json and --tap exclude each other");
+    if (!job->options.text_count)
+        usage_error("name a text with --text");
+    job->paths = (const char *const *)argv + optind;
+    job->count = (size_t)(argc - optind);
+    if (job->count < 2)
+        usage_error("name the reference, and then the files to score");
+    if (job->options.force && !job->card)
+        complain("warning: --force changes nothing without --card");
+}
+
+__attribute__((format(printf, 2, 3))) static int trouble(struct gk_error *err, const char *format, ...)
+{
+    char raw[sizeof err->message];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    gk_escape(err->message, sizeof err->message, text_of(raw), GK_ESCAPE_UNPRINTABLE);
+    return (int)(err->status = GK_EUSAGE);
+}
+
+/* A mistyped name must not cost the run of the reference. */
+static int check_paths(const struct job *job, struct gk_error *err)
+{
+    struct stat file;
+
+    for (size_t i = 0; i < job->count; i++)
+        if (strcmp(job->paths[i], "-") != 0 && stat(job->paths[i], &file))
+            return trouble(err, "%s: %s", job->paths[i], strerror(errno));
+    return job->card ? gk_check_score_card(job->card, job->options.force, job->corpus, err) : 0;
+}
+
+static int open_next(struct job *job, struct gk_model **model, struct gk_error *err)
+{
+    size_t taken;
+    int status = open_first_model(job->paths, job->count, model, &taken, err);
+
+    taken = status ? 1 : taken;
+    job->paths += taken;
+    job->count -= taken;
+    return status;
+}
+
+static int run_reference(struct job *job, struct gk_error *err)
+{
+    struct gk_model *model;
+    struct progress progress;
+
+    job->report.reference = job->paths[0];
+
+    int status = open_next(job, &model, err);
+    if (status)
+        return status;
+    if (!job->count)
+        usage_error("those are all shards of the reference; name a file to score");
+    progress_begin(&progress, job->options.host, "reference", 0);
+    status = gk_reference_run(&job->options, model, job->corpus, &job->reference, err);
+    progress_end(&progress);
+    gk_model_close(model);
+    if (status)
+        return status;
+    job->report.facts = gk_reference_facts(job->reference);
+    if (job->report.facts->is_embedding ? !isnan(job->max_kl) : !isnan(job->min_cosine))
+        return trouble(err, "%s: %s", job->report.reference,
+                       job->report.facts->is_embedding
+                           ? "is an embedding model, so its limit is --min-cosine"
+                           : "is not an embedding model, so its limit is --max-kl");
+    return 0;
+}
+
+static void warn_of_calibration(const struct job *job, const struct gk_model *model, struct scored_file *file)
+{
+    bool is_certain;
+    const char *text = gk_corpus_find_calibration(job->corpus, model, &is_certain);
+
+    file->was_calibrated_on_text = text != NULL;
+    if (text)
+        complain("warning: %s: was calibrated on %s%s, which flatters its score; score it on another text",
+                 file->path, is_certain ? "" : "a text named as ", text);
+}
+
+static int score_model(const struct job *job, const struct gk_model *model, struct scored_file *file,
+                       struct gk_error *err)
+{
+    char *verb = new_string("file %zu", job->report.count);
+    struct progress progress;
+
+    for (size_t i = 0; gk_model_file(model, i); i++)
+        file->bytes += gk_model_file(model, i)->bytes;
+    warn_of_calibration(job, model, file);
+    progress_begin(&progress, job->options.host, verb, 0);
+    int status = gk_score(&job->options, job->reference, model, &file->score, err);
+    progress_end(&progress);
+    free(verb);
+    return status;
+}
+
+static bool is_fault_of_file(int status)
+{
+    return status == GK_EREJECTED || status == GK_EFORMAT || status == GK_ETRUNCATED ||
+           status == GK_EWRAPPING || status == GK_EUNSUPPORTED || status == GK_ELIMIT || status == GK_EVALUE;
+}
+
+/* Only a signal keeps the other files from being scored. */
+static int score_next(struct job *job, struct gk_error *err)
+{
+    struct scored_file *file = &job->report.files[job->report.count++];
+    struct gk_model *model = NULL;
+
+    file->path = job->paths[0];
+
+    int status = open_next(job, &model, err);
+    if (!status)
+        status = score_model(job, model, file, err);
+    gk_model_close(model);
+    file->is_scored = !status;
+    if (status)
+        file->failure = new_string("%s", err->message);
+    else if (file->score.mean > job->max_kl)
+        file->failure = new_string("%s: its mean KL divergence is %g, above %g", file->path, file->score.mean,
+                                   job->max_kl);
+    else if (1 - file->score.mean < job->min_cosine)
+        file->failure = new_string("%s: its mean cosine is %.8g, below %.8g", file->path,
+                                   1 - file->score.mean, job->min_cosine);
+    if (status && status != GK_ECANCELLED && !is_fault_of_file(status)) {
+        complain("%s", err->message);
+        job->had_trouble = true;
+    }
+    return status == GK_ECANCELLED ? status : 0;
+}
+
+static void warn_of_little_text(const struct score_report *report)
+{
+    double worst = 0, tokens = (double)report->facts->tokens;
+
+    /* Below a millionth, a file is its reference but for rounding. */
+    for (size_t i = 0; i < report->count; i++)
+        if (report->files[i].is_scored && report->files[i].score.mean > 1e-6)
+            worst = fmax(worst, report->files[i].score.error / report->files[i].score.mean);
+    if (worst > WANTED_PRECISION)
+        complain(
+            "warning: %.0f tokens are too few: a mean is uncertain by %.1f%%, and %.0f%% needs about %.0f",
+            tokens, 100 * worst, 100 * WANTED_PRECISION, ceil(tokens * pow(worst / WANTED_PRECISION, 2)));
+}
+
+static int write_card(const struct job *job, struct gk_error *err)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = allocated(open_memstream(&text, &size));
+
+    print_score_card(out, job->card, &job->report);
+    allocated(fclose(out) ? NULL : text);
+
+    int status = gk_check_score_card(job->card, job->options.force, job->corpus, err);
+    if (!status)
+        status = gk_write_file(job->card, text, size, 0, err);
+    free(text);
+    return status;
+}
+
+static int score_all(struct job *job, struct gk_error *err)
+{
+    int status = open_host(&job->options, err);
+
+    job->report.files = allocated(calloc(job->count, sizeof *job->report.files));
+    if (!status)
+        status = gk_corpus_open(&job->options, &job->corpus, err);
+    if (!status)
+        status = check_paths(job, err);
+    if (!status)
+        status = run_reference(job, err);
+    while (!status && job->count)
+        status = score_next(job, err);
+    return status;
+}
+
+static int report(const struct job *job)
+{
+    int status = EXIT_FINE;
+    struct gk_error err;
+
+    if (tool.json)
+        print_score_json(&job->report);
+    else if (job->tap)
+        print_score_tap(&job->report);
+    else
+        print_score_table(&job->report);
+    fflush(stdout);
+    warn_of_little_text(&job->report);
+    if (job->card && write_card(job, &err)) {
+        complain("%s", err.message);
+        return EXIT_TROUBLE;
+    }
+    for (size_t i = 0; i < job->report.count; i++)
+        if (job->report.files[i].failure)
+            status = EXIT_CHECK_FAILED;
+    return job->had_trouble ? EXIT_TROUBLE : status;
+}
+
+int main(int argc, char **argv)
+{
+    struct job job = { .options = new_eval_options(), .max_kl = NAN, .min_cosine = NAN };
+    struct gk_error err;
+    int status = EXIT_TROUBLE;
+
+    parse_options(argc, argv, &job);
+    if (score_all(&job, &err)) {
+        complain("%s", err.message);
+        if (job.tap)
+            printf("Bail out! %s\n", err.message);
+    } else {
+        status = report(&job);
+    }
+    for (size_t i = 0; i < job.report.count; i++) {
+        free(job.report.files[i].score.run_means);
+        free(job.report.files[i].failure);
+    }
+    free(job.report.files);
+    gk_reference_free(job.reference);
+    gk_corpus_close(job.corpus);
+    free_eval_options(&job.options);
+    die_if_signalled();
+    return finish(status);
+}

@@ -1,0 +1,55 @@
+# The tools on libllama. They take the library's insides from its archive, and libggufkit has none of this.
+if LLAMA
+bin_PROGRAMS += gguf-calibrate gguf-score
+noinst_LTLIBRARIES += libeval.la
+dist_man_MANS += man/gguf-calibrate.1 man/gguf-score.1
+COMPLETION_LINKS += gguf-calibrate gguf-score
+endif
+
+libeval_la_CPPFLAGS = $(AM_CPPFLAGS) $(LLAMA_CFLAGS)
+libeval_la_SOURCES = \
+	lib/eval/algebra.c \
+	lib/eval/algebra.h \
+	lib/eval/calibrate.c \
+	lib/eval/collector.c \
+	lib/eval/collector.h \
+	lib/eval/compute.c \
+	lib/eval/compute.h \
+	lib/eval/corpus.c \
+	lib/eval/corpus.h \
+	lib/eval/destination.c \
+	lib/eval/destination.h \
+	lib/eval/divergence.c \
+	lib/eval/divergence.h \
+	lib/eval/eval.h \
+	lib/eval/merge.c \
+	lib/eval/moments.c \
+	lib/eval/moments.h \
+	lib/eval/parallel.c \
+	lib/eval/parallel.h \
+	lib/eval/reader.c \
+	lib/eval/reader.h \
+	lib/eval/runnable.c \
+	lib/eval/runnable.h \
+	lib/eval/runtime.c \
+	lib/eval/runtime.h \
+	lib/eval/score.c \
+	lib/eval/statistics.c \
+	lib/eval/statistics.h \
+	lib/eval/summary.c \
+	lib/eval/summary.h \
+	lib/eval/tokenize.c \
+	lib/eval/tokenize.h \
+	lib/eval/windows.c \
+	lib/eval/windows.h \
+	lib/eval/worker.c \
+	lib/eval/worker.h
+
+EVAL_LIBS = libtools.la libeval.la libcore.la $(LLAMA_LIBS)
+EVAL_OPTIONS = bin/eval_options.c bin/eval_options.h
+
+gguf_calibrate_SOURCES = bin/gguf-calibrate.c $(EVAL_OPTIONS)
+gguf_calibrate_LDADD = $(EVAL_LIBS)
+
+gguf_score_SOURCES = bin/gguf-score.c bin/score_report.c bin/score_report.h $(EVAL_OPTIONS)
+gguf_score_LDADD = $(EVAL_LIBS)
