@@ -10,6 +10,7 @@
 
 #define MOST_BACK_ENDS 4
 #define MOST_TRANSFERS 8
+#define STRIP 16 /* floats in a cache line */
 
 struct transfer {
     struct ggml_tensor *tensor;
@@ -188,7 +189,29 @@ struct ggml_tensor *gk_row_products(struct ggml_context *graph, struct ggml_tens
     return products;
 }
 
-struct ggml_tensor *gk_transposed(struct ggml_context *graph, struct ggml_tensor *matrices)
+/* ggml's own copies one number at a time on the CPU, which took a tenth of a small model's calibration. */
+static void transpose_on_host(struct ggml_tensor *out, int thread, int threads, void *unused)
 {
-    return ggml_cont(graph, ggml_transpose(graph, matrices));
+    const struct ggml_tensor *in = out->src[0];
+    int64_t rows = in->ne[1], cols = in->ne[0], strips = (cols + STRIP - 1) / STRIP;
+
+    (void)unused;
+    for (int64_t strip = thread; strip < strips * in->ne[2]; strip += threads) {
+        int64_t first = strip % strips * STRIP, end = GK_MIN(first + STRIP, cols);
+        const float *from = (const float *)in->data + strip / strips * rows * cols;
+        float *to = (float *)out->data + strip / strips * rows * cols;
+
+        for (int64_t band = 0; band < rows; band += STRIP)
+            for (int64_t col = first; col < end; col++)
+                for (int64_t row = band; row < GK_MIN(band + STRIP, rows); row++)
+                    to[col * rows + row] = from[row * cols + col];
+    }
+}
+
+struct ggml_tensor *gk_transposed(const struct gk_compute *compute, struct ggml_tensor *matrices)
+{
+    if (ggml_backend_dev_type(compute->device) != GGML_BACKEND_DEVICE_TYPE_CPU)
+        return ggml_cont(compute->context, ggml_transpose(compute->context, matrices));
+    return ggml_custom_4d(compute->context, GGML_TYPE_F32, matrices->ne[1], matrices->ne[0], matrices->ne[2],
+                          1, &matrices, 1, transpose_on_host, GGML_N_TASKS_MAX, NULL);
 }

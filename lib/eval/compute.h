@@ -34,6 +34,8 @@ int gk_graph_run(struct gk_compute *compute, struct gk_error *err);
 
 /* For each pair of matrices, the product of every row of A with every row of B, summed in F32. */
 struct ggml_tensor *gk_row_products(struct ggml_context *graph, struct ggml_tensor *a, struct ggml_tensor *b);
-struct ggml_tensor *gk_transposed(struct ggml_context *graph, struct ggml_tensor *matrices);
+
+/* Of contiguous F32 matrices. */
+struct ggml_tensor *gk_transposed(const struct gk_compute *compute, struct ggml_tensor *matrices);
 
 #endif

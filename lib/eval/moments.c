@@ -139,7 +139,7 @@ static void add_block(const struct gk_moments *moments, struct ggml_context *gra
     struct ggml_tensor *x = ggml_view_3d(graph, rows, moments->cols, block.rows, block.slices, stride,
                                          (size_t)block.rows * stride, (size_t)block.first_row * stride);
     struct ggml_tensor *scaled = ggml_mul(graph, x, slices_of(graph, moments->scale, block));
-    struct ggml_tensor *columns = gk_transposed(graph, scaled);
+    struct ggml_tensor *columns = gk_transposed(moments->compute, scaled);
 
     if (moments->rank && moments->is_scaled) {
         struct ggml_tensor *along_basis =

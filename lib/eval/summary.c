@@ -45,10 +45,10 @@ static struct ggml_tensor *factors_input(const struct work *work, int64_t cols)
 }
 
 /* Each row of MIXES says how much of each of VECTORS goes into one new vector. */
-static struct ggml_tensor *mix(struct ggml_context *graph, struct ggml_tensor *vectors,
-                               struct ggml_tensor *mixes)
+static struct ggml_tensor *mix(const struct work *work, struct ggml_context *graph,
+                               struct ggml_tensor *vectors, struct ggml_tensor *mixes)
 {
-    return gk_row_products(graph, gk_transposed(graph, vectors), mixes);
+    return gk_row_products(graph, gk_transposed(work->moments->compute, vectors), mixes);
 }
 
 static struct ggml_tensor *store(const struct work *work, struct ggml_context *graph,
@@ -109,7 +109,7 @@ static int factor(const struct work *work, bool is_final, struct gk_error *err)
     change_scales(work, is_final);
 
     struct ggml_context *graph = gk_graph_begin(moments->compute);
-    struct ggml_tensor *vectors = mix(graph, moments->sketch, small_input(work));
+    struct ggml_tensor *vectors = mix(work, graph, moments->sketch, small_input(work));
     vectors =
         store(work, graph, ggml_mul(graph, vectors, factors_input(work, moments->cols)), moments->sketch);
     if (!is_final)
@@ -125,8 +125,9 @@ static int restart(const struct work *work, struct gk_error *err)
     struct gk_moments *moments = work->moments;
     struct ggml_context *graph = gk_graph_begin(moments->compute);
     struct ggml_tensor *basis =
-        store(work, graph, mix(graph, moments->basis, small_input(work)), moments->basis);
-    struct ggml_tensor *sketch = mix(graph, moments->sketch, gk_row_products(graph, moments->sketch, basis));
+        store(work, graph, mix(work, graph, moments->basis, small_input(work)), moments->basis);
+    struct ggml_tensor *sketch =
+        mix(work, graph, moments->sketch, gk_row_products(graph, moments->sketch, basis));
 
     for (int64_t slice = 0; slice < moments->slices; slice++)
         work->factors[slice] = (float)moments->counts[slice];
@@ -139,7 +140,7 @@ static int finish(const struct work *work, struct gk_error *err)
     struct gk_moments *moments = work->moments;
     struct ggml_context *graph = gk_graph_begin(moments->compute);
 
-    store(work, graph, mix(graph, moments->sketch, small_input(work)), moments->sketch);
+    store(work, graph, mix(work, graph, moments->sketch, small_input(work)), moments->sketch);
     return gk_graph_run(moments->compute, err);
 }
 
