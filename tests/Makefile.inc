@@ -17,7 +17,16 @@ C_TESTS += tests/engine-gpu
 endif
 tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
+C_TESTS += tests/estimates
+tests_estimates_SOURCES = tests/estimates.c lib/eval/algebra.c lib/eval/divergence.c lib/eval/statistics.c
+if LLAMA
+C_TESTS += tests/moments
+endif
+tests_moments_CPPFLAGS = $(libeval_la_CPPFLAGS)
+tests_moments_LDADD = libeval.la $(LDADD) $(LLAMA_LIBS)
+
 check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model
+check_PROGRAMS += tests/support/compare-calibrations
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
 if CUDA
@@ -42,10 +51,12 @@ $(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
 
 SHELL_TESTS = \
+	tests/calibrate.sh \
 	tests/command-line.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
 	tests/downloads.sh \
+	tests/eval-files.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \
@@ -77,6 +88,7 @@ SHELL_TESTS = \
 	tests/replacing.sh \
 	tests/resume.sh \
 	tests/safetensors.sh \
+	tests/score.sh \
 	tests/shards.sh \
 	tests/split.sh \
 	tests/targets.sh \
@@ -101,5 +113,7 @@ installcheck-local: tests/support/make-model
 EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
+
+EXTRA_DIST += tests/support/eval.sh
 
 include tests/bench/Makefile.inc

@@ -9,7 +9,6 @@
 
 /* A column that has hardly been active yet is not scaled up without bound. */
 #define FLOOR_OF_MEDIAN 0.1
-#define FLOOR_OF_MEAN 1e-6
 
 /* Experts go through the device together, padded to one count of rows. Up to this many of the busiest have
  * their other rows added one by one, so that the padding stays small. */
@@ -84,17 +83,17 @@ static int by_value(const void *a, const void *b)
     return GK_COMPARE(*(const double *)a, *(const double *)b);
 }
 
-/* The median is that of a sample, since it need only be near. */
+/* The median is that of a sample of the active columns, since it need only be near. */
 static double find_floor(const double *sums, size_t cols)
 {
-    double sample[63], mean = 0;
+    double sample[63];
+    size_t count = 0;
 
-    for (size_t i = 0; i < GK_COUNT(sample); i++)
-        sample[i] = sums[i * cols / GK_COUNT(sample)];
-    qsort(sample, GK_COUNT(sample), sizeof *sample, by_value);
-    for (size_t col = 0; col < cols; col++)
-        mean += sums[col] / (double)cols;
-    return fmax(FLOOR_OF_MEDIAN * sample[GK_COUNT(sample) / 2], FLOOR_OF_MEAN * mean);
+    for (size_t col = 0; col < cols && count < GK_COUNT(sample); col++)
+        if (sums[col] > 0 && col * GK_COUNT(sample) >= count * cols)
+            sample[count++] = sums[col];
+    qsort(sample, count, sizeof *sample, by_value);
+    return count ? FLOOR_OF_MEDIAN * sample[count / 2] : 0;
 }
 
 void gk_moments_rescale(struct gk_moments *moments)
