@@ -57,6 +57,7 @@ SHELL_TESTS = \
 	tests/corpus.sh \
 	tests/downloads.sh \
 	tests/eval-files.sh \
+	tests/eval-gpu.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \

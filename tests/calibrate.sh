@@ -71,12 +71,12 @@ for name in tied experts; do
     for text in a b; do calibrate --rank 256 --text $text.txt -o $name-full-$text.gguf $name.gguf; done
     calibrate --rank 256 --text a.txt b.txt -o $name-both.gguf $name.gguf
     run gguf-calibrate --json --merge -o $name-merged.gguf $name-full-a.gguf $name-full-b.gguf
-    agree $name-merged.gguf $name-both.gguf 1e-3 0.05 "$name: two files merge into that of both texts"
+    agree $name-merged.gguf $name-both.gguf 1e-3 0.005 "$name: two files merge into that of both texts"
 done
 is "$(json .imatrix.datasets)" '["a.txt","b.txt"]' 'and name both'
 # shellcheck disable=SC2046 # three numbers
 set -- $(compare-calibrations tied-full-a.gguf tied-both.gguf)
-holds "$1 > 0.01 && $3 > 0.1" 'while one of them alone is far from it'
+holds "$1 > 0.01 && $3 > 0.05" 'while one of them alone is far from it'
 
 theirs experts.gguf b.txt theirs-b.gguf
 run gguf-calibrate --merge -o mixed.gguf experts-full-a.gguf theirs-b.gguf

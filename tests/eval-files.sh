@@ -133,7 +133,7 @@ is "$status $(find . -name '.ggufkit*')" '137 ' 'even a kill, which ends the wor
 same_file a.gguf a.gguf.old 'and the earlier file is as it was'
 stop TERM gguf-score model.gguf model.gguf
 is "$status" 143 'a signal stops scoring'
-with_faults fills-up gguf-calibrate --device cpu --threads 1 --text a.txt -o a.gguf model.gguf
+with_faults fills-up gguf-calibrate --device cpu --threads 1 --rank 256 --text a.txt -o a.gguf deeper.gguf
 kept a.gguf 'a.gguf: cannot write: No space' 'a full disk is an error, and the earlier file stays'
 
 done_testing

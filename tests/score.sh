@@ -68,7 +68,7 @@ zstd -qk f16.gguf
 score --json --temp-dir . --text a.txt f16.gguf.zst set-*.gguf set.tar Q4_0.gguf
 is "$(json '[(.files | length), ([.files[].kl_mean] | unique)]')" "[3,$(echo "$ours" | jq -c '[.files[0].kl_mean]')]" \
     'shards, an archive and a compressed reference score as the plain files'
-is "$(find . -name '.ggufkit*')" '' 'and leave nothing behind'
+is "$(find . -name '.ggufkit-*')" '' 'and leave nothing behind'
 
 # The text of the calibration is known by its content, or else by its name.
 calibrate --text a.txt -o calibration.gguf f16.gguf

@@ -106,10 +106,22 @@ int gk_compute_allocate(struct gk_compute *compute, struct ggml_context *context
     return 0;
 }
 
+/* The scheduler keeps its plan of memory for any graph with as many nodes, even if they do other things and
+ * would then overwrite each other. So it first plans a graph that is smaller than any of ours. */
+static void forget_last_graph(const struct gk_compute *compute)
+{
+    struct ggml_cgraph *least = ggml_new_graph_custom(compute->context, 2, false);
+
+    ggml_build_forward_expand(
+        least, ggml_sqr(compute->context, ggml_new_tensor_1d(compute->context, GGML_TYPE_F32, 1)));
+    ggml_backend_sched_reset(compute->scheduler);
+    ggml_backend_sched_reserve(compute->scheduler, least);
+}
+
 struct ggml_context *gk_graph_begin(struct gk_compute *compute)
 {
-    ggml_backend_sched_reset(compute->scheduler);
     ggml_reset(compute->context);
+    forget_last_graph(compute);
     compute->graph = ggml_new_graph_custom(compute->context, GK_MOST_NODES, false);
     compute->transfer_count = 0;
     return compute->context;
