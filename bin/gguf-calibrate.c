@@ -131,6 +131,16 @@ static int merge(const struct job *job, struct gk_error *err)
     return status;
 }
 
+static void warn_of_unreached(const json_t *unreached)
+{
+    if (json_array_size(unreached))
+        complain(
+            "warning: the text never reached all or part of %zu of the tensors, starting with %s; gguf-info "
+            "lists them, and more varied text may reach them",
+            json_array_size(unreached),
+            json_string_value(json_object_get(json_array_get(unreached, 0), "name")));
+}
+
 /* What was written is read back, so that it is described as gguf-info would. */
 static int describe(const char *path, struct gk_error *err)
 {
@@ -144,16 +154,14 @@ static int describe(const char *path, struct gk_error *err)
     if (!status && tool.json) {
         print_json(json_pack("{so so sO}", "path", text_json(text_of(path)), "bytes",
                              count_json(gk_model_file(file, 0)->bytes), "imatrix", coverage));
-    } else if (!status) {
+    } else if (!status && !tool.quiet) {
         fputs("wrote          ", stdout);
         print_text(text_of(path), 0);
         printf(" (%s)\n", format_bytes(gk_model_file(file, 0)->bytes).text);
         print_imatrix(coverage);
     }
     fflush(stdout);
-    if (json_array_size(json_object_get(coverage, "unreached")))
-        complain("warning: the text never reached all or part of %zu tensors; more varied text may",
-                 json_array_size(json_object_get(coverage, "unreached")));
+    warn_of_unreached(json_object_get(coverage, "unreached"));
     json_decref(coverage);
     gk_model_close(file);
     return status;
