@@ -19,7 +19,7 @@ dist_man_MANS = man/gguf-calibration.5 man/gguf-convert.1 man/gguf-info.1 man/gg
 nobase_dist_doc_DATA = examples/multiply.c examples/multiply.py
 EXTRA_DIST = LICENSE NEWS README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 
-# Bash looks for a file of the command's name, and one serves all four.
+# Bash looks for a file of the command's name, and one serves them all.
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = completion/gguf-convert
 COMPLETION_LINKS = gguf-info gguf-repack gguf-verify

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "eval_options.h"
-#include "format.h"
-#include "imatrix_report.h"
-#include "json.h"
-#include "progress.h"
+#include "options/eval_options.h"
+#include "common/format.h"
+#include "report/imatrix_report.h"
+#include "common/json.h"
+#include "common/progress.h"
 
 enum {
     OPTION_RANK = OPTION_EVAL_OWN,
@@ -31,7 +31,7 @@ static void print_help(void)
     fputs("\nExit status: 0 fine, 2 trouble.\n", stdout);
 }
 
-struct tool tool = {
+static const struct tool this_tool = {
     .name = "gguf-calibrate",
     .short_options = ":hqfo:",
     .long_options = (const struct option[]){ { "output", required_argument, NULL, 'o' },
@@ -169,6 +169,8 @@ static int describe(const char *path, struct gk_error *err)
 
 int main(int argc, char **argv)
 {
+    tool = this_tool;
+
     struct job job = { .options = new_eval_options() };
     struct gk_error err;
 

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "eval_options.h"
-#include "format.h"
-#include "progress.h"
-#include "score_report.h"
+#include "options/eval_options.h"
+#include "common/format.h"
+#include "common/progress.h"
+#include "report/score_report.h"
 
 /* A mean is warned of if its standard error is a larger share of it. */
 #define WANTED_PRECISION 0.05
@@ -37,7 +37,7 @@ static void print_help(void)
     fputs("\nExit status: 0 all passed, 1 a file failed, 2 trouble.\n", stdout);
 }
 
-struct tool tool = {
+static const struct tool this_tool = {
     .name = "gguf-score",
     .short_options = ":hqf",
     .long_options = (const struct option[]){ { "max-kl", required_argument, NULL, OPTION_MAX_KL },
@@ -289,6 +289,8 @@ static int report(const struct job *job)
 
 int main(int argc, char **argv)
 {
+    tool = this_tool;
+
     struct job job = { .options = new_eval_options(), .max_kl = NAN, .min_cosine = NAN };
     struct gk_error err;
     int status = EXIT_TROUBLE;

@@ -9,7 +9,8 @@ libtesting_la_SOURCES = \
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
-C_TESTS += tests/calls tests/cores
+C_TESTS += tests/encoder-hashes tests/views
+C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
@@ -25,7 +26,8 @@ endif
 tests_moments_CPPFLAGS = $(libeval_la_CPPFLAGS)
 tests_moments_LDADD = libeval.la $(LDADD) $(LLAMA_LIBS)
 
-check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model
+check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/support/old-program
+tests_support_old_program_LDADD = libggufkit.la
 check_PROGRAMS += tests/support/compare-calibrations
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
@@ -63,6 +65,7 @@ SHELL_TESTS = \
 	tests/fidelity.sh \
 	tests/fuzzed.sh \
 	tests/gpu-faults.sh \
+	tests/holding.sh \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
@@ -84,7 +87,9 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/released.sh \
 	tests/repack.sh \
+	tests/require-gpu.sh \
 	tests/repeatable.sh \
 	tests/replacing.sh \
 	tests/resume.sh \

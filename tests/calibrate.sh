@@ -91,17 +91,17 @@ calibrate --context 512 --rank 0 --text a.txt --text b.txt -o long-both.gguf den
 run gguf-calibrate --merge -o with-old.gguf long-a.gguf old.dat
 agree with-old.gguf long-both.gguf 1e-3 -1 'and so does a legacy one'
 
-run gguf-calibrate --merge -o new.gguf a.gguf ./a.gguf
-refused 'is given twice' 'a file is not merged with itself'
+run gguf-calibrate --merge -o once.gguf a.gguf ./a.gguf
+agree once.gguf a.gguf 1e-6 0.001 'a file that is named twice counts once'
 tiny-llama 1 | imatrix_skeleton | sed 's/F32 256,/F32 128,/' | model narrow.gguf
 run gguf-calibrate --merge -o new.gguf a.gguf narrow.gguf
-refused 'narrow.gguf: tensor .* another shape than in a.gguf' "nor with another model's"
+refused 'narrow.gguf: tensor .* another shape than in a.gguf' "another model's file is not merged"
 damage a.gguf damaged.gguf output.weight.in_corr 'put(0, "\xff\x7f")'
 run gguf-calibrate --merge -o new.gguf damaged.gguf plain.gguf
-refused 'damaged.gguf: tensor output.weight: its correlations are out of range' 'nor if it is damaged'
+refused 'damaged.gguf: tensor output.weight: its correlations are out of range' 'nor is a damaged one'
 gguf-convert -q -t COPY --override-kv ggufkit.calibration.version=int:2 -o later.gguf a.gguf >/dev/null
 run gguf-calibrate --merge -o new.gguf later.gguf plain.gguf
-refused 'later.gguf: is a calibration file of version 2' 'or of a later version'
+refused 'later.gguf: is a calibration file of version 2' 'or one of a later version'
 is "$(echo new.gguf*)" 'new.gguf*' 'and none of those leaves a file'
 
 done_testing

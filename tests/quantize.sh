@@ -10,7 +10,7 @@ matrix() {
 }
 
 # weights_of FILE: dequantized, on standard output.
-weights_of() { gguf-convert -q "$1" back.gguf f32 && read-output data back.gguf blk.0.w.weight; }
+weights_of() { rm -f back.gguf && gguf-convert -q "$1" back.gguf f32 && read-output data back.gguf blk.0.w.weight; }
 
 # as_type TYPE ARGUMENT...
 as_type() {
@@ -20,8 +20,9 @@ as_type() {
 }
 
 echo 'tensor blk.0.w.weight F32 512,2' | imatrix_skeleton | model imatrix.gguf
+# Without the last row, most types would refuse the matrix.
 # shellcheck disable=SC2016 # Perl's variable
-matrix faint.gguf 512 31 'sin($_) * 10**(-8 - int($_ / 512))'
+matrix faint.gguf 512 32 'sin($_) * ($_ < 512 * 31 ? 10**(-8 - int($_ / 512)) : 0.1)'
 for type in $(type_table | awk '$1 == "MAINLINE" || $1 == "IK" { print $2 }'); do
     for imatrix in '' imatrix.gguf; do
         as_type "$type" ${imatrix:+--imatrix "$imatrix"} faint.gguf
@@ -59,6 +60,7 @@ run gguf-convert --imatrix zeros.gguf plain.gguf out.gguf q4_k
 like "$stdout" '^blocks fitted unweighted.*: 4$' 'the summary counts them too'
 
 printf 'tensor %s\n' 'a.weight F16 256,55' 'b.weight F16 320,16' 'c.weight F16 560,16' | model ragged.gguf
+rm out.gguf
 run gguf-convert ragged.gguf out.gguf q2_k
 like "$(echo "$stdout" | head -n 1)" '^out.gguf: Q2_K, 7.22 bits a weight, 50.0% of the weights fell back' \
     'the summary leads with the true bits a weight and the share that fell back'

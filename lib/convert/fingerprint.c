@@ -74,23 +74,26 @@ static int add_factors(struct gk_digest *digest, const struct gk_model *model,
 static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct gk_device *device,
                    struct gk_error *err)
 {
-    uint32_t imatrix = 0;
+    const struct gk_imatrix *imatrix = plan->request.imatrix;
 
-    if (plan->imatrix)
-        GK_TRY(gk_input_checksum(&plan->imatrix->input, device, &imatrix, err));
     add_text(digest, gk_text_of(gk_version()));
     add_text(digest, gk_text_of(GK_ENCODER_VERSION));
-    add_number(digest, plan->recipe->effort);
-    add_number(digest, imatrix);
-    for (size_t i = 0; i < plan->file_count; i++)
-        add_text(digest,
-                 (struct gk_text){ (char *)plan->members[i].header.bytes, plan->members[i].header.size });
+    add_number(digest, plan->request.recipe->effort);
+    for (size_t i = 0; imatrix && gk_imatrix_file(imatrix, i); i++) {
+        uint32_t checksum;
+
+        GK_TRY(gk_input_checksum(&gk_imatrix_file(imatrix, i)->input, device, &checksum, err));
+        add_number(digest, checksum);
+    }
+    for (size_t i = 0; i < plan->layout.count; i++)
+        add_text(digest, (struct gk_text){ (char *)plan->layout.members[i].header.bytes,
+                                           plan->layout.members[i].header.size });
     for (size_t i = 0; i < plan->tensor_count; i++) {
         add_text(digest, plan->tensors[i].source->name);
         add_number(digest, plan->tensors[i].source->type->id);
         add_number(digest, plan->tensors[i].has_importance);
         if (plan->work[i].factors)
-            GK_TRY(add_factors(digest, plan->model, plan->work[i].factors, err));
+            GK_TRY(add_factors(digest, plan->request.model, plan->work[i].factors, err));
     }
     return 0;
 }

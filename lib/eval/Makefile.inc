@@ -10,6 +10,8 @@ libeval_la_CPPFLAGS = $(AM_CPPFLAGS) $(LLAMA_CFLAGS)
 libeval_la_SOURCES = \
 	lib/eval/algebra.c \
 	lib/eval/algebra.h \
+	lib/eval/blend.c \
+	lib/eval/blend.h \
 	lib/eval/calibrate.c \
 	lib/eval/collector.c \
 	lib/eval/collector.h \
@@ -46,10 +48,10 @@ libeval_la_SOURCES = \
 	lib/eval/worker.h
 
 EVAL_LIBS = libtools.la libeval.la libcore.la $(LLAMA_LIBS)
-EVAL_OPTIONS = bin/eval_options.c bin/eval_options.h
+EVAL_OPTIONS = bin/options/eval_options.c bin/options/eval_options.h
 
 gguf_calibrate_SOURCES = bin/gguf-calibrate.c $(EVAL_OPTIONS)
 gguf_calibrate_LDADD = $(EVAL_LIBS)
 
-gguf_score_SOURCES = bin/gguf-score.c bin/score_report.c bin/score_report.h $(EVAL_OPTIONS)
+gguf_score_SOURCES = bin/gguf-score.c bin/report/score_report.c bin/report/score_report.h $(EVAL_OPTIONS)
 gguf_score_LDADD = $(EVAL_LIBS)

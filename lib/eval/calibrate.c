@@ -136,7 +136,8 @@ static int lay_out(struct job *job, struct gk_error *err)
     for (size_t i = 0; i < GK_MIN(job->corpus->count, job->windows.count); i++) {
         GK_TRY(
             gk_keep_string(&calibration->datasets, strdup(gk_base_name(job->corpus->readers[i].path)), err));
-        gk_calibration_add_digests(calibration, gk_text_of(job->corpus->readers[i].digest));
+        gk_buffer_append(&calibration->digests, " ", i > 0);
+        gk_buffer_append(&calibration->digests, job->corpus->readers[i].digest, GK_SHA256_SIZE - 1);
     }
     calibration->chunks = (uint32_t)GK_MIN(job->windows.count, UINT32_MAX);
     calibration->chunk_size = job->runtime.context;

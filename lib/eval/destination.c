@@ -7,7 +7,7 @@
 #include "codec/floats.h"
 #include "eval/eval.h"
 #include "io/publish.h"
-#include "model/alone.h"
+#include "format/alone.h"
 
 /* Of a column's squares. It leaves room for their rounding to F16. */
 #define MOST_SHARE 0.998f

@@ -1,10 +1,10 @@
 #include "model/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/checkpoint.h"
 
 static int by_name(const void *a, const void *b)
 {
@@ -12,27 +12,21 @@ static int by_name(const void *a, const void *b)
                            (*(const struct gk_tensor *const *)b)->name);
 }
 
-static int index_tensors(struct gk_model *model, struct gk_error *err)
+static int make_room(struct gk_model *model, size_t count, struct gk_error *err)
 {
-    size_t next = 0;
-
     free(model->tensors);
     free(model->by_name);
-    model->tensors = calloc(model->tensor_count + 1, sizeof(void *));
-    model->by_name = calloc(model->tensor_count + 1, sizeof(void *));
-    if (!model->tensors || !model->by_name)
-        return gk_fail_memory(err);
-    for (size_t file = 0; file < model->shard_count; file++) {
-        struct gk_header *header = &model->shards[file].header;
+    model->tensors = calloc(count + 1, sizeof(void *));
+    model->by_name = calloc(count + 1, sizeof(void *));
+    model->tensor_count = count;
+    return model->tensors && model->by_name ? 0 : gk_fail_memory(err);
+}
 
-        header->file.is_member = model->shards[file].input.is_member;
-        for (size_t i = 0; i < header->tensor_count; i++, next++) {
-            header->tensors[i].file = file;
-            model->tensors[next] = model->by_name[next] = &header->tensors[i];
-        }
-    }
-    qsort(model->by_name, next, sizeof(void *), by_name);
-    for (size_t i = 1; i < next; i++)
+static int sort_by_name(struct gk_model *model, struct gk_error *err)
+{
+    memcpy(model->by_name, model->tensors, model->tensor_count * sizeof(void *));
+    qsort(model->by_name, model->tensor_count, sizeof(void *), by_name);
+    for (size_t i = 1; i < model->tensor_count; i++)
         if (by_name(&model->by_name[i - 1], &model->by_name[i]) == 0)
             return gk_fail(err, GK_EFORMAT,
                            "%s: tensor %s: appears more than once in the model; it is damaged",
@@ -40,44 +34,57 @@ static int index_tensors(struct gk_model *model, struct gk_error *err)
     return 0;
 }
 
-static int fill_model(struct gk_model *model, const char *const *paths, const char *const *locations,
-                      size_t count, const struct gk_open_options *options, struct gk_error *err)
+int gk_model_index(struct gk_model *model, struct gk_error *err)
 {
-    GK_TRY(gk_shards_open(model, paths, locations, count, options, err));
-    GK_TRY(index_tensors(model, err));
-    if (!gk_model_file(model, 0)->is_safetensors)
-        return 0;
-    GK_TRY(gk_checkpoint_tidy(model, options, err));
-    return index_tensors(model, err);
+    size_t next = 0;
+
+    GK_TRY(make_room(model, model->tensor_count, err));
+    for (size_t file = 0; file < model->shard_count; file++) {
+        struct gk_header *header = &model->shards[file].header;
+
+        header->file.is_member = model->shards[file].input.is_member;
+        for (size_t i = 0; i < header->tensor_count; i++) {
+            header->tensors[i].file = file;
+            model->tensors[next++] = &header->tensors[i];
+        }
+    }
+    return sort_by_name(model, err);
 }
 
-int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
-                     const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
+int gk_model_set_tensors(struct gk_model *model, const struct gk_tensor *tensors, size_t count,
+                         struct gk_error *err)
 {
-    if (!count)
-        return gk_fail(err, GK_EUSAGE, "no input file");
+    GK_TRY(make_room(model, count, err));
+    for (size_t i = 0; i < count; i++)
+        model->tensors[i] = &tensors[i];
+    return sort_by_name(model, err);
+}
 
-    struct gk_model *model = calloc(1, sizeof *model);
-    if (!model)
+int gk_model_add_shard(struct gk_model *model, struct gk_input input, struct gk_shard **out,
+                       struct gk_error *err)
+{
+    struct gk_shard *shards = reallocarray(model->shards, model->shard_count + 1, sizeof *shards);
+
+    if (!shards) {
+        gk_input_free(&input);
         return gk_fail_memory(err);
-
-    int status = fill_model(model, paths, locations, count, options, err);
-    if (status)
-        gk_model_close(model);
-    else
-        *out = model;
-    return status;
+    }
+    model->shards = shards;
+    *out = &shards[model->shard_count++];
+    **out = (struct gk_shard){ .input = input };
+    return 0;
 }
 
-int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
+void *gk_model_allocate(struct gk_model *model, size_t bytes)
 {
-    return gk_model_open_with(paths, count, &(struct gk_open_options){ 0 }, out, err);
-}
+    void *memory = calloc(1, bytes);
 
-int gk_model_open_with(const char *const *paths, size_t count, const struct gk_open_options *options,
-                       struct gk_model **out, struct gk_error *err)
-{
-    return gk_model_open_at(paths, paths, count, options, out, err);
+    if (memory)
+        gk_buffer_append(&model->owned, &memory, sizeof memory);
+    if (!model->owned.failed)
+        return memory;
+    free(memory);
+    return NULL;
 }
 
 void gk_model_close(struct gk_model *model)
@@ -89,6 +96,9 @@ void gk_model_close(struct gk_model *model)
         gk_input_free(&model->shards[i].input);
     }
     gk_store_free(&model->store);
+    for (size_t i = 0; i < model->owned.size / sizeof(void *); i++)
+        free(((void **)model->owned.bytes)[i]);
+    gk_buffer_free(&model->owned);
     free(model->shards);
     free(model->tensors);
     free(model->by_name);

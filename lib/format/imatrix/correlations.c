@@ -9,7 +9,7 @@
 #include "codec/types.h"
 #include "format/imatrix/keys.h"
 #include "model/bounds.h"
-#include "model/model.h"
+#include "model/tensor.h"
 
 static int refuse(const struct gk_imatrix *imatrix, const char *name, const char *why, struct gk_error *err)
 {
@@ -43,7 +43,7 @@ int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatr
     uint64_t version;
 
     *out = (struct gk_correlations){ 0 };
-    if (!imatrix->gguf ||
+    if (!entry || !imatrix->gguf ||
         !gk_metadata_unsigned(gk_model_metadata(imatrix->gguf), GK_KEY_CALIBRATION_VERSION, &version))
         return 0;
     if (version > GK_CALIBRATION_VERSION)

@@ -2,7 +2,7 @@
 #ifndef GK_FORMAT_IMATRIX_CORRELATIONS_H
 #define GK_FORMAT_IMATRIX_CORRELATIONS_H
 
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 
 struct gk_correlations {
     uint32_t rank; /* 0 if there are none */
@@ -12,7 +12,7 @@ struct gk_correlations {
     const struct gk_tensor *vectors, *counts;
 };
 
-/* Those that serve ENTRY. It refuses a file of a later version. */
+/* Those that serve ENTRY, which may be NULL, in one file. It refuses a file of a later version. */
 int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry,
                          struct gk_correlations *out, struct gk_error *err);
 

@@ -1,25 +1,15 @@
-/* Several imatrices of one model as one, with each weighed by its count of tokens. */
+/* Several imatrices of one model, read as one in which each counts by its tokens. */
 #ifndef GK_FORMAT_IMATRIX_SUM_H
 #define GK_FORMAT_IMATRIX_SUM_H
 
-#include "format/imatrix/write.h"
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 
-struct gk_imatrix_sum {
-    struct gk_imatrix **files;
-    size_t count;
-    struct gk_calibration calibration; /* has every file's entries, with no correlations, not yet laid out */
-};
+/* A file that is named twice counts once. */
+int gk_imatrix_open_sum(const char *const *paths, size_t count, struct gk_imatrix **out, struct gk_error *err);
 
-/* On failure it still needs closing. */
-int gk_imatrix_sum_open(struct gk_imatrix_sum *sum, const char *const *paths, size_t count,
-                        struct gk_error *err);
-void gk_imatrix_sum_close(struct gk_imatrix_sum *sum);
+/* Orders imatrices by which files on the disk they stand for. */
+int gk_imatrix_compare_files(const struct gk_imatrix *a, const struct gk_imatrix *b);
 
-typedef int gk_put_fn(void *context, uint64_t offset, const void *bytes, size_t size, struct gk_error *err);
-
-/* Once the calibration is laid out: every entry's sums and counts. */
-int gk_imatrix_sum_write(const struct gk_imatrix_sum *sum, gk_put_fn *put, void *context,
-                         struct gk_error *err);
+bool gk_imatrix_has_file(const struct gk_imatrix *imatrix, const struct stat *file);
 
 #endif

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "codec/types.h"
 #include "format/imatrix/keys.h"
-#include "model/header.h"
+#include "format/gguf/write.h"
 
 #define MOST_TENSORS_AN_ENTRY 4
 
@@ -26,13 +26,6 @@ struct gk_calibration_entry *gk_calibration_entry(const struct gk_calibration *c
     struct gk_calibration_entry *entries = (struct gk_calibration_entry *)calibration->entries.bytes;
 
     return index < calibration->entries.size / sizeof *entries ? entries + index : NULL;
-}
-
-void gk_calibration_add_digests(struct gk_calibration *calibration, struct gk_text digests)
-{
-    if (digests.size && calibration->digests.size)
-        gk_buffer_append(&calibration->digests, " ", 1);
-    gk_buffer_append(&calibration->digests, digests.bytes, digests.size);
 }
 
 static int set_text(struct table *table, const char *key, struct gk_text text, struct gk_error *err)
@@ -131,10 +124,10 @@ static int fill_table(struct table *table, struct gk_calibration *calibration, s
     GK_TRY(add_keys(table, calibration, err));
     for (size_t i = 0; (entry = gk_calibration_entry(calibration, i)); i++)
         GK_TRY(add_entry(table, entry, err));
-    calibration->bytes = gk_header_write(&calibration->header, &table->keys, table->tensors, table->count);
+    GK_TRY(gk_gguf_write(&calibration->header, "the calibration", &table->keys, table->tensors, table->count, &calibration->bytes, err));
     for (size_t i = 0; i < table->count; i++)
         *table->places[i] = table->tensors[i].offset;
-    return calibration->bytes && !calibration->header.failed ? 0 : gk_fail_memory(err);
+    return calibration->header.failed ? gk_fail_memory(err) : 0;
 }
 
 int gk_calibration_lay_out(struct gk_calibration *calibration, struct gk_error *err)

@@ -19,7 +19,7 @@ struct gk_calibration_entry {
 struct gk_calibration {
     struct gk_buffer entries;             /* struct gk_calibration_entry, in order of name */
     struct gk_buffer datasets, unreached; /* char *, which it owns */
-    struct gk_buffer digests;             /* text */
+    struct gk_buffer digests;             /* text, with spaces between them */
     uint32_t chunks, chunk_size;
 
     struct gk_buffer header;
@@ -28,9 +28,6 @@ struct gk_calibration {
 
 /* NULL past the last one. */
 struct gk_calibration_entry *gk_calibration_entry(const struct gk_calibration *calibration, size_t index);
-
-/* Adds DIGESTS to the list, which spaces separate. */
-void gk_calibration_add_digests(struct gk_calibration *calibration, struct gk_text digests);
 
 /* Makes the header, and gives the entries their places. */
 int gk_calibration_lay_out(struct gk_calibration *calibration, struct gk_error *err);
