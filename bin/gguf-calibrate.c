@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "options/eval_options.h"
 #include "common/format.h"
-#include "report/imatrix_report.h"
 #include "common/json.h"
 #include "common/progress.h"
+#include "options/eval_options.h"
+#include "report/imatrix_report.h"
 
 enum {
     OPTION_RANK = OPTION_EVAL_OWN,

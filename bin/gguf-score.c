@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "options/eval_options.h"
 #include "common/format.h"
 #include "common/progress.h"
+#include "options/eval_options.h"
 #include "report/score_report.h"
 
 /* A mean is warned of if its standard error is a larger share of it. */
@@ -178,7 +178,7 @@ static int score_model(const struct job *job, const struct gk_model *model, stru
         file->bytes += gk_model_file(model, i)->bytes;
     warn_of_calibration(job, model, file);
     progress_begin(&progress, job->options.host, verb, 0);
-    int status = gk_score(&job->options, job->reference, model, &file->score, err);
+    int status = gk_score_model(&job->options, job->reference, model, &file->score, err);
     progress_end(&progress);
     free(verb);
     return status;

@@ -178,9 +178,16 @@ libcore_la_SOURCES += \
 	lib/format/gguf/shards.h \
 	lib/format/gguf/write.c \
 	lib/format/gguf/write.h \
+	lib/format/imatrix/correlations.c \
+	lib/format/imatrix/correlations.h \
 	lib/format/imatrix/imatrix.c \
 	lib/format/imatrix/imatrix.h \
+	lib/format/imatrix/keys.h \
+	lib/format/imatrix/sum.c \
+	lib/format/imatrix/sum.h \
 	lib/format/imatrix/table.c \
+	lib/format/imatrix/write.c \
+	lib/format/imatrix/write.h \
 	lib/format/open.c \
 	lib/format/open.h \
 	lib/format/safetensors/checkpoint.c \

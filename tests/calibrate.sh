@@ -84,6 +84,20 @@ run gguf-calibrate --merge --rank 0 -o experts-plain.gguf experts-both.gguf
 agree mixed.gguf experts-plain.gguf 1e-3 -1 "llama-imatrix's file merges in"
 holds "$(compare-calibrations mixed.gguf experts-full-a.gguf | cut -d' ' -f3) < 0.001" 'and leaves the correlations as they were'
 
+run gguf-convert -q --imatrix experts-full-a.gguf --imatrix theirs-b.gguf -t Q2_K,Q4_0 -o 'two-{type}.gguf' --manifest two.json experts.gguf
+is "$(jq -c '[.. | select(.role? == "imatrix")] | length' two.json)" 2 'gguf-convert takes --imatrix twice'
+convert q2_k one.gguf --imatrix mixed.gguf experts.gguf
+convert q2_k first.gguf --imatrix experts-full-a.gguf experts.gguf
+distance() { gguf-verify -q --json "$1" two-Q2_K.gguf | jq '[.tensors[].errors.relative_rmse // 0] | add'; }
+holds "$(distance one.gguf) < $(distance first.gguf) / 10" 'and quantizes as with their merger'
+run gguf-convert -q --force --imatrix experts-a.gguf --imatrix theirs-b.gguf -t Q4_0 -o theirs-b.gguf experts.gguf
+refused 'the same file as an input' 'and replaces neither'
+
+run gguf-info theirs-b.gguf
+like "$stdout" '^experts +24 of 24 matrices reached' "gguf-info gives the coverage of llama-imatrix's file"
+run gguf-info many-a.gguf
+like "$stdout" '^never reached +blk.0.ffn_down_exps.weight: experts [0-9]+, ' 'and what ours never reached'
+
 # The legacy format counts chunks, here of 512 tokens.
 theirs dense.gguf b.txt old.dat -c 512 --output-format dat
 calibrate --context 512 --rank 0 --text a.txt -o long-a.gguf dense.gguf

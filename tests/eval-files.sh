@@ -111,6 +111,19 @@ echo 'My remark.' >>card.md && cp card.md card.md.old
 score --text a.txt --card card.md model.gguf model.gguf
 kept card.md 'is not a table as' 'unless that was added to'
 
+# The manual's examples, as they are written.
+mkdir manual && cd manual || exit 2
+{ echo 'kv tokenizer.chat_template str <|im_start|>' && tiny-llama 1; } | model model-BF16.gguf
+cp ../a.txt prose.txt && words 100 2 >test.txt && tiny-llama 1 | imatrix_skeleton | model imatrix.gguf
+echo '{"messages": [{"role": "user", "content": "A question?"}]}' >chats.jsonl
+for name in gguf-calibrate gguf-score; do
+    sed -n '/^\.Sh EXAMPLES/,/^\.Sh SEE/{ /^\.Bd/,/^\.Ed/{ /^\./d; p; }; s/^\.Dl //p; }' "$srcdir/man/$name.1" |
+        sed 's/\\e/\\/' >examples
+    run sh -ec "grep -q $name examples; . ./examples"
+    succeeded "the examples of $name(1) work"
+done
+cd .. || exit 2
+
 # stop SIGNAL COMMAND...: signals it once libllama has the model. The text has no end.
 stop() {
     signal=$1
@@ -129,7 +142,7 @@ stop() {
 stop TERM env FAULTS=no-tmpfile LD_PRELOAD="$builddir/tests/support/faults.so" gguf-calibrate -o a.gguf model.gguf
 is "$status $(find . -name '.ggufkit*')" '143 ' 'a signal stops calibrating, and leaves nothing'
 stop KILL gguf-calibrate -o a.gguf model.gguf
-is "$status $(find . -name '.ggufkit*')" '137 ' 'even a kill, which ends the worker too'
+is "$status $(find . -name '.ggufkit*')" '137 ' 'even a kill, which ends its child process too'
 same_file a.gguf a.gguf.old 'and the earlier file is as it was'
 stop TERM gguf-score model.gguf model.gguf
 is "$status" 143 'a signal stops scoring'

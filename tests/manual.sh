@@ -16,7 +16,8 @@ sed -n 's/ ([0-9.]*)//g; s/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir
     awk '{ print $1, 1 * $2, 1 * $3, 1 * $4, 1 * $5 }' | sort >manual
 same_file code manual 'gguf-verify(1) has the table of limits'
 
-for name in gguf-convert gguf-info gguf-repack gguf-verify; do
+for name in gguf-calibrate gguf-convert gguf-info gguf-repack gguf-score gguf-verify; do
+    [ -x "$builddir/$name" ] || { skip "$name needs libllama" && continue; }
     "$name" --help | sed -En 's/^ +(-., )?--([a-z-]*).*/\2/p' | sort -u >code
     sed -n 's/^\.It .*Fl -\([a-z-]*\).*/\1/p' "$srcdir/man/$name.1" | sort >manual
     same_file code manual "$name(1) has the options of --help"

@@ -159,7 +159,7 @@ int main(void)
         test(source, keeper, EXPERTS, true);
     }
 
-    /* As in a worker, nothing is freed. */
+    /* As in a child process, nothing is freed. */
     int status = done_testing();
     fflush(NULL);
     _Exit(status);

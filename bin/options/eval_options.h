@@ -2,8 +2,8 @@
 #ifndef EVAL_OPTIONS_H
 #define EVAL_OPTIONS_H
 
-#include "eval/eval.h"
 #include "common/tool.h"
+#include "eval/eval.h"
 
 /* Each numbers its own from OPTION_EVAL_OWN. */
 enum {

@@ -78,7 +78,8 @@ void print_summary(const struct gk_model *model, const struct overview *overview
         printf("format         GGUF version %" PRIu32 ", %s-endian, aligned to %" PRIu32 "\n", file->version,
                file->big_endian ? "big" : "little", file->alignment);
     if (overview->imatrix) {
-        printf("size           %s (%" PRIu64 " bytes)\n", format_bytes(overview->file_bytes).text, overview->file_bytes);
+        printf("size           %s (%" PRIu64 " bytes)\n", format_bytes(overview->file_bytes).text,
+               overview->file_bytes);
         print_imatrix(overview->imatrix);
         return;
     }

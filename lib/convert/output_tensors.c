@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "format/imatrix/sum.h"
 #include "base/util.h"
+#include "format/imatrix/sum.h"
 
 #define ORDER_BY(a, b) \
     if ((a) != (b))    \

@@ -25,7 +25,8 @@ static bool surveys_alike(const struct gk_recipe *a, const struct gk_recipe *b)
     if (a->effort != b->effort || !have_same_imatrices(a, b) || a->filters.size != b->filters.size)
         return false;
     return !a->imatrix_paths.size || !a->filters.size ||
-           (a->filters_include == b->filters_include && memcmp(a->filters.bytes, b->filters.bytes, a->filters.size) == 0);
+           (a->filters_include == b->filters_include &&
+            memcmp(a->filters.bytes, b->filters.bytes, a->filters.size) == 0);
 }
 
 static int measure(struct gk_plan *const *plans, struct gk_choices *choices, size_t index,

@@ -13,6 +13,8 @@ libeval_la_SOURCES = \
 	lib/eval/blend.c \
 	lib/eval/blend.h \
 	lib/eval/calibrate.c \
+	lib/eval/child.c \
+	lib/eval/child.h \
 	lib/eval/collector.c \
 	lib/eval/collector.h \
 	lib/eval/compute.c \
@@ -43,9 +45,7 @@ libeval_la_SOURCES = \
 	lib/eval/tokenize.c \
 	lib/eval/tokenize.h \
 	lib/eval/windows.c \
-	lib/eval/windows.h \
-	lib/eval/worker.c \
-	lib/eval/worker.h
+	lib/eval/windows.h
 
 EVAL_LIBS = libtools.la libeval.la libcore.la $(LLAMA_LIBS)
 EVAL_OPTIONS = bin/options/eval_options.c bin/options/eval_options.h

@@ -137,8 +137,8 @@ static int add_file(struct blend *blend, const struct gk_imatrix *file,
     return 0;
 }
 
-int gk_blend_summary(const struct gk_imatrix *sum, const struct gk_calibration_entry *entry, uint64_t summary, const struct gk_destination *destination,
-                         struct gk_error *err)
+int gk_blend_summary(const struct gk_imatrix *sum, const struct gk_calibration_entry *entry, uint64_t summary,
+                     const struct gk_destination *destination, struct gk_error *err)
 {
     struct blend blend = { .cols = entry->cols,
                            .rank = entry->rank,
@@ -150,12 +150,11 @@ int gk_blend_summary(const struct gk_imatrix *sum, const struct gk_calibration_e
     for (size_t i = 0; !status && i < sum->part_count; i++)
         status = add_file(&blend, sum->parts[i], entry, summary, err);
     if (!status)
-        status = gk_destination_put_summary(destination, entry, summary, blend.vectors,
-                                            (float)blend.count, err);
+        status =
+            gk_destination_put_summary(destination, entry, summary, blend.vectors, (float)blend.count, err);
     free(blend.vectors);
     free(blend.sums);
     free(blend.part_sums);
     free(blend.row);
     return status;
 }
-

@@ -1,5 +1,5 @@
-/* Merging summaries of correlations. Moments add, so the vectors of two summaries, weighed by their files' sums,
- * together are a summary of both. Its leading eigenvectors then bring it back to the rank of one. */
+/* Merging summaries of correlations. Moments add, so the vectors of two summaries, weighed by their files'
+ * sums, together are a summary of both. Its leading eigenvectors then bring it back to the rank of one. */
 #ifndef GK_EVAL_BLEND_H
 #define GK_EVAL_BLEND_H
 

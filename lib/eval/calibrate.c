@@ -1,4 +1,4 @@
-/* Calibrating: a worker runs the text past a collector, and writes the file, which the caller then names. */
+/* Calibrating: a child runs the text past a collector, and writes the file, which the caller then names. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +62,7 @@ static int run_text(struct job *job, struct gk_error *err)
             return (int)err->status;
         }
         GK_TRY(status);
-        gk_worker_progress(job->runtime.worker, gk_windows_share(&job->windows));
+        gk_child_progress(job->runtime.child, gk_windows_share(&job->windows));
     }
 }
 
@@ -83,8 +83,8 @@ static void warn_of_little_text(const struct job *job)
                                       tokens / inputs);
     }
     if (tokens + 0.5 < wanted)
-        gk_worker_warn(
-            job->runtime.worker,
+        gk_child_warn(
+            job->runtime.child,
             "%.0f tokens are too few for this model, which needs %.0f; give it %.1f times as much text",
             tokens, ceil(wanted), ceil(10 * wanted / tokens) / 10);
 }
@@ -185,14 +185,14 @@ static int write_file(struct job *job, struct gk_error *err)
     return 0;
 }
 
-static int calibrate(struct gk_worker *worker, void *context, struct gk_error *err)
+static int calibrate(struct gk_child *child, void *context, struct gk_error *err)
 {
     struct job *job = context;
 
-    GK_TRY(gk_collector_open(&job->collector, worker, job->options, job->runnable.model, err));
-    GK_TRY(gk_runtime_open(&job->runtime, worker, job->options, &job->runnable, gk_collector_watch,
+    GK_TRY(gk_collector_open(&job->collector, child, job->options, job->runnable.model, err));
+    GK_TRY(gk_runtime_open(&job->runtime, child, job->options, &job->runnable, gk_collector_watch,
                            &job->collector, err));
-    gk_worker_note(worker, "device %s", job->runtime.device);
+    gk_child_note(child, "device %s", job->runtime.device);
     GK_TRY(gk_windows_open(&job->windows, &job->runtime, job->corpus, job->options, false, err));
     GK_TRY(run_text(job, err));
     warn_of_little_text(job);
@@ -211,8 +211,8 @@ static int run_job(struct job *job, const struct gk_model *model, struct gk_erro
     int status = gk_runnable_open(&job->runnable, job->options, model, err);
 
     if (!status)
-        status = gk_worker_run(job->options,
-                               (struct gk_errand){ job->runnable.name, MEMORY_ADVICE, calibrate, job }, err);
+        status = gk_child_run(job->options,
+                              (struct gk_errand){ job->runnable.name, MEMORY_ADVICE, calibrate, job }, err);
     gk_runnable_close(&job->runnable);
     GK_TRY(status);
     GK_TRY(gk_model_check_unchanged(model, err));

@@ -22,14 +22,14 @@ struct source {
     char name[GGML_MAX_NAME];
 };
 
-int gk_collector_open(struct gk_collector *collector, struct gk_worker *worker,
+int gk_collector_open(struct gk_collector *collector, struct gk_child *child,
                       const struct gk_eval_options *options, const struct gk_model *model,
                       struct gk_error *err)
 {
     *collector =
         (struct gk_collector){ .weights = calloc(model->tensor_count + 1, sizeof *collector->weights),
                                .weight_count = model->tensor_count,
-                               .worker = worker,
+                               .child = child,
                                .threads = options->threads ? options->threads : gk_core_count(),
                                .rank = options->rank };
     if (!collector->weights)
@@ -100,7 +100,7 @@ static int find_moments(struct gk_collector *collector, const struct ggml_tensor
     *is_new = !*out;
     if (*out)
         return 0;
-    GK_TRY(gk_compute_for(&collector->computes, input->buffer, collector->worker, collector->threads,
+    GK_TRY(gk_compute_for(&collector->computes, input->buffer, collector->child, collector->threads,
                           &wanted.compute, err));
     *out = malloc(sizeof **out);
     gk_buffer_append(&collector->moments, out, sizeof(void *));

@@ -23,15 +23,15 @@ struct gk_collector {
     uint64_t batch;           /* for the caller to count */
     struct gk_error failure;
 
-    struct gk_worker *worker;
+    struct gk_child *child;
     unsigned threads;
     long rank;
     struct gk_buffer sources; /* for each of the moments */
     struct gk_compute *computes;
 };
 
-/* It lives in a worker. */
-int gk_collector_open(struct gk_collector *collector, struct gk_worker *worker,
+/* It lives in a child process. */
+int gk_collector_open(struct gk_collector *collector, struct gk_child *child,
                       const struct gk_eval_options *options, const struct gk_model *model,
                       struct gk_error *err);
 

@@ -22,7 +22,7 @@ struct transfer {
 struct gk_compute {
     struct gk_compute *next;
     ggml_backend_dev_t device;
-    struct gk_worker *worker;
+    struct gk_child *child;
     ggml_backend_sched_t scheduler;
 
     struct ggml_context *context;
@@ -69,7 +69,7 @@ static int open_scheduler(struct gk_compute *compute, unsigned threads, struct g
     back_ends[count++] = open_back_end(cpu, threads);
     for (int i = 0; i < count; i++)
         if (!back_ends[i])
-            return gk_worker_fail(compute->worker, "ggml cannot open its device", err);
+            return gk_child_fail(compute->child, "ggml cannot open its device", err);
     compute->scheduler = ggml_backend_sched_new(back_ends, NULL, count, GK_MOST_NODES, false, false);
     compute->context = ggml_init((struct ggml_init_params){
         .mem_size = GK_MOST_NODES * ggml_tensor_overhead() + ggml_graph_overhead_custom(GK_MOST_NODES, false),
@@ -77,7 +77,7 @@ static int open_scheduler(struct gk_compute *compute, unsigned threads, struct g
     return compute->scheduler && compute->context ? 0 : gk_fail_memory(err);
 }
 
-int gk_compute_for(struct gk_compute **list, ggml_backend_buffer_t buffer, struct gk_worker *worker,
+int gk_compute_for(struct gk_compute **list, ggml_backend_buffer_t buffer, struct gk_child *child,
                    unsigned threads, struct gk_compute **out, struct gk_error *err)
 {
     while (*list && (*list)->device != device_of(buffer))
@@ -89,7 +89,7 @@ int gk_compute_for(struct gk_compute **list, ggml_backend_buffer_t buffer, struc
     *out = *list = malloc(sizeof **list);
     if (!*out)
         return gk_fail_memory(err);
-    **out = (struct gk_compute){ .device = device_of(buffer), .worker = worker };
+    **out = (struct gk_compute){ .device = device_of(buffer), .child = child };
     return open_scheduler(*out, threads, err);
 }
 
@@ -186,7 +186,7 @@ int gk_graph_run(struct gk_compute *compute, struct gk_error *err)
     if (status == GGML_STATUS_ALLOC_FAILED)
         return gk_fail_memory(err);
     if (status != GGML_STATUS_SUCCESS)
-        return gk_worker_fail(compute->worker, "ggml cannot measure its activations", err);
+        return gk_child_fail(compute->child, "ggml cannot measure its activations", err);
     for (const struct transfer *transfer = compute->transfers; transfer < end; transfer++)
         if (transfer->to)
             ggml_backend_tensor_get(transfer->tensor, transfer->to, 0, ggml_nbytes(transfer->tensor));

@@ -5,14 +5,14 @@
 
 #include <ggml-backend.h>
 
-#include "eval/worker.h"
+#include "eval/child.h"
 
 #define GK_MOST_NODES 1024
 
 struct gk_compute;
 
 /* The one for the device that BUFFER is on. *LIST holds those that have been opened, and starts as NULL. */
-int gk_compute_for(struct gk_compute **list, ggml_backend_buffer_t buffer, struct gk_worker *worker,
+int gk_compute_for(struct gk_compute **list, ggml_backend_buffer_t buffer, struct gk_child *child,
                    unsigned threads, struct gk_compute **out, struct gk_error *err);
 
 /* Gives the tensors of CONTEXT lasting memory on the device, zeroed. */

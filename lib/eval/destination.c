@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "codec/floats.h"
 #include "eval/eval.h"
-#include "io/publish.h"
 #include "format/alone.h"
+#include "io/publish.h"
 
 /* Of a column's squares. It leaves room for their rounding to F16. */
 #define MOST_SHARE 0.998f

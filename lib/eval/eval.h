@@ -73,8 +73,8 @@ const struct gk_reference_facts *gk_reference_facts(const struct gk_reference *r
 void gk_reference_free(struct gk_reference *reference);
 
 /* GK_EREJECTED if the file is at fault: libllama refuses it or crashes, or its outputs cannot be compared. */
-int gk_score(const struct gk_eval_options *options, struct gk_reference *reference,
-             const struct gk_model *model, struct gk_score *out, struct gk_error *err);
+int gk_score_model(const struct gk_eval_options *options, struct gk_reference *reference,
+                   const struct gk_model *model, struct gk_score *out, struct gk_error *err);
 
 /* Whether two scores against one reference differ at the 5% level. */
 bool gk_scores_differ(const struct gk_score *a, const struct gk_score *b);

@@ -134,7 +134,9 @@ static int lay_out(struct job *job, struct gk_error *err)
     gk_buffer_append(&job->calibration.digests, sum->digests.bytes, sum->digests.size);
     job->calibration.chunks = sum->chunks;
     for (struct gk_imatrix_entry *summed = sum->entries; summed < sum->entries + sum->entry_count; summed++) {
-        struct gk_calibration_entry entry = { .name = summed->name.bytes, .cols = summed->values / summed->counts, .slices = summed->counts };
+        struct gk_calibration_entry entry = { .name = summed->name.bytes,
+                                              .cols = summed->values / summed->counts,
+                                              .slices = summed->counts };
 
         if (entry.cols > INT32_MAX)
             return gk_fail(err, GK_ELIMIT, "tensor %s: has too many importances in a row", entry.name);
@@ -146,22 +148,26 @@ static int lay_out(struct job *job, struct gk_error *err)
 }
 
 /* ROW has a place for each column. */
-static int write_sums(const struct job *job, size_t index, float *row, struct gk_reader *reader, struct gk_error *err)
+static int write_sums(const struct job *job, size_t index, float *row, struct gk_reader *reader,
+                      struct gk_error *err)
 {
     const struct gk_calibration_entry *entry = gk_calibration_entry(&job->calibration, index);
     const struct gk_imatrix_entry *summed = &job->sum->entries[index];
     size_t bytes = entry->cols * sizeof *row;
 
     for (uint64_t slice = 0; slice < entry->slices; slice++) {
-        GK_TRY(gk_imatrix_read(job->sum, summed, slice * entry->cols, (uint32_t)entry->cols, reader, row, err));
+        GK_TRY(
+            gk_imatrix_read(job->sum, summed, slice * entry->cols, (uint32_t)entry->cols, reader, row, err));
         for (uint64_t col = 0; col < entry->cols; col++) {
             row[col] *= summed->divisors[slice];
             if (!isfinite(row[col]))
-                return gk_fail(err, GK_EVALUE, "tensor %s: its importances are too large to be added", entry->name);
+                return gk_fail(err, GK_EVALUE, "tensor %s: its importances are too large to be added",
+                               entry->name);
         }
         GK_TRY(gk_output_write(job->destination.output, entry->sums_at + slice * bytes, row, bytes, err));
     }
-    return gk_output_write(job->destination.output, entry->counts_at, summed->divisors, entry->slices * sizeof *summed->divisors, err);
+    return gk_output_write(job->destination.output, entry->counts_at, summed->divisors,
+                           entry->slices * sizeof *summed->divisors, err);
 }
 
 static int merge_entry(void *context, size_t index, struct gk_error *err)
@@ -191,11 +197,13 @@ static int merge(struct job *job, struct gk_error *err)
     struct stat output;
 
     if (stat(job->destination.path, &output) == 0 && gk_imatrix_has_file(job->sum, &output))
-        return gk_fail(err, GK_EUSAGE, "%s: is an input; choose another name for the output", job->destination.path);
+        return gk_fail(err, GK_EUSAGE, "%s: is an input; choose another name for the output",
+                       job->destination.path);
     GK_TRY(gk_destination_open(&job->destination, err));
     GK_TRY(lay_out(job, err));
     GK_TRY(gk_destination_begin(&job->destination, &job->calibration, err));
-    GK_TRY(gk_parallel_for(job->sum->entry_count, job->options->threads, job->options->host, merge_entry, job, err));
+    GK_TRY(gk_parallel_for(job->sum->entry_count, job->options->threads, job->options->host, merge_entry, job,
+                           err));
     GK_TRY(gk_imatrix_check_unchanged(job->sum, err));
     return gk_destination_publish(&job->destination, err);
 }
@@ -206,7 +214,9 @@ int gk_merge_calibrations(const struct gk_eval_options *options, const char *con
     struct job job = { .options = options };
 
     GK_TRY(gk_imatrix_open_sum(paths, count, &job.sum, err));
-    job.destination = (struct gk_destination){ .path = output, .force = options->force, .calibrated = { count_importances, job.sum } };
+    job.destination = (struct gk_destination){ .path = output,
+                                               .force = options->force,
+                                               .calibrated = { count_importances, job.sum } };
 
     int status = merge(&job, err);
     gk_output_close(job.destination.output);

@@ -3,7 +3,7 @@
  * With X the inputs, one a row, the moments are X'X. Its diagonal is kept exactly. Of the rest only a sketch
  * is kept: X'X B, for a basis B of a few vectors, which summary.h improves as the text goes by. Columns are
  * first scaled to about one size, so that the sketch is of correlations, and fits the F16 that GPUs multiply
- * in. It all lives in a worker, whose end frees it. */
+ * in. It all lives in a child process, whose end frees it. */
 #ifndef GK_EVAL_MOMENTS_H
 #define GK_EVAL_MOMENTS_H
 

@@ -114,7 +114,7 @@ static uint64_t read_setting(const struct gk_model *model, const char *name, uin
     return gk_metadata_unsigned(gk_model_metadata(model), key, &value) ? value : otherwise;
 }
 
-static enum gk_model_kind find_kind(const struct llama_model *loaded, const struct gk_model *model)
+static enum gk_runtime_kind find_kind(const struct llama_model *loaded, const struct gk_model *model)
 {
     uint64_t pooling = read_setting(model, "pooling_type", LLAMA_POOLING_TYPE_NONE);
 
@@ -173,14 +173,14 @@ static struct llama_context_params context_params(const struct gk_runtime *runti
     return params;
 }
 
-int gk_runtime_open(struct gk_runtime *runtime, struct gk_worker *worker,
-                    const struct gk_eval_options *options, const struct gk_runnable *runnable,
-                    ggml_backend_sched_eval_callback watch, void *watcher, struct gk_error *err)
+int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
+                    const struct gk_runnable *runnable, ggml_backend_sched_eval_callback watch, void *watcher,
+                    struct gk_error *err)
 {
     struct llama_model_params loading = llama_model_default_params();
     static ggml_backend_dev_t gpus[MOST_GPUS + 1];
 
-    *runtime = (struct gk_runtime){ .worker = worker,
+    *runtime = (struct gk_runtime){ .child = child,
                                     .name = runnable->name,
                                     .threads = options->threads ? options->threads : gk_core_count() };
     llama_log_set(log_first_error, NULL);
@@ -191,7 +191,7 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_worker *worker,
     loading.n_gpu_layers = options->gpu_layers == GK_AUTOMATIC ? INT16_MAX : (int32_t)options->gpu_layers;
     runtime->model = llama_model_load_from_splits(runnable->paths, runnable->count, loading);
     if (!runtime->model)
-        return gk_worker_fail(worker, "llama.cpp cannot load it", err);
+        return gk_child_fail(child, "llama.cpp cannot load it", err);
     runtime->vocab = llama_model_get_vocab(runtime->model);
     if (llama_vocab_type(runtime->vocab) == LLAMA_VOCAB_TYPE_NONE)
         return gk_fail(err, GK_EREJECTED, "%s: has no tokenizer, so it cannot read text", runtime->name);
@@ -204,7 +204,7 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_worker *worker,
     params.cb_eval = watch;
     params.cb_eval_user_data = watcher;
     runtime->state = llama_init_from_model(runtime->model, params);
-    return runtime->state ? 0 : gk_worker_fail(worker, "llama.cpp cannot run it", err);
+    return runtime->state ? 0 : gk_child_fail(child, "llama.cpp cannot run it", err);
 }
 
 static int32_t add_token(struct llama_batch *input, llama_token token, uint32_t window, uint32_t position,
@@ -230,7 +230,7 @@ static int encode(struct gk_runtime *runtime, uint32_t count, bool all_outputs, 
     if (llama_vocab_get_add_eos(runtime->vocab))
         add_token(&runtime->input, llama_vocab_eos(runtime->vocab), 0, count, true);
     if (llama_encode(runtime->state, runtime->input))
-        return gk_worker_fail(runtime->worker, "llama.cpp cannot run it", err);
+        return gk_child_fail(runtime->child, "llama.cpp cannot run it", err);
     runtime->input.n_tokens = 0;
     add_token(&runtime->input, start == LLAMA_TOKEN_NULL ? llama_vocab_bos(runtime->vocab) : start, 0, 0,
               all_outputs);
@@ -256,7 +256,7 @@ int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error
         }
     }
     if (llama_decode(runtime->state, runtime->input))
-        return gk_worker_fail(runtime->worker, "llama.cpp cannot run it", err);
+        return gk_child_fail(runtime->child, "llama.cpp cannot run it", err);
     llama_synchronize(runtime->state);
     return 0;
 }

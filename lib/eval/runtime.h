@@ -1,13 +1,13 @@
-/* A model in libllama, which runs batches of windows. It lives in a worker, whose end frees it. */
+/* A model in libllama, which runs batches of windows. It lives in a child process, whose end frees it. */
 #ifndef GK_EVAL_RUNTIME_H
 #define GK_EVAL_RUNTIME_H
 
 #include <llama.h>
 
+#include "eval/child.h"
 #include "eval/runnable.h"
-#include "eval/worker.h"
 
-enum gk_model_kind {
+enum gk_runtime_kind {
     GK_DECODER,
     GK_ENCODER_DECODER, /* the first half of a window is encoded, and the second decoded */
     GK_EMBEDDER,
@@ -23,11 +23,11 @@ struct gk_batch {
 };
 
 struct gk_runtime {
-    struct gk_worker *worker;
+    struct gk_child *child;
     const char *name;
     struct llama_model *model;
     const struct llama_vocab *vocab;
-    enum gk_model_kind kind;
+    enum gk_runtime_kind kind;
     uint32_t width;        /* of an output: the vocabulary, or the embedding */
     uint32_t context;      /* the most tokens in a window */
     uint32_t most_windows; /* in a batch */
@@ -41,9 +41,9 @@ struct gk_runtime {
 };
 
 /* WATCH, unless it is NULL, is libllama's callback for the nodes of each graph. */
-int gk_runtime_open(struct gk_runtime *runtime, struct gk_worker *worker,
-                    const struct gk_eval_options *options, const struct gk_runnable *runnable,
-                    ggml_backend_sched_eval_callback watch, void *watcher, struct gk_error *err);
+int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
+                    const struct gk_runnable *runnable, ggml_backend_sched_eval_callback watch, void *watcher,
+                    struct gk_error *err);
 
 /* Runs the batch. The last layer sees only the tokens that are scored, unless ALL_OUTPUTS is set. */
 int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error *err);

@@ -1,5 +1,5 @@
-/* Scoring. The reference's worker records its batches and what it made of them, in a file in memory. Each
- * other model's worker then runs the same batches, with only that one model loaded. */
+/* Scoring. The reference's child records its batches and what it made of them, in a file in memory. Each
+ * other model's child then runs the same batches, with only that one model loaded. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@
 /* In shared memory. */
 struct gk_reference {
     struct gk_reference_facts facts;
-    enum gk_model_kind kind;
+    enum gk_runtime_kind kind;
     uint32_t width, most_windows;
     char vocabulary[GK_SHA256_SIZE];
     int record;
@@ -65,11 +65,11 @@ static int hash_vocabulary(const struct llama_vocab *vocab, char out[GK_SHA256_S
     return gk_digest_end(&digest, out, err);
 }
 
-static int begin_pass(struct pass *pass, struct gk_worker *worker, const char *mode, struct gk_error *err)
+static int begin_pass(struct pass *pass, struct gk_child *child, const char *mode, struct gk_error *err)
 {
     struct gk_runtime *runtime = &pass->runtime;
 
-    GK_TRY(gk_runtime_open(runtime, worker, pass->options, &pass->runnable, NULL, NULL, err));
+    GK_TRY(gk_runtime_open(runtime, child, pass->options, &pass->runnable, NULL, NULL, err));
     pass->outputs = calloc((size_t)runtime->most_windows * runtime->context, sizeof *pass->outputs);
     pass->record = fdopen(pass->reference->record, mode);
     return pass->outputs && pass->record && fseek(pass->record, 0, SEEK_SET) == 0 ? 0 : gk_fail_memory(err);
@@ -80,7 +80,7 @@ static int add_output(struct pass *pass, const float *values, llama_token next, 
     struct output *output = &pass->outputs[pass->output_count++];
 
     if (!values)
-        return gk_worker_fail(pass->runtime.worker, "llama.cpp gives no output for it", err);
+        return gk_child_fail(pass->runtime.child, "llama.cpp gives no output for it", err);
     output->values = values;
     output->next_token = (uint32_t)next;
     if (!output->kept)
@@ -209,7 +209,7 @@ static int record_batches(struct pass *pass, struct gk_windows *windows, struct 
         for (size_t i = 0; i < pass->output_count; i++)
             surprise += pass->outputs[i].sample.surprise;
         pass->done += pass->output_count;
-        gk_worker_progress(pass->runtime.worker, gk_windows_share(windows));
+        gk_child_progress(pass->runtime.child, gk_windows_share(windows));
     }
     facts->tokens = windows->tokens;
     facts->samples = pass->done;
@@ -217,18 +217,18 @@ static int record_batches(struct pass *pass, struct gk_windows *windows, struct 
     return fflush(pass->record) ? gk_fail_memory(err) : 0;
 }
 
-static int run_reference(struct gk_worker *worker, void *context, struct gk_error *err)
+static int run_reference(struct gk_child *child, void *context, struct gk_error *err)
 {
     struct pass *pass = context;
     struct gk_reference *reference = pass->reference;
     struct gk_runtime *runtime = &pass->runtime;
     struct gk_windows windows;
 
-    GK_TRY(begin_pass(pass, worker, "w", err));
+    GK_TRY(begin_pass(pass, child, "w", err));
     if (runtime->kind == GK_RERANKER)
         return gk_fail(err, GK_EUNSUPPORTED, "%s: is a reranker or a classifier, which cannot be scored",
                        runtime->name);
-    gk_worker_note(worker, "device %s", runtime->device);
+    gk_child_note(child, "device %s", runtime->device);
     reference->kind = runtime->kind;
     reference->width = runtime->width;
     reference->most_windows = runtime->most_windows;
@@ -255,12 +255,12 @@ static int check_comparable(const struct pass *pass, struct gk_error *err)
     return 0;
 }
 
-static int run_other(struct gk_worker *worker, void *context, struct gk_error *err)
+static int run_other(struct gk_child *child, void *context, struct gk_error *err)
 {
     struct pass *pass = context;
     uint64_t samples = pass->reference->facts.samples;
 
-    GK_TRY(begin_pass(pass, worker, "r", err));
+    GK_TRY(begin_pass(pass, child, "r", err));
     GK_TRY(check_comparable(pass, err));
     while (pass->done < samples) {
         if (!transfer_batch(pass))
@@ -271,7 +271,7 @@ static int run_other(struct gk_worker *worker, void *context, struct gk_error *e
         GK_TRY(judge_outputs(pass, err));
         for (size_t i = 0; i < pass->output_count; i++)
             pass->samples[pass->done++] = pass->outputs[i].sample;
-        gk_worker_progress(worker, (double)pass->done / (double)samples);
+        gk_child_progress(child, (double)pass->done / (double)samples);
     }
     return 0;
 }
@@ -283,7 +283,7 @@ static int run_pass(struct pass *pass, const struct gk_model *model, struct gk_e
                                 pass };
 
     if (!status)
-        status = gk_worker_run(pass->options, errand, err);
+        status = gk_child_run(pass->options, errand, err);
     if (!status)
         status = gk_model_check_unchanged(model, err);
     gk_runnable_close(&pass->runnable);
@@ -321,8 +321,8 @@ void gk_reference_free(struct gk_reference *reference)
     gk_shared_free(reference, sizeof *reference);
 }
 
-int gk_score(const struct gk_eval_options *options, struct gk_reference *reference,
-             const struct gk_model *model, struct gk_score *out, struct gk_error *err)
+int gk_score_model(const struct gk_eval_options *options, struct gk_reference *reference,
+                   const struct gk_model *model, struct gk_score *out, struct gk_error *err)
 {
     const struct gk_reference_facts *facts = &reference->facts;
     size_t bytes = facts->samples * sizeof(struct gk_sample);

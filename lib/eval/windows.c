@@ -34,8 +34,8 @@ int gk_windows_open(struct gk_windows *windows, struct gk_runtime *runtime, stru
     for (size_t i = 0; i < corpus->count; i++)
         windows->sources[i].reader = &corpus->readers[i];
     if (runtime->context > (uint32_t)trained)
-        gk_worker_warn(runtime->worker, "%s: was trained with a context of %d, and --context is %" PRIu32,
-                       runtime->name, trained, runtime->context);
+        gk_child_warn(runtime->child, "%s: was trained with a context of %d, and --context is %" PRIu32,
+                      runtime->name, trained, runtime->context);
 
     int32_t marks =
         llama_tokenize(runtime->vocab, "", 0, windows->marks, GK_COUNT(windows->marks), true, false);

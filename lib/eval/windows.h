@@ -19,7 +19,7 @@ struct gk_windows {
     uint32_t opening, closing;
 };
 
-/* With ONLY_SCORED, windows that have no token to score are left out. It lives in a worker. */
+/* With ONLY_SCORED, windows that have no token to score are left out. It lives in a child process. */
 int gk_windows_open(struct gk_windows *windows, struct gk_runtime *runtime, struct gk_corpus *corpus,
                     const struct gk_eval_options *options, bool only_scored, struct gk_error *err);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "format/imatrix/keys.h"
 #include "base/text.h"
+#include "format/imatrix/keys.h"
 
 bool gk_plan_uses_imatrix(const struct gk_plan *plan)
 {
@@ -100,7 +100,8 @@ int gk_plan_describe_imatrix(const struct gk_plan *plan, struct gk_metadata *met
     if (dataset.size)
         GK_TRY(set_base_name(metadata, GK_KEY_IMATRIX "dataset", dataset, err));
     if (imatrix->digests.size)
-        GK_TRY(gk_metadata_set(metadata, GK_KEY_MODEL_TEXT_DIGESTS, GK_VALUE_STRING, imatrix->digests.bytes, imatrix->digests.size, err));
+        GK_TRY(gk_metadata_set(metadata, GK_KEY_MODEL_TEXT_DIGESTS, GK_VALUE_STRING, imatrix->digests.bytes,
+                               imatrix->digests.size, err));
     GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "entries_count",
                                (uint32_t)plan->request.admitted_entries, err));
     return imatrix->chunks

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "format/formats.h"
-#include "model/tensor.h"
 #include "format/imatrix/sum.h"
+#include "model/tensor.h"
 #include "plan/name_pattern.h"
 
 static int open_imatrix(struct gk_plan_request *request, struct gk_error *err)
@@ -15,7 +15,8 @@ static int open_imatrix(struct gk_plan_request *request, struct gk_error *err)
 
     if (!count)
         return 0;
-    GK_TRY(count == 1 ? gk_imatrix_open(paths[0], &request->imatrix_file, err) : gk_imatrix_open_sum(paths, count, &request->imatrix_file, err));
+    GK_TRY(count == 1 ? gk_imatrix_open(paths[0], &request->imatrix_file, err)
+                      : gk_imatrix_open_sum(paths, count, &request->imatrix_file, err));
     for (size_t i = 0; i < request->imatrix_file->entry_count; i++)
         request->admitted_entries +=
             gk_recipe_admits_entry(request->recipe, request->imatrix_file->entries[i].name);

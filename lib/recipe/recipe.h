@@ -36,7 +36,7 @@ struct gk_recipe {
     uint64_t split_bytes, split_tensors, only_shard; /* 0 unless given; shards count from 1 */
 
     struct gk_buffer imatrix_paths; /* char * */
-    struct gk_buffer filters; /* terminated strings, end to end */
+    struct gk_buffer filters;       /* terminated strings, end to end */
     bool filters_include;
 
     struct gk_buffer warnings; /* char *: from the setters, for each plan to repeat */

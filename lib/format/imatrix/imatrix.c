@@ -6,11 +6,24 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "model/byteorder.h"
 
 #define CHECKED_AT_ONCE 8192
 #define SUMMED_AT_ONCE 2048
+
+int gk_imatrix_entry_order(const void *a, const void *b)
+{
+    return gk_text_compare(((const struct gk_imatrix_entry *)a)->name,
+                           ((const struct gk_imatrix_entry *)b)->name);
+}
+
+struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struct gk_text name)
+{
+    return bsearch(&(struct gk_imatrix_entry){ .name = name }, imatrix->entries, imatrix->entry_count,
+                   sizeof *imatrix->entries, gk_imatrix_entry_order);
+}
 
 static int read_floats(const struct gk_imatrix *imatrix, uint64_t offset, uint32_t count,
                        struct gk_reader *reader, float *out, struct gk_error *err)
@@ -22,7 +35,7 @@ static int read_floats(const struct gk_imatrix *imatrix, uint64_t offset, uint32
 }
 
 static int read_file(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry, uint64_t first,
-                    uint32_t count, struct gk_reader *reader, float *out, struct gk_error *err)
+                     uint32_t count, struct gk_reader *reader, float *out, struct gk_error *err)
 {
     float divisor = entry->divisors[first / entry->cols];
 
@@ -36,7 +49,8 @@ static int read_file(const struct gk_imatrix *imatrix, const struct gk_imatrix_e
     return 0;
 }
 
-static double count_tokens(const struct gk_imatrix *file, const struct gk_imatrix_entry *entry, uint64_t slice)
+static double count_tokens(const struct gk_imatrix *file, const struct gk_imatrix_entry *entry,
+                           uint64_t slice)
 {
     return entry ? (double)entry->divisors[slice] * (file->legacy ? GK_LEGACY_CHUNK_SIZE : 1) : 0;
 }
@@ -56,7 +70,8 @@ static int read_sum(const struct gk_imatrix *sum, const struct gk_imatrix_entry 
         if (tokens > 0)
             GK_TRY(read_file(file, own, first, count, reader, out, err));
         for (uint32_t i = 0; tokens > 0 && i < count; i++) {
-            /* Without a model it is unknown where a legacy file's experts start, and so which are all ones. */
+            /* Without a model it is unknown where a legacy file's experts start, and so which are all ones.
+             */
             double weight = file->legacy && out[i] == 1 ? 0 : tokens;
 
             totals[i] += weight * out[i];
@@ -126,7 +141,7 @@ static int bind_slice(const struct gk_imatrix *imatrix, struct gk_imatrix_entry 
 }
 
 static int bind_file(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry, uint64_t cols,
-                    struct gk_error *err)
+                     struct gk_error *err)
 {
     uint64_t slices = entry->values / cols;
     struct gk_reader reader = { 0 };

@@ -45,6 +45,8 @@ static inline const struct gk_imatrix *gk_imatrix_file(const struct gk_imatrix *
 int gk_imatrix_open(const char *path, struct gk_imatrix **out, struct gk_error *err);
 void gk_imatrix_close(struct gk_imatrix *imatrix);
 
+/* By name, for qsort. */
+int gk_imatrix_entry_order(const void *a, const void *b);
 struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struct gk_text name);
 
 /* Readies ENTRY for reading as slices of COLS, which divides its size, and checks every importance. */

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/util.h"
 
 int gk_imatrix_compare_files(const struct gk_imatrix *a, const struct gk_imatrix *b)
 {
     for (size_t i = 0;; i++) {
-        const struct gk_imatrix *first = a ? gk_imatrix_file(a, i) : NULL, *second = b ? gk_imatrix_file(b, i) : NULL;
+        const struct gk_imatrix *first = a ? gk_imatrix_file(a, i) : NULL,
+                                *second = b ? gk_imatrix_file(b, i) : NULL;
 
         if (!first || !second)
             return GK_COMPARE(first != NULL, second != NULL);
@@ -29,9 +29,10 @@ bool gk_imatrix_has_file(const struct gk_imatrix *imatrix, const struct stat *fi
     return false;
 }
 
-/* Adds the entry OWN of part number FIRST, unless an earlier part has it. A file may have a stack's importances
- * as one long row, so the finest division is kept. */
-static int add_entry(struct gk_imatrix *sum, size_t first, const struct gk_imatrix_entry *own, struct gk_error *err)
+/* Adds the entry OWN of part number FIRST, unless an earlier part has it. A file may have a stack's
+ * importances as one long row, so the finest division is kept. */
+static int add_entry(struct gk_imatrix *sum, size_t first, const struct gk_imatrix_entry *own,
+                     struct gk_error *err)
 {
     struct gk_imatrix_entry entry = { .name = own->name, .values = own->values, .counts = 1 };
 
@@ -42,8 +43,10 @@ static int add_entry(struct gk_imatrix *sum, size_t first, const struct gk_imatr
             continue;
         if (i < first)
             return 0;
-        if (other->values != entry.values || (other->counts > 1 && entry.counts > 1 && other->counts != entry.counts))
-            return gk_fail(err, GK_EUSAGE, "%s: tensor %s: has another shape than in %s; use only imatrices of one model",
+        if (other->values != entry.values ||
+            (other->counts > 1 && entry.counts > 1 && other->counts != entry.counts))
+            return gk_fail(err, GK_EUSAGE,
+                           "%s: tensor %s: has another shape than in %s; use only imatrices of one model",
                            sum->parts[i]->input.path, own->name.bytes, sum->parts[first]->input.path);
         entry.counts = GK_MAX(entry.counts, other->counts);
     }
@@ -54,11 +57,6 @@ static int add_entry(struct gk_imatrix *sum, size_t first, const struct gk_imatr
     entry.name.bytes = memcpy(name, own->name.bytes, own->name.size + 1);
     sum->entries[sum->entry_count++] = entry;
     return 0;
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return gk_text_compare(((const struct gk_imatrix_entry *)a)->name, ((const struct gk_imatrix_entry *)b)->name);
 }
 
 static int list_entries(struct gk_imatrix *sum, struct gk_error *err)
@@ -73,7 +71,7 @@ static int list_entries(struct gk_imatrix *sum, struct gk_error *err)
     for (size_t i = 0; i < sum->part_count; i++)
         for (size_t j = 0; j < sum->parts[i]->entry_count; j++)
             GK_TRY(add_entry(sum, i, &sum->parts[i]->entries[j], err));
-    qsort(sum->entries, sum->entry_count, sizeof *sum->entries, by_name);
+    qsort(sum->entries, sum->entry_count, sizeof *sum->entries, gk_imatrix_entry_order);
     return 0;
 }
 

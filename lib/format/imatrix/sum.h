@@ -5,7 +5,8 @@
 #include "format/imatrix/imatrix.h"
 
 /* A file that is named twice counts once. */
-int gk_imatrix_open_sum(const char *const *paths, size_t count, struct gk_imatrix **out, struct gk_error *err);
+int gk_imatrix_open_sum(const char *const *paths, size_t count, struct gk_imatrix **out,
+                        struct gk_error *err);
 
 /* Orders imatrices by which files on the disk they stand for. */
 int gk_imatrix_compare_files(const struct gk_imatrix *a, const struct gk_imatrix *b);

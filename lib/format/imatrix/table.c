@@ -96,7 +96,8 @@ static int read_pairs(struct gk_imatrix *imatrix, const struct gk_model *file, s
     if (!imatrix->entry_count || file->shard_count > 1)
         return gk_fail(err, GK_EFORMAT, "%s: is not an imatrix: %s; name a file that llama-imatrix wrote",
                        imatrix->input.path,
-                       imatrix->entry_count ? "it is split into shards" : "no tensor's name ends in " GK_SUMS);
+                       imatrix->entry_count ? "it is split into shards"
+                                            : "no tensor's name ends in " GK_SUMS);
     read_provenance(imatrix, gk_model_metadata(file));
     return 0;
 }
@@ -179,16 +180,10 @@ static int read_legacy(struct gk_imatrix *imatrix, struct cursor *at, struct gk_
     return 0;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return gk_text_compare(((const struct gk_imatrix_entry *)a)->name,
-                           ((const struct gk_imatrix_entry *)b)->name);
-}
-
 static int by_name_then_offset(const void *a, const void *b)
 {
     const struct gk_imatrix_entry *first = a, *second = b;
-    int order = by_name(a, b);
+    int order = gk_imatrix_entry_order(a, b);
 
     return order ? order : GK_COMPARE(first->offset, second->offset);
 }
@@ -201,7 +196,7 @@ static void index_entries(struct gk_imatrix *imatrix)
 
     qsort(entries, imatrix->entry_count, sizeof *entries, by_name_then_offset);
     for (size_t i = 0; i < imatrix->entry_count; i++) {
-        if (i + 1 < imatrix->entry_count && by_name(&entries[i], &entries[i + 1]) == 0)
+        if (i + 1 < imatrix->entry_count && gk_imatrix_entry_order(&entries[i], &entries[i + 1]) == 0)
             free((void *)entries[i].name.bytes);
         else
             entries[kept++] = entries[i];
@@ -267,10 +262,4 @@ void gk_imatrix_close(struct gk_imatrix *imatrix)
     for (size_t i = 0; i < imatrix->part_count; i++)
         free_imatrix(imatrix->parts[i]);
     free_imatrix(imatrix);
-}
-
-struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struct gk_text name)
-{
-    return bsearch(&(struct gk_imatrix_entry){ .name = name }, imatrix->entries, imatrix->entry_count,
-                   sizeof *imatrix->entries, by_name);
 }

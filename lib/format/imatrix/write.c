@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "codec/types.h"
-#include "format/imatrix/keys.h"
 #include "format/gguf/write.h"
+#include "format/imatrix/keys.h"
 
 #define MOST_TENSORS_AN_ENTRY 4
 
@@ -124,7 +124,8 @@ static int fill_table(struct table *table, struct gk_calibration *calibration, s
     GK_TRY(add_keys(table, calibration, err));
     for (size_t i = 0; (entry = gk_calibration_entry(calibration, i)); i++)
         GK_TRY(add_entry(table, entry, err));
-    GK_TRY(gk_gguf_write(&calibration->header, "the calibration", &table->keys, table->tensors, table->count, &calibration->bytes, err));
+    GK_TRY(gk_gguf_write(&calibration->header, "the calibration", &table->keys, table->tensors, table->count,
+                         &calibration->bytes, err));
     for (size_t i = 0; i < table->count; i++)
         *table->places[i] = table->tensors[i].offset;
     return calibration->header.failed ? gk_fail_memory(err) : 0;

@@ -1,4 +1,4 @@
-#include "eval/worker.h"
+#include "eval/child.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -35,7 +35,7 @@ struct message {
     struct gk_error text;
 };
 
-struct gk_worker {
+struct gk_child {
     struct gk_errand errand;
     int socket;
     int log; /* a file in memory: the child's standard output and error */
@@ -54,13 +54,13 @@ void gk_shared_free(void *memory, size_t bytes)
         munmap(memory, bytes);
 }
 
-static void post(const struct gk_worker *worker, const struct message *message)
+static void post(const struct gk_child *child, const struct message *message)
 {
-    if (TEMP_FAILURE_RETRY(send(worker->socket, message, sizeof *message, MSG_NOSIGNAL)) < 0)
+    if (TEMP_FAILURE_RETRY(send(child->socket, message, sizeof *message, MSG_NOSIGNAL)) < 0)
         _exit(EXIT_FAILURE);
 }
 
-static void post_line(const struct gk_worker *worker, enum message_kind kind, const char *format,
+static void post_line(const struct gk_child *child, enum message_kind kind, const char *format,
                       va_list arguments)
 {
     struct message message = { .kind = kind };
@@ -68,38 +68,38 @@ static void post_line(const struct gk_worker *worker, enum message_kind kind, co
 
     vsnprintf(line, sizeof line, format, arguments);
     gk_set_error(&message.text, GK_OK, 0, "%s", line);
-    post(worker, &message);
+    post(child, &message);
 }
 
-void gk_worker_note(struct gk_worker *worker, const char *format, ...)
+void gk_child_note(struct gk_child *child, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    post_line(worker, NOTE, format, arguments);
+    post_line(child, NOTE, format, arguments);
     va_end(arguments);
 }
 
-void gk_worker_warn(struct gk_worker *worker, const char *format, ...)
+void gk_child_warn(struct gk_child *child, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    post_line(worker, WARNING, format, arguments);
+    post_line(child, WARNING, format, arguments);
     va_end(arguments);
 }
 
-void gk_worker_progress(struct gk_worker *worker, double share)
+void gk_child_progress(struct gk_child *child, double share)
 {
-    post(worker,
+    post(child,
          &(struct message){ .kind = PROGRESS, .steps = (uint64_t)(GK_MIN(share, 1) * PROGRESS_STEPS) });
 }
 
 /* The log's last lines, as one. */
-static const char *read_cause(const struct gk_worker *worker, char tail[LOG_TAIL_BYTES + 1])
+static const char *read_cause(const struct gk_child *child, char tail[LOG_TAIL_BYTES + 1])
 {
-    off_t end = lseek(worker->log, 0, SEEK_END);
-    ssize_t size = pread(worker->log, tail, LOG_TAIL_BYTES, GK_MAX(end - LOG_TAIL_BYTES, 0));
+    off_t end = lseek(child->log, 0, SEEK_END);
+    ssize_t size = pread(child->log, tail, LOG_TAIL_BYTES, GK_MAX(end - LOG_TAIL_BYTES, 0));
 
     while (size > 0 && tail[size - 1] == '\n')
         size--;
@@ -126,45 +126,45 @@ static bool is_about_memory(const char *cause)
     return false;
 }
 
-int gk_worker_fail(const struct gk_worker *worker, const char *what, struct gk_error *err)
+int gk_child_fail(const struct gk_child *child, const char *what, struct gk_error *err)
 {
     char tail[LOG_TAIL_BYTES + 1];
-    const char *cause = read_cause(worker, tail);
+    const char *cause = read_cause(child, tail);
 
     if (is_about_memory(tail))
         return gk_fail_memory(err);
-    return gk_fail(err, GK_EREJECTED, "%s: %s%s%s", worker->errand.subject, what, *cause ? ": " : "", cause);
+    return gk_fail(err, GK_EREJECTED, "%s: %s%s%s", child->errand.subject, what, *cause ? ": " : "", cause);
 }
 
-static _Noreturn void be_the_child(struct gk_worker *worker, pid_t parent)
+static _Noreturn void run_errand(struct gk_child *child, pid_t parent)
 {
     struct message result = { .kind = RESULT };
 
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || dup2(worker->log, STDOUT_FILENO) < 0 ||
-        dup2(worker->log, STDERR_FILENO) < 0)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || dup2(child->log, STDOUT_FILENO) < 0 ||
+        dup2(child->log, STDERR_FILENO) < 0)
         _exit(EXIT_FAILURE);
     /* A crash is an expected result, so it needs neither a core as large as the model nor a debugger. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
     setenv("GGML_NO_BACKTRACE", "1", 1);
-    result.text.status = (enum gk_status)worker->errand.run(worker, worker->errand.context, &result.text);
-    post(worker, &result);
+    result.text.status = (enum gk_status)child->errand.run(child, child->errand.context, &result.text);
+    post(child, &result);
     _exit(EXIT_SUCCESS);
 }
 
 /* Passes messages on until the child has ended, or the job is cancelled. */
-static int follow(const struct gk_eval_options *options, const struct gk_worker *worker, struct message *last,
+static int follow(const struct gk_eval_options *options, const struct gk_child *child, struct message *last,
                   struct gk_error *err)
 {
     uint64_t steps = 0;
 
     for (;;) {
-        struct pollfd waiting = { .fd = worker->socket, .events = POLLIN };
+        struct pollfd waiting = { .fd = child->socket, .events = POLLIN };
         bool has_news = poll(&waiting, 1, PROGRESS_MILLISECONDS) > 0;
 
         GK_TRY(gk_device_report(options->host, steps, PROGRESS_STEPS, err));
         if (!has_news)
             continue;
-        if (TEMP_FAILURE_RETRY(recv(worker->socket, last, sizeof *last, 0)) != sizeof *last ||
+        if (TEMP_FAILURE_RETRY(recv(child->socket, last, sizeof *last, 0)) != sizeof *last ||
             last->kind == RESULT)
             return 0;
         if (last->kind == PROGRESS)
@@ -176,57 +176,57 @@ static int follow(const struct gk_eval_options *options, const struct gk_worker 
     }
 }
 
-static int explain_death(const struct gk_worker *worker, int ending, struct gk_error *err)
+static int explain_death(const struct gk_child *child, int ending, struct gk_error *err)
 {
     char what[128];
 
     if (WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL)
         return gk_fail(err, GK_ESYSTEM, "%s: llama.cpp was killed, most likely for want of memory; lower %s",
-                       worker->errand.subject, worker->errand.memory_advice);
+                       child->errand.subject, child->errand.memory_advice);
     if (WIFSIGNALED(ending) && (WTERMSIG(ending) == SIGXFSZ || WTERMSIG(ending) == SIGXCPU))
-        return gk_fail(err, GK_ESYSTEM, "%s: %s; see ulimit", worker->errand.subject,
+        return gk_fail(err, GK_ESYSTEM, "%s: %s; see ulimit", child->errand.subject,
                        strsignal(WTERMSIG(ending)));
     snprintf(what, sizeof what, "llama.cpp crashed (%s)",
              WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : "it exited");
-    return gk_worker_fail(worker, what, err);
+    return gk_child_fail(child, what, err);
 }
 
-static int supervise(const struct gk_eval_options *options, const struct gk_worker *worker, pid_t child,
+static int supervise(const struct gk_eval_options *options, const struct gk_child *child, pid_t pid,
                      struct gk_error *err)
 {
     struct message last = { .kind = PROGRESS };
-    int status = follow(options, worker, &last, err), ending = 0;
+    int status = follow(options, child, &last, err), ending = 0;
 
     if (status)
-        kill(child, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+        kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, &ending, 0));
     GK_TRY(status);
     if (last.kind == RESULT)
         *err = last.text;
-    status = last.kind == RESULT ? (int)last.text.status : explain_death(worker, ending, err);
+    status = last.kind == RESULT ? (int)last.text.status : explain_death(child, ending, err);
     if (status == GK_ENOMEM)
-        return gk_fail(err, GK_ENOMEM, "%s: out of memory; lower %s", worker->errand.subject,
-                       worker->errand.memory_advice);
+        return gk_fail(err, GK_ENOMEM, "%s: out of memory; lower %s", child->errand.subject,
+                       child->errand.memory_advice);
     return status;
 }
 
-int gk_worker_run(const struct gk_eval_options *options, struct gk_errand errand, struct gk_error *err)
+int gk_child_run(const struct gk_eval_options *options, struct gk_errand errand, struct gk_error *err)
 {
-    struct gk_worker worker = { .errand = errand, .log = memfd_create("log", MFD_CLOEXEC) };
+    struct gk_child child = { .errand = errand, .log = memfd_create("log", MFD_CLOEXEC) };
     int ends[2] = { -1, -1 };
-    pid_t parent = getpid(), child = -1;
+    pid_t parent = getpid(), pid = -1;
 
-    if (worker.log >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
-        child = fork();
-    worker.socket = ends[child == 0];
-    if (child == 0)
-        be_the_child(&worker, parent);
+    if (child.log >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
+        pid = fork();
+    child.socket = ends[pid == 0];
+    if (pid == 0)
+        run_errand(&child, parent);
 
-    int status = child < 0 ? gk_fail_errno(err, "cannot start a process") : 0;
+    int status = pid < 0 ? gk_fail_errno(err, "cannot start a process") : 0;
     close(ends[1]);
     if (!status)
-        status = supervise(options, &worker, child, err);
+        status = supervise(options, &child, pid, err);
     close(ends[0]);
-    close(worker.log);
+    close(child.log);
     return status;
 }
