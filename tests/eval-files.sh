@@ -16,7 +16,7 @@ same_as() {
     rm -f out.gguf
 }
 
-{ printf '\357\273\277' && sed 's/$/\r/' a.txt; } | perl -0777 -pe 's/\r\z//' >windows.txt
+{ printf '\357\273\277' && sed 's/$/\r/' a.txt; } >windows.txt
 same_as a.gguf windows.txt 'a byte order mark and CRLF change nothing'
 gguf-calibrate -q --device cpu --threads 1 --context 64 --text - -o piped.gguf model.gguf <a.txt >/dev/null 2>&1
 agree piped.gguf a.gguf 0 0 'nor does standard input'

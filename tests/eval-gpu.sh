@@ -5,9 +5,9 @@
 # shellcheck source=tests/support/eval.sh
 . "$srcdir/tests/support/eval.sh"
 
-# Rounding must not be amplified, so the norms are 1, and every expert is chosen.
+# Rounding must not be amplified, so the norms are 1.
 perl -e 'print pack "f*", (1) x 256' >ones
-tiny-llama 1 2 | sed 's/_norm.weight F32 256$/& ones/' | model model.gguf
+tiny-llama 1 | sed 's/_norm.weight F32 256$/& ones/' | model model.gguf
 gguf-convert -q -t Q2_K -o small.gguf model.gguf >/dev/null
 words 100 1 >a.txt
 
@@ -23,7 +23,7 @@ holds "($on_gpu / $(json '.files[0].kl_mean') - 1) ^ 2 < 0.1 ^ 2" 'the divergenc
 calibrate --rank 256 --tokens 128 --text a.txt -o cpu.gguf model.gguf
 for layers in 99 1; do
     calibrate --device auto --gpu-layers $layers --rank 256 --tokens 128 --text a.txt -o gpu-$layers.gguf model.gguf
-    agree gpu-$layers.gguf cpu.gguf 0.05 0.02 "so is the calibration, with --gpu-layers $layers"
+    agree gpu-$layers.gguf cpu.gguf 0.02 0.02 "so is the calibration, with --gpu-layers $layers"
 done
 
 done_testing

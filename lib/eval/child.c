@@ -95,6 +95,12 @@ void gk_child_progress(struct gk_child *child, double share)
          &(struct message){ .kind = PROGRESS, .steps = (uint64_t)(GK_MIN(share, 1) * PROGRESS_STEPS) });
 }
 
+void gk_child_clear_log(const struct gk_child *child)
+{
+    if (ftruncate(child->log, 0) == 0)
+        lseek(child->log, 0, SEEK_SET);
+}
+
 /* The log's last lines, as one. */
 static const char *read_cause(const struct gk_child *child, char tail[LOG_TAIL_BYTES + 1])
 {

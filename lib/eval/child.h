@@ -27,6 +27,9 @@ void gk_child_progress(struct gk_child *child, double share);
 void gk_child_note(struct gk_child *child, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void gk_child_warn(struct gk_child *child, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Forgets what has been printed, so that it is not taken for the cause of a later failure. */
+void gk_child_clear_log(const struct gk_child *child);
+
 /* Fails with WHAT and the cause that was last printed on standard error: GK_ENOMEM if that is about memory,
  * and otherwise GK_EREJECTED. */
 int gk_child_fail(const struct gk_child *child, const char *what, struct gk_error *err);

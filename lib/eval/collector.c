@@ -147,6 +147,8 @@ static struct gk_weight *multiplied_weight(const struct gk_collector *collector,
 
     const struct ggml_tensor *matrices = node->src[0];
     struct gk_weight *weight = find_weight(collector, matrices);
+    if (strstr(matrices->name, "(transposed)") || strstr(matrices->name, "(permuted)"))
+        return NULL;
     if (!weight || weight->tensor->shape[0] != (uint64_t)matrices->ne[0] ||
         weight->tensor->shape[2] != (uint64_t)matrices->ne[2] || matrices->ne[3] > 1)
         return NULL;

@@ -119,9 +119,8 @@ struct block {
 struct routing {
     struct block blocks[1 + MOST_BUSY_EXPERTS];
     size_t block_count;
-    int64_t rows; /* of all the blocks */
-    int32_t *sources;
-    float *is_real; /* 0 for padding */
+    int64_t rows;     /* of all the blocks */
+    int32_t *sources; /* for padding, a row of zeros after the last */
 };
 
 static struct ggml_tensor *slices_of(struct ggml_context *graph, struct ggml_tensor *whole,
@@ -164,13 +163,13 @@ static int run_blocks(const struct gk_moments *moments, const struct ggml_tensor
 
     if (rows->type != GGML_TYPE_F32 || !ggml_is_contiguous(rows))
         rows = ggml_cast(graph, rows, GGML_TYPE_F32);
-    rows = ggml_reshape_2d(graph, rows, moments->cols, ggml_nrows(rows));
-    if (routing->sources) {
+    if (routing->sources)
+        rows =
+            ggml_pad(graph, ggml_reshape_1d(graph, rows, ggml_nelements(rows)), (int)moments->cols, 0, 0, 0);
+    rows = ggml_reshape_2d(graph, rows, moments->cols, ggml_nelements(rows) / moments->cols);
+    if (routing->sources)
         rows = ggml_get_rows(graph, rows,
                              gk_graph_input(compute, GGML_TYPE_I32, routing->rows, 1, 1, routing->sources));
-        rows = ggml_mul(graph, rows,
-                        gk_graph_input(compute, GGML_TYPE_F32, 1, routing->rows, 1, routing->is_real));
-    }
     for (size_t i = 0; i < routing->block_count; i++)
         add_block(moments, graph, rows, routing->blocks[i]);
     return gk_graph_run(compute, err);
@@ -228,16 +227,16 @@ static int route(struct gk_moments *moments, const struct ggml_tensor *input, co
     plan_blocks(routing, loads, placed, experts);
     memset(placed, 0, (size_t)experts * sizeof *placed);
     routing->sources = calloc((size_t)routing->rows, sizeof *routing->sources);
-    routing->is_real = calloc((size_t)routing->rows, sizeof *routing->is_real);
-    if (!routing->sources || !routing->is_real)
+    if (!routing->sources)
         return gk_fail_memory(err);
+    for (int64_t row = 0; row < routing->rows; row++)
+        routing->sources[row] = (int32_t)ggml_nrows(input);
     for (int64_t choice = 0, common = routing->blocks[0].rows; choice < choices; choice++) {
         int64_t expert = expert_at(ids, values, choice), order = placed[expert]++;
         int64_t row = order < common ? expert * common + order : loads[expert] + order - common;
 
         routing->sources[row] =
             (int32_t)(choice / ids->ne[0] * input->ne[1] + choice % ids->ne[0] % input->ne[1]);
-        routing->is_real[row] = 1;
     }
     return 0;
 }
@@ -286,6 +285,5 @@ int gk_moments_add(struct gk_moments *moments, const struct ggml_tensor *input, 
     if (!status)
         status = run_blocks(moments, input, &routing, err);
     free(routing.sources);
-    free(routing.is_real);
     return status;
 }

@@ -127,8 +127,11 @@ int gk_text_reader_open(struct gk_text_reader *reader, const char *path, struct 
     if (reader->is_drained && count_blanks(unread(reader)) == unread(reader).size)
         return gk_fail(err, GK_EUSAGE, "%s: has no text in it", path);
 
+    struct gk_text start = { unread(reader).bytes, GK_MIN(unread(reader).size, DIGEST_BYTES) };
     struct gk_digest digest = gk_digest_begin();
-    gk_digest_add(&digest, unread(reader).bytes, GK_MIN(unread(reader).size, DIGEST_BYTES));
+    while (start.size && strchr(BLANKS, start.bytes[start.size - 1]))
+        start.size--;
+    gk_digest_add(&digest, start.bytes, start.size);
     GK_TRY(gk_digest_end(&digest, reader->digest, err));
     return find_form(reader, err);
 }
@@ -175,6 +178,7 @@ static int next_plain(struct gk_text_reader *reader, struct gk_passage *out, str
     out->text = take(reader, out->ends_document ? text.size : find_cut(text.bytes));
     /* As llama.cpp's tools read a file. */
     out->text.size -= out->ends_document && gk_text_ends_with(out->text, "\n");
+    out->text.size -= out->ends_document && gk_text_ends_with(out->text, "\r");
     reader->has_invalid_utf8 |= !gk_is_utf8(out->text);
     return 0;
 }

@@ -24,14 +24,20 @@
 #define llama_model_n_embd_out llama_model_n_embd
 #endif
 
-/* The first error is the cause, and those after it only repeat that something failed. */
+static bool has_logged;
+
+/* A step's first error is the cause, and those after it only repeat that something failed. */
 static void log_first_error(enum ggml_log_level level, const char *text, void *context)
 {
-    static bool has_logged;
-
     (void)context;
     if (level == GGML_LOG_LEVEL_ERROR && !has_logged)
         has_logged = fputs(text, stderr) >= 0;
+}
+
+static void begin_step(const struct gk_runtime *runtime)
+{
+    has_logged = false;
+    gk_child_clear_log(runtime->child);
 }
 
 /* ggml looks for back ends in the current folder too, which may be a download. */
@@ -189,6 +195,7 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
     GK_TRY(choose_gpus(runtime, options, gpus, err));
     loading.devices = gpus;
     loading.n_gpu_layers = options->gpu_layers == GK_AUTOMATIC ? INT16_MAX : (int32_t)options->gpu_layers;
+    begin_step(runtime);
     runtime->model = llama_model_load_from_splits(runnable->paths, runnable->count, loading);
     if (!runtime->model)
         return gk_child_fail(child, "llama.cpp cannot load it", err);
@@ -203,6 +210,7 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
     struct llama_context_params params = context_params(runtime, runnable->model, batch);
     params.cb_eval = watch;
     params.cb_eval_user_data = watcher;
+    begin_step(runtime);
     runtime->state = llama_init_from_model(runtime->model, params);
     return runtime->state ? 0 : gk_child_fail(child, "llama.cpp cannot run it", err);
 }
@@ -242,6 +250,7 @@ int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error
     const struct gk_batch *batch = &runtime->batch;
     uint32_t encoded = runtime->kind == GK_ENCODER_DECODER ? batch->lengths[0] / 2 : 0;
 
+    begin_step(runtime);
     llama_memory_clear(llama_get_memory(runtime->state), true);
     runtime->input.n_tokens = 0;
     if (encoded)

@@ -22,6 +22,7 @@ EXTRA_DIST += \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
 	tests/bench/divergence.sh \
+	tests/bench/evaluate \
 	tests/bench/fisher.py \
 	tests/bench/fit_harm.py \
 	tests/bench/hf_to_gguf.py \
