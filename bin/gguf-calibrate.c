@@ -28,7 +28,14 @@ static void print_help(void)
         "      --rank N         vectors in each summary of correlations; 0 for a plain imatrix\n",
         stdout);
     print_eval_help();
-    fputs("\nExit status: 0 fine, 2 trouble.\n", stdout);
+    fputs("\n"
+          "Examples:\n"
+          "  Calibrate on a text:\n"
+          "    gguf-calibrate --text prose.txt -o calibration.gguf model-BF16.gguf\n"
+          "  Add an imatrix from another:\n"
+          "    gguf-calibrate --merge -o both.gguf calibration.gguf imatrix.gguf\n"
+          "\n"
+          "Exit status: 0 fine, 2 trouble. The manual is gguf-calibrate(1).\n", stdout);
 }
 
 static const struct tool this_tool = {

@@ -34,7 +34,12 @@ static void print_help(void)
           "      --tap            print the result as TAP\n",
           stdout);
     print_eval_help();
-    fputs("\nExit status: 0 all passed, 1 a file failed, 2 trouble.\n", stdout);
+    fputs("\n"
+          "Examples:\n"
+          "  Compare quantized models with their source, which comes first:\n"
+          "    gguf-score --text test.txt model-BF16.gguf model-Q*.gguf\n"
+          "\n"
+          "Exit status: 0 all passed, 1 a file failed, 2 trouble. The manual is gguf-score(1).\n", stdout);
 }
 
 static const struct tool this_tool = {

@@ -365,6 +365,7 @@ const struct gk_planned_file *gk_plan_file(const struct gk_plan *plan, size_t in
 const struct gk_planned_tensor *gk_plan_tensor(const struct gk_plan *plan, size_t index);
 const struct gk_source *gk_plan_source(const struct gk_plan *plan, size_t index);
 const char *gk_plan_warning(const struct gk_plan *plan, size_t index);
+const char *gk_plan_obsolete_file(const struct gk_plan *plan, size_t index); /* an old shard, to be removed */
 
 /* Devices */
 
@@ -453,7 +454,7 @@ int gk_check(const struct gk_model *model, struct gk_device *device, struct gk_e
 int gk_time_product(const struct gk_model *model, const struct gk_tensor *tensor, uint32_t batch,
                     struct gk_device *device, double seconds[2], struct gk_error *err);
 
-/* For engines: work on the caller's device memory and stream. libggufkit(3) has the rules.
+/* For engines: work on the caller's device memory and stream. libggufkit-engine(3) has the rules.
  * These calls only queue kernels. They neither allocate nor wait, so a CUDA graph can capture them. */
 
 /* EXPERTS matrices, one after another. */

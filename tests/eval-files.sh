@@ -119,8 +119,9 @@ echo '{"messages": [{"role": "user", "content": "A question?"}]}' >chats.jsonl
 for name in gguf-calibrate gguf-score; do
     sed -n '/^\.Sh EXAMPLES/,/^\.Sh SEE/{ /^\.Bd/,/^\.Ed/{ /^\./d; p; }; s/^\.Dl //p; }' "$srcdir/man/$name.1" |
         sed 's/\\e/\\/' >examples
-    run sh -ec "grep -q $name examples; . ./examples"
-    succeeded "the examples of $name(1) work"
+    $name --help | sed -n '/^Examples:/,/^$/s/^    //p' >more-examples
+    run sh -ec "grep -q $name examples; grep -q $name more-examples; . ./examples; . ./more-examples"
+    succeeded "the examples of $name(1) and of its --help work"
 done
 cd .. || exit 2
 
