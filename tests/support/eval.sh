@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # What the tests of gguf-calibrate and gguf-score share. They follow tap.sh with it.
 
-if ! [ -x "$builddir/gguf-score" ] || ! command -v llama-perplexity >/dev/null; then
+if ! [ -x "${builddir?}/gguf-score" ] || ! command -v llama-perplexity >/dev/null; then
     [ -z "${REQUIRE_LLAMA_CPP-}" ] || bail_out 'the tools were built without libllama, or llama.cpp is not on PATH'
     echo '1..0 # SKIP no libllama, or llama.cpp is not on PATH'
     exit
