@@ -149,5 +149,7 @@ stop TERM gguf-score model.gguf model.gguf
 is "$status" 143 'a signal stops scoring'
 with_faults fills-up gguf-calibrate --device cpu --threads 1 --rank 256 --text a.txt -o a.gguf deeper.gguf
 kept a.gguf 'a.gguf: cannot write: No space' 'a full disk is an error, and the earlier file stays'
+with_faults no-space gguf-calibrate --device cpu --threads 1 --text long.txt -o a.gguf model.gguf
+kept a.gguf 'a.gguf: no space for it: it needs' 'one that is full already is found out at the start'
 
 done_testing

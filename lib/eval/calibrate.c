@@ -11,6 +11,7 @@
 #include "eval/destination.h"
 #include "eval/summary.h"
 #include "eval/windows.h"
+#include "io/space.h"
 #include "model/model.h"
 
 #define MEMORY_ADVICE "--context or --rank, or on a GPU --gpu-layers"
@@ -39,6 +40,24 @@ static struct gk_moments *const *all_moments(const struct job *job, size_t *coun
     return (struct gk_moments *const *)job->collector.moments.bytes;
 }
 
+/* After one batch the size is known, so a full disk need not cost the whole run. */
+static int check_space(struct job *job, struct gk_error *err)
+{
+    struct gk_output *output = job->destination.output;
+
+    for (size_t i = 0; i < job->collector.weight_count; i++) {
+        const struct gk_weight *weight = &job->collector.weights[i];
+        const struct gk_moments *sums = weight->importances, *vectors = weight->correlations;
+
+        if (sums)
+            output->least_bytes += (uint64_t)(sums->cols * sums->slices) * sizeof(float);
+        if (vectors && vectors->name == weight->tensor->name.bytes)
+            output->least_bytes +=
+                (uint64_t)(vectors->cols * vectors->rank * vectors->slices) * sizeof(uint16_t);
+    }
+    return gk_check_space(&output, 1, err);
+}
+
 static int run_text(struct job *job, struct gk_error *err)
 {
     struct gk_moments *const *moments;
@@ -62,6 +81,8 @@ static int run_text(struct job *job, struct gk_error *err)
             return (int)err->status;
         }
         GK_TRY(status);
+        if (!job->collector.batch)
+            GK_TRY(check_space(job, err));
         gk_child_progress(job->runtime.child, gk_windows_share(&job->windows));
     }
 }

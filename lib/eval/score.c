@@ -84,8 +84,8 @@ static int add_output(struct pass *pass, const float *values, llama_token next, 
     output->values = values;
     output->next_token = (uint32_t)next;
     if (!output->kept)
-        output->kept = malloc(pass->runtime.kind == GK_EMBEDDER ? pass->runtime.width * sizeof(float)
-                                                                : sizeof(struct gk_prediction));
+        output->kept = calloc(1, pass->runtime.kind == GK_EMBEDDER ? pass->runtime.width * sizeof(float)
+                                                                   : sizeof(struct gk_prediction));
     return output->kept ? 0 : gk_fail_memory(err);
 }
 

@@ -88,15 +88,15 @@ static void change_scales(const struct work *work, bool is_final)
     memcpy(work->factors, moments->scales, size * sizeof *work->factors);
     if (!is_final)
         gk_moments_rescale(moments);
-    for (size_t i = 0; i < size; i++) {
-        double level = work->levels[i / cols], count = (double)moments->counts[i / cols];
+    for (size_t slice = 0; slice < (size_t)moments->slices; slice++) {
+        double level = work->levels[slice], count = (double)moments->counts[slice];
 
-        if (moments->sums[i] > 0)
-            work->factors[i] = (float)((is_final ? sqrt(level / moments->sums[i])
-                                                 : sqrt(level / count) * moments->scales[i]) /
-                                       work->factors[i]);
-        else
-            work->factors[i] = 0;
+        for (size_t i = slice * cols; i < (slice + 1) * cols; i++) {
+            double scale = is_final ? sqrt(count / moments->sums[i]) : moments->scales[i];
+
+            work->factors[i] =
+                moments->sums[i] > 0 ? (float)(sqrt(level / count) * scale / work->factors[i]) : 0;
+        }
     }
 }
 
@@ -157,8 +157,9 @@ static int find_principal(float *small, size_t rank, const double *sums, size_t 
         kept += values[i];
 
     double rest = active > (double)rank ? fmax(active - kept, 0) / (active - (double)rank) : 0;
-    for (size_t i = 0; !status && i < rank * rank; i++)
-        small[i] *= values[i / rank] > rest ? (float)sqrt(1 - rest / values[i / rank]) : 0;
+    for (size_t i = 0; !status && i < rank; i++)
+        for (size_t j = 0; j < rank; j++)
+            small[i * rank + j] *= values[i] > rest ? (float)sqrt(1 - rest / values[i]) : 0;
     free(values);
     return status;
 }

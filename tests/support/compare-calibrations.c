@@ -20,7 +20,7 @@ static void check(int status)
 
 static float *new_floats(size_t size)
 {
-    float *floats = calloc(size, sizeof *floats);
+    float *floats = calloc(size + 1, sizeof *floats);
 
     if (!floats)
         err(2, NULL);
