@@ -120,7 +120,7 @@ AS_IF([test "$has_llama" = yes], [
     users_cppflags=$CPPFLAGS
     CPPFLAGS="$CPPFLAGS $LLAMA_CFLAGS"
     AC_CHECK_DECL([llama_memory_clear], [], [has_llama=no], [#include <llama.h>])
-    AC_CHECK_DECLS([llama_model_n_embd_out], [], [], [#include <llama.h>])
+    AC_CHECK_DECLS([llama_model_n_embd_out, GGML_BACKEND_DEVICE_TYPE_IGPU], [], [], [#include <llama.h>])
     CPPFLAGS=$users_cppflags
 ])
 AS_CASE([$has_llama:$with_llama],

@@ -20,6 +20,10 @@
 #define CPU_BATCH 512
 #define GPU_BATCH 2048
 
+/* What older builds lack. */
+#if !HAVE_DECL_GGML_BACKEND_DEVICE_TYPE_IGPU
+#define GGML_BACKEND_DEVICE_TYPE_IGPU GGML_BACKEND_DEVICE_TYPE_GPU
+#endif
 #if !HAVE_DECL_LLAMA_MODEL_N_EMBD_OUT
 #define llama_model_n_embd_out llama_model_n_embd
 #endif
