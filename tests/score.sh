@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/eval.sh
 . "$srcdir/tests/support/eval.sh"
 
-# shellcheck disable=SC2016 # the mark that libllama knows ChatML by
+# libllama knows ChatML by this mark.
 { echo 'kv tokenizer.chat_template str <|im_start|>' && tiny-llama 1; } | lively | model f16.gguf
 gguf-convert -q -t Q8_0,Q4_0,Q2_K -o '{type}.gguf' f16.gguf >/dev/null
 cp Q4_0.gguf twin.gguf
@@ -45,9 +45,10 @@ gguf-repack -q -o tiled.gguf Q4_0.gguf >/dev/null
 head -c 100000 Q4_0.gguf >cut.gguf
 { tiny-llama 1 && echo 'kv llama.rope.dimension_count u32 64'; } | sed 's/head_count u32 4/head_count u32 3/' | model refused.gguf
 tiny-llama 1 4 | sed 's/expert_used_count u32 2/expert_used_count u32 5/' | model 'crash #1.gguf'
-tiny-llama 1 | sed 's/<unk>/<other>/' | model foreign.gguf
+tiny-llama 1 | sed 's/<0x61>,<0x62>/<0x62>,<0x61>/' | model foreign.gguf
+tiny-llama 1 | sed 's/<unk>/<other>/' | model padded.gguf
 damage f16.gguf nan.gguf output.weight 'put(0, "\xff\x7f")'
-score --tap --tokens 128 --text a.txt f16.gguf tiled.gguf cut.gguf refused.gguf 'crash #1.gguf' foreign.gguf nan.gguf Q8_0.gguf
+score --tap --tokens 128 --text a.txt f16.gguf tiled.gguf cut.gguf refused.gguf 'crash #1.gguf' foreign.gguf nan.gguf padded.gguf
 failed '^1\.\.7$' 'bad files are failed checks'
 like "$stdout" '^# tiled.gguf: llama.cpp cannot load it: .*type 10000' "with llama.cpp's reason"
 like "$stdout" '^# cut.gguf: tensor ' 'or ours'
@@ -55,7 +56,7 @@ like "$stdout" '^# crash #1.gguf: llama.cpp crashed \(Aborted\): .*expert' 'a cr
 like "$stdout" '^not ok 4 - crash \\#1.gguf$' 'and a name stays text in TAP'
 like "$stdout" '^# foreign.gguf: has another vocabulary' 'another vocabulary is not compared'
 like "$stdout" '^# nan.gguf: its outputs in llama.cpp are not finite' 'nor are outputs that are not numbers'
-is "$(echo "$stdout" | grep '^ok')" 'ok 7 - Q8_0.gguf' 'and the last file is still scored'
+is "$(echo "$stdout" | grep '^ok')" 'ok 7 - padded.gguf' 'the last file is still scored, though it renames a token that the text lacks'
 score --tap --text a.txt 'crash #1.gguf' Q8_0.gguf
 refused 'llama.cpp crashed' 'a reference that crashes is trouble'
 score --text a.txt f16.gguf Q8_0.gguf absent.gguf

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/digest.h"
+#include "base/checksum.h"
 #include "base/error.h"
 #include "eval/divergence.h"
 #include "eval/parallel.h"
@@ -25,7 +25,7 @@ struct gk_reference {
     struct gk_reference_facts facts;
     enum gk_runtime_kind kind;
     uint32_t width, most_windows;
-    char vocabulary[GK_SHA256_SIZE];
+    int32_t vocabulary;
     int record;
 };
 
@@ -48,21 +48,25 @@ struct pass {
     FILE *record;
     struct output *outputs; /* of the batch */
     size_t output_count;
-    uint64_t done; /* samples before the batch */
+    uint32_t checksum; /* of its tokens, as the reference spells them */
+    uint64_t done;     /* samples before the batch */
 };
 
-static int hash_vocabulary(const struct llama_vocab *vocab, char out[GK_SHA256_SIZE], struct gk_error *err)
+/* Only the tokens of the text must mean the same. Converters name a vocabulary's padding as they please. */
+static uint32_t checksum_tokens(const struct gk_runtime *runtime)
 {
-    struct gk_digest digest = gk_digest_begin();
+    const struct gk_batch *batch = &runtime->batch;
+    uint32_t checksum = 0;
 
-    for (llama_token token = 0; token < llama_vocab_n_tokens(vocab); token++) {
-        /* Converters name the padding of a vocabulary as they please. */
-        bool is_padding = llama_vocab_get_attr(vocab, token) & LLAMA_TOKEN_ATTR_UNUSED;
-        const char *text = is_padding ? "" : llama_vocab_get_text(vocab, token);
+    for (uint32_t window = 0; window < batch->windows; window++) {
+        for (size_t at = (size_t)window * runtime->context, end = at + batch->lengths[window]; at < end;
+             at++) {
+            const char *text = llama_vocab_get_text(runtime->vocab, batch->tokens[at]);
 
-        gk_digest_add(&digest, text, strlen(text) + 1);
+            checksum ^= gk_checksum_at(at, text, strlen(text));
+        }
     }
-    return gk_digest_end(&digest, out, err);
+    return checksum;
 }
 
 static int begin_pass(struct pass *pass, struct gk_child *child, const char *mode, struct gk_error *err)
@@ -119,6 +123,7 @@ static bool transfer_batch(struct pass *pass)
 {
     struct gk_batch *batch = &pass->runtime.batch;
     bool is_whole = transfer(pass, &batch->windows, sizeof batch->windows) &&
+                    transfer(pass, &pass->checksum, sizeof pass->checksum) &&
                     transfer(pass, batch->lengths, batch->windows * sizeof *batch->lengths);
 
     for (uint32_t window = 0; is_whole && window < batch->windows; window++) {
@@ -204,6 +209,7 @@ static int record_batches(struct pass *pass, struct gk_windows *windows, struct 
             break;
         GK_TRY(run_batch(pass, err));
         GK_TRY(judge_outputs(pass, err));
+        pass->checksum = checksum_tokens(&pass->runtime);
         if (!transfer_batch(pass) || !transfer_outputs(pass))
             return gk_fail_memory(err);
         for (size_t i = 0; i < pass->output_count; i++)
@@ -235,19 +241,22 @@ static int run_reference(struct gk_child *child, void *context, struct gk_error 
     reference->facts.is_embedding = runtime->kind == GK_EMBEDDER;
     reference->facts.context = runtime->context;
     memcpy(reference->facts.device, runtime->device, sizeof runtime->device);
-    GK_TRY(hash_vocabulary(runtime->vocab, reference->vocabulary, err));
+    reference->vocabulary = llama_vocab_n_tokens(runtime->vocab);
     GK_TRY(gk_windows_open(&windows, runtime, pass->corpus, pass->options, true, err));
     return record_batches(pass, &windows, err);
+}
+
+static int refuse_vocabulary(const struct pass *pass, struct gk_error *err)
+{
+    return gk_fail(err, GK_EREJECTED, "%s: has another vocabulary than the reference", pass->runtime.name);
 }
 
 static int check_comparable(const struct pass *pass, struct gk_error *err)
 {
     const struct gk_runtime *runtime = &pass->runtime;
-    char vocabulary[GK_SHA256_SIZE];
 
-    GK_TRY(hash_vocabulary(runtime->vocab, vocabulary, err));
-    if (strcmp(vocabulary, pass->reference->vocabulary) != 0)
-        return gk_fail(err, GK_EREJECTED, "%s: has another vocabulary than the reference", runtime->name);
+    if (llama_vocab_n_tokens(runtime->vocab) != pass->reference->vocabulary)
+        return refuse_vocabulary(pass, err);
     if (runtime->kind != pass->reference->kind || runtime->width != pass->reference->width)
         return gk_fail(err, GK_EREJECTED, "%s: has another kind of output than the reference", runtime->name);
     if (runtime->most_windows < pass->reference->most_windows)
@@ -265,6 +274,8 @@ static int run_other(struct gk_child *child, void *context, struct gk_error *err
     while (pass->done < samples) {
         if (!transfer_batch(pass))
             return gk_fail_errno(err, "cannot read the reference's tokens");
+        if (checksum_tokens(&pass->runtime) != pass->checksum)
+            return refuse_vocabulary(pass, err);
         GK_TRY(run_batch(pass, err));
         if (!transfer_outputs(pass))
             return gk_fail_errno(err, "cannot read the reference's outputs");
