@@ -5,6 +5,7 @@ noinst_LTLIBRARIES += libeval.la
 dist_man_MANS += man/gguf-calibrate.1 man/gguf-score.1
 COMPLETION_LINKS += gguf-calibrate gguf-score
 endif
+EXTRA_DIST += man/gguf-calibrate.1 man/gguf-score.1
 
 libeval_la_CPPFLAGS = $(AM_CPPFLAGS) $(LLAMA_CFLAGS)
 libeval_la_SOURCES = \
