@@ -35,7 +35,8 @@ static void print_help(void)
           "  Add an imatrix from another:\n"
           "    gguf-calibrate --merge -o both.gguf calibration.gguf imatrix.gguf\n"
           "\n"
-          "Exit status: 0 fine, 2 trouble. The manual is gguf-calibrate(1).\n", stdout);
+          "Exit status: 0 fine, 2 trouble. The manual is gguf-calibrate(1).\n",
+          stdout);
 }
 
 static const struct tool this_tool = {

@@ -39,7 +39,8 @@ static void print_help(void)
           "  Compare quantized models with their source, which comes first:\n"
           "    gguf-score --text test.txt model-BF16.gguf model-Q*.gguf\n"
           "\n"
-          "Exit status: 0 all passed, 1 a file failed, 2 trouble. The manual is gguf-score(1).\n", stdout);
+          "Exit status: 0 all passed, 1 a file failed, 2 trouble. The manual is gguf-score(1).\n",
+          stdout);
 }
 
 static const struct tool this_tool = {
