@@ -15,6 +15,7 @@ include_HEADERS = lib/ggufkit.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = \
+	man/gguf-calibration.5 \
 	man/gguf-convert.1 \
 	man/gguf-info.1 \
 	man/gguf-migrating.7 \
@@ -34,7 +35,7 @@ dist_man_MANS = \
 nobase_dist_doc_DATA = examples/multiply.c examples/multiply.py
 EXTRA_DIST = LICENSE NEWS README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 
-# Bash looks for a file of the command's name, and one serves all four.
+# Bash looks for a file of the command's name, and one serves them all.
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = completion/gguf-convert
 COMPLETION_LINKS = gguf-info gguf-repack gguf-verify
@@ -48,4 +49,5 @@ uninstall-hook:
 include lib/Makefile.inc
 include cuda/Makefile.inc
 include bin/Makefile.inc
+include lib/eval/Makefile.inc
 include tests/Makefile.inc

@@ -6,6 +6,7 @@ libtools_la_SOURCES = \
 	bin/writing/checksums.c \
 	bin/report/error_report.c bin/report/error_report.h \
 	bin/common/format.c bin/common/format.h \
+	bin/report/imatrix_report.c bin/report/imatrix_report.h \
 	bin/common/json.c bin/common/json.h \
 	bin/writing/manifest.c bin/writing/printers.h \
 	bin/common/paths.c bin/common/paths.h \

@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/progress.h"
 #include "common/tool.h"
+#include "report/imatrix_report.h"
 #include "report/info_report.h"
 
 enum {
@@ -70,7 +71,10 @@ static int describe(const struct gk_model *model, struct request request)
 {
     struct overview overview = survey(model);
     struct gk_error err;
-    int status = request.check ? check_model(model, &overview, &err) : 0;
+    int status = survey_imatrix(model, &overview.imatrix, &err);
+
+    if (!status && request.check)
+        status = check_model(model, &overview, &err);
 
     /* What was not read must not seem to have passed. */
     bool is_incomplete = request.check && !status && overview.unchecked_tensors;
@@ -84,12 +88,15 @@ static int describe(const struct gk_model *model, struct request request)
     if (status)
         complain("%s", err.message);
     if (status && status != GK_EVALUE) {
+        json_decref(overview.imatrix);
         tally_free(&overview.tally);
         return EXIT_TROUBLE;
     }
     if (tool.json) {
         json_t *report = model_json(model, &overview);
 
+        if (overview.imatrix)
+            set_field(report, "imatrix", json_incref(overview.imatrix));
         if (request.check)
             set_field(report, "check", check_json(status ? err.message : NULL, overview.unchecked_tensors));
         print_json(report);
@@ -102,6 +109,7 @@ static int describe(const struct gk_model *model, struct request request)
         if (request.check)
             printf("\ncheck          %s\n", is_incomplete ? "incomplete" : status ? "failed" : "passed");
     }
+    json_decref(overview.imatrix);
     tally_free(&overview.tally);
     return is_incomplete ? EXIT_TROUBLE : status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }

@@ -259,7 +259,7 @@ struct gk_planned_file {
     char sha256[GK_SHA256_SIZE]; /* empty unless it is known */
 };
 
-/* A file that a plan reads: the model's, and then the imatrix. */
+/* A file that a plan reads: the model's, and then any imatrices. */
 struct gk_source {
     const char *path;
     uint64_t bytes;
@@ -339,6 +339,7 @@ int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct g
 int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err);
 int gk_recipe_limit_types(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_add_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
 int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err);

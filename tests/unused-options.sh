@@ -18,7 +18,6 @@ while IFS='|' read -r command message; do
 done <<END
 gguf-convert -t q4_0 -o out.gguf --prune-layers 99 in.gguf|there is no layer 99
 gguf-convert -t q4_0 -o out.gguf --prune-layers 1,2 in.gguf|there is no layer 2
-gguf-convert -t q4_0 -o out.gguf --imatrix a.gguf --imatrix b.gguf in.gguf|--imatrix is given twice
 gguf-convert -t q4_0 -o out.gguf --output out2.gguf in.gguf|--output is given twice
 gguf-convert -t q4_0 -o out.gguf --checksums out1 --checksums out2 in.gguf|--checksums is given twice
 gguf-convert -t q4_0 -o out.gguf --split-max-tensors 5 --only-shard 1 --only-shard 2 in.gguf|--only-shard is given twice

@@ -33,7 +33,7 @@ void print_convert_help(void)
         "      --types TYPE,...              choose only among these tensor types; ik for ik_llama.cpp's\n"
         "      --save-recipe FILE            write each tensor's type, as rules for --tensor-type-file\n"
         "\n"
-        "      --imatrix FILE                weigh errors by this importance matrix\n"
+        "      --imatrix FILE                weigh errors by this importance matrix; several add up\n"
         "      --include-weights TEXT        use only its entries whose name contains TEXT\n"
         "      --exclude-weights TEXT        use only the others\n"
         "      --allow-no-imatrix            encode even the smallest types without one\n"

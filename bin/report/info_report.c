@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/format.h"
+#include "report/imatrix_report.h"
 
 #define SHOWN_ELEMENTS 5
 #define SHOWN_BYTES 72
@@ -76,6 +77,12 @@ void print_summary(const struct gk_model *model, const struct overview *overview
     else
         printf("format         GGUF version %" PRIu32 ", %s-endian, aligned to %" PRIu32 "\n", file->version,
                file->big_endian ? "big" : "little", file->alignment);
+    if (overview->imatrix) {
+        printf("size           %s (%" PRIu64 " bytes)\n", format_bytes(overview->file_bytes).text,
+               overview->file_bytes);
+        print_imatrix(overview->imatrix);
+        return;
+    }
     if (overview->files > 1)
         printf("shards         %zu\n", overview->files);
     if (find_text(model, "general.name", &text))

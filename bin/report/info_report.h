@@ -11,6 +11,7 @@ struct overview {
     size_t files, keys, unknown_tensors, unchecked_tensors, tiled_tensors;
     const struct gk_tensor *restorable; /* the first that gguf-repack would give another type */
     uint64_t file_bytes;
+    json_t *imatrix; /* for the caller to set; NULL unless the file is one */
 };
 
 /* Its tally is to be freed. */

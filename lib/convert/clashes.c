@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "format/imatrix/sum.h"
 #include "io/output.h"
 
 static bool is_among(const struct gk_buffer *identities, const struct stat *file)
@@ -27,7 +28,7 @@ int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct
         return 0;
     if (is_among(&plan->request.recipe->rule_files, &file) ||
         is_among(&plan->request.recipe->key_files, &file) || gk_model_has_file(plan->request.model, path) ||
-        (plan->request.imatrix_file && gk_input_is(&plan->request.imatrix_file->input, &file)))
+        (plan->request.imatrix_file && gk_imatrix_has_file(plan->request.imatrix_file, &file)))
         return gk_fail(err, GK_EUSAGE, "%s: the output is the same file as an input; choose another name",
                        path);
     return 0;

@@ -74,14 +74,17 @@ static int add_factors(struct gk_digest *digest, const struct gk_model *model,
 static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct gk_device *device,
                    struct gk_error *err)
 {
-    uint32_t imatrix = 0;
+    const struct gk_imatrix *imatrix = plan->request.imatrix;
 
-    if (plan->request.imatrix)
-        GK_TRY(gk_input_checksum(&plan->request.imatrix->input, device, &imatrix, err));
     add_text(digest, gk_text_of(gk_version()));
     add_text(digest, gk_text_of(GK_ENCODER_VERSION));
     add_number(digest, plan->request.recipe->effort);
-    add_number(digest, imatrix);
+    for (size_t i = 0; imatrix && gk_imatrix_file(imatrix, i); i++) {
+        uint32_t checksum;
+
+        GK_TRY(gk_input_checksum(&gk_imatrix_file(imatrix, i)->input, device, &checksum, err));
+        add_number(digest, checksum);
+    }
     for (size_t i = 0; i < plan->layout.count; i++)
         add_text(digest, (struct gk_text){ (char *)plan->layout.members[i].header.bytes,
                                            plan->layout.members[i].header.size });

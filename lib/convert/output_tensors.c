@@ -4,19 +4,15 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "format/imatrix/sum.h"
 
 #define ORDER_BY(a, b) \
     if ((a) != (b))    \
     return GK_COMPARE(a, b)
 
-static uintptr_t imatrix_file(const struct gk_output_tensor *output)
+static const struct gk_imatrix *imatrix_of(const struct gk_output_tensor *output)
 {
-    return output->work->importance ? (uintptr_t)output->delivery->plan->request.imatrix->input.inode : 0;
-}
-
-static uintptr_t imatrix_disk(const struct gk_output_tensor *output)
-{
-    return output->work->importance ? (uintptr_t)output->delivery->plan->request.imatrix->input.device : 0;
+    return output->work->importance ? output->delivery->plan->request.imatrix : NULL;
 }
 
 static int by_bytes(const struct gk_output_tensor *a, const struct gk_output_tensor *b)
@@ -26,8 +22,7 @@ static int by_bytes(const struct gk_output_tensor *a, const struct gk_output_ten
     ORDER_BY(a->tensor->type->id, b->tensor->type->id);
     ORDER_BY(a->delivery->plan->request.recipe->effort, b->delivery->plan->request.recipe->effort);
     ORDER_BY(!a->work->factors, !b->work->factors);
-    ORDER_BY(imatrix_file(a), imatrix_file(b));
-    return GK_COMPARE(imatrix_disk(a), imatrix_disk(b));
+    return gk_imatrix_compare_files(imatrix_of(a), imatrix_of(b));
 }
 
 static int by_bytes_then_delivery(const void *first, const void *second)

@@ -11,14 +11,22 @@
 #include "plan/unused_options.h"
 
 /* Whether a survey would find the same for both, given the same choices. */
+static bool have_same_imatrices(const struct gk_recipe *a, const struct gk_recipe *b)
+{
+    bool are_same = a->imatrix_paths.size == b->imatrix_paths.size;
+
+    for (size_t i = 0; are_same && gk_string_at(&a->imatrix_paths, i); i++)
+        are_same = strcmp(gk_string_at(&a->imatrix_paths, i), gk_string_at(&b->imatrix_paths, i)) == 0;
+    return are_same;
+}
+
 static bool surveys_alike(const struct gk_recipe *a, const struct gk_recipe *b)
 {
-    if (a->effort != b->effort || !a->imatrix_path != !b->imatrix_path || a->filters.size != b->filters.size)
+    if (a->effort != b->effort || !have_same_imatrices(a, b) || a->filters.size != b->filters.size)
         return false;
-    return !a->imatrix_path ||
-           (strcmp(a->imatrix_path, b->imatrix_path) == 0 &&
-            (!a->filters.size || (a->filters_include == b->filters_include &&
-                                  memcmp(a->filters.bytes, b->filters.bytes, a->filters.size) == 0)));
+    return !a->imatrix_paths.size || !a->filters.size ||
+           (a->filters_include == b->filters_include &&
+            memcmp(a->filters.bytes, b->filters.bytes, a->filters.size) == 0);
 }
 
 static int measure(struct gk_plan *const *plans, struct gk_choices *choices, size_t index,

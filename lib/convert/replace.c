@@ -13,6 +13,7 @@
 #include "convert/remake.h"
 #include "convert/side_forms.h"
 #include "format/alone.h"
+#include "format/imatrix/keys.h"
 #include "format/shard_names.h"
 #include "plan/steps.h"
 
@@ -372,6 +373,17 @@ static int judge_side_file(struct gk_plan *const *plans, size_t count, const cha
     return status;
 }
 
+static int has_content(const char *path, bool *out, struct gk_error *err)
+{
+    struct stat file;
+
+    *out = false;
+    if (stat(path, &file))
+        return errno == ENOENT ? 0 : gk_fail_errno(err, "%s", path);
+    *out = S_ISREG(file.st_mode) && file.st_size;
+    return 0;
+}
+
 int gk_check_replacing_side_file(struct gk_plan *const *plans, size_t count, const char *path,
                                  enum gk_side_file kind, struct gk_error *err)
 {
@@ -379,18 +391,64 @@ int gk_check_replacing_side_file(struct gk_plan *const *plans, size_t count, con
                                          [GK_SIDE_CHECKSUMS] = "list of checksums",
                                          [GK_SIDE_CARD] = "table",
                                          [GK_SIDE_RECIPE] = "recipe" };
-    struct stat file;
-    bool is_ours;
+    bool is_there, is_ours;
 
     if ((size_t)kind >= GK_COUNT(names))
         return gk_fail(err, GK_EUSAGE, "there is no such side file as %d", (int)kind);
-    if (stat(path, &file))
-        return errno == ENOENT ? 0 : gk_fail_errno(err, "%s", path);
-    if (!S_ISREG(file.st_mode) || !file.st_size)
+    GK_TRY(has_content(path, &is_there, err));
+    if (!is_there)
         return 0;
     GK_TRY(refuse_unknown(err, path, judge_side_file(plans, count, path, kind, &is_ours, err)));
     if (is_ours)
         return 0;
     return refuse(err, path, "is there already, and is not a %s that gguf-convert wrote for this model",
                   names[kind]);
+}
+
+int gk_check_replacing_score_card(const char *path, struct gk_error *err)
+{
+    bool is_there, is_ours;
+
+    GK_TRY(has_content(path, &is_there, err));
+    if (!is_there)
+        return 0;
+    GK_TRY(refuse_unknown(err, path, gk_has_score_card_form(path, &is_ours, err)));
+    return is_ours ? 0 : refuse(err, path, "is there already, and is not a table as gguf-score wrote it");
+}
+
+static int check_calibration(const struct gk_imatrix *earlier, struct gk_calibrated calibrated,
+                             struct gk_error *err)
+{
+    const char *path = earlier->input.path;
+    uint64_t version = 0;
+
+    if (earlier->gguf)
+        gk_metadata_unsigned(gk_model_metadata(earlier->gguf), GK_KEY_CALIBRATION_VERSION, &version);
+    if (!version || version > GK_CALIBRATION_VERSION)
+        return refuse(err, path, "is an importance matrix that this gguf-calibrate did not write");
+    for (const struct gk_imatrix_entry *entry = earlier->entries;
+         entry < earlier->entries + earlier->entry_count; entry++)
+        if (calibrated.count_importances(calibrated.context, entry->name.bytes) != entry->values)
+            return refuse(err, path,
+                          "is another model's calibration: the input has no tensor %s of that shape",
+                          entry->name.bytes);
+    return 0;
+}
+
+int gk_check_replacing_calibration(const char *path, struct gk_calibrated calibrated, struct gk_error *err)
+{
+    struct gk_imatrix *earlier;
+    bool is_there;
+
+    GK_TRY(has_content(path, &is_there, err));
+    if (!is_there)
+        return 0;
+
+    int status = gk_imatrix_open(path, &earlier, err);
+    if (gk_blames_content(status))
+        return refuse(err, path, "is there already, and is not a calibration file");
+    GK_TRY(refuse_unknown(err, path, status));
+    status = check_calibration(earlier, calibrated, err);
+    gk_imatrix_close(earlier);
+    return status;
 }

@@ -15,6 +15,8 @@
 #define MANIFEST_START "{\n \"tool\": \"gguf-convert\","
 #define CARD_START "| File | Type | Files | Size | Bits a weight | Weight error |"
 #define CARD_RULE "|---|---|--:|--:|--:|--:|"
+#define SCORES_START "| File | Size | KL divergence | 99th percentile | Same top token | Perplexity |\n"
+#define COSINES_START "| File | Size | Cosine | Least cosine |\n"
 #define SHA256_DIGITS (GK_SHA256_SIZE - 1)
 
 /* A link to the file, its type, and four figures. */
@@ -128,21 +130,58 @@ static int may_be_text(const char *path, bool *out, struct gk_error *err)
     return status;
 }
 
+/* *OUT is NULL if the file is not text. */
+static int read_text(const char *path, char **out, struct gk_error *err)
+{
+    bool is_text;
+
+    *out = NULL;
+    GK_TRY(may_be_text(path, &is_text, err));
+
+    int status = is_text ? gk_read_text_file(path, MOST_BYTES, NULL, out, err) : 0;
+    if (status)
+        *out = NULL;
+    return gk_blames_content(status) ? 0 : status;
+}
+
+static bool is_table(char *text, size_t columns)
+{
+    char *rest;
+
+    for (const char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        size_t bars = 0;
+
+        for (const char *c = line; *c; c++)
+            bars += *c == '|' && (c == line || c[-1] != '\\');
+        if (line[0] != '|' || line[strlen(line) - 1] != '|' || bars != columns + 1)
+            return false;
+    }
+    return true;
+}
+
+int gk_has_score_card_form(const char *path, bool *out, struct gk_error *err)
+{
+    char *text;
+
+    GK_TRY(read_text(path, &text, err));
+    *out = text && ((gk_text_starts_with(gk_text_of(text), SCORES_START) && is_table(text, 6)) ||
+                    (gk_text_starts_with(gk_text_of(text), COSINES_START) && is_table(text, 4)));
+    free(text);
+    return 0;
+}
+
 int gk_read_side_form(const char *path, enum gk_side_file kind, struct gk_side_form *out,
                       struct gk_error *err)
 {
     char *text;
 
-    GK_TRY(may_be_text(path, &out->matches, err));
-    if (!out->matches)
+    GK_TRY(read_text(path, &text, err));
+    out->matches = text;
+    if (!text)
         return 0;
 
-    int status = gk_read_text_file(path, MOST_BYTES, NULL, &text, err);
-    out->matches = !status;
-    if (status)
-        return gk_blames_content(status) ? 0 : status;
-    status = kind == GK_SIDE_MANIFEST ? is_manifest(text, &out->matches, err)
-                                      : read_lines(path, text, kind, out, err);
+    int status = kind == GK_SIDE_MANIFEST ? is_manifest(text, &out->matches, err)
+                                          : read_lines(path, text, kind, out, err);
     free(text);
     return status;
 }

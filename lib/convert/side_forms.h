@@ -1,4 +1,4 @@
-/* Whether a file has the form in which gguf-convert writes one kind of side file, with nothing added. */
+/* Whether a file has the form in which our tools write one kind of side file, with nothing added. */
 #ifndef GK_CONVERT_SIDE_FORMS_H
 #define GK_CONVERT_SIDE_FORMS_H
 
@@ -12,6 +12,7 @@ struct gk_side_form {
 
 int gk_read_side_form(const char *path, enum gk_side_file kind, struct gk_side_form *out,
                       struct gk_error *err);
+int gk_has_score_card_form(const char *path, bool *out, struct gk_error *err);
 
 /* Whether PATH has the extension of a model, or of an archive of one. */
 bool gk_is_named_as_model(const char *path);

@@ -18,12 +18,12 @@ int gk_plan_warn_of_filters(struct gk_plan *plan, struct gk_error *err)
     const struct gk_imatrix *imatrix = plan->request.imatrix;
     const char *parts = (const char *)recipe->filters.bytes;
 
-    if (!recipe->imatrix_path && recipe->filters.size)
+    if (!recipe->imatrix_paths.size && recipe->filters.size)
         return gk_plan_warn(plan, err,
                             "--include-weights and --exclude-weights do nothing without --imatrix");
-    if (recipe->imatrix_path && !imatrix)
+    if (recipe->imatrix_paths.size && !imatrix)
         return gk_plan_warn(plan, err, "%s: the filters leave none of its entries, so it is not used",
-                            recipe->imatrix_path);
+                            gk_string_at(&recipe->imatrix_paths, 0));
     for (size_t at = 0; at < recipe->filters.size; at += strlen(parts + at) + 1) {
         size_t i = 0;
 

@@ -18,15 +18,17 @@ const struct gk_input *gk_plan_source_input(const struct gk_plan *plan, size_t i
 {
     const struct gk_model *model = plan->request.model;
 
-    if (index == model_sources(model))
-        return &plan->request.imatrix->input;
+    if (index >= model_sources(model))
+        return &gk_imatrix_file(plan->request.imatrix, index - model_sources(model))->input;
     return model->store.has_pipe ? &model->shards[index].input : gk_store_file(&model->store, index);
 }
 
 int gk_plan_list_sources(struct gk_plan *plan, struct gk_error *err)
 {
-    size_t count = model_sources(plan->request.model) + (plan->request.imatrix != NULL);
+    size_t count = model_sources(plan->request.model);
 
+    for (size_t i = 0; plan->request.imatrix && gk_imatrix_file(plan->request.imatrix, i); i++)
+        count++;
     plan->sources = calloc(count + 1, sizeof *plan->sources);
     if (!plan->sources)
         return gk_fail_memory(err);
@@ -34,7 +36,7 @@ int gk_plan_list_sources(struct gk_plan *plan, struct gk_error *err)
         const struct gk_input *input = gk_plan_source_input(plan, i);
 
         plan->sources[plan->source_count++] =
-            (struct gk_source){ input->path, input->bytes, i == model_sources(plan->request.model), "" };
+            (struct gk_source){ input->path, input->bytes, i >= model_sources(plan->request.model), "" };
     }
     return 0;
 }

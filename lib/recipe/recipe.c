@@ -47,7 +47,7 @@ void gk_recipe_free(struct gk_recipe *recipe)
     gk_metadata_free(&recipe->overrides);
     gk_buffer_free(&recipe->filters);
     gk_free_strings(&recipe->warnings);
-    free(recipe->imatrix_path);
+    gk_free_strings(&recipe->imatrix_paths);
     free(recipe);
 }
 
@@ -191,15 +191,18 @@ int gk_recipe_only_shard(struct gk_recipe *recipe, const char *number, struct gk
     return parse_count("--only-shard", number, &recipe->only_shard, err);
 }
 
-int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
+int gk_recipe_add_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
 {
-    free(recipe->imatrix_path);
-    recipe->imatrix_path = NULL;
     /* As from a script whose variable is not set. */
     if (!*path)
         return gk_recipe_warn(recipe, err, "--imatrix changes nothing: the file name is empty");
-    recipe->imatrix_path = strdup(path);
-    return recipe->imatrix_path ? 0 : gk_fail_memory(err);
+    return gk_keep_string(&recipe->imatrix_paths, strdup(path), err);
+}
+
+int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err)
+{
+    gk_free_strings(&recipe->imatrix_paths);
+    return gk_recipe_add_imatrix(recipe, path, err);
 }
 
 static int add_filter(struct gk_recipe *recipe, const char *part, bool include, struct gk_error *err)

@@ -6,10 +6,24 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "model/byteorder.h"
 
 #define CHECKED_AT_ONCE 8192
+#define SUMMED_AT_ONCE 2048
+
+int gk_imatrix_entry_order(const void *a, const void *b)
+{
+    return gk_text_compare(((const struct gk_imatrix_entry *)a)->name,
+                           ((const struct gk_imatrix_entry *)b)->name);
+}
+
+struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struct gk_text name)
+{
+    return bsearch(&(struct gk_imatrix_entry){ .name = name }, imatrix->entries, imatrix->entry_count,
+                   sizeof *imatrix->entries, gk_imatrix_entry_order);
+}
 
 static int read_floats(const struct gk_imatrix *imatrix, uint64_t offset, uint32_t count,
                        struct gk_reader *reader, float *out, struct gk_error *err)
@@ -20,8 +34,8 @@ static int read_floats(const struct gk_imatrix *imatrix, uint64_t offset, uint32
     return 0;
 }
 
-int gk_imatrix_read(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry, uint64_t first,
-                    uint32_t count, struct gk_reader *reader, float *out, struct gk_error *err)
+static int read_file(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry, uint64_t first,
+                     uint32_t count, struct gk_reader *reader, float *out, struct gk_error *err)
 {
     float divisor = entry->divisors[first / entry->cols];
 
@@ -32,6 +46,51 @@ int gk_imatrix_read(const struct gk_imatrix *imatrix, const struct gk_imatrix_en
     GK_TRY(read_floats(imatrix, entry->offset + first * sizeof *out, count, reader, out, err));
     for (uint32_t i = 0; i < count; i++)
         out[i] /= divisor;
+    return 0;
+}
+
+static double count_tokens(const struct gk_imatrix *file, const struct gk_imatrix_entry *entry,
+                           uint64_t slice)
+{
+    return entry ? (double)entry->divisors[slice] * (file->legacy ? GK_LEGACY_CHUNK_SIZE : 1) : 0;
+}
+
+/* The mean of the parts' importances, weighed by their tokens. */
+static int read_sum(const struct gk_imatrix *sum, const struct gk_imatrix_entry *entry, uint64_t first,
+                    uint32_t count, struct gk_reader *reader, float *out, struct gk_error *err)
+{
+    double totals[SUMMED_AT_ONCE] = { 0 }, weights[SUMMED_AT_ONCE] = { 0 };
+    uint64_t slice = first / entry->cols;
+
+    for (size_t part = 0; part < sum->part_count; part++) {
+        const struct gk_imatrix *file = sum->parts[part];
+        const struct gk_imatrix_entry *own = gk_imatrix_find(file, entry->name);
+        double tokens = count_tokens(file, own, slice);
+
+        if (tokens > 0)
+            GK_TRY(read_file(file, own, first, count, reader, out, err));
+        for (uint32_t i = 0; tokens > 0 && i < count; i++) {
+            /* Without a model it is unknown where a legacy file's experts start, and so which are all ones.
+             */
+            double weight = file->legacy && out[i] == 1 ? 0 : tokens;
+
+            totals[i] += weight * out[i];
+            weights[i] += weight;
+        }
+    }
+    for (uint32_t i = 0; i < count; i++)
+        out[i] = (float)(weights[i] > 0 ? totals[i] / weights[i] : entry->divisors[slice] > 0);
+    return 0;
+}
+
+int gk_imatrix_read(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry, uint64_t first,
+                    uint32_t count, struct gk_reader *reader, float *out, struct gk_error *err)
+{
+    if (!imatrix->parts)
+        return read_file(imatrix, entry, first, count, reader, out, err);
+    for (uint64_t done = 0; done < count; done += SUMMED_AT_ONCE)
+        GK_TRY(read_sum(imatrix, entry, first + done, (uint32_t)GK_MIN(count - done, SUMMED_AT_ONCE), reader,
+                        out + done, err));
     return 0;
 }
 
@@ -64,7 +123,7 @@ static int bind_slice(const struct gk_imatrix *imatrix, struct gk_imatrix_entry 
     for (uint64_t col = 0; col < entry->cols && entry->divisors[slice] > 0; col += CHECKED_AT_ONCE) {
         uint32_t count = (uint32_t)GK_MIN(entry->cols - col, CHECKED_AT_ONCE);
 
-        GK_TRY(gk_imatrix_read(imatrix, entry, slice * entry->cols + col, count, reader, piece, err));
+        GK_TRY(read_file(imatrix, entry, slice * entry->cols + col, count, reader, piece, err));
         for (uint32_t i = 0; i < count; i++) {
             if (!isfinite(piece[i]) || piece[i] < 0)
                 return gk_fail(err, GK_EVALUE,
@@ -81,8 +140,8 @@ static int bind_slice(const struct gk_imatrix *imatrix, struct gk_imatrix_entry 
     return 0;
 }
 
-int gk_imatrix_bind(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry, uint64_t cols,
-                    struct gk_error *err)
+static int bind_file(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry, uint64_t cols,
+                     struct gk_error *err)
 {
     uint64_t slices = entry->values / cols;
     struct gk_reader reader = { 0 };
@@ -106,6 +165,29 @@ int gk_imatrix_bind(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *e
     return status;
 }
 
+int gk_imatrix_bind(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry, uint64_t cols,
+                    struct gk_error *err)
+{
+    if (!imatrix->parts)
+        return bind_file(imatrix, entry, cols, err);
+    if (entry->divisors && entry->cols == cols)
+        return 0;
+    free(entry->divisors);
+    entry->cols = cols;
+    entry->divisors = calloc(entry->values / cols, sizeof *entry->divisors);
+    if (!entry->divisors)
+        return gk_fail_memory(err);
+    for (size_t part = 0; part < imatrix->part_count; part++) {
+        struct gk_imatrix_entry *own = gk_imatrix_find(imatrix->parts[part], entry->name);
+
+        if (own)
+            GK_TRY(bind_file(imatrix->parts[part], own, cols, err));
+        for (uint64_t slice = 0; slice < entry->values / cols; slice++)
+            entry->divisors[slice] += (float)count_tokens(imatrix->parts[part], own, slice);
+    }
+    return 0;
+}
+
 int gk_imatrix_bind_tensor(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry,
                            const struct gk_tensor *tensor, struct gk_error *err)
 {
@@ -120,5 +202,9 @@ int gk_imatrix_bind_tensor(const struct gk_imatrix *imatrix, struct gk_imatrix_e
 
 int gk_imatrix_check_unchanged(const struct gk_imatrix *imatrix, struct gk_error *err)
 {
-    return gk_input_check_unchanged(&imatrix->input, err);
+    const struct gk_imatrix *file;
+
+    for (size_t i = 0; (file = gk_imatrix_file(imatrix, i)); i++)
+        GK_TRY(gk_input_check_unchanged(&file->input, err));
+    return 0;
 }

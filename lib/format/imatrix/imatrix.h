@@ -6,6 +6,9 @@
 #include "base/buffer.h"
 #include "io/input.h"
 
+/* A legacy file counts chunks and does not say how long they were. This is llama-imatrix's default. */
+#define GK_LEGACY_CHUNK_SIZE 512
+
 /* The sums of squared activations for one tensor: a row of them for each of its slices. */
 struct gk_imatrix_entry {
     struct gk_text name; /* terminated */
@@ -20,16 +23,30 @@ struct gk_imatrix_entry {
 
 struct gk_imatrix {
     struct gk_input input;
+    struct gk_model *gguf; /* NULL in the legacy format */
     bool legacy, big_endian;
     struct gk_imatrix_entry *entries; /* sorted by name */
     size_t entry_count;
     struct gk_buffer dataset; /* the first calibration file's name, unterminated */
+    struct gk_buffer digests; /* of the texts, as gguf-calibration(5) has them; unterminated */
     uint32_t chunks;
+
+    /* A sum has the entries of all of these, and its input serves only for its name. */
+    struct gk_imatrix **parts;
+    size_t part_count;
 };
+
+/* The files that it stands for: a sum's parts, or else itself. NULL past the last one. */
+static inline const struct gk_imatrix *gk_imatrix_file(const struct gk_imatrix *imatrix, size_t index)
+{
+    return index < imatrix->part_count ? imatrix->parts[index] : index ? NULL : imatrix;
+}
 
 int gk_imatrix_open(const char *path, struct gk_imatrix **out, struct gk_error *err);
 void gk_imatrix_close(struct gk_imatrix *imatrix);
 
+/* By name, for qsort. */
+int gk_imatrix_entry_order(const void *a, const void *b);
 struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struct gk_text name);
 
 /* Readies ENTRY for reading as slices of COLS, which divides its size, and checks every importance. */

@@ -10,13 +10,11 @@
 #include "codec/types.h"
 #include "format/gguf/magic.h"
 #include "format/imatrix/imatrix.h"
+#include "format/imatrix/keys.h"
 #include "format/unwrap.h"
 #include "model/bounds.h"
 #include "model/download.h"
 #include "model/model.h"
-
-#define SUMS ".in_sum2"
-#define COUNTS ".counts"
 
 /* Appends ENTRY under a copy of its name. The caller has made room. */
 static int add_entry(struct gk_imatrix *imatrix, struct gk_imatrix_entry entry, struct gk_error *err)
@@ -35,7 +33,7 @@ static int add_entry(struct gk_imatrix *imatrix, struct gk_imatrix_entry entry, 
 static int find_half(const struct gk_model *file, struct gk_text name, const char *suffix,
                      const struct gk_tensor **out, struct gk_error *err)
 {
-    char full[GK_MAX_NAME_BYTES + sizeof SUMS];
+    char full[GK_MAX_NAME_BYTES + sizeof GK_SUMS];
 
     snprintf(full, sizeof full, "%.*s%s", (int)name.size, name.bytes, suffix);
     *out = gk_model_find_tensor(file, full);
@@ -48,15 +46,15 @@ static int find_half(const struct gk_model *file, struct gk_text name, const cha
 static int add_pair(struct gk_imatrix *imatrix, const struct gk_model *file, const struct gk_tensor *half,
                     struct gk_error *err)
 {
-    bool is_sums = gk_text_ends_with(half->name, SUMS);
+    bool is_sums = gk_text_ends_with(half->name, GK_SUMS);
     const struct gk_tensor *sums, *counts;
 
-    if (!is_sums && !gk_text_ends_with(half->name, COUNTS))
+    if (!is_sums && !gk_text_ends_with(half->name, GK_COUNTS))
         return 0;
 
-    struct gk_text name = { half->name.bytes, half->name.size - strlen(is_sums ? SUMS : COUNTS) };
-    GK_TRY(find_half(file, name, SUMS, &sums, err));
-    GK_TRY(find_half(file, name, COUNTS, &counts, err));
+    struct gk_text name = { half->name.bytes, half->name.size - strlen(is_sums ? GK_SUMS : GK_COUNTS) };
+    GK_TRY(find_half(file, name, GK_SUMS, &sums, err));
+    GK_TRY(find_half(file, name, GK_COUNTS, &counts, err));
     if (counts->weights != sums->rows)
         return gk_fail(err, GK_EFORMAT,
                        "%s: tensor %s: has %" PRIu64 " counts for %" PRIu64 " rows; make the imatrix again",
@@ -74,16 +72,17 @@ static int add_pair(struct gk_imatrix *imatrix, const struct gk_model *file, con
 
 static void read_provenance(struct gk_imatrix *imatrix, const struct gk_metadata *metadata)
 {
-    const struct gk_key *key = gk_metadata_find(metadata, "imatrix.datasets");
+    const struct gk_key *key = gk_metadata_find(metadata, GK_KEY_DATASETS);
     struct gk_array datasets;
     struct gk_value first;
-    struct gk_text name;
+    struct gk_text name, digests = gk_metadata_text(metadata, GK_KEY_TEXT_DIGESTS);
     uint64_t chunks;
 
+    gk_buffer_append(&imatrix->digests, digests.bytes, digests.size);
     if (key && gk_value_array(key->value, &datasets) && gk_array_next(&datasets, &first) &&
         gk_value_text(first, &name))
         gk_buffer_append(&imatrix->dataset, name.bytes, name.size);
-    if (gk_metadata_unsigned(metadata, "imatrix.chunk_count", &chunks) && chunks <= UINT32_MAX)
+    if (gk_metadata_unsigned(metadata, GK_KEY_CHUNK_COUNT, &chunks) && chunks <= UINT32_MAX)
         imatrix->chunks = (uint32_t)chunks;
 }
 
@@ -98,22 +97,17 @@ static int read_pairs(struct gk_imatrix *imatrix, const struct gk_model *file, s
     if (!imatrix->entry_count || file->shard_count > 1)
         return gk_fail(err, GK_EFORMAT, "%s: is not an imatrix: %s; name a file that llama-imatrix wrote",
                        imatrix->input.path,
-                       imatrix->entry_count ? "it is split into shards" : "no tensor's name ends in " SUMS);
+                       imatrix->entry_count ? "it is split into shards"
+                                            : "no tensor's name ends in " GK_SUMS);
     read_provenance(imatrix, gk_model_metadata(file));
     return 0;
 }
 
 static int read_gguf(struct gk_imatrix *imatrix, struct gk_error *err)
 {
-    struct gk_model *file;
-
-    GK_TRY(gk_model_open(&(const char *){ imatrix->input.path }, 1, &file, err));
-
-    int status = read_pairs(imatrix, file, err);
-    if (!status)
-        status = gk_model_check_source(file, err);
-    gk_model_close(file);
-    return status;
+    GK_TRY(gk_model_open(&(const char *){ imatrix->input.path }, 1, &imatrix->gguf, err));
+    GK_TRY(read_pairs(imatrix, imatrix->gguf, err));
+    return gk_model_check_source(imatrix->gguf, err);
 }
 
 /* Legacy: a count of entries; for each a name, its calls and its values; perhaps chunks and a dataset. */
@@ -188,16 +182,10 @@ static int read_legacy(struct gk_imatrix *imatrix, struct cursor *at, struct gk_
     return 0;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return gk_text_compare(((const struct gk_imatrix_entry *)a)->name,
-                           ((const struct gk_imatrix_entry *)b)->name);
-}
-
 static int by_name_then_offset(const void *a, const void *b)
 {
     const struct gk_imatrix_entry *first = a, *second = b;
-    int order = by_name(a, b);
+    int order = gk_imatrix_entry_order(a, b);
 
     return order ? order : GK_COMPARE(first->offset, second->offset);
 }
@@ -210,7 +198,7 @@ static void index_entries(struct gk_imatrix *imatrix)
 
     qsort(entries, imatrix->entry_count, sizeof *entries, by_name_then_offset);
     for (size_t i = 0; i < imatrix->entry_count; i++) {
-        if (i + 1 < imatrix->entry_count && by_name(&entries[i], &entries[i + 1]) == 0)
+        if (i + 1 < imatrix->entry_count && gk_imatrix_entry_order(&entries[i], &entries[i + 1]) == 0)
             free((void *)entries[i].name.bytes);
         else
             entries[kept++] = entries[i];
@@ -232,7 +220,7 @@ static int read_table(struct gk_imatrix *imatrix, struct cursor *at, struct gk_e
         return gk_fail(err, GK_EFORMAT, "%s: is compressed; unpack the imatrix first", imatrix->input.path);
     GK_TRY(status);
     index_entries(imatrix);
-    return imatrix->dataset.failed ? gk_fail_memory(err) : 0;
+    return imatrix->dataset.failed || imatrix->digests.failed ? gk_fail_memory(err) : 0;
 }
 
 int gk_imatrix_open(const char *path, struct gk_imatrix **out, struct gk_error *err)
@@ -254,22 +242,26 @@ int gk_imatrix_open(const char *path, struct gk_imatrix **out, struct gk_error *
     return status;
 }
 
-void gk_imatrix_close(struct gk_imatrix *imatrix)
+static void free_imatrix(struct gk_imatrix *imatrix)
 {
-    if (!imatrix)
-        return;
     for (size_t i = 0; i < imatrix->entry_count; i++) {
         free((void *)imatrix->entries[i].name.bytes);
         free(imatrix->entries[i].divisors);
     }
     free(imatrix->entries);
+    gk_model_close(imatrix->gguf);
     gk_buffer_free(&imatrix->dataset);
     gk_input_free(&imatrix->input);
+    gk_buffer_free(&imatrix->digests);
+    free(imatrix->parts);
     free(imatrix);
 }
 
-struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struct gk_text name)
+void gk_imatrix_close(struct gk_imatrix *imatrix)
 {
-    return bsearch(&(struct gk_imatrix_entry){ .name = name }, imatrix->entries, imatrix->entry_count,
-                   sizeof *imatrix->entries, by_name);
+    if (!imatrix)
+        return;
+    for (size_t i = 0; i < imatrix->part_count; i++)
+        free_imatrix(imatrix->parts[i]);
+    free_imatrix(imatrix);
 }
