@@ -24,8 +24,9 @@ static int add_recipe(struct request *request, creator_fn *create, const char *n
     gk_recipe_set_flags(*out, request->recipe_flags | (request->writing.dry_run ? GK_RECIPE_PREVIEW : 0));
     gk_recipe_set_layout(*out, request->layout);
     gk_recipe_set_effort(*out, request->effort);
-    for (size_t i = 0; i < request->setting_count && !status; i++)
-        status = request->settings[i].set(*out, request->settings[i].value, err);
+    for (const struct setting *each = request->settings; each->option && !status; each++)
+        status = each->set ? each->set(*out, each->value, err)
+                           : gk_recipe_set_part_type(*out, each->option, each->value, err);
     return status;
 }
 
@@ -86,15 +87,16 @@ static bool is_checkpoint_file(const char *path)
 {
     const char *extension = strrchr(path, '.');
 
-    return tool.opening.architecture && extension && access(path, F_OK) == 0 &&
+    return extension && access(path, F_OK) == 0 &&
            (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".safetensors") == 0);
 }
 
 static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
-    bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1 &&
-                              !is_checkpoint_file(last);
+    bool last_may_be_output =
+        request->positional && !request->writing.output && request->file_count > 1 &&
+        !(is_checkpoint_file(last) && (tool.opening.architecture || is_checkpoint_file(*request->files)));
     int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
 
     if (!status && last_may_be_output && !is_another_input(request, *out, last))

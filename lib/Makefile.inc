@@ -15,12 +15,16 @@ libcore_la_SOURCES += \
 	lib/arch/architectures.h \
 	lib/arch/companions.c \
 	lib/arch/companions.h \
+	lib/arch/diffusion.c \
+	lib/arch/diffusion.h \
 	lib/arch/engines.c \
 	lib/arch/engines.h \
 	lib/arch/facts.c \
 	lib/arch/facts.h \
 	lib/arch/kept.c \
 	lib/arch/kept.h \
+	lib/arch/keys.c \
+	lib/arch/keys.h \
 	lib/arch/loadable.c \
 	lib/arch/loadable.h \
 	lib/arch/roles.c \
@@ -185,6 +189,8 @@ libcore_la_SOURCES += \
 	lib/format/open.h \
 	lib/format/safetensors/checkpoint.c \
 	lib/format/safetensors/checkpoint.h \
+	lib/format/safetensors/checkpoint_scales.c \
+	lib/format/safetensors/checkpoint_scales.h \
 	lib/format/safetensors/checkpoint_tensors.c \
 	lib/format/safetensors/checkpoint_tensors.h \
 	lib/format/safetensors/safetensors.c \
@@ -249,6 +255,8 @@ libcore_la_SOURCES += \
 	lib/model/model.h \
 	lib/model/row_view.c \
 	lib/model/row_view.h \
+	lib/model/scaled_view.c \
+	lib/model/scaled_view.h \
 	lib/model/surplus.c \
 	lib/model/tensor.c \
 	lib/model/tensor.h \
@@ -264,6 +272,7 @@ libcore_la_SOURCES += \
 	lib/plan/fallbacks.c \
 	lib/plan/files.c \
 	lib/plan/files.h \
+	lib/plan/fold.c \
 	lib/plan/importance.c \
 	lib/plan/keys.c \
 	lib/plan/loadable.c \
@@ -274,6 +283,8 @@ libcore_la_SOURCES += \
 	lib/plan/name_pattern.c \
 	lib/plan/name_pattern.h \
 	lib/plan/order.c \
+	lib/plan/overrides.c \
+	lib/plan/overrides.h \
 	lib/plan/plan.c \
 	lib/plan/plan.h \
 	lib/plan/provenance.c \
@@ -326,6 +337,7 @@ libcore_la_SOURCES += \
 	lib/run/timing.c
 
 libcore_la_SOURCES += \
+	lib/verify/completeness.c \
 	lib/verify/criteria.c \
 	lib/verify/criteria.h \
 	lib/verify/keys.c \

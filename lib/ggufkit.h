@@ -163,11 +163,12 @@ struct gk_file {
     bool is_member;      /* of a tar or zip archive */
 };
 
-/* A tensor that is stored as FP8 is read as BF16, or if it has a scale as F32. */
+/* A tensor that is stored as FP8 is read as BF16. With scales it is read as F32, and so is INT8. */
 enum gk_storage {
     GK_STORED_AS_IS,
     GK_STORED_E4M3,
-    GK_STORED_E5M2
+    GK_STORED_E5M2,
+    GK_STORED_I8
 };
 
 struct gk_tensor {
@@ -334,6 +335,8 @@ void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout);
 /* These take the values of gguf-convert(1)'s options, and their errors name those options. */
 int gk_recipe_set_output_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
 int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, struct gk_error *err);
+int gk_recipe_set_part_type(struct gk_recipe *recipe, const char *option, /* such as "attn-v-type" */
+                            const char *type, struct gk_error *err);
 int gk_recipe_add_rule(struct gk_recipe *recipe, const char *rule, struct gk_error *err);
 int gk_recipe_add_rule_list(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct gk_error *err);

@@ -63,6 +63,16 @@ void print_convert_help(void)
         "\n",
         stdout);
 
+    fputs("As ik_llama.cpp and llama-quantize take them:\n"
+          "      --attn-q-type TYPE, --attn-k-type TYPE, --attn-v-type TYPE, --attn-qkv-type TYPE,\n"
+          "      --attn-output-type TYPE, --ffn-gate-type TYPE, --ffn-down-type TYPE, --ffn-up-type TYPE,\n"
+          "      --ffn-gate-inp-type TYPE, --per-layer-token-embedding-type TYPE\n"
+          "                                    the type of those tensors, unless a rule gives them one\n"
+          "      --ignore-imatrix-rules        the same as --allow-no-imatrix\n"
+          "      --max-buffer-size MIB         is not needed, since no tensor is ever held whole\n"
+          "\n",
+          stdout);
+
     int column = printf("Presets, in any case:");
     for (size_t i = 0; gk_preset_name(i); i++) {
         if (column + (int)strlen(gk_preset_name(i)) >= HELP_WIDTH)

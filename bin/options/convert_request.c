@@ -84,7 +84,7 @@ static void take_flag(struct request *request, const struct own_option *option)
 
 static void take_setting(struct request *request, const struct own_option *option)
 {
-    request->settings[request->setting_count++] = (struct setting){ option->set, optarg };
+    request->settings[request->setting_count++] = (struct setting){ option->set, option->name, optarg };
 }
 
 static void take_layout(struct request *request, const struct own_option *option)
@@ -99,6 +99,16 @@ static void take_effort(struct request *request, const struct own_option *option
     request->effort = parse_effort(optarg);
 }
 
+/* llama-quantize's bound on its memory. A conversion here takes little, however large a tensor is. */
+static void take_buffer_size(struct request *request, const struct own_option *option)
+{
+    long mebibytes;
+
+    (void)request;
+    if (!parse_integer(optarg, &mebibytes) || mebibytes < 1)
+        usage_error("--%s takes a number of MiB from 1 up, not '%s'", option->name, optarg);
+}
+
 /* clang-format off */
 #define FIELD(member) .field = offsetof(struct request, member)
 #define LIST(member) take_list, .has_value = true, .is_repeatable = true, FIELD(member)
@@ -108,6 +118,7 @@ static void take_effort(struct request *request, const struct own_option *option
 #define RECIPE_FLAG(bit) take_flag, AS_GIVEN, .flag = (bit), FIELD(recipe_flags)
 #define SETTING(setter, how) take_setting, how, .has_value = true, .set = (setter)
 #define SETTINGS(setter, how) SETTING(setter, how), .is_repeatable = true
+#define PART_TYPE SETTING(NULL, AS_GIVEN)
 
 static const struct own_option own_options[] = {
     { "type",                 LIST(types), .letter = 't' },
@@ -130,6 +141,8 @@ static const struct own_option own_options[] = {
     { "keep-split",           RECIPE_FLAG(GK_RECIPE_KEEP_SPLIT) },
     { "allow-requantize",     RECIPE_FLAG(GK_RECIPE_ALLOW_REQUANTIZE) },
     { "allow-no-imatrix",     RECIPE_FLAG(GK_RECIPE_ALLOW_NO_IMATRIX) },
+    { "ignore-imatrix-rules", RECIPE_FLAG(GK_RECIPE_ALLOW_NO_IMATRIX) },
+    { "max-buffer-size",      take_buffer_size, .has_value = true },
     { "tile-embeddings",      RECIPE_FLAG(GK_RECIPE_TILE_EMBEDDINGS) },
     { "strict",               RECIPE_FLAG(GK_RECIPE_STRICT) },
     { "imatrix",              SETTING(gk_recipe_set_imatrix, AS_FILE) },
@@ -137,6 +150,16 @@ static const struct own_option own_options[] = {
     { "exclude-weights",      SETTINGS(gk_recipe_exclude_weights, AS_GIVEN) },
     { "output-tensor-type",   SETTING(gk_recipe_set_output_type, AS_GIVEN) },
     { "token-embedding-type", SETTING(gk_recipe_set_embedding_type, AS_GIVEN) },
+    { "attn-q-type",          PART_TYPE },
+    { "attn-k-type",          PART_TYPE },
+    { "attn-v-type",          PART_TYPE },
+    { "attn-qkv-type",        PART_TYPE },
+    { "attn-output-type",     PART_TYPE },
+    { "ffn-gate-type",        PART_TYPE },
+    { "ffn-down-type",        PART_TYPE },
+    { "ffn-up-type",          PART_TYPE },
+    { "ffn-gate-inp-type",    PART_TYPE },
+    { "per-layer-token-embedding-type", PART_TYPE },
     { "tensor-type",          SETTINGS(gk_recipe_add_rule, AS_GIVEN) },
     { "tensor-type-file",     SETTINGS(gk_recipe_add_rule_file, AS_FILE) },
     { "custom-q",             SETTINGS(gk_recipe_add_rule_list, AS_GIVEN) },

@@ -7,8 +7,8 @@
 typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_error *err);
 
 struct setting {
-    setter_fn *set;
-    const char *value;
+    setter_fn *set; /* NULL for the type of a part, which the option names */
+    const char *option, *value;
 };
 
 struct request {

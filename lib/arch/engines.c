@@ -1,5 +1,10 @@
 #include "arch/engines.h"
 
+#include <string.h>
+
+#include "arch/diffusion.h"
+#include "arch/kept.h"
+#include "base/text.h"
 #include "codec/interleaved.h"
 #include "codec/type_facts.h"
 
@@ -22,8 +27,25 @@ unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts)
     if (engines != GK_ENGINE_BITNET)
         engines &= ~(unsigned)GK_ENGINE_BITNET;
     if (gk_is_diffusion(facts))
-        return engines & GK_ENGINE_COMFYUI;
+        return facts->known->name ? engines & GK_ENGINE_COMFYUI : 0;
     return gk_is_for_llama(facts) ? engines & ~(unsigned)GK_ENGINE_COMFYUI : 0;
+}
+
+const char *gk_unloadable_in_comfyui(const struct gk_facts *facts, const struct gk_tensor *tensor,
+                                     const struct gk_type *type)
+{
+    struct gk_text name = tensor->name;
+    size_t prefix = gk_text_starts_with(name, GK_BUNDLE_PREFIX) ? strlen(GK_BUNDLE_PREFIX) : 0;
+
+    if (gk_matches_any(gk_text_starts_with, (struct gk_text){ name.bytes + prefix, name.size - prefix },
+                       facts->known->diffusers_starts))
+        return "diffusers' name for it";
+    if (!(gk_engines_of(type) & GK_ENGINE_COMFYUI))
+        return "a type that it has no decoder for";
+    if (type->id == GK_TYPE_F32 || type->id == GK_TYPE_F16 || type->kind == GK_KIND_INTEGER)
+        return NULL;
+    return gk_is_raw_in_comfyui(facts, tensor) ? "any type but F16 or F32, where it reads the bytes raw"
+                                               : NULL;
 }
 
 unsigned gk_model_engines(const struct gk_model *model)
@@ -32,9 +54,14 @@ unsigned gk_model_engines(const struct gk_model *model)
     unsigned engines = model->has_keys ? ALL_ENGINES : 0;
     const struct gk_tensor *tensor;
 
-    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
-        engines &= tensor->layout == GK_LAYOUT_MMQ
-                       ? 0
-                       : gk_engines_of(tensor->stored_type ? tensor->stored_type : tensor->type);
+    if (model->shard_count > 1)
+        engines &= ~(unsigned)GK_ENGINE_COMFYUI;
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
+        const struct gk_type *type = tensor->stored_type ? tensor->stored_type : tensor->type;
+
+        engines &= tensor->layout == GK_LAYOUT_MMQ ? 0 : gk_engines_of(type);
+        if (gk_unloadable_in_comfyui(&facts, tensor, type))
+            engines &= ~(unsigned)GK_ENGINE_COMFYUI;
+    }
     return gk_engines_for(engines, &facts);
 }

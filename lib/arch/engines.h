@@ -16,6 +16,10 @@ unsigned gk_engines_of(const struct gk_type *type);
 /* Those of ENGINES that take this kind of model. */
 unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts);
 
+/* What keeps ComfyUI from loading TENSOR as TYPE, to follow "a tensor with"; or NULL. */
+const char *gk_unloadable_in_comfyui(const struct gk_facts *facts, const struct gk_tensor *tensor,
+                                     const struct gk_type *type);
+
 /* ggml loads these, but has no product that takes them as weights. */
 static inline bool gk_is_unrunnable(const struct gk_type *type)
 {

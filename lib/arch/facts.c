@@ -4,8 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/diffusion.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "base/util.h"
+#include "codec/types.h"
 
 struct gk_key_name gk_architecture_key(const struct gk_facts *facts, const char *suffix)
 {
@@ -65,14 +68,40 @@ static uint32_t read_heads(const struct gk_model *model, const struct gk_metadat
                                                     : count_in(key, otherwise);
 }
 
+/* stable-diffusion.cpp's files name no architecture, and some other converters' name these in place of one.
+ */
+static const struct gk_architecture *find_architecture(const struct gk_model *model, struct gk_text name)
+{
+    static const struct gk_architecture unknown_diffusion = { .kind = GK_DIFFUSION_MODEL };
+
+    if (name.size && !gk_text_is(name, "pig") && !gk_text_is(name, "cow"))
+        return gk_architecture_named(name);
+
+    bool is_bundle = gk_count_starting(model, GK_BUNDLE_PREFIX) > 0;
+    const struct gk_architecture *found = gk_recognise(model, is_bundle ? GK_BUNDLE_PREFIX : "");
+    return found ? found : is_bundle ? &unknown_diffusion : gk_architecture_named(name);
+}
+
+static bool is_mostly_f32(const struct gk_model *model)
+{
+    double surplus = 0;
+
+    for (size_t i = 0; i < model->tensor_count; i++)
+        surplus += (double)model->tensors[i]->weights * (model->tensors[i]->type_id == GK_TYPE_F32 ? 1 : -1);
+    return surplus > 0;
+}
+
 struct gk_facts gk_facts_of(const struct gk_model *model, const struct gk_metadata *overrides)
 {
-    struct gk_facts facts = { .architecture = gk_metadata_text(overrides, GK_KEY_ARCHITECTURE),
+    struct gk_facts facts = { .model = model,
+                              .is_mostly_f32 = is_mostly_f32(model),
+                              .architecture = gk_metadata_text(overrides, GK_KEY_ARCHITECTURE),
                               .tied = !gk_model_find_tensor(model, "output.weight") };
 
     if (!facts.architecture.size)
         facts.architecture = gk_metadata_text(gk_model_metadata(model), GK_KEY_ARCHITECTURE);
-    facts.known = gk_architecture_named(facts.architecture);
+    facts.known = find_architecture(model, facts.architecture);
+    facts.is_adapter = gk_text_is(gk_metadata_text(gk_model_metadata(model), "general.type"), "adapter");
     facts.layers = read_count(model, overrides, gk_architecture_key(&facts, "block_count").text);
     facts.experts = read_count(model, overrides, gk_architecture_key(&facts, "expert_count").text);
     facts.heads = read_heads(model, overrides, gk_architecture_key(&facts, "attention.head_count").text, 0);

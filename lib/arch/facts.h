@@ -7,10 +7,12 @@
 #include "model/model.h"
 
 struct gk_facts {
-    struct gk_text architecture;
-    const struct gk_architecture *known;
+    const struct gk_model *model;
+    struct gk_text architecture;                  /* as stated, or empty */
+    const struct gk_architecture *known;          /* by that, or else by the tensors */
     uint32_t layers, experts, heads, value_heads; /* 0 if not stated */
     bool tied;                                    /* the token embedding doubles as the output matrix */
+    bool is_adapter, is_mostly_f32;
 };
 
 struct gk_key_name {

@@ -52,8 +52,40 @@ static enum gk_role find_role(const struct role_name *rows, size_t count, struct
     return GK_ROLE_OTHER;
 }
 
+bool gk_is_of_tower(const struct gk_facts *facts, struct gk_text name)
+{
+    static const char *const starts[] = { "v.", "a.", "s.", "mm.", NULL };
+
+    return facts->known->kind == GK_LANGUAGE_MODEL && gk_matches_any(gk_text_starts_with, name, starts) &&
+           (facts->layers || gk_model_find_tensor(facts->model, "token_embd.weight"));
+}
+
+bool gk_is_of_experts(const struct gk_tensor *tensor)
+{
+    return tensor->shape[2] > 1 && gk_text_contains(tensor->name, "exps.");
+}
+
+const char *gk_sharing_input(const char *part, size_t index)
+{
+    static const char *const groups[][5] = {
+        { ".ffn_up.weight", ".ffn_gate.weight", ".ffn_gate_up.weight" },
+        { ".ffn_up_exps.weight", ".ffn_gate_exps.weight", ".ffn_gate_up_exps.weight" },
+        { ".ffn_up_shexp.weight", ".ffn_gate_shexp.weight" },
+        { ".attn_q.weight", ".attn_k.weight", ".attn_v.weight", ".attn_qkv.weight" },
+        { ".attn_q_a.weight", ".attn_kv_a_mqa.weight" },
+        { ".attn_kv_b.weight", ".attn_v_b.weight" },
+    };
+
+    for (size_t g = 0; g < GK_COUNT(groups); g++)
+        if (gk_matches_any(gk_text_is, gk_text_of(part), groups[g]))
+            return index < GK_COUNT(groups[g]) ? groups[g][index] : NULL;
+    return NULL;
+}
+
 enum gk_role gk_role_of(const struct gk_facts *facts, struct gk_text name)
 {
+    if (gk_is_of_tower(facts, name))
+        return GK_ROLE_OTHER;
     return gk_is_diffusion(facts) ? find_role(diffusion_roles, GK_COUNT(diffusion_roles), name)
                                   : find_role(language_roles, GK_COUNT(language_roles), name);
 }

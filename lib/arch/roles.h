@@ -22,6 +22,16 @@ enum gk_role {
 
 enum gk_role gk_role_of(const struct gk_facts *facts, struct gk_text name);
 
+/* Whether NAME is of the encoder of images or sound that Ollama keeps in one file with a language model. */
+bool gk_is_of_tower(const struct gk_facts *facts, struct gk_text name);
+
+/* A stack of matrices may also have one for each head. */
+bool gk_is_of_experts(const struct gk_tensor *tensor);
+
+/* Of the matrices that are multiplied with the same input as the one called PART, such as ".ffn_gate.weight",
+ * the one at INDEX; NULL past the last. */
+const char *gk_sharing_input(const char *part, size_t index);
+
 /* Whether engines look up the rows of the tensor NAME one at a time. */
 bool gk_is_table(const struct gk_facts *facts, struct gk_text name);
 

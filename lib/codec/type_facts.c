@@ -7,7 +7,8 @@
 #define TYPE(name) static const struct gk_type_facts facts_of_##name
 #define T(name) GK_TYPE_##name
 
-#define GGML (GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI)
+#define GGML GK_ENGINE_LLAMA_CPP
+#define COMFY GK_ENGINE_COMFYUI
 #define IK GK_ENGINE_IK
 #define BITNET GK_ENGINE_BITNET
 
@@ -42,11 +43,11 @@
  * 0.84 once in 1000 times if it has 32 weights, 0.96 if 128, and 0.98 if 256. An unlikeness is at least twice the
  * worst sound row's. */
 TYPE(F32) = {
-    .engines = GGML | IK | BITNET,
+    .engines = GGML | COMFY | IK | BITNET,
     .errors = { 1e-6, 1e-6, 1e-6, 1 }, .resolution = 0x1p-149,
 };
 TYPE(F16) = {
-    .engines = GGML | IK | BITNET,
+    .engines = GGML | COMFY | IK | BITNET,
     .errors = { 0.01, 5e-4, 5e-4, 1 }, .resolution = F16_SCALE(1),
 };
 TYPE(F64) = {
@@ -54,37 +55,37 @@ TYPE(F64) = {
     .errors = { 1e-6, 1e-6, 1e-6, 1 }, .resolution = 0x1p-149,
 };
 TYPE(BF16) = {
-    .engines = GGML | IK | BITNET,
+    .engines = GGML | COMFY | IK | BITNET,
     .errors = { 0.01, 4e-3, 4e-3, 1 }, .resolution = 0x1p-134,
 };
 TYPE(Q4_0) = {
-    .engines = GGML | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
     .held_by = { T(Q4_1), T(Q5_0), T(Q5_1), T(Q6_0), T(Q8_0) },
     SEARCH(EVEN_32, -8, 7), .scan = { 0.80f, 1.25f }, .weighting = { ROW_ROOT, ROOT },
     .spent = { FLAT(8, 1), FLAT(32, 1), FLAT(128, 2) },
     .errors = { 0.20, 0.50, 1.50, 0.75 }, .resolution = F16_SCALE(8),
 };
 TYPE(Q4_1) = {
-    .engines = GGML | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
     SEARCH(OFFSET_32, 0, 15), .scan = { -0.08f, 0.08f }, .weighting = { ROW_ROOT, ROOT },
     .spent = { FLAT(16, 1), FLAT(64, 1), FLAT(256, 2) }, .limit = GK_F16_OVERFLOW,
     .errors = { 0.16, 0.45, 1.80, 0.75 }, .resolution = F16_SCALE(15),
 };
 TYPE(Q5_0) = {
-    .engines = GGML | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
     .held_by = { T(Q5_1), T(Q6_0), T(Q8_0) },
     SEARCH(EVEN_32, -16, 15), .scan = { 0.80f, 1.12f }, .weighting = { ROW_ROOT, ROOT },
     .spent = { FLAT(8, 1), FLAT(40, 1), FLAT(160, 2) },
     .errors = { 0.11, 0.35, 1.50, 0.70 }, .resolution = F16_SCALE(16),
 };
 TYPE(Q5_1) = {
-    .engines = GGML | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
     SEARCH(OFFSET_32, 0, 31), .scan = { -0.06f, 0.04f }, .weighting = { ROW_ROOT, ROOT },
     .spent = { FLAT(16, 1), FLAT(64, 1), FLAT(256, 2) }, .limit = GK_F16_OVERFLOW,
     .errors = { 0.09, 0.35, 1.50, 0.70 }, .resolution = F16_SCALE(31),
 };
 TYPE(Q8_0) = {
-    .engines = GGML | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(F16), .traits = GK_FOR_DIFFUSION,
     SEARCH(EVEN_32, -127, 127), .scan = { 0.93f, 1.00f }, .weighting = { PLAIN, PLAIN },
     .spent = { FLAT(0, 0), FLAT(8, 0), FLAT(64, 1) },
     .errors = { 0.03, 0.20, 0.90, 0.60 }, .resolution = F16_SCALE(127),
@@ -96,21 +97,21 @@ TYPE(Q8_1) = {
     .errors = { 0.03, 0.20, 0.90, 0.60 }, .resolution = F16_SCALE(127),
 };
 TYPE(Q2_K) = {
-    .engines = GGML | IK | BITNET, .fallback = T(Q4_0), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(Q4_0), .traits = GK_FOR_DIFFUSION,
     SEARCH(OFFSET_16X16, 0, 3), .sub_scales = { 0, 15 }, .scan = { -0.10f, 0.30f },
     .weighting = { ROOT, PLAIN }, .spent = { { 8, 1, 8, 0, 1 }, { 32, 1, 16, 1, 2 }, { 128, 2, 64, 2, 3 } },
     .largest_scale = F16_OVER_15, .limit = GK_F16_OVERFLOW,
     .errors = { 0.55, 1.60, 3.00, 0.96 }, .resolution = F16_SCALE(15 * 3),
 };
 TYPE(Q3_K) = {
-    .engines = GGML | IK | BITNET, .fallback = T(Q4_0), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(Q4_0), .traits = GK_FOR_DIFFUSION,
     SEARCH(EVEN_16X16, -4, 3), .sub_scales = { -32, 31 }, .scan = { 0.75f, 1.50f },
     .weighting = { WIDE_ROOT, PLAIN },
     .spent = { { 8, 1, 4, 0, 1 }, { 24, 1, 16, 1, 1 }, { 96, 2, 64, 2, 2 } },
     .errors = { 0.35, 0.70, 1.50, 0.90 }, .resolution = F16_SCALE(32 * 4),
 };
 TYPE(Q4_K) = {
-    .engines = GGML | IK | BITNET, .fallback = T(Q5_0), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(Q5_0), .traits = GK_FOR_DIFFUSION,
     SEARCH(OFFSET_8X32, 0, 15), .sub_scales = { 0, 63 }, .scan = { -0.08f, 0.08f },
     .weighting = { WIDE_ROOT, PLAIN },
     .spent = { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }, .largest_scale = F16_OVER_63,
@@ -118,7 +119,7 @@ TYPE(Q4_K) = {
     .errors = { 0.16, 0.45, 1.20, 0.90 }, .resolution = F16_SCALE(63 * 15),
 };
 TYPE(Q5_K) = {
-    .engines = GGML | IK | BITNET, .fallback = T(Q5_1), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(Q5_1), .traits = GK_FOR_DIFFUSION,
     SEARCH(OFFSET_8X32, 0, 31), .sub_scales = { 0, 63 }, .scan = { -0.06f, 0.04f },
     .weighting = { WIDE_ROOT, ROOT },
     .spent = { { 16, 1, 8, 0, 1 }, { 64, 1, 32, 1, 1 }, { 256, 2, 96, 2, 2 } }, .largest_scale = F16_OVER_63,
@@ -126,7 +127,7 @@ TYPE(Q5_K) = {
     .errors = { 0.09, 0.35, 1.20, 0.85 }, .resolution = F16_SCALE(63 * 31),
 };
 TYPE(Q6_K) = {
-    .engines = GGML | IK | BITNET, .fallback = T(Q8_0), .traits = GK_FOR_DIFFUSION,
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(Q8_0), .traits = GK_FOR_DIFFUSION,
     SEARCH(EVEN_16X16, -32, 31), .sub_scales = { -128, 127 }, .scan = { 0.80f, 1.05f },
     .weighting = { PLAIN, ROOT }, .spent = { { 12, 0, 4, 0, 1 }, { 40, 0, 16, 1, 1 }, { 160, 1, 64, 3, 2 } },
     .errors = { 0.06, 0.30, 1.20, 0.85 }, .resolution = F16_SCALE(128 * 32),
@@ -164,7 +165,7 @@ TYPE(IQ1_S) = {
     .errors = { 1.20, 2.50, 3.00, 0.99 }, .resolution = F16_SCALE(17),
 };
 TYPE(IQ4_NL) = {
-    .engines = GGML | IK | BITNET, .fallback = T(F16),
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(F16),
     SEARCH(IQ4_32, -127, 113), .scan = { 0.65f, 1.20f }, .weighting = { WIDE_ROOT, ROOT },
     .spent = { FLAT(8, 1), FLAT(40, 1), FLAT(160, 2) },
     .errors = { 0.18, 0.45, 1.80, 0.75 }, .resolution = F16_SCALE(127),
@@ -184,7 +185,7 @@ TYPE(IQ2_S) = {
     .errors = { 0.90, 2.50, 3.00, 0.97 }, .resolution = F16_SCALE(4 * 43),
 };
 TYPE(IQ4_XS) = {
-    .engines = GGML | IK | BITNET, .fallback = T(IQ4_NL),
+    .engines = GGML | COMFY | IK | BITNET, .fallback = T(IQ4_NL),
     SEARCH(IQ4_8X32, -127, 113), .sub_scales = { -32, 31 }, .scan = { 0.65f, 1.20f },
     .weighting = { WIDE_ROOT, ROOT },
     .spent = { { 8, 1, 8, 0, 1 }, { 40, 1, 32, 1, 1 }, { 160, 2, 96, 3, 2 } },
@@ -231,7 +232,7 @@ TYPE(Q1_0) = {
     .errors = { 1.30, 6.00, 16.0, 0.98 }, .resolution = F16_SCALE(16), .unlikeness = 1,
 };
 TYPE(Q2_0) = {
-    .engines = GGML, .fallback = T(Q4_0), .traits = GK_ONLY_BY_NAME | GK_FOR_DIFFUSION,
+    .engines = GGML, .fallback = T(Q4_0), .traits = GK_ONLY_BY_NAME,
     .held_by = { T(Q4_0), T(Q4_1), T(Q5_0), T(Q5_1), T(Q6_0), T(Q8_0) },
     SEARCH(EVEN_64, -1, 2), .scan = { 0.90f, 2.40f }, .weighting = { ROOT, ROOT },
     .spent = { FLAT(6, 1), FLAT(16, 2), FLAT(64, 3) },

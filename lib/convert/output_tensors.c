@@ -23,6 +23,7 @@ static int by_bytes(const struct gk_output_tensor *a, const struct gk_output_ten
 {
     ORDER_BY(a->work->place, b->work->place);
     ORDER_BY(a->tensor->layout, b->tensor->layout);
+    ORDER_BY(a->tensor->source->shape[0], b->tensor->source->shape[0]);
     ORDER_BY(a->tensor->type->id, b->tensor->type->id);
     ORDER_BY(a->delivery->plan->request.recipe->effort, b->delivery->plan->request.recipe->effort);
     ORDER_BY(!a->work->factors, !b->work->factors);
@@ -85,7 +86,8 @@ int gk_output_tensors_list(struct gk_delivery *deliveries, size_t count, struct 
     qsort(out->all, (size_t)(end - out->all), sizeof *end, by_bytes_then_delivery);
     for (struct gk_output_tensor *output = out->all; output < end; output++) {
         if (output == out->all || output->work->place != output[-1].work->place ||
-            output->tensor->layout != output[-1].tensor->layout)
+            output->tensor->layout != output[-1].tensor->layout ||
+            output->tensor->source->shape[0] != output[-1].tensor->source->shape[0])
             out->groups[out->group_count++].first = output;
         out->groups[out->group_count - 1].end = output + 1;
     }

@@ -32,7 +32,7 @@ int gk_model_open_alone(const char *path, enum gk_depth depth, struct gk_model *
 {
     char *folder = gk_folder_of(path);
     struct opening opening = { .model = calloc(1, sizeof *opening.model),
-                               .options = { .architecture = "any", .temp_dir = folder } };
+                               .options = { .architecture = GK_ANY_ARCHITECTURE, .temp_dir = folder } };
     int status = opening.model && folder ? 0 : gk_fail_memory(err);
 
     if (!status) {

@@ -41,8 +41,7 @@ static const char *describe(struct gk_text start)
         if (gk_text_starts_with(start, signatures[i].signature))
             return signatures[i].what;
     if (gk_is_safetensors(start) || gk_is_safetensors_index(start))
-        return "a safetensors model; name its architecture with --arch, or for a language model use "
-               "llama.cpp's convert_hf_to_gguf.py, which adds the tokenizer";
+        return "a safetensors model";
     if (is_web_page(start))
         return "an HTML web page; download it again, from the file's direct link";
     if (!start.bytes[0] && memcmp(start.bytes, start.bytes + 1, start.size - 1) == 0)

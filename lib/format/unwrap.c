@@ -110,7 +110,8 @@ static int take_member(void *context, struct gk_stream *member, struct gk_error 
         return gk_fail_memory(err);
 
     const struct gk_format *format = gk_format_of(start, unwrapping->options);
-    if (!format) {
+    /* A checkpoint may lie beside the GGUF file that was made from it, so it has to be asked for. */
+    if (!format || !(format->has_keys || unwrapping->options->architecture || unwrapping->options->member)) {
         unwrapping->store->has_other_members = true;
         return 0;
     }
@@ -166,10 +167,11 @@ static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream,
                        stream->name, unwrapping->wrapped_member);
     if (wanted)
         return gk_fail(err, GK_EFORMAT, "%s: has no model named %s; check --member", stream->name, wanted);
-    return gk_fail(err, GK_EFORMAT,
-                   "%s: the archive has no GGUF file; for safetensors in it use --arch, and convert a "
-                   "PyTorch checkpoint first",
-                   stream->name);
+    return gk_fail(
+        err, GK_EFORMAT,
+        "%s: the archive has no GGUF file; for safetensors in it use --member or --arch, and convert a "
+        "PyTorch checkpoint first",
+        stream->name);
 }
 
 static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)

@@ -5,26 +5,22 @@
 #include "codec/floats.h"
 
 /* Both are the top of an f16, but E4M3's exponent has one bit less, and only one NaN. */
-static float from_fp8(enum gk_storage storage, uint32_t byte)
+float gk_from_fp8(enum gk_storage storage, uint32_t byte)
 {
     if (storage == GK_STORED_E5M2)
         return gk_from_f16(byte << 8);
     return (byte & 127) == 127 ? NAN : gk_from_f16((byte & 128) << 8 | (byte & 127) << 7) * 256;
 }
 
-/* COUNT weights start BYTES as they are stored, and then fill it in the tensor's type. */
+/* COUNT weights start BYTES as they are stored, and then fill it as BF16. */
 static void widen(const struct gk_tensor *tensor, uint8_t *bytes, size_t count)
 {
-    uint32_t wide[256];
+    uint16_t wide[256];
 
     for (uint32_t byte = 0; byte < GK_COUNT(wide); byte++)
-        wide[byte] = gk_float_bits(from_fp8(tensor->storage, byte) * tensor->stored_scale);
-    while (count--) {
-        if (tensor->type->id == GK_TYPE_F32)
-            memcpy(bytes + 4 * count, &wide[bytes[count]], 4);
-        else
-            memcpy(bytes + 2 * count, &(uint16_t){ (uint16_t)(wide[bytes[count]] >> 16) }, 2);
-    }
+        wide[byte] = (uint16_t)(gk_float_bits(gk_from_fp8(tensor->storage, byte)) >> 16);
+    while (count--)
+        memcpy(bytes + 2 * count, &wide[bytes[count]], 2);
 }
 
 static int read_wide(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,

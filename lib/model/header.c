@@ -23,6 +23,12 @@ static int measure_stored_form(const struct gk_header *header, struct gk_tensor 
     return 0;
 }
 
+static bool has_tails(const struct gk_tensor *tensor)
+{
+    return (tensor->type_id == GK_TYPE_IQ3_KT || tensor->type_id == GK_TYPE_IQ4_KT) &&
+           tensor->shape[0] % tensor->type->block_weights && tensor->shape[0] % 32 == 0;
+}
+
 static int measure(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err)
 {
     uint64_t span = 1;
@@ -38,6 +44,12 @@ static int measure(const struct gk_header *header, struct gk_tensor *tensor, str
     tensor->weights = tensor->rows * tensor->shape[0];
     if (!tensor->type)
         return 0;
+    if (has_tails(tensor))
+        return fail_tensor(err, GK_EUNSUPPORTED, header, tensor,
+                           "%s with rows of %" PRIu64
+                           " is a newer layout of ik_llama.cpp's, which ends a row "
+                           "in blocks of 32 and cannot be read here; start from the model's source",
+                           tensor->type->name, tensor->shape[0]);
     if (tensor->shape[0] % tensor->type->block_weights)
         return fail_tensor(err, GK_EFORMAT, header, tensor,
                            "rows of %" PRIu64 " are not a multiple of %s's block size, %" PRIu32

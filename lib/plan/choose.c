@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "plan/mix.h"
 #include "plan/steps.h"
 #include "plan/unused_rules.h"
@@ -13,7 +14,8 @@ struct chooser {
     pcre2_match_data *scratch;
     struct gk_rule_index rules;
     bool *rule_used;
-    bool output_type_used, embedding_type_used;
+    bool output_type_used, embedding_type_used, part_used[GK_PARTS];
+    const struct gk_planned_tensor *first_against_float; /* that the user quantizes under a float preset */
 
     /* Tensors whose rows do not fit the type that the user gave them. */
     const struct gk_planned_tensor *first_misfit;
@@ -41,19 +43,39 @@ static int find_rule(struct chooser *chooser, struct gk_text name, bool kept, co
     return 0;
 }
 
+static void find_part_type(struct chooser *chooser, struct gk_text name, bool kept,
+                           const struct gk_type **out)
+{
+    const struct gk_recipe *recipe = chooser->plan->request.recipe;
+
+    for (size_t i = 0; i < GK_PARTS && !*out; i++) {
+        if (recipe->part_types[i] && kept == gk_parts[i].is_kept &&
+            gk_text_contains(name, gk_parts[i].in_name)) {
+            chooser->part_used[i] = true;
+            *out = recipe->part_types[i];
+        }
+    }
+}
+
 /* Leaves OUT alone if the user has not chosen. */
 static int find_users_type(struct chooser *chooser, struct gk_text name, enum gk_role role, bool kept,
                            const struct gk_type **out, struct gk_error *err)
 {
     const struct gk_recipe *recipe = chooser->plan->request.recipe;
 
-    if (role == GK_ROLE_EMBEDDING && recipe->embedding_type) {
+    /* An option for the one tensor beats a rule. The table for each layer only follows that of the tokens. */
+    bool has_own_option = role == GK_ROLE_HEAD ? recipe->output_type != NULL
+                                               : role == GK_ROLE_EMBEDDING && recipe->embedding_type &&
+                                                     gk_text_is(name, "token_embd.weight");
+
+    if (!has_own_option) {
+        GK_TRY(find_rule(chooser, name, kept, out, err));
+        find_part_type(chooser, name, kept, out);
+    }
+    if (!*out && role == GK_ROLE_EMBEDDING && recipe->embedding_type) {
         chooser->embedding_type_used = true;
         *out = recipe->embedding_type;
-        return 0;
     }
-    if (role != GK_ROLE_HEAD || !recipe->output_type)
-        GK_TRY(find_rule(chooser, name, kept, out, err));
 
     bool is_head = role == GK_ROLE_HEAD ||
                    (role == GK_ROLE_EMBEDDING && chooser->plan->request.facts.tied && mixes_types(recipe));
@@ -75,6 +97,8 @@ static const struct gk_type *presets_type(struct chooser *chooser, const struct 
     if (!plan->request.model->has_keys && plan->request.output.format->has_keys &&
         gk_stays_f32(&plan->request.facts, tensor->source))
         return gk_type_by_id(GK_TYPE_F32);
+    if (plan->request.output.format->has_keys && gk_is_raw_in_comfyui(&plan->request.facts, tensor->source))
+        return source->id == GK_TYPE_F16 ? source : gk_type_by_id(GK_TYPE_F32);
     /* Dequantizing leaves nothing quantized. */
     if (base->kind == GK_KIND_FLOAT)
         return kept && source->kind == GK_KIND_FLOAT && plan->request.output.format->has_keys ? source : base;
@@ -84,7 +108,7 @@ static const struct gk_type *presets_type(struct chooser *chooser, const struct 
         plan->work[tensor - plan->tensors].is_open = true;
         return source;
     }
-    if (!mixes_types(plan->request.recipe))
+    if (!mixes_types(plan->request.recipe) || plan->request.facts.is_adapter)
         return base;
     return gk_mix_next(&chooser->mix, tensor,
                        role == GK_ROLE_EMBEDDING && plan->request.facts.tied ? GK_ROLE_HEAD : role);
@@ -112,8 +136,7 @@ static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, str
     GK_TRY(find_users_type(chooser, tensor->name, role, kept, &asked, err));
 
     const struct gk_type *wanted = asked ? asked : presets_type(chooser, tensor, role, kept);
-    tensor->type =
-        wanted == source->type ? wanted : gk_fit_rows(&plan->request.facts, wanted, source->shape[0]);
+    tensor->type = wanted == source->type ? wanted : gk_fit_rows(wanted, source->shape[0]);
     if (tensor->type->id == GK_TYPE_NVFP4 && tensor->type != source->type && role == GK_ROLE_EMBEDDING &&
         plan->request.facts.tied) {
         if (asked)
@@ -128,6 +151,10 @@ static int choose(struct chooser *chooser, struct gk_planned_tensor *tensor, str
         tensor->wanted = wanted;
     if (asked && tensor->wanted && !chooser->misfits++)
         chooser->first_misfit = tensor;
+
+    const struct gk_type *base = gk_preset_base(plan->request.recipe->preset);
+    if (base && base->kind == GK_KIND_FLOAT && gk_is_quantized(tensor->type) && !chooser->first_against_float)
+        chooser->first_against_float = tensor;
     return 0;
 }
 
@@ -148,6 +175,18 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
     if (plan->request.recipe->embedding_type && !chooser->embedding_type_used)
         GK_TRY(
             gk_plan_warn(plan, err, "--token-embedding-type changes nothing: there is no token_embd.weight"));
+    for (size_t i = 0; i < GK_PARTS; i++)
+        if (plan->request.recipe->part_types[i] && !chooser->part_used[i])
+            GK_TRY(gk_plan_warn(plan, err,
+                                "--%s changes nothing: there is no such tensor, or a rule settles it",
+                                gk_parts[i].option));
+    if (chooser->first_against_float)
+        GK_TRY(
+            gk_plan_warn(plan, err,
+                         "the preset is %s, but an option quantizes tensors such as %s to %s; to mean that, "
+                         "start from a quantized preset, or from COPY",
+                         plan->request.recipe->preset->name, chooser->first_against_float->name.bytes,
+                         chooser->first_against_float->type->name));
     if (!misfit)
         return 0;
     return gk_plan_warn(plan, err,
@@ -155,6 +194,31 @@ static int warn_of_unmet_wishes(struct chooser *chooser, struct gk_error *err)
                         " do not fit the %s asked for, so it is %s (%zu such in all)",
                         misfit->name.bytes, misfit->source->shape[0], misfit->wanted->name,
                         misfit->type->name, chooser->misfits);
+}
+
+static int warn_of_doubts(struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_facts *facts = &plan->request.facts;
+    const char *first = NULL;
+    size_t count = 0;
+
+    if (!gk_is_quantized(gk_preset_base(plan->request.recipe->preset)))
+        return 0;
+    for (const struct gk_planned_tensor *each = plan->tensors; each < plan->tensors + plan->tensor_count;
+         each++)
+        if (each->type == each->source->type && gk_is_kept_in_doubt(facts, each->source) && !count++)
+            first = each->name.bytes;
+    if (gk_is_diffusion(facts) && !facts->known->name)
+        return gk_plan_warn(
+            plan, err,
+            "the diffusion model is of no known architecture, so only its small and oddly "
+            "shaped tensors stay as they are; name one with --set general.architecture=str:NAME");
+    if (!count)
+        return 0;
+    return gk_plan_warn(plan, err,
+                        "architecture %.*s is not known, so small and oddly shaped tensors stay as they are, "
+                        "in case its engine reads them raw: %zu of them, starting with %s",
+                        (int)facts->architecture.size, facts->architecture.bytes, count, first);
 }
 
 static int choose_all(struct chooser *chooser, struct gk_error *err)
@@ -172,6 +236,7 @@ static int choose_all(struct chooser *chooser, struct gk_error *err)
                                                               : "--pure; limit them with --types");
     for (size_t i = 0; i < plan->tensor_count; i++)
         GK_TRY(choose(chooser, &plan->tensors[i], err));
+    GK_TRY(warn_of_doubts(plan, err));
     return warn_of_unmet_wishes(chooser, err);
 }
 

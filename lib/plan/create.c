@@ -20,8 +20,10 @@ static int begin(struct gk_plan *plan, struct gk_error *err)
         return gk_fail_memory(err);
     gk_plan_order(plan);
     GK_TRY(gk_plan_prune(plan, err));
+    GK_TRY(gk_plan_fold_rows(plan, err));
     GK_TRY(gk_plan_warn_of_filters(plan, err));
     GK_TRY(gk_plan_types(plan, err));
+    GK_TRY(gk_plan_check_removals(plan, err));
     return gk_plan_warn_of_edits(plan, err);
 }
 
@@ -48,7 +50,7 @@ static int warn_of_engines(struct gk_plan *plan, struct gk_error *err)
     struct gk_metadata metadata = { 0 };
 
     if (!plan->request.output.format->has_keys)
-        return 0;
+        return gk_plan_warn_of_names(plan, err);
 
     int status = gk_plan_keys(plan, &metadata, err);
     if (!status)

@@ -64,7 +64,7 @@ static int keys_of_file(const struct gk_plan *plan, size_t index, size_t shards,
                         struct gk_error *err)
 {
     if (!plan->request.output.format->has_keys)
-        return 0;
+        return gk_metadata_borrow(metadata, gk_model_metadata(plan->request.model), err);
     if (!index)
         GK_TRY(gk_plan_keys(plan, metadata, err));
     if (index && gk_keeps_split_keys(plan))

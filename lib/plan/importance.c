@@ -57,10 +57,12 @@ int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tenso
 {
     const struct gk_tensor *source = tensor->source;
     struct gk_imatrix_entry *entry =
-        plan->request.imatrix ? gk_imatrix_find(plan->request.imatrix, source->name) : NULL;
+        plan->request.imatrix ? gk_imatrix_entry_for(plan->request.imatrix, source) : NULL;
 
     *out = NULL;
-    if (!entry || !gk_recipe_admits_entry(plan->request.recipe, source->name))
+    if (!entry || !gk_recipe_admits_entry(plan->request.recipe, source->name) ||
+        (!plan->request.recipe->filters_include &&
+         !gk_recipe_admits_entry(plan->request.recipe, entry->name)))
         return 0;
     if (!gk_imatrix_fits(entry, source) &&
         gk_role_of(&plan->request.facts, tensor->name) == GK_ROLE_EMBEDDING)

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "arch/keys.h"
 #include "base/error.h"
 #include "codec/interleaved.h"
 #include "format/gguf/read.h"
@@ -85,13 +86,30 @@ static bool converts_most(const struct gk_plan *plan)
     return converted > all / 2;
 }
 
+/* Rules and fallbacks may leave nothing of the preset's type, or quantize most of what was to be floats. */
+static bool belies_preset(const struct gk_plan *plan)
+{
+    const struct gk_type *base = gk_preset_base(plan->request.recipe->preset);
+    uint64_t all = 0, of_base = 0, quantized = 0;
+
+    if (!base || gk_has_target(plan->request.recipe))
+        return false;
+    for (const struct gk_planned_tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
+         tensor++) {
+        all += tensor->source->weights;
+        of_base += tensor->type == base ? tensor->source->weights : 0;
+        quantized += gk_is_quantized(tensor->type) ? tensor->source->weights : 0;
+    }
+    return (all && !of_base) || (base->kind == GK_KIND_FLOAT && quantized > all / 2);
+}
+
 static int set_file_type(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     const struct gk_preset *preset = plan->request.recipe->preset;
     int64_t file_type = plan->file_type;
     uint64_t stated;
 
-    if (!gk_preset_base(preset) && converts_most(plan))
+    if (gk_preset_base(preset) ? belies_preset(plan) : converts_most(plan))
         file_type = gk_plan_usual_file_type(plan);
     else if (!gk_preset_base(preset))
         file_type = gk_metadata_unsigned(metadata, GK_KEY_FILE_TYPE, &stated) && stated <= UINT32_MAX
@@ -147,7 +165,7 @@ static void remove_keys(const struct gk_recipe *recipe, struct gk_metadata *meta
 /* The keys before any is removed. */
 static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
-    const struct gk_metadata *overrides = &plan->request.recipe->overrides;
+    const struct gk_metadata *overrides = &plan->request.overrides;
     const struct gk_key *key;
 
     GK_TRY(gk_metadata_borrow(metadata, gk_model_metadata(plan->request.model), err));
@@ -158,6 +176,7 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
     }
     GK_TRY(gk_plan_inherit_provenance(plan, metadata, err));
     GK_TRY(repair_alignment(metadata, err));
+    GK_TRY(gk_plan_shape_keys(plan, metadata, err));
     if (!gk_is_verbatim(plan->request.recipe)) {
         GK_TRY(gk_metadata_set_u32(metadata, GK_KEY_QUANTIZATION_VERSION, QUANTIZATION_VERSION, err));
         GK_TRY(set_file_type(plan, metadata, err));
@@ -173,12 +192,12 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
 }
 
 /* What is set has the last word, over a pattern that removed it and over a key that the planner wrote. */
-static int restore_overrides(const struct gk_recipe *recipe, struct gk_metadata *metadata,
+static int restore_overrides(const struct gk_metadata *overrides, struct gk_metadata *metadata,
                              struct gk_error *err)
 {
     const struct gk_key *key;
 
-    for (size_t i = 0; (key = gk_metadata_key(&recipe->overrides, i)); i++) {
+    for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++) {
         struct gk_key *present = (struct gk_key *)gk_metadata_find(metadata, key->name.bytes);
 
         if (present)
@@ -193,7 +212,7 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
 {
     GK_TRY(usual_keys(plan, metadata, err));
     remove_keys(plan->request.recipe, metadata);
-    GK_TRY(restore_overrides(plan->request.recipe, metadata, err));
+    GK_TRY(restore_overrides(&plan->request.overrides, metadata, err));
     return gk_plan_tile_key(plan, metadata, err);
 }
 
@@ -227,6 +246,28 @@ int gk_plan_warn_of_edits(struct gk_plan *plan, struct gk_error *err)
                 patterns + at);
         gk_metadata_free(&metadata);
     }
+    return status;
+}
+
+int gk_plan_check_removals(const struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_plan_request *request = &plan->request;
+    struct gk_metadata left = { 0 };
+    const struct gk_key *key;
+
+    if (!request->recipe->removed.size || !request->output.format->has_keys)
+        return 0;
+
+    int status = gk_plan_keys(plan, &left, err);
+    for (size_t i = 0; !status && (key = gk_model_key(request->model, i)); i++)
+        if (gk_is_needed_key(&request->facts, &left, key->name.bytes) &&
+            !gk_metadata_find(&left, key->name.bytes))
+            status =
+                gk_fail(err, GK_EUSAGE,
+                        "--remove: key %s: the model does not work without it; keep it, or give it a new "
+                        "value with --set",
+                        key->name.bytes);
+    gk_metadata_free(&left);
     return status;
 }
 

@@ -53,7 +53,7 @@ static int warn_of_new_types(struct gk_plan *plan, struct gk_error *err)
                                 tensor->type->name, tensor->name.bytes,
                                 tensor->type->id == GK_TYPE_F64 ? "use F32" : "Q8_0 is as precise");
         if (tensor->source->rows == 1 && tensor->source->type_id == GK_TYPE_F32 &&
-            !gk_is_diffusion(&plan->request.facts))
+            !gk_is_diffusion(&plan->request.facts) && gk_is_kept(&plan->request.facts, tensor->source))
             return gk_plan_warn(plan, err,
                                 "llama.cpp needs norms and biases in F32, but a rule makes tensor %s %s",
                                 tensor->name.bytes, tensor->type->name);
@@ -74,10 +74,45 @@ static int warn_of_i2_s(struct gk_plan *plan, struct gk_error *err)
     return 0;
 }
 
+/* The first tensor that keeps ComfyUI from loading the output, or NULL. *WHAT is the reason. */
+static const struct gk_planned_tensor *find_comfyui_obstacle(const struct gk_plan *plan, const char **what)
+{
+    for (const struct gk_planned_tensor *each = plan->tensors; each < plan->tensors + plan->tensor_count;
+         each++)
+        if ((*what = gk_unloadable_in_comfyui(&plan->request.facts, each->source, each->type)))
+            return each;
+    return NULL;
+}
+
+static int warn_for_comfyui(struct gk_plan *plan, struct gk_error *err)
+{
+    const char *what;
+    const struct gk_planned_tensor *obstacle = find_comfyui_obstacle(plan, &what);
+
+    if (plan->layout.count > 1)
+        GK_TRY(gk_plan_warn(plan, err, "ComfyUI cannot load shards; write one file for it"));
+    if (!obstacle)
+        return 0;
+    return gk_plan_warn(plan, err, "ComfyUI cannot load a tensor with %s, such as %s in %s", what,
+                        obstacle->name.bytes, obstacle->type->name);
+}
+
+int gk_plan_warn_of_names(struct gk_plan *plan, struct gk_error *err)
+{
+    if (!plan->request.model->has_keys || !gk_is_for_llama(&plan->request.facts))
+        return 0;
+    return gk_plan_warn(plan, err,
+                        "%s: its tensors keep llama.cpp's names and its order of rows, so transformers "
+                        "cannot use it; give transformers the GGUF file itself, or the original model",
+                        plan->request.output.path);
+}
+
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err)
 {
     GK_TRY(warn_of_new_types(plan, err));
     GK_TRY(warn_of_i2_s(plan, err));
+    if (gk_is_diffusion(&plan->request.facts))
+        return warn_for_comfyui(plan, err);
     if (!gk_is_for_llama(&plan->request.facts))
         return 0;
     if (!plan->request.model->has_keys)
@@ -96,7 +131,10 @@ unsigned gk_plan_engines(const struct gk_plan *plan)
     unsigned engines = !plan->request.output.format->has_keys || plan->tiled_count
                            ? 0
                            : GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI | GK_ENGINE_IK;
+    const char *what;
 
+    if (plan->layout.count > 1 || find_comfyui_obstacle(plan, &what))
+        engines &= ~(unsigned)GK_ENGINE_COMFYUI;
     for (size_t i = 0; i < plan->tensor_count; i++)
         engines &= gk_engines_of(plan->tensors[i].type);
     return gk_engines_for(engines, &plan->request.facts);

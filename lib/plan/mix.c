@@ -1,5 +1,6 @@
 #include "plan/mix.h"
 
+#include "base/text.h"
 #include "plan/mix_rules.h"
 
 static const struct gk_mix_rules *rules_for(const struct gk_facts *facts)
@@ -72,8 +73,11 @@ const struct gk_type *gk_mix_next(struct gk_mix *mix, const struct gk_planned_te
     const struct gk_type *base = gk_preset_base(preset);
     const uint64_t *shape = tensor->source->shape;
     unsigned holding = model_conditions(mix->plan) | place_conditions(mix, tensor->name, role) |
-                       when(shape[2] > 1, STACKED) | when(shape[0] % base->block_weights != 0, RAGGED);
+                       when(gk_is_of_experts(tensor->source), STACKED) |
+                       when(shape[0] % base->block_weights != 0, RAGGED);
 
+    if (gk_matches_any(gk_text_contains, tensor->name, mix->plan->request.facts.known->precise_parts))
+        return gk_type_by_id(GK_TYPE_Q8_0);
     for (const struct gk_mix_rule *rule = rules->all; rule < rules->all + rules->count; rule++)
         if (rule->roles & role && !(rule->conditions & ~holding) && rule->presets & preset->bit)
             return rule->type == GK_TYPE_NONE ? base : gk_type_by_id((uint32_t)rule->type);

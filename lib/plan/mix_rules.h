@@ -16,8 +16,8 @@ enum gk_condition {
     SPREAD = 1 << 5, /* in one of those, or every third between them */
 
     /* Of its shape. */
-    STACKED = 1 << 6,
-    RAGGED = 1 << 7, /* its rows do not fit the base type */
+    STACKED = 1 << 6, /* it has a matrix for each expert */
+    RAGGED = 1 << 7,  /* its rows do not fit the base type */
 
     /* Of the model. */
     GROUPED = 1 << 8, /* four or more query heads share a value head, which makes values cheap */

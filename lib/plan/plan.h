@@ -39,6 +39,7 @@ struct gk_plan {
     int file_type;                   /* for general.file_type */
     struct gk_buffer dropped_layers; /* long */
     struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered */
+    struct gk_tensor *folded; /* NULL, or sources that are recut into other rows, in step with the tensors */
 
     struct gk_file_layout layout; /* empty until the plan is finished */
 

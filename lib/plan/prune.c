@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "plan/steps.h"
 
 static bool lists(const struct gk_buffer *layers, long layer)
@@ -56,6 +57,77 @@ static int check_all_found(const struct gk_plan *plan, struct gk_error *err)
     return 0;
 }
 
+static uint64_t stated_count(const struct gk_plan *plan, const struct gk_metadata *keys, const char *suffix,
+                             uint64_t otherwise)
+{
+    gk_metadata_unsigned(keys, gk_architecture_key(&plan->request.facts, suffix).text, &otherwise);
+    return otherwise;
+}
+
+/* PHASE is that layer's place in each period, or -1 for the last. */
+static bool is_unlike_the_rest(long layer, uint64_t period, long phase)
+{
+    return period && (uint64_t)layer % period == (phase < 0 ? period - 1 : (uint64_t)phase);
+}
+
+/* A layer's kind may follow from its number and a period, which the key with SUFFIX states. */
+static int check_rhythm(const struct gk_plan *plan, const char *suffix, uint64_t assumed, long phase,
+                        struct gk_error *err)
+{
+    const struct gk_metadata *keys = gk_model_metadata(plan->request.model);
+    const struct gk_key *key = gk_metadata_find(keys, gk_architecture_key(&plan->request.facts, suffix).text);
+    uint64_t before = stated_count(plan, keys, suffix, assumed);
+    uint64_t after = stated_count(plan, &plan->request.overrides, suffix, before);
+    uint64_t layers = stated_count(plan, keys, "block_count", UINT64_MAX);
+    uint64_t drafts = GK_MIN(layers, stated_count(plan, keys, "nextn_predict_layers", 0));
+
+    /* A list by layer is shortened with the rest. */
+    if (key && key->value.type == GK_VALUE_ARRAY)
+        return 0;
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        long layer = gk_layer_of(plan->tensors[i].name), moved = layer - dropped_below(plan, layer);
+
+        if (layer >= 0 && (uint64_t)layer < layers - drafts &&
+            is_unlike_the_rest(layer, before, phase) != is_unlike_the_rest(moved, after, phase))
+            return gk_fail(err, GK_EUSAGE,
+                           "%s: --prune-layers: layer %ld would become layer %ld, which llama.cpp takes for "
+                           "another kind, by a %s of %" PRIu64 "; drop %" PRIu64
+                           " layers in a row, or the last ones",
+                           gk_model_file(plan->request.model, 0)->path, layer, moved, suffix, after, before);
+    }
+    return 0;
+}
+
+static bool has_tensor_with(const struct gk_plan *plan, const char *part)
+{
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (gk_text_contains(plan->tensors[i].name, part))
+            return true;
+    return false;
+}
+
+/* For the tensors that are left, under their old numbers. */
+static int check_prunable(const struct gk_plan *plan, struct gk_error *err)
+{
+    const struct gk_architecture *known = plan->request.facts.known;
+    const struct gk_metadata *keys = gk_model_metadata(plan->request.model);
+    bool is_recurrent = stated_count(plan, keys, "ssm.state_size", 0) > 0;
+    uint64_t period = known->only_with_window && !stated_count(plan, keys, "attention.sliding_window", 0)
+                          ? 0
+                          : known->full_attention.layers;
+
+    if (has_tensor_with(plan, "per_layer_token_embd"))
+        return gk_fail(err, GK_EUNSUPPORTED,
+                       "%s: --prune-layers: per_layer_token_embd has a part for each layer, which cannot be "
+                       "cut out, so llama.cpp would not load the output",
+                       gk_model_file(plan->request.model, 0)->path);
+    GK_TRY(check_rhythm(plan, "full_attention_interval", is_recurrent ? period : 0, -1, err));
+    GK_TRY(check_rhythm(plan, "attention.sliding_window_pattern", is_recurrent ? 0 : period,
+                        known->full_attention.starts_with_other ? 0 : -1, err));
+    GK_TRY(check_rhythm(plan, "interleave_moe_layer_step", 0, -1, err));
+    return check_rhythm(plan, "moe_every_n_layers", 0, 1, err);
+}
+
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
 {
     size_t kept = 0;
@@ -76,6 +148,7 @@ int gk_plan_prune(struct gk_plan *plan, struct gk_error *err)
         return gk_fail_memory(err);
     GK_TRY(check_all_found(plan, err));
     plan->tensor_count = kept;
+    GK_TRY(check_prunable(plan, err));
     for (size_t i = 0; i < kept; i++)
         GK_TRY(renumber(plan, &plan->tensors[i], err));
     return 0;
@@ -127,6 +200,21 @@ static int recount(const struct gk_plan *plan, struct gk_metadata *metadata, con
                                (uint32_t)((long)count - dropped_below(plan, (long)count)), err);
 }
 
+/* Likewise from the last. */
+static int recount_last(const struct gk_plan *plan, struct gk_metadata *metadata, const char *suffix,
+                        struct gk_error *err)
+{
+    const struct gk_metadata *keys = gk_model_metadata(plan->request.model);
+    struct gk_key_name name = gk_architecture_key(&plan->request.facts, suffix);
+    uint64_t count = stated_count(plan, keys, suffix, 0), layers = stated_count(plan, keys, "block_count", 0);
+
+    if (gk_metadata_find(&plan->request.overrides, name.text) || count > layers || layers > UINT32_MAX)
+        return 0;
+
+    long dropped = dropped_below(plan, (long)layers) - dropped_below(plan, (long)(layers - count));
+    return dropped ? gk_metadata_set_u32(metadata, name.text, (uint32_t)((long)count - dropped), err) : 0;
+}
+
 int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     const struct gk_key *key;
@@ -138,6 +226,8 @@ int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata,
         if (is_per_layer(plan, key, &array) &&
             !gk_metadata_find(&plan->request.recipe->overrides, key->name.bytes))
             GK_TRY(shorten(plan, metadata, key->name.bytes, array, err));
+    GK_TRY(recount_last(plan, metadata, "nextn_predict_layers", err));
+    GK_TRY(recount_last(plan, metadata, "attention.shared_kv_layers", err));
     GK_TRY(recount(plan, metadata, "leading_dense_block_count", err));
     return recount(plan, metadata, "block_count", err);
 }

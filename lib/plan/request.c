@@ -6,6 +6,7 @@
 #include "format/formats.h"
 #include "model/tensor.h"
 #include "plan/name_pattern.h"
+#include "plan/overrides.h"
 
 static int open_imatrix(struct gk_plan_request *request, struct gk_error *err)
 {
@@ -26,6 +27,8 @@ int gk_plan_request_init(struct gk_plan_request *request, const struct gk_model 
 
     *request = (struct gk_plan_request){ model, recipe, .facts = gk_facts_of(model, &recipe->overrides) };
     GK_TRY(gk_recipe_check(recipe, err));
+    GK_TRY(gk_type_overrides(&request->facts, recipe, &request->overrides, err));
+    request->facts = gk_facts_of(model, &request->overrides);
     for (size_t i = 0; i < model->tensor_count; i++)
         GK_TRY(gk_tensor_check_readable(model, model->tensors[i], err));
     GK_TRY(gk_fill_in_name(output, model, recipe, &name->path, err));
@@ -37,5 +40,6 @@ int gk_plan_request_init(struct gk_plan_request *request, const struct gk_model 
 void gk_plan_request_free(struct gk_plan_request *request)
 {
     gk_imatrix_close(request->imatrix_file);
+    gk_metadata_free(&request->overrides);
     free(request->output.path);
 }

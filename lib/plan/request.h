@@ -19,6 +19,7 @@ struct gk_plan_request {
     const struct gk_model *model;
     const struct gk_recipe *recipe;
     struct gk_facts facts;
+    struct gk_metadata overrides;     /* the recipe's, in the types that this model needs */
     struct gk_imatrix *imatrix_file;  /* NULL without one */
     size_t admitted_entries;          /* of that, by the recipe's filters */
     const struct gk_imatrix *imatrix; /* the same, unless they admit none */

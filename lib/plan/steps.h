@@ -11,6 +11,10 @@ void gk_plan_order(struct gk_plan *plan);
 int gk_plan_prune(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_prune_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
 
+/* fold.c. The second records the shapes that the first changed. */
+int gk_plan_fold_rows(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_shape_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
+
 /* choose.c */
 int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
 
@@ -18,7 +22,7 @@ int gk_plan_types(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_warn_of_requantizing(struct gk_plan *plan, struct gk_error *err);
 
 /* fallbacks.c. The first gives TYPE, or what stands in for it if rows of COLS do not fit. */
-const struct gk_type *gk_fit_rows(const struct gk_facts *facts, const struct gk_type *type, uint64_t cols);
+const struct gk_type *gk_fit_rows(const struct gk_type *type, uint64_t cols);
 int gk_plan_warn_of_fallbacks(struct gk_plan *plan, struct gk_error *err);
 
 /* Whether rows of COLS can be encoded in TYPE. A row's scale needs all of the row at once. */
@@ -46,6 +50,7 @@ int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struc
 int gk_plan_shard_keys(const struct gk_plan *plan, size_t index, struct gk_metadata *metadata,
                        struct gk_error *err);
 int gk_plan_warn_of_edits(struct gk_plan *plan, struct gk_error *err);
+int gk_plan_check_removals(const struct gk_plan *plan, struct gk_error *err);
 
 /* Whether each file keeps its own keys, those about shards among them. */
 bool gk_keeps_split_keys(const struct gk_plan *plan);
@@ -57,7 +62,9 @@ int gk_plan_usual_file_type(const struct gk_plan *plan);
 int gk_plan_split(struct gk_plan *plan, size_t *count, struct gk_error *err);
 int gk_plan_warn_of_large_shards(struct gk_plan *plan, struct gk_error *err);
 
-/* loadable.c: of what llama.cpp could not load in a file with this METADATA, if llama.cpp is its reader. */
+/* loadable.c: of what its engine could not load in a GGUF file with this METADATA; and of any other format.
+ */
 int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *metadata, struct gk_error *err);
+int gk_plan_warn_of_names(struct gk_plan *plan, struct gk_error *err);
 
 #endif

@@ -118,6 +118,31 @@ int gk_recipe_set_embedding_type(struct gk_recipe *recipe, const char *type, str
     return gk_find_writable_type(type, "--token-embedding-type", &recipe->embedding_type, err);
 }
 
+const struct gk_part gk_parts[GK_PARTS] = {
+    { "attn-q-type", "attn_q.weight", false },
+    { "attn-k-type", "attn_k.weight", false },
+    { "attn-v-type", "attn_v.weight", false },
+    { "attn-qkv-type", "attn_qkv.weight", false },
+    { "attn-output-type", "attn_output.weight", false },
+    { "ffn-gate-type", "ffn_gate", false },
+    { "ffn-down-type", "ffn_down", false },
+    { "ffn-up-type", "ffn_up", false },
+    { "ffn-gate-inp-type", "ffn_gate_inp.weight", true },
+    { "per-layer-token-embedding-type", "per_layer_token_embd.weight", false },
+};
+
+int gk_recipe_set_part_type(struct gk_recipe *recipe, const char *option, const char *type,
+                            struct gk_error *err)
+{
+    char context[64];
+
+    snprintf(context, sizeof context, "--%s", option);
+    for (size_t i = 0; i < GK_PARTS; i++)
+        if (strcmp(option, gk_parts[i].option) == 0)
+            return gk_find_writable_type(type, context, &recipe->part_types[i], err);
+    return gk_fail(err, GK_EUSAGE, "there is no such option as %s", context);
+}
+
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err)
 {
     for (const char *at = list;;) {

@@ -20,6 +20,15 @@ struct gk_target_size {
     char name[32];
 };
 
+/* Tensors that ik_llama.cpp has an option for. */
+struct gk_part {
+    const char *option, *in_name;
+    bool is_kept; /* by presets */
+};
+
+#define GK_PARTS 10
+extern const struct gk_part gk_parts[GK_PARTS];
+
 struct gk_recipe {
     struct gk_target_size target;
     const struct gk_preset *preset;
@@ -27,6 +36,7 @@ struct gk_recipe {
     enum gk_layout layout;
     unsigned flags;
     const struct gk_type *output_type, *embedding_type; /* NULL unless given */
+    const struct gk_type *part_types[GK_PARTS];         /* likewise */
     struct gk_buffer rules;                             /* struct gk_rule */
     struct gk_buffer rule_files;                        /* struct stat: never to be written over */
     struct gk_buffer pruned;                            /* long: layers */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/diffusion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/steps.h"
@@ -20,9 +21,9 @@ static bool may_differ(const struct gk_verification *verification, struct gk_tex
     if (gk_text_starts_with(name, "split.") || gk_criteria_ignores(verification->criteria, name))
         return true;
     return !verification->plan &&
-           (gk_text_starts_with(name, GK_KEY_IMATRIX) || gk_text_is(name, GK_KEY_FILE_TYPE) ||
-            gk_text_is(name, GK_KEY_QUANTIZATION_VERSION) || gk_text_is(name, GK_KEY_ALIGNMENT) ||
-            gk_text_is(name, GK_KEY_TILE_VERSION));
+           (gk_text_starts_with(name, GK_KEY_IMATRIX) || gk_text_starts_with(name, GK_KEY_ORIGINAL_SHAPE) ||
+            gk_text_is(name, GK_KEY_FILE_TYPE) || gk_text_is(name, GK_KEY_QUANTIZATION_VERSION) ||
+            gk_text_is(name, GK_KEY_ALIGNMENT) || gk_text_is(name, GK_KEY_TILE_VERSION));
 }
 
 static bool same_value(struct gk_value a, struct gk_value b)

@@ -57,19 +57,14 @@ static void check_key_type(const struct gk_verification *verification, const cha
                       gk_value_type_name(key->value.type), gk_value_type_name(type));
 }
 
-static void check_keys(const struct gk_verification *verification, const struct gk_facts *facts)
+static void check_keys(const struct gk_verification *verification)
 {
-    static const char *const counts[] = { "block_count", "context_length", "embedding_length", "expert_count",
-                                          "expert_used_count" };
     const struct gk_key *key;
 
     for (size_t i = 0; (key = gk_model_key(verification->model, i)); i++)
         if (gk_unloadable_key(key))
             gk_report_add(verification->report, GK_FAULT_LOADING, key->name, "%s: key %s: " CANNOT "%s",
                           gk_verified_path(verification), key->name.bytes, gk_unloadable_key(key));
-    for (size_t i = 0; i < GK_COUNT(counts); i++)
-        check_key_type(verification, gk_architecture_key(facts, counts[i]).text, GK_VALUE_U32);
-    check_key_type(verification, GK_KEY_ALIGNMENT, GK_VALUE_U32);
     check_key_type(verification, GK_KEY_SPLIT_COUNT, GK_VALUE_U16);
     if (verification->model->shard_count > 1) {
         check_key_type(verification, GK_KEY_SPLIT_NO, GK_VALUE_U16);
@@ -143,11 +138,25 @@ static void warn_of_types(const struct gk_verification *verification)
                        unrunnable->type->name, unrunnable->name.bytes);
 }
 
+/* Other engines may load the file. */
+static void warn_for_comfyui(const struct gk_verification *verification, const struct gk_facts *facts)
+{
+    const struct gk_tensor *tensor;
+    const char *what = NULL;
+
+    for (size_t i = 0; !what && (tensor = gk_model_tensor(verification->model, i)); i++)
+        if ((what = gk_unloadable_in_comfyui(facts, tensor, tensor->type)))
+            gk_report_warn(verification->report, "ComfyUI cannot load a tensor with %s, such as %s in %s",
+                           what, tensor->name.bytes, tensor->type->name);
+}
+
 void gk_verify_loading(const struct gk_verification *verification)
 {
     struct gk_facts facts = gk_facts_of(verification->model, &(struct gk_metadata){ 0 });
 
-    if (!facts.architecture.size)
+    if (gk_is_diffusion(&facts))
+        warn_for_comfyui(verification, &facts);
+    else if (!facts.architecture.size)
         gk_report_warn(verification->report,
                        "%s: has no " GK_KEY_ARCHITECTURE ", so it is not a file for llama.cpp",
                        gk_verified_path(verification));
@@ -156,7 +165,8 @@ void gk_verify_loading(const struct gk_verification *verification)
     for (size_t i = 0; i < verification->model->shard_count; i++)
         check_file(verification, gk_model_file(verification->model, i));
     check_storage(verification);
-    check_keys(verification, &facts);
+    check_keys(verification);
+    gk_verify_completeness(verification, &facts);
     check_tensors(verification, &facts);
     warn_of_types(verification);
 }

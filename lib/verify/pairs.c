@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arch/companions.h"
+#include "arch/diffusion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -63,6 +64,41 @@ static const struct gk_tensor *lone_companion(const struct gk_model *model, cons
                                                                                                : NULL;
 }
 
+/* Whether they differ only in that one is recut into other rows, by its model's own record. */
+static bool is_recut(const struct gk_verification *verification, const struct gk_tensor *tensor,
+                     const struct gk_tensor *source)
+{
+    if (memcmp(tensor->shape, source->shape, sizeof tensor->shape) == 0)
+        return false;
+
+    struct gk_tensor ours = gk_in_original_shape(gk_model_metadata(verification->model), tensor);
+    struct gk_tensor theirs = gk_in_original_shape(gk_model_metadata(verification->reference), source);
+    return memcmp(ours.shape, theirs.shape, sizeof ours.shape) == 0;
+}
+
+/* Floats can be read in any shape, so that side takes the other's. */
+static void align_shapes(const struct gk_verification *verification, struct gk_pair *pair,
+                         struct wanted *wanted)
+{
+    const struct gk_tensor **floats = &wanted->source, *other = pair->result.tensor;
+
+    if (!is_recut(verification, other, *floats))
+        return;
+    if (other->type->kind == GK_KIND_FLOAT &&
+        !gk_has_shape_record(gk_model_metadata(verification->model), other)) {
+        floats = &pair->result.tensor;
+        other = wanted->source;
+    }
+    if ((*floats)->type->kind != GK_KIND_FLOAT)
+        return;
+    pair->reshaped = malloc(sizeof *pair->reshaped);
+    verification->report->lost |= !pair->reshaped;
+    if (pair->reshaped) {
+        *pair->reshaped = gk_in_shape_of(*floats, other);
+        *floats = pair->reshaped;
+    }
+}
+
 static bool is_comparable(const struct gk_verification *verification, struct gk_pair *pair,
                           const struct wanted *wanted)
 {
@@ -111,6 +147,7 @@ static void match(const struct pairing *pairing, struct gk_pair *pair, struct gk
     if (!wanted)
         return;
     wanted->found = true;
+    align_shapes(pairing->verification, pair, wanted);
     if (!is_comparable(pairing->verification, pair, wanted))
         return;
     pair->result.reference = wanted->source;

@@ -99,8 +99,10 @@ void gk_report_free(struct gk_report *report)
         return;
     for (size_t i = 0; gk_report_fault(report, i); i++)
         free((void *)gk_report_fault(report, i)->message);
-    for (size_t i = 0; i < report->pair_count; i++)
+    for (size_t i = 0; i < report->pair_count; i++) {
         free(report->pairs[i].experts);
+        free(report->pairs[i].reshaped);
+    }
     gk_buffer_free(&report->faults);
     gk_free_strings(&report->warnings);
     gk_metadata_free(&report->wanted_keys);

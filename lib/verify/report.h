@@ -12,6 +12,7 @@ struct gk_pair {
     size_t expert_count;
 
     const struct gk_tensor *factors, *reference_factors; /* F32 to multiply that side's weights by, or NULL */
+    struct gk_tensor *reshaped;                          /* NULL, or one side in the shape of the other */
     const struct gk_imatrix_entry *importance;
     const double *encoded_error; /* the sum of squared errors as the encoder measured it, or NULL */
 };

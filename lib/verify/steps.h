@@ -2,6 +2,7 @@
 #ifndef GK_VERIFY_STEPS_H
 #define GK_VERIFY_STEPS_H
 
+#include "arch/facts.h"
 #include "plan/plan.h"
 #include "verify/criteria.h"
 #include "verify/report.h"
@@ -31,5 +32,6 @@ int gk_verify_tensors(const struct gk_verification *verification, struct gk_erro
 void gk_verify_loading(const struct gk_verification *verification);
 int gk_verify_values(const struct gk_verification *verification, struct gk_device *device,
                      struct gk_error *err);
+void gk_verify_completeness(const struct gk_verification *verification, const struct gk_facts *facts);
 
 #endif

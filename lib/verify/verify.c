@@ -60,7 +60,7 @@ static int attach_imatrix(struct gk_verification *verification, struct gk_error 
     GK_TRY(gk_imatrix_open(verification->criteria->imatrix_path, &verification->imatrix, err));
     for (struct gk_pair *pair = report->pairs; pair < report->pairs + report->pair_count; pair++) {
         const struct gk_tensor *tensor = pair->result.reference;
-        struct gk_imatrix_entry *entry = tensor ? gk_imatrix_find(verification->imatrix, tensor->name) : NULL;
+        struct gk_imatrix_entry *entry = tensor ? gk_imatrix_entry_for(verification->imatrix, tensor) : NULL;
 
         if (!entry ||
             (!gk_imatrix_fits(entry, tensor) && gk_role_of(&facts, tensor->name) == GK_ROLE_EMBEDDING))

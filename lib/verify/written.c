@@ -29,11 +29,12 @@ static int open_outputs(const struct gk_plan *plan, const char *const *locations
     for (size_t i = 0; !status && i < count; i++)
         paths[i] = plan->layout.files[i].path;
     if (!status)
-        status = gk_model_open_at(paths, locations, count,
-                                  &(struct gk_open_options){
-                                      .temp_dir = dirname(output),
-                                      .architecture = !plan->request.output.format->has_keys ? "any" : NULL },
-                                  out, err);
+        status = gk_model_open_at(
+            paths, locations, count,
+            &(struct gk_open_options){
+                .temp_dir = dirname(output),
+                .architecture = !plan->request.output.format->has_keys ? GK_ANY_ARCHITECTURE : NULL },
+            out, err);
     free(paths);
     free(output);
     return status;

@@ -41,6 +41,11 @@ static inline bool gk_imatrix_fits(const struct gk_imatrix_entry *entry, const s
     return entry->values == tensor->shape[0] * tensor->shape[2];
 }
 
+/* The entry of TENSOR, or else one that fits it of a matrix with the same input: ik_llama.cpp measures only
+ * one of those, and a model may have them fused where the measured one had not. NULL if there is none. */
+struct gk_imatrix_entry *gk_imatrix_entry_for(const struct gk_imatrix *imatrix,
+                                              const struct gk_tensor *tensor);
+
 /* Binds ENTRY to the rows of TENSOR, and refuses it unless it fits. */
 int gk_imatrix_bind_tensor(const struct gk_imatrix *imatrix, struct gk_imatrix_entry *entry,
                            const struct gk_tensor *tensor, struct gk_error *err);

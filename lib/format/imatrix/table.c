@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/roles.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -269,4 +270,20 @@ struct gk_imatrix_entry *gk_imatrix_find(const struct gk_imatrix *imatrix, struc
 {
     return bsearch(&(struct gk_imatrix_entry){ .name = name }, imatrix->entries, imatrix->entry_count,
                    sizeof *imatrix->entries, by_name);
+}
+
+struct gk_imatrix_entry *gk_imatrix_entry_for(const struct gk_imatrix *imatrix,
+                                              const struct gk_tensor *tensor)
+{
+    struct gk_imatrix_entry *entry = gk_imatrix_find(imatrix, tensor->name);
+    const char *part = gk_name_in_layer(tensor->name), *other;
+    char name[2 * GK_MAX_NAME_BYTES];
+
+    for (size_t i = 0; !entry && (other = gk_sharing_input(part, i)); i++) {
+        snprintf(name, sizeof name, "%.*s%s", (int)(part - tensor->name.bytes), tensor->name.bytes, other);
+        entry = gk_imatrix_find(imatrix, gk_text_of(name));
+        if (entry && !gk_imatrix_fits(entry, tensor))
+            entry = NULL;
+    }
+    return entry;
 }

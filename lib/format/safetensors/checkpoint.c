@@ -168,15 +168,16 @@ static void release(void *state)
     free(checkpoint->index_path);
 }
 
-/* A checkpoint does not say what it is a model of, so it is read only if the user does. */
 static bool sniff(struct gk_text start, const struct gk_open_options *options)
 {
-    return options->architecture && gk_is_safetensors(start);
+    (void)options;
+    return gk_is_safetensors(start);
 }
 
 static bool sniff_index(struct gk_text start, const struct gk_open_options *options)
 {
-    return options->architecture && gk_is_safetensors_index(start);
+    (void)options;
+    return gk_is_safetensors_index(start);
 }
 
 const struct gk_format gk_safetensors_format = { .name = "safetensors",

@@ -2,90 +2,115 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "arch/diffusion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "codec/floats.h"
-#include "model/bounds.h"
+#include "format/format.h"
+#include "format/safetensors/checkpoint_scales.h"
 
-#define DIFFUSION_PREFIX "model.diffusion_model."
+#define MOST_MARKER_BYTES 4096
 
-/* A SUFFIX that starts with a dot replaces ".weight". Any other is added to the whole name. */
-static struct gk_tensor *find_beside(const struct gk_model *model, const struct gk_tensor *weight,
-                                     const char *suffix)
+struct finding {
+    const char *prefix;
+    const struct gk_architecture *architecture; /* NULL if no marks match */
+};
+
+/* A language model's names start with "model." too, so without marks only the user can vouch for that. */
+static struct finding find_model(const struct gk_model *model, bool is_called_diffusion)
 {
-    char name[GK_MAX_NAME_BYTES + 32];
+    static const char *const prefixes[] = { "", "model.", "net.", "diffusion_model." };
+    const struct gk_architecture *found;
 
-    if (*suffix == '.' && !gk_text_ends_with(weight->name, ".weight"))
-        return NULL;
-    snprintf(name, sizeof name, "%.*s%s", (int)(weight->name.size - (*suffix == '.' ? strlen(".weight") : 0)),
-             weight->name.bytes, suffix);
-    return (struct gk_tensor *)gk_model_find_tensor(model, name);
+    if (gk_count_starting(model, GK_BUNDLE_PREFIX))
+        return (struct finding){ GK_BUNDLE_PREFIX, gk_recognise(model, GK_BUNDLE_PREFIX) };
+    for (size_t i = 0; i < GK_COUNT(prefixes); i++)
+        if ((found = gk_recognise(model, prefixes[i])))
+            return (struct finding){ prefixes[i], found };
+    for (size_t i = 1; is_called_diffusion && i < GK_COUNT(prefixes); i++)
+        if (2 * gk_count_starting(model, prefixes[i]) >= model->tensor_count)
+            return (struct finding){ prefixes[i], NULL };
+    return (struct finding){ "", NULL };
 }
 
-/* Names stay until the end, since tensors are looked up by them. */
-static void drop(struct gk_tensor *tensor)
+static bool is_adapter(const struct gk_model *model)
 {
-    if (tensor)
-        tensor->type = NULL;
+    static const char *const parts[] = { ".lora_A.", ".lora_down.", ".lora.down.", NULL };
+
+    for (size_t i = 0; i < model->tensor_count; i++)
+        if (gk_matches_any(gk_text_contains, model->tensors[i]->name, parts))
+            return true;
+    return false;
 }
 
-static int fold_scale(const struct gk_model *model, struct gk_tensor *weight, struct gk_tensor *scale,
-                      struct gk_error *err)
+static int name_architecture(struct gk_model *model, const char *given, const struct gk_architecture *found,
+                             struct gk_error *err)
 {
-    uint32_t bits = 0;
+    const char *path = model->shards[0].input.path, *name = given ? given : found ? found->name : NULL;
 
-    if (scale->weights != 1 || scale->storage || scale->type->kind != GK_KIND_FLOAT ||
-        scale->bytes > sizeof bits)
-        return gk_fail(err, GK_EUNSUPPORTED,
-                       "%s: tensor %s: only FP8 with one scale for a whole tensor can be read; use the "
-                       "model's BF16 release",
-                       gk_tensor_path(model, scale), scale->name.bytes);
-    GK_TRY(gk_model_read(model, scale, &bits, err));
-    weight->stored_scale *= scale->type_id == GK_TYPE_F32   ? gk_bits_float(bits)
-                            : scale->type_id == GK_TYPE_F16 ? gk_from_f16(bits)
-                                                            : gk_from_bf16(bits);
-    weight->type_id = GK_TYPE_F32;
-    weight->type = gk_type_by_id(GK_TYPE_F32);
-    weight->bytes = weight->weights * sizeof(float);
-    drop(scale);
-    return 0;
+    /* An adapter has the marks of the model that it is for. */
+    if (!name || (!given && is_adapter(model)))
+        return gk_fail(err, GK_EUSAGE,
+                       "%s: is a safetensors file, but of no diffusion model that is known by its tensors; "
+                       "name its architecture with --arch, or for a language model use llama.cpp's "
+                       "convert_hf_to_gguf.py, which adds the tokenizer",
+                       path);
+    if (found && strcmp(name, found->name) != 0)
+        return gk_fail(err, GK_EUSAGE, "%s: its tensors are those of %s, not of %s; leave --arch out", path,
+                       found->name, name);
+    return gk_metadata_set(&model->shards[0].header.metadata, GK_KEY_ARCHITECTURE, GK_VALUE_STRING, name,
+                           strlen(name), err);
 }
 
-/* Scales of activations mean nothing once the weights have left FP8. */
-static int fold_scales(const struct gk_model *model, struct gk_tensor *weight, struct gk_error *err)
+/* A few bytes that one program leaves for itself, as ComfyUI marks a file that has scales. */
+static bool is_marker(const struct gk_tensor *tensor, struct gk_text name)
 {
-    static const char *const scales[] = { ".scale_weight", ".scale", "_scale", "_scale_inv" };
-    static const char *const unused[] = { ".scale_input", ".input_scale" };
+    return gk_text_is(name, "scaled_fp8") ||
+           (tensor->stored_type && tensor->rank < 2 && tensor->bytes <= MOST_MARKER_BYTES &&
+            !gk_text_contains(name, "weight"));
+}
 
-    for (size_t i = 0; i < GK_COUNT(scales); i++) {
-        struct gk_tensor *scale = find_beside(model, weight, scales[i]);
+static int drop_extras(struct gk_model *model, const char *prefix, size_t *others, struct gk_error *err)
+{
+    const struct gk_architecture *known =
+        gk_architecture_named(gk_metadata_text(gk_model_metadata(model), GK_KEY_ARCHITECTURE));
+    size_t cut = strlen(prefix);
 
-        if (scale && scale->type)
-            GK_TRY(fold_scale(model, weight, scale, err));
+    for (size_t i = 0; i < model->tensor_count; i++) {
+        struct gk_tensor *tensor = (struct gk_tensor *)model->tensors[i];
+
+        if (!gk_text_starts_with(tensor->name, prefix) ||
+            gk_matches_any(gk_text_contains, tensor->name, known->training_parts)) {
+            gk_drop(tensor);
+            ++*others;
+        } else if (tensor->type) {
+            GK_TRY(gk_fold_scales(model, tensor, err));
+        }
     }
-    for (size_t i = 0; i < GK_COUNT(unused); i++)
-        drop(find_beside(model, weight, unused[i]));
+    for (size_t i = 0; i < model->tensor_count; i++) {
+        const struct gk_tensor *tensor = model->tensors[i];
+
+        if (tensor->type &&
+            is_marker(tensor, (struct gk_text){ tensor->name.bytes + cut, tensor->name.size - cut }))
+            gk_drop(tensor);
+        else if (tensor->type && tensor->stored_type)
+            return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: GGUF has no type for %s",
+                           gk_tensor_path(model, tensor), tensor->name.bytes, tensor->stored_type->name);
+    }
     return 0;
 }
 
-static bool is_of_diffusion(const struct gk_tensor *tensor)
+static void sweep(struct gk_header *header, size_t cut)
 {
-    return gk_text_starts_with(tensor->name, DIFFUSION_PREFIX);
-}
-
-/* Returns how many tensors were left out as not the diffusion model's. */
-static size_t sweep(struct gk_header *header, bool bundled)
-{
-    size_t kept = 0, others = 0, cut = bundled ? strlen(DIFFUSION_PREFIX) : 0;
+    size_t kept = 0;
 
     for (size_t i = 0; i < header->tensor_count; i++) {
         struct gk_tensor tensor = header->tensors[i];
         char *name = (char *)tensor.name.bytes;
 
-        if (!tensor.type || (bundled && !is_of_diffusion(&tensor))) {
-            others += tensor.type != NULL;
+        if (!tensor.type) {
             free(name);
             continue;
         }
@@ -94,28 +119,23 @@ static size_t sweep(struct gk_header *header, bool bundled)
         header->tensors[kept++] = tensor;
     }
     header->tensor_count = kept;
-    return others;
 }
 
 int gk_checkpoint_tidy(struct gk_model *model, const struct gk_open_options *options, struct gk_error *err)
 {
+    const char *given = options->architecture;
     size_t others = 0;
-    bool bundled = false;
 
-    for (size_t i = 0; i < model->tensor_count; i++)
-        bundled |= is_of_diffusion(model->tensors[i]);
-    for (size_t i = 0; i < model->tensor_count; i++) {
-        struct gk_tensor *tensor = (struct gk_tensor *)model->tensors[i];
+    if (given && strcmp(given, GK_ANY_ARCHITECTURE) == 0)
+        return 0;
 
-        if (tensor->storage && tensor->type && (!bundled || is_of_diffusion(tensor)))
-            GK_TRY(fold_scales(model, tensor, err));
-    }
-    /* ComfyUI's mark of a file that has such scales. */
-    drop((struct gk_tensor *)gk_model_find_tensor(model,
-                                                  bundled ? DIFFUSION_PREFIX "scaled_fp8" : "scaled_fp8"));
+    struct finding found =
+        find_model(model, given && gk_architecture_named(gk_text_of(given))->kind == GK_DIFFUSION_MODEL);
+    GK_TRY(name_architecture(model, given, found.architecture, err));
+    GK_TRY(drop_extras(model, found.prefix, &others, err));
     model->tensor_count = 0;
     for (size_t i = 0; i < model->shard_count; i++) {
-        others += sweep(&model->shards[i].header, bundled);
+        sweep(&model->shards[i].header, strlen(found.prefix));
         model->tensor_count += model->shards[i].header.tensor_count;
     }
     if (others)

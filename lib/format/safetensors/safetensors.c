@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/diffusion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "format/gguf/magic.h"
+#include "format/safetensors/checkpoint_scales.h"
 #include "model/bounds.h"
 #include "model/fp8_view.h"
 
@@ -15,6 +17,9 @@
 
 /* The format's own limit. */
 #define MOST_TABLE_BYTES UINT64_C(100000000)
+
+#define MOST_METADATA 16384
+#define QUANTIZATION_NOTE "_quantization_metadata"
 
 bool gk_is_safetensors(struct gk_text start)
 {
@@ -77,6 +82,27 @@ int gk_safetensors_read_index(const struct gk_input *input, json_t **out, struct
                : gk_fail(err, GK_EFORMAT, "%s: its weight_map lists no tensor", input->path);
 }
 
+/* GGUF has none of these. Until it is known whether the tensor is wanted, integers of their width stand in.
+ */
+static const char *stand_in_for(struct gk_tensor *tensor, const char *name)
+{
+    static const struct {
+        struct gk_type type;
+        const char *stand_in;
+    } foreign[] = {
+        { { .name = "U8" }, "I8" },   { { .name = "BOOL" }, "I8" }, { { .name = "F8_E8M0" }, "I8" },
+        { { .name = "U16" }, "I16" }, { { .name = "U32" }, "I32" }, { { .name = "U64" }, "I64" },
+    };
+
+    for (size_t i = 0; i < GK_COUNT(foreign); i++) {
+        if (strcmp(name, foreign[i].type.name) == 0) {
+            tensor->stored_type = &foreign[i].type;
+            return foreign[i].stand_in;
+        }
+    }
+    return name;
+}
+
 static int set_type(const char *path, struct gk_tensor *tensor, const char *name, struct gk_error *err)
 {
     tensor->storage = strcmp(name, "F8_E4M3") == 0   ? GK_STORED_E4M3
@@ -84,7 +110,7 @@ static int set_type(const char *path, struct gk_tensor *tensor, const char *name
                                                      : GK_STORED_AS_IS;
     tensor->stored_scale = 1;
     tensor->view = tensor->storage ? &gk_fp8_view : NULL;
-    tensor->type = gk_type_by_name(tensor->storage ? "BF16" : name);
+    tensor->type = gk_type_by_name(tensor->storage ? "BF16" : stand_in_for(tensor, name));
     if (!tensor->type || gk_is_quantized(tensor->type))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: GGUF has no type for %s", path,
                        tensor->name.bytes, name);
@@ -129,11 +155,46 @@ static int read_entry(struct gk_header *header, struct gk_tensor *tensor, json_t
     return 0;
 }
 
+/* Not those that tell how the checkpoint was stored, nor any that would mean something else in GGUF. */
+static bool is_worth_carrying(struct gk_text name, struct gk_text value)
+{
+    static const char *const names[] = { "", "format", QUANTIZATION_NOTE, "modelspec.hash_sha256", NULL };
+    static const char *const starts[] = {
+        "general.", "split.", "quantize.", "ggufkit.", "comfy.gguf.", NULL
+    };
+
+    return !gk_matches_any(gk_text_is, name, names) && !gk_matches_any(gk_text_starts_with, name, starts) &&
+           name.size <= GK_MAX_NAME_BYTES && !gk_text_contains(name, NUL_STAND_IN) &&
+           !gk_text_contains(value, NUL_STAND_IN);
+}
+
+/* ComfyUI sizes some models from the text under "config". */
+static int read_metadata(struct gk_header *header, json_t *metadata, struct gk_error *err)
+{
+    const char *name;
+    json_t *entry;
+
+    if (json_object_size(metadata) > MOST_METADATA)
+        return gk_fail(err, GK_ELIMIT, "%s: its metadata exceeds the limit of %d entries", header->file.path,
+                       MOST_METADATA);
+    json_object_foreach(metadata, name, entry)
+    {
+        struct gk_text value = { json_string_value(entry), json_string_length(entry) };
+
+        if (value.bytes && strcmp(name, QUANTIZATION_NOTE) == 0)
+            GK_TRY(gk_check_quantization_note(header->file.path, name, value, err));
+        if (value.bytes && is_worth_carrying(gk_text_of(name), value))
+            GK_TRY(gk_metadata_set(&header->metadata, name, GK_VALUE_STRING, value.bytes, value.size, err));
+    }
+    return 0;
+}
+
 static int read_table(struct gk_header *header, json_t *table, struct gk_error *err)
 {
     const char *name;
     json_t *entry;
 
+    GK_TRY(read_metadata(header, json_object_get(table, "__metadata__"), err));
     json_object_del(table, "__metadata__");
     header->tensors = calloc(json_object_size(table) + 1, sizeof *header->tensors);
     if (!header->tensors)
@@ -151,11 +212,11 @@ static int read_table(struct gk_header *header, json_t *table, struct gk_error *
 int gk_safetensors_read(const struct gk_input *input, const struct gk_open_options *options,
                         struct gk_header *header, struct gk_error *err)
 {
-    const char *architecture = options->architecture;
     struct gk_reader reader = { 0 };
     uint64_t size;
     json_t *table;
 
+    (void)options;
     *header = (struct gk_header){
         .file = { .path = input->path, .bytes = input->bytes, .alignment = 1, .is_safetensors = true }
     };
@@ -163,8 +224,6 @@ int gk_safetensors_read(const struct gk_input *input, const struct gk_open_optio
     int status = gk_read(&reader, input, 0, &size, sizeof size, err);
     gk_reader_close(&reader);
     GK_TRY(status);
-    GK_TRY(gk_metadata_set(&header->metadata, GK_KEY_ARCHITECTURE, GK_VALUE_STRING, architecture,
-                           strlen(architecture), err));
     GK_TRY(read_json(input, LENGTH_BYTES, size, &table, err));
     header->table_end = LENGTH_BYTES + size;
     status = read_table(header, table, err);
@@ -172,8 +231,8 @@ int gk_safetensors_read(const struct gk_input *input, const struct gk_open_optio
     return status;
 }
 
-static int add_entry(json_t *table, const char *path, const struct gk_planned_tensor *tensor,
-                     struct gk_error *err)
+static int add_entry(json_t *table, const char *path, const struct gk_metadata *metadata,
+                     const struct gk_planned_tensor *tensor, struct gk_error *err)
 {
     const char *name = tensor->name.bytes;
 
@@ -183,10 +242,11 @@ static int add_entry(json_t *table, const char *path, const struct gk_planned_te
     if (!gk_is_utf8(tensor->name) || strlen(name) != tensor->name.size || json_object_get(table, name))
         return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: safetensors cannot hold this name", path, name);
 
+    struct gk_tensor original = gk_in_original_shape(metadata, tensor->source);
     json_t *shape = json_array();
     int failed = 0;
-    for (uint32_t d = tensor->source->rank; d--;)
-        failed |= json_array_append_new(shape, json_integer((json_int_t)tensor->source->shape[d]));
+    for (uint32_t d = original.rank; d--;)
+        failed |= json_array_append_new(shape, json_integer((json_int_t)original.shape[d]));
     failed |= json_object_set_new(table, name,
                                   json_pack("{ss so s[II]}", "dtype", tensor->type->name, "shape", shape,
                                             "data_offsets", (json_int_t)tensor->offset,
@@ -201,11 +261,15 @@ int gk_safetensors_write(struct gk_buffer *out, const char *path, const struct g
     json_t *table = json_pack("{s{ss}}", "__metadata__", "format", "pt");
     int status = table ? 0 : gk_fail_memory(err);
     uint64_t data_bytes = 0;
+    struct gk_text config = gk_metadata_text(metadata, "config");
 
-    (void)metadata;
+    if (!status && config.size && gk_is_utf8(config) &&
+        json_object_set_new(json_object_get(table, "__metadata__"), "config",
+                            json_stringn(config.bytes, config.size)))
+        status = gk_fail_memory(err);
     for (size_t i = 0; !status && i < count; data_bytes += tensors[i++].bytes) {
         tensors[i].offset = data_bytes;
-        status = add_entry(table, path, &tensors[i], err);
+        status = add_entry(table, path, metadata, &tensors[i], err);
     }
 
     char *text = status ? NULL : json_dumps(table, JSON_COMPACT);

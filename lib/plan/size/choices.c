@@ -65,7 +65,7 @@ static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct 
     /* Its rows fit none of the types, or they all need the imatrix entry that it lacks. */
     if (!listed.count) {
         const struct gk_type *wanted = gk_target_first_type(&plan->request.recipe->target);
-        const struct gk_type *type = gk_fit_rows(&plan->request.facts, wanted, choice->source->shape[0]);
+        const struct gk_type *type = gk_fit_rows(wanted, choice->source->shape[0]);
 
         if (type == wanted && choice->role & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING))
             type = gk_type_by_id(gk_type_has(type, GK_NEEDS_IMATRIX) ? GK_TYPE_Q2_K : GK_TYPE_Q8_0);
