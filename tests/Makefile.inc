@@ -44,10 +44,13 @@ $(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
 
 SHELL_TESTS = \
+	tests/comfyui.sh \
 	tests/command-line.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
+	tests/diffusion.sh \
 	tests/downloads.sh \
+	tests/engines.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
 	tests/fidelity.sh \
@@ -55,12 +58,14 @@ SHELL_TESTS = \
 	tests/gpu-faults.sh \
 	tests/holding.sh \
 	tests/huge.sh \
+	tests/ik-scripts.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
 	tests/info.sh \
 	tests/interleaved.sh \
 	tests/limits.sh \
 	tests/llama-cpp.sh \
+	tests/loadable-keys.sh \
 	tests/locale.sh \
 	tests/manual-examples.sh \
 	tests/manual.sh \
@@ -75,6 +80,7 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/raw-tensors.sh \
 	tests/released.sh \
 	tests/repack.sh \
 	tests/require-gpu.sh \
@@ -106,5 +112,6 @@ installcheck-local: tests/support/make-model
 EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
+EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py
 
 include tests/bench/Makefile.inc

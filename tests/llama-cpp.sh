@@ -47,6 +47,8 @@ for name in $(gguf-convert --help | sed -n '/^Presets/,/^$/p' | sed 's/.*://'); 
     case $name in
     F64 | Q2_0 | NVFP4) ;; # not among b9222's presets
     Q6_0 | Q8_KV | IQ?_K* | IQ?_BN) ;; # ik_llama.cpp's
+    F32 | F16 | BF16 | COPY) like_theirs dense.gguf "$name" ;; # no imatrix is used, so ours would not record it
+    MXFP4_MOE) ;; # a dense model is not given that label
     *) like_theirs dense.gguf "$name" --imatrix imatrix.gguf ;;
     esac
 done

@@ -44,8 +44,8 @@ done
 edit --set-file k=empty
 refused 'is empty' '--set-file refuses an empty file, as a failed download leaves'
 
-edit --remove 'tokenizer.*' --set tokenizer.mine=u8:1
-is "$(gguf-info --json out.gguf | jq -c '[.metadata[].key | select(test("^tokenizer"))]')" '["tokenizer.mine"]' \
+edit --remove 'tokenizer.*' --set tokenizer.ggml.model=str:none
+is "$(gguf-info --json out.gguf | jq -c '[.metadata[].key | select(test("^tokenizer"))]')" '["tokenizer.ggml.model"]' \
     '--remove takes a pattern, and spares what is set'
 edit --remove no.such.key
 like "$stderr" 'no.such.key' 'a pattern that removes nothing is named'

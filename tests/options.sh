@@ -35,8 +35,9 @@ END
 
 for arguments in q4_k_m '--pure q8_0' f16 copy; do
     # shellcheck disable=SC2086 # split into arguments
-    plan --strict --tensor-type ffn_down=q4_k in.gguf $arguments
-    is "$(types ffn_down)" 'Q4_K Q4_K' "a rule wins over $arguments"
+    plan --tensor-type ffn_down=q4_k in.gguf $arguments
+    is "$(types ffn_down) $(json '.warnings | length')" "Q4_K Q4_K $([ "$arguments" = f16 ] && echo 1 || echo 0)" \
+        "a rule wins over $arguments"
 done
 plan --tensor-type '^BLK\.\D*1\.ffn(?=_up)=q5_0' --tensor-type ffn=q8_0 in.gguf q4_0
 is "$(types 'ffn_(up|norm)')" 'F32 Q8_0 F32 Q5_0' 'the first rule that matches counts, in any case, and spares norms'

@@ -52,7 +52,7 @@ tensor f.conv.weight F32 256,2,2,2,2
 tensor img_in.weight BF16 256,8
 END
 plan flux.gguf q4_k_m
-is "$(types .)$stderr" 'Q5_K Q6_K Q6_K Q4_K F16 F32 BF16' 'a diffusion model has its own upgrades and keep list'
+is "$(types .)$stderr" 'Q5_K Q6_K Q6_K Q4_K Q5_0 F32 BF16' 'a diffusion model has its own upgrades and keep list'
 plan flux.gguf iq2_xs
 refused 'not a preset for diffusion models' 'and no IQ presets'
 

@@ -9,6 +9,8 @@
 
 #define MOST_SMALL_WEIGHTS 1024
 #define SMALLEST_BLOCK 32
+#define MOST_TABLE_ROWS 32
+#define LEAST_TABLE_FLATNESS 64 /* columns to a row */
 
 /* Of a matrix that can be told from a table or a kernel by its shape alone. */
 #define LEAST_PLAIN_SIDE 128
@@ -74,7 +76,7 @@ static bool is_embedding(const struct gk_facts *facts, struct gk_text name)
 /* A vector for each of a few cases. A layer with so few outputs would save nothing anyway. */
 static bool is_small_table(const struct gk_tensor *tensor)
 {
-    return tensor->rows <= SMALLEST_BLOCK && tensor->shape[0] > SMALLEST_BLOCK * tensor->rows;
+    return tensor->rows <= MOST_TABLE_ROWS && tensor->shape[0] >= LEAST_TABLE_FLATNESS * tensor->rows;
 }
 
 /* Parameters that ComfyUI's converter makes F32. */

@@ -86,7 +86,6 @@ static const struct gk_known_key known_keys[] = {
     { ".attention.*_lora_rank", U32, NEEDED },
     { ".attention.*_epsilon", F32, NEEDED },
     { ".attention.relative_buckets_count", U32, NEEDED },
-    { ".attention.shared_kv_layers", U32, NEEDED },
     { ".attention.indexer.head_count", U32, NEEDED },
     { ".attention.indexer.key_length", U32, NEEDED },
     { ".attention.indexer.top_k", U32, NEEDED },

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "format/safetensors/checkpoint_tensors.h"
 #include "format/unwrap.h"
 
 struct opening {
@@ -32,7 +33,7 @@ int gk_model_open_alone(const char *path, enum gk_depth depth, struct gk_model *
 {
     char *folder = gk_folder_of(path);
     struct opening opening = { .model = calloc(1, sizeof *opening.model),
-                               .options = { .architecture = GK_ANY_ARCHITECTURE, .temp_dir = folder } };
+                               .options = { .architecture = gk_any_architecture, .temp_dir = folder } };
     int status = opening.model && folder ? 0 : gk_fail_memory(err);
 
     if (!status) {

@@ -4,9 +4,6 @@
 
 #include "model/model.h"
 
-/* In place of an architecture: a checkpoint's tensors are taken as they are, whatever they are of. */
-#define GK_ANY_ARCHITECTURE "any"
-
 /* A model that is being opened. */
 struct gk_opening {
     struct gk_model *model;

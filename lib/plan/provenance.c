@@ -10,7 +10,8 @@ bool gk_plan_uses_imatrix(const struct gk_plan *plan)
     for (size_t i = 0; plan->request.imatrix && i < plan->tensor_count; i++) {
         struct gk_text name = plan->tensors[i].source->name;
 
-        if (gk_is_encoded(&plan->tensors[i]) && gk_imatrix_find(plan->request.imatrix, name) &&
+        if (gk_is_encoded(&plan->tensors[i]) &&
+            gk_imatrix_entry_for(plan->request.imatrix, plan->tensors[i].source) &&
             gk_recipe_admits_entry(plan->request.recipe, name))
             return true;
     }

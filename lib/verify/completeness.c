@@ -38,7 +38,7 @@ static void check_tokenizer(const struct gk_verification *verification, const st
                           : !gk_metadata_find(keys, GK_KEY_TOKENS)  ? GK_KEY_TOKENS
                                                                     : NULL;
 
-    if (missing && gk_model_find_tensor(facts->model, "token_embd.weight"))
+    if (missing)
         gk_report_add(verification->report, GK_FAULT_LOADING, gk_text_of(missing),
                       "%s: key %s: is missing, and llama.cpp cannot load a model without its tokenizer",
                       gk_verified_path(verification), missing);
@@ -99,7 +99,8 @@ void gk_verify_completeness(const struct gk_verification *verification, const st
 
     for (size_t i = 0; (key = gk_model_key(facts->model, i)); i++)
         check_key(verification, facts, key);
-    if (facts->known->kind != GK_LANGUAGE_MODEL || facts->is_adapter || !facts->layers)
+    /* Without an embedding it is an adapter, a projector or an excerpt. */
+    if (!facts->layers || !gk_model_find_tensor(facts->model, "token_embd.weight"))
         return;
     check_tokenizer(verification, facts);
     check_layers(verification, facts);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "convert/convert.h"
 #include "format/open.h"
+#include "format/safetensors/checkpoint_tensors.h"
 #include "run/device.h"
 #include "verify/verify.h"
 
@@ -33,7 +34,7 @@ static int open_outputs(const struct gk_plan *plan, const char *const *locations
             paths, locations, count,
             &(struct gk_open_options){
                 .temp_dir = dirname(output),
-                .architecture = !plan->request.output.format->has_keys ? GK_ANY_ARCHITECTURE : NULL },
+                .architecture = !plan->request.output.format->has_keys ? gk_any_architecture : NULL },
             out, err);
     free(paths);
     free(output);

@@ -8,10 +8,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "format/format.h"
 #include "format/safetensors/checkpoint_scales.h"
 
 #define MOST_MARKER_BYTES 4096
+
+const char gk_any_architecture[] = "any";
 
 struct finding {
     const char *prefix;
@@ -126,7 +127,7 @@ int gk_checkpoint_tidy(struct gk_model *model, const struct gk_open_options *opt
     const char *given = options->architecture;
     size_t others = 0;
 
-    if (given && strcmp(given, GK_ANY_ARCHITECTURE) == 0)
+    if (given == gk_any_architecture)
         return 0;
 
     struct finding found =
