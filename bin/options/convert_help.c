@@ -63,11 +63,18 @@ void print_convert_help(void)
         "\n",
         stdout);
 
-    fputs("As ik_llama.cpp and llama-quantize take them:\n"
-          "      --attn-q-type TYPE, --attn-k-type TYPE, --attn-v-type TYPE, --attn-qkv-type TYPE,\n"
-          "      --attn-output-type TYPE, --ffn-gate-type TYPE, --ffn-down-type TYPE, --ffn-up-type TYPE,\n"
-          "      --ffn-gate-inp-type TYPE, --per-layer-token-embedding-type TYPE\n"
-          "                                    the type of those tensors, unless a rule gives them one\n"
+    fputs("For scripts that were written for ik_llama.cpp or llama-quantize:\n"
+          "      --attn-q-type TYPE            the type of attn_q.weight\n"
+          "      --attn-k-type TYPE            the type of attn_k.weight\n"
+          "      --attn-v-type TYPE            the type of attn_v.weight\n"
+          "      --attn-qkv-type TYPE          the type of attn_qkv.weight\n"
+          "      --attn-output-type TYPE       the type of attn_output.weight\n"
+          "      --ffn-gate-type TYPE          the type of ffn_gate\n"
+          "      --ffn-down-type TYPE          the type of ffn_down\n"
+          "      --ffn-up-type TYPE            the type of ffn_up\n"
+          "      --ffn-gate-inp-type TYPE      the type of ffn_gate_inp.weight\n"
+          "      --per-layer-token-embedding-type TYPE\n"
+          "                                    the type of per_layer_token_embd.weight\n"
           "      --ignore-imatrix-rules        the same as --allow-no-imatrix\n"
           "      --max-buffer-size MIB         is not needed, since no tensor is ever held whole\n"
           "\n",

@@ -6,6 +6,7 @@ Prints each file's architecture, or fails unless ComfyUI would get from it the t
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -14,7 +15,7 @@ Type = gguf.GGMLQuantizationType
 LARGEST_ERROR = 0.15
 
 
-def read_checkpoint(path):
+def read_checkpoint(path: str) -> tuple[dict[str, str], dict[str, Any]]:
     content = Path(path).read_bytes()
     start = 8 + int.from_bytes(content[:8], "little")
     table = json.loads(content[8:start])
@@ -27,7 +28,7 @@ def read_checkpoint(path):
     return metadata, tensors
 
 
-def load(reader, tensor):
+def load(reader: Any, tensor: Any) -> Any:
     shape = [int(length) for length in tensor.shape[::-1]]
     if record := reader.get_field("comfy.gguf.orig_shape." + tensor.name):
         assert record.types == [gguf.GGUFValueType.ARRAY, gguf.GGUFValueType.INT32], f"{record.name}: wrong type"
@@ -38,7 +39,7 @@ def load(reader, tensor):
     return gguf.dequantize(tensor.data, tensor.tensor_type).reshape(shape)
 
 
-def main(checkpoint, *paths):
+def main(checkpoint: str, *paths: str) -> None:
     metadata, wanted = read_checkpoint(checkpoint)
     architectures = []
     for path in paths:
