@@ -16,8 +16,9 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = \
 	man/gguf-convert.1 \
+	man/gguf-diffusion.7 \
 	man/gguf-info.1 \
-	man/gguf-diffusion.7 man/gguf-migrating.7 \
+	man/gguf-migrating.7 \
 	man/gguf-outputs.7 \
 	man/gguf-presets.7 \
 	man/gguf-publishing.7 \

@@ -13,10 +13,10 @@ fi
 perl -e 'print pack "f<*", (1) x 256' >ones
 lively() { sed -E '/(norm|ln[12]?)\.weight F32/s/$/ ones/'; }
 
-tiny-llama 2 | lively >dense
-tiny-llama 2 4 | lively >expert
-for kind in hybrid encoder projector adapter; do tiny-models "$kind" | lively >"$kind"; done
-model text.gguf <dense
+tiny-llama 2 | lively >dense.txt
+tiny-llama 2 4 | lively >expert.txt
+for kind in hybrid encoder projector adapter; do tiny-models "$kind" | lively >"$kind.txt"; done
+model text.gguf <dense.txt
 seq 200 >text
 perl -e 'print "P6 56 56 255\n", map { chr($_ * 37 % 251) } 1 .. 56 * 56 * 3' >image.ppm
 
@@ -60,9 +60,9 @@ distance() {
 }
 
 for kind in dense expert hybrid encoder projector adapter; do
-    model "$kind.gguf" <"$kind"
+    model "$kind.gguf" <"$kind.txt"
     outputs "$kind" "$kind.gguf" >wanted
-    model --seed 2 other.gguf <"$kind"
+    model --seed 2 other.gguf <"$kind.txt"
     outputs "$kind" other.gguf >got
     test "$(distance)" -gt 60 && test "$(distance)" -lt 999
     verdict $? "$kind: other weights give other outputs" "$(distance)%" "$(tail log)"

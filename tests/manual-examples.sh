@@ -31,7 +31,7 @@ sed 's/ F16 / BF16 /' skeleton | model model-BF16.gguf
 imatrix_skeleton <skeleton | model imatrix.gguf
 convert q4_k_m model.gguf model-BF16.gguf
 gguf-convert -q -t COPY --split-max-tensors 7 -o model.gguf model.gguf
-echo 'double_blocks.0.img_mlp.0.weight F16 256,8 00' | make-safetensors flux.safetensors
+echo 'double_blocks.0.img_attn.proj.weight F16 256,8 00' | make-safetensors flux.safetensors
 mkdir out
 
 # run_page PAGE [HEADING]

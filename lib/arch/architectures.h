@@ -21,27 +21,27 @@ struct gk_architecture {
     const char *name; /* NULL for one that is not known */
     enum gk_model_kind kind;
 
-    /* Tensors that presets leave alone here, beside those of every model: by their whole name, and by a part
-     * of it. */
-    const char *const *kept_names, *const *kept_parts;
-    const char *const *precise_parts; /* and those that they make no coarser than Q8_0 */
-
     /* llama.cpp's presets spend more on a model of about 70B weights, which it tells by its depth. */
     uint32_t layers_of_70b;
     bool only_with_shared_heads;
 
     bool has_falcon_mix; /* they make exceptions for it too */
+    bool folds_rows;     /* ComfyUI takes its weights recut into rows of 256 */
 
     /* What llama.cpp assumes unless a key says otherwise. */
-    struct gk_period full_attention;
     bool only_with_window; /* a model that states no sliding window has no such period */
+    struct gk_period full_attention;
+
+    /* Tensors that presets leave alone here, beside those of every model: by their whole name, and by a part
+     * of it. */
+    const char *const *kept_names, *const *kept_parts;
+    const char *const *precise_parts; /* and those that they make no coarser than Q8_0 */
 
     /* Of a diffusion model. It is recognised by any one of its marks, which is one or two starts of names
      * that it must have. */
     const char *marks[4][2];
     const char *const *diffusers_starts; /* of names in diffusers' naming, which ComfyUI does not load */
     const char *const *training_parts;   /* of tensors that only training uses */
-    bool folds_rows;                     /* ComfyUI takes its weights recut into rows of 256 */
 };
 
 /* NULL past the last one. Where the marks of several match, the first counts. */

@@ -31,7 +31,10 @@ def read_checkpoint(path: str) -> tuple[dict[str, str], dict[str, Any]]:
 def load(reader: Any, tensor: Any) -> Any:
     shape = [int(length) for length in tensor.shape[::-1]]
     if record := reader.get_field("comfy.gguf.orig_shape." + tensor.name):
-        assert record.types == [gguf.GGUFValueType.ARRAY, gguf.GGUFValueType.INT32], f"{record.name}: wrong type"
+        assert record.types == [
+            gguf.GGUFValueType.ARRAY,
+            gguf.GGUFValueType.INT32,
+        ], f"{record.name}: wrong type"
         shape = record.contents()
     is_layer = tensor.name.endswith(".weight") and len(shape) in (2, 4) and "embedding" not in tensor.name
     if len(shape) > 1 and not is_layer:
@@ -48,8 +51,12 @@ def main(checkpoint: str, *paths: str) -> None:
         assert got.keys() == wanted.keys(), f"{path}: other names"
         for name, weights in wanted.items():
             assert got[name].shape == weights.shape, f"{path}: {name}: another shape"
-            assert np.linalg.norm(got[name] - weights) < LARGEST_ERROR * np.linalg.norm(weights), f"{path}: {name}"
-        assert all(reader.get_field(key).contents() == text for key, text in metadata.items()), f"{path}: metadata"
+            assert np.linalg.norm(got[name] - weights) < LARGEST_ERROR * np.linalg.norm(
+                weights
+            ), f"{path}: {name}"
+        assert all(
+            reader.get_field(key).contents() == text for key, text in metadata.items()
+        ), f"{path}: metadata"
         architectures.append(reader.get_field("general.architecture").contents())
     print(*architectures)
 

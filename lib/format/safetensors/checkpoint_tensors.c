@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "format/safetensors/checkpoint_scales.h"
+#include "format/safetensors/safetensors.h"
 
 #define MOST_MARKER_BYTES 4096
 
@@ -96,9 +97,8 @@ static int drop_extras(struct gk_model *model, const char *prefix, size_t *other
         if (tensor->type &&
             is_marker(tensor, (struct gk_text){ tensor->name.bytes + cut, tensor->name.size - cut }))
             gk_drop(tensor);
-        else if (tensor->type && tensor->stored_type)
-            return gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: GGUF has no type for %s",
-                           gk_tensor_path(model, tensor), tensor->name.bytes, tensor->stored_type->name);
+        else if (tensor->type)
+            GK_TRY(gk_safetensors_check_type(gk_tensor_path(model, tensor), tensor, err));
     }
     return 0;
 }
