@@ -93,6 +93,9 @@ done
 is "$(gguf-info --json out.gguf | jq -r '[.tensors[] | "\(.type):\(.shape | join(","))"] | join(" ")')" \
     'F16:3,3,4,64 Q4_K:256,36 Q4_K:256,400' 'its convolutions are recut into rows of 256'
 is "$(key "comfy.gguf.orig_shape.$conv")" '[32,32,3,3]' 'with their shape on record'
+convert Q4_K_M out.gguf --save-recipe recipe in.safetensors
+convert COPY again.gguf --strict --tensor-type-file recipe in.safetensors
+same_file again.gguf out.gguf 'a saved recipe recuts them too'
 verify in.safetensors out.gguf
 succeeded 'gguf-verify compares them with the checkpoint'
 rm back.safetensors

@@ -5,6 +5,7 @@
 #include "arch/diffusion.h"
 #include "base/error.h"
 #include "plan/steps.h"
+#include "recipe/rules.h"
 
 #define FOLDED_COLS 256
 
@@ -21,12 +22,10 @@ static struct gk_tensor fold(const struct gk_tensor *tensor)
 static bool gains_by_folding(const struct gk_plan *plan, const struct gk_tensor *tensor)
 {
     const struct gk_plan_request *request = &plan->request;
-    uint64_t block =
-        gk_has_target(request->recipe) ? FOLDED_COLS : gk_preset_base(request->recipe->preset)->block_weights;
 
     if (tensor->type->kind != GK_KIND_FLOAT || !tensor->weights || tensor->weights % FOLDED_COLS ||
         tensor->weights > INT32_MAX || tensor->name.size + sizeof GK_KEY_ORIGINAL_SHAPE > GK_MAX_NAME_BYTES ||
-        tensor->shape[0] % block == 0)
+        tensor->shape[0] % FOLDED_COLS == 0)
         return false;
     if (gk_stays_f32(&request->facts, tensor) || gk_is_raw_in_comfyui(&request->facts, tensor) ||
         (request->imatrix && gk_imatrix_find(request->imatrix, tensor->name)))
@@ -36,13 +35,24 @@ static bool gains_by_folding(const struct gk_plan *plan, const struct gk_tensor 
     return !gk_is_kept(&request->facts, &folded);
 }
 
+/* A saved recipe quantizes by rules alone. */
+static bool quantizes(const struct gk_recipe *recipe)
+{
+    bool any = gk_is_quantized(gk_preset_base(recipe->preset));
+    const struct gk_rule *rule;
+
+    for (size_t i = 0; !any && (rule = gk_rule_at(&recipe->rules, i)); i++)
+        any = gk_is_quantized(rule->type);
+    return any;
+}
+
 int gk_plan_fold_rows(struct gk_plan *plan, struct gk_error *err)
 {
     const struct gk_plan_request *request = &plan->request;
 
     /* A file that names no architecture is stable-diffusion.cpp's, which knows no such key. */
     if (!request->facts.known->folds_rows || !request->facts.architecture.size ||
-        !request->output.format->has_keys || !gk_is_quantized(gk_preset_base(request->recipe->preset)))
+        !request->output.format->has_keys || !quantizes(request->recipe))
         return 0;
     plan->folded = calloc(plan->tensor_count + 1, sizeof *plan->folded);
     if (!plan->folded)
