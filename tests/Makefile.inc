@@ -62,10 +62,13 @@ $(check_DATA): %.so: %.c
 
 SHELL_TESTS = \
 	tests/calibrate.sh \
+	tests/comfyui.sh \
 	tests/command-line.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
+	tests/diffusion.sh \
 	tests/downloads.sh \
+	tests/engines.sh \
 	tests/eval-files.sh \
 	tests/eval-gpu.sh \
 	tests/every-fault.sh \
@@ -75,12 +78,14 @@ SHELL_TESTS = \
 	tests/gpu-faults.sh \
 	tests/holding.sh \
 	tests/huge.sh \
+	tests/ik-scripts.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
 	tests/info.sh \
 	tests/interleaved.sh \
 	tests/limits.sh \
 	tests/llama-cpp.sh \
+	tests/loadable-keys.sh \
 	tests/locale.sh \
 	tests/manual-examples.sh \
 	tests/manual.sh \
@@ -95,6 +100,7 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/raw-tensors.sh \
 	tests/released.sh \
 	tests/repack.sh \
 	tests/require-gpu.sh \
@@ -127,7 +133,6 @@ installcheck-local: tests/support/make-model
 EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
-
-EXTRA_DIST += tests/support/eval.sh
+EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
 
 include tests/bench/Makefile.inc

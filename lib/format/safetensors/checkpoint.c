@@ -46,7 +46,7 @@ static int add(struct gk_opening *opening, struct gk_input input, struct gk_erro
     if (gk_input_sniff(&input, start, &text, err) == 0 && !gk_is_safetensors(text))
         return add_index(checkpoint, input, err);
     GK_TRY(gk_model_add_shard(model, input, &shard, err));
-    GK_TRY(gk_safetensors_read(&shard->input, opening->options, &shard->header, err));
+    GK_TRY(gk_safetensors_read_whole(&shard->input, opening->options, &shard->header, err));
     model->tensor_count += shard->header.tensor_count;
     if (model->tensor_count > GK_MAX_TENSORS || model->shard_count > GK_MAX_SHARDS)
         return gk_fail(err, GK_ELIMIT,
@@ -168,22 +168,23 @@ static void release(void *state)
     free(checkpoint->index_path);
 }
 
-/* A checkpoint does not say what it is a model of, so it is read only if the user does. */
 static bool sniff(struct gk_text start, const struct gk_open_options *options)
 {
-    return options->architecture && gk_is_safetensors(start);
+    (void)options;
+    return gk_is_safetensors(start);
 }
 
 static bool sniff_index(struct gk_text start, const struct gk_open_options *options)
 {
-    return options->architecture && gk_is_safetensors_index(start);
+    (void)options;
+    return gk_is_safetensors_index(start);
 }
 
 const struct gk_format gk_safetensors_format = { .name = "safetensors",
                                                  .extension = ".safetensors",
                                                  .sniff = sniff,
                                                  .sniff_named = sniff_index,
-                                                 .read_header = gk_safetensors_read,
+                                                 .read_header = gk_safetensors_read_whole,
                                                  .state_bytes = sizeof(struct checkpoint),
                                                  .add = add,
                                                  .complete = complete,
