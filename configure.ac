@@ -26,7 +26,7 @@ CFLAGS=$users_cflags
 AC_SUBST([ISA_CFLAGS])
 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
-PKG_CHECK_MODULES([PACKAGES], [jansson libarchive >= 3.6 libcrypto libdeflate libzstd >= 1.5 libpcre2-8 zlib])
+PKG_CHECK_MODULES([PACKAGES], [jansson libarchive >= 3.6 libcrypto libdeflate libzstd >= 1.5 libpcre2-8 yaml-0.1 zlib])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])

@@ -108,6 +108,43 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/hf/bounds.h \
+	lib/format/hf/card.c \
+	lib/format/hf/card.h \
+	lib/format/hf/folder.c \
+	lib/format/hf/folder.h \
+	lib/format/hf/front_matter.c \
+	lib/format/hf/front_matter.h \
+	lib/format/hf/json.c \
+	lib/format/hf/json.h \
+	lib/format/hf/model_id.c \
+	lib/format/hf/model_id.h \
+	lib/format/hf/tokenizer.c \
+	lib/format/hf/tokenizer.h \
+	lib/format/hf/vocab/added.c \
+	lib/format/hf/vocab/added.h \
+	lib/format/hf/vocab/base64.h \
+	lib/format/hf/vocab/classes.c \
+	lib/format/hf/vocab/classes.h \
+	lib/format/hf/vocab/keys.c \
+	lib/format/hf/vocab/keys.h \
+	lib/format/hf/vocab/lists.c \
+	lib/format/hf/vocab/pipeline.c \
+	lib/format/hf/vocab/pipeline.h \
+	lib/format/hf/vocab/roles.c \
+	lib/format/hf/vocab/roles.h \
+	lib/format/hf/vocab/sentencepiece.c \
+	lib/format/hf/vocab/sources.h \
+	lib/format/hf/vocab/splits.c \
+	lib/format/hf/vocab/splits.h \
+	lib/format/hf/vocab/templates.c \
+	lib/format/hf/vocab/templates.h \
+	lib/format/hf/vocab/tiktoken.c \
+	lib/format/hf/vocab/tokenizer_json.c \
+	lib/format/hf/vocab/vocabulary.c \
+	lib/format/hf/vocab/vocabulary.h
+
+libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
 	lib/io/archive_writer.c \
 	lib/io/archive_writer.h \

@@ -17,7 +17,7 @@ C_TESTS += tests/engine-gpu
 endif
 tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
-check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model
+check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/support/make-vocabulary
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
 if CUDA

@@ -35,7 +35,7 @@ static int note_identity(FILE *file, const char *path, struct gk_buffer *identit
     return identities->failed ? gk_fail_memory(err) : 0;
 }
 
-static char *make_plain(char *text)
+char *gk_make_text_plain(char *text)
 {
     char *end = text;
 
@@ -62,6 +62,6 @@ int gk_read_text_file(const char *path, size_t most_bytes, struct gk_buffer *ide
     if (status)
         gk_buffer_free(&text);
     else
-        *out = make_plain((char *)text.bytes);
+        *out = gk_make_text_plain((char *)text.bytes);
     return status;
 }

@@ -9,4 +9,7 @@
 int gk_read_text_file(const char *path, size_t most_bytes, struct gk_buffer *identities, char **out,
                       struct gk_error *err);
 
+/* Does the same to a string in place, and returns it. */
+char *gk_make_text_plain(char *text);
+
 #endif

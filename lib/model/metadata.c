@@ -83,6 +83,43 @@ int gk_metadata_set_u32(struct gk_metadata *metadata, const char *name, uint32_t
     return gk_metadata_set(metadata, name, GK_VALUE_U32, &number, sizeof number, err);
 }
 
+int gk_metadata_set_text(struct gk_metadata *metadata, const char *name, const char *text,
+                         struct gk_error *err)
+{
+    return gk_metadata_set(metadata, name, GK_VALUE_STRING, text, strlen(text), err);
+}
+
+int gk_metadata_set_array(struct gk_metadata *metadata, const char *name, enum gk_value_type type,
+                          uint64_t count, const struct gk_buffer *elements, struct gk_error *err)
+{
+    struct gk_buffer encoded = { .failed = elements->failed };
+
+    gk_buffer_append(&encoded, name, strlen(name) + 1);
+    gk_buffer_append(&encoded, &(uint32_t){ type }, sizeof(uint32_t));
+    gk_buffer_append(&encoded, &count, sizeof count);
+    gk_buffer_append(&encoded, elements->bytes, elements->size);
+    gk_metadata_remove(metadata, name);
+    return gk_metadata_adopt(metadata, &encoded, strlen(name), GK_VALUE_ARRAY, err);
+}
+
+int gk_metadata_set_texts(struct gk_metadata *metadata, const char *name, const struct gk_buffer *strings,
+                          struct gk_error *err)
+{
+    struct gk_buffer elements = { 0 };
+    size_t count = 0;
+
+    for (const char *text; (text = gk_string_at(strings, count)); count++) {
+        uint64_t size = strlen(text);
+
+        gk_buffer_append(&elements, &size, sizeof size);
+        gk_buffer_append(&elements, text, size);
+    }
+
+    int status = gk_metadata_set_array(metadata, name, GK_VALUE_STRING, count, &elements, err);
+    gk_buffer_free(&elements);
+    return status;
+}
+
 void gk_metadata_remove(struct gk_metadata *metadata, const char *name)
 {
     const struct gk_key *key = gk_metadata_find(metadata, name);

@@ -44,6 +44,15 @@ int gk_metadata_set(struct gk_metadata *metadata, const char *name, enum gk_valu
                     const void *bytes, size_t size, struct gk_error *err);
 int gk_metadata_set_u32(struct gk_metadata *metadata, const char *name, uint32_t number,
                         struct gk_error *err);
+int gk_metadata_set_text(struct gk_metadata *metadata, const char *name, const char *text,
+                         struct gk_error *err);
+
+/* ELEMENTS has them as a file does, and may have failed. STRINGS is a buffer of char *. */
+int gk_metadata_set_array(struct gk_metadata *metadata, const char *name, enum gk_value_type type,
+                          uint64_t count, const struct gk_buffer *elements, struct gk_error *err);
+int gk_metadata_set_texts(struct gk_metadata *metadata, const char *name, const struct gk_buffer *strings,
+                          struct gk_error *err);
+
 void gk_metadata_remove(struct gk_metadata *metadata, const char *name);
 
 void gk_metadata_free(struct gk_metadata *metadata);

@@ -1,0 +1,21 @@
+/* What the small files of a Hugging Face folder may hold. gguf-hugging-face(7) lists these. */
+#ifndef GK_FORMAT_HF_BOUNDS_H
+#define GK_FORMAT_HF_BOUNDS_H
+
+#include <stddef.h>
+
+#define GK_MAX_JSON_BYTES ((size_t)128 << 20)
+#define GK_MAX_JSON_VALUES ((size_t)1 << 22)
+#define GK_MAX_SMALL_FILE_BYTES ((size_t)32 << 20)
+
+#define GK_MAX_TOKENS ((size_t)1 << 21)
+#define GK_MAX_TIKTOKEN_BYTES ((size_t)1024)
+#define GK_MAX_TEMPLATES ((size_t)64)
+#define GK_MAX_TEMPLATE_BYTES ((size_t)1 << 20)
+
+#define GK_MAX_CARD_BYTES ((size_t)1 << 20)
+#define GK_MAX_CARD_NESTING 32
+#define GK_MAX_CARD_ENTRIES ((size_t)1024)
+#define GK_MAX_CARD_TEXT_BYTES ((size_t)1024)
+
+#endif
