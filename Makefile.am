@@ -15,7 +15,7 @@ include_HEADERS = lib/ggufkit.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = man/gguf-convert.1 man/gguf-info.1 man/gguf-repack.1 man/gguf-tile.5 man/gguf-types.7 \
-	man/gguf-publishing.7 man/gguf-verify.1 man/libggufkit.3
+	man/gguf-hugging-face.7 man/gguf-publishing.7 man/gguf-verify.1 man/libggufkit.3
 nobase_dist_doc_DATA = examples/multiply.c examples/multiply.py
 EXTRA_DIST = LICENSE NEWS README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 

@@ -64,6 +64,7 @@ SHELL_TESTS = \
 	tests/many.sh \
 	tests/metadata.sh \
 	tests/mistakes.sh \
+	tests/model-cards.sh \
 	tests/options.sh \
 	tests/output.sh \
 	tests/plans.sh \
@@ -82,6 +83,10 @@ SHELL_TESTS = \
 	tests/targets.sh \
 	tests/text.sh \
 	tests/tiles.sh \
+	tests/tokenizer-faults.sh \
+	tests/tokenizers-published.sh \
+	tests/tokenizers-trained.sh \
+	tests/tokenizers.sh \
 	tests/unused-options.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
@@ -101,5 +106,8 @@ installcheck-local: tests/support/make-model
 EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
+
+EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
+	tests/hf/folders.sh tests/support/tiny-tokenizer
 
 include tests/bench/Makefile.inc

@@ -4,9 +4,9 @@
 . "${srcdir:-.}/tests/tap.sh"
 
 "$srcdir/tests/fuzz/seeds" . || bail_out 'the seeds could not be made'
-for subject in gguf tiles safetensors imatrix-gguf imatrix-dat recipe; do
+for subject in gguf tiles safetensors imatrix-gguf imatrix-dat recipe folder-*; do
     case $subject in gguf | tiles) parser=model ;; *) parser=${subject%-*} ;; esac
-    run env PARSER="$parser" MODEL=model.gguf "$builddir/tests/fuzz/replay" 200 "$subject"/*
+    run env PARSER="$parser" MODEL=model.gguf FOLDER="folders/$subject" "$builddir/tests/fuzz/replay" 200 "$subject"/*
     like "$status $stdout" '^0 [1-9][0-9]* [1-9][0-9]* [1-9][0-9]*$' \
         "$subject: seeds are read, and of their mutations some are read and some refused"
 done

@@ -3,11 +3,7 @@
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 
-if ! command -v llama-quantize >/dev/null || ! command -v llama-perplexity >/dev/null; then
-    [ -z "${REQUIRE_LLAMA_CPP-}" ] || bail_out 'llama.cpp was not found'
-    echo '1..0 # SKIP llama.cpp is not on PATH'
-    exit
-fi
+needs_llama_cpp
 
 tiny-llama 1 | model dense.gguf
 tiny-llama 1 | imatrix_skeleton | sed 's|/home/me/||' | model imatrix.gguf

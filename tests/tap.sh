@@ -145,6 +145,26 @@ confined() {
     run sh -c "ulimit -v $confined_space && ulimit -t 120 && $2"
 }
 
+# skip_all REQUIRED REASON: it is a failure unless REQUIRED is empty.
+skip_all() {
+    [ -z "$1" ] || bail_out "$2"
+    echo "1..0 # SKIP $2"
+    exit
+}
+
+needs_llama_cpp() {
+    command -v llama-quantize >/dev/null || skip_all "${REQUIRE_LLAMA_CPP-}" 'llama.cpp is not on PATH'
+}
+
+# $TEST_PYTHON names a Python that has transformers.
+run_python() { TRANSFORMERS_VERBOSITY=error TOKENIZERS_PARALLELISM=false "${TEST_PYTHON:-python3}" -B "$@"; }
+
+# needs_python PACKAGE...
+needs_python() {
+    run_python -c 'import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))' "$@" \
+        2>/dev/null || skip_all "${REQUIRE_PYTHON-}" "there is no Python with $*"
+}
+
 has_gpu() { gguf-info -q --check --device cuda "$corpus/ok/small.gguf" >/dev/null 2>&1; }
 
 # Rows of lib/codec/types.h, as: family name id weights bytes header

@@ -1,5 +1,5 @@
 /* Gives one input to one of our parsers, and then uses what came out as the tools would. Errors are fine;
- * crashes, leaks and hangs are not. $PARSER is model, safetensors, imatrix or recipe. */
+ * crashes, leaks and hangs are not. $PARSER is model, safetensors, imatrix, recipe or folder. */
 #include "parsers.h"
 
 #include <err.h>
@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "format/hf/card.h"
+#include "format/hf/tokenizer.h"
 #include "model/imatrix.h"
 #include "model/model.h"
 
@@ -134,6 +136,40 @@ static bool parse_recipe(const char *path, const char *text)
     return parsed;
 }
 
+/* One file in $FOLDER is a link to this descriptor. */
+#define LINKED_FD 99
+
+static void count_warning(void *context, const char *line)
+{
+    (void)line;
+    ++*(unsigned *)context;
+}
+
+/* A broken card is only warned of, so a warning counts as a refusal. */
+static bool parse_folder(int fd)
+{
+    unsigned warnings = 0;
+    struct gk_open_options options = { .notify = count_warning, .context = &warnings };
+    struct gk_metadata metadata = { 0 };
+    const char *path = getenv("FOLDER");
+    struct gk_folder folder;
+    json_t *config = NULL;
+
+    if (!path || dup2(fd, LINKED_FD) < 0 || gk_folder_open(&folder, path, &options, &error))
+        errx(2, "$FOLDER must name a Hugging Face folder");
+
+    bool failed = gk_folder_read_json(&folder, "config.json", &config, &error) ||
+                  gk_card_read(&folder, config, 1, &metadata, &error) ||
+                  gk_tokenizer_read(&folder, config, &(struct gk_tokenizer_hints){ .vocab_size = 16 },
+                                    &metadata, &error);
+    for (size_t i = 0; gk_metadata_key(&metadata, i); i++)
+        walk(gk_metadata_key(&metadata, i)->value);
+    gk_metadata_free(&metadata);
+    json_decref(config);
+    gk_folder_free(&folder);
+    return !failed && !warnings;
+}
+
 bool parse(const uint8_t *bytes, size_t size)
 {
     const char *parser = getenv("PARSER");
@@ -144,7 +180,8 @@ bool parse(const uint8_t *bytes, size_t size)
         errx(2, "set $PARSER, and leave room for the input");
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
 
-    bool parsed = strcmp(parser, "imatrix") == 0 ? parse_imatrix(path)
+    bool parsed = strcmp(parser, "imatrix") == 0  ? parse_imatrix(path)
+                  : strcmp(parser, "folder") == 0 ? parse_folder(fd)
                   : strcmp(parser, "recipe") == 0
                       ? parse_recipe(path, text)
                       : parse_model(path, strcmp(parser, "model") ? "flux" : NULL);

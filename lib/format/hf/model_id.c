@@ -72,10 +72,10 @@ static void add_word(struct gk_model_id *id, const char *word)
     } else if (!is_first && is_version(plain)) {
         append(id->version, '-', word);
     } else {
-        append(*id->size_label || *id->version || (!is_first && gk_is_among(plain, "chat instruct it")) ||
-                       *id->finetune
-                   ? id->finetune
-                   : id->basename,
+        bool is_past_basename = *id->size_label || *id->version || *id->finetune;
+
+        append(is_past_basename || (!is_first && gk_is_among(plain, "chat instruct it")) ? id->finetune
+                                                                                         : id->basename,
                '-', word);
     }
 }

@@ -1,5 +1,6 @@
 #include "format/hf/tokenizer.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -101,6 +102,9 @@ static int check_engine(struct gk_vocab *vocab, struct gk_error *err)
     if (kind == GK_VOCAB_SPM && !count_byte_tokens(vocab))
         gk_vocab_warn(vocab,
                       "it has no byte_fallback, so llama.cpp will fail on characters that are not in it");
+    if (vocab->splits_at_spaces && !vocab->removes_spaces &&
+        gk_vocab_id(vocab, GK_SPACE_SIGN GK_SPACE_SIGN) != GK_NO_TOKEN)
+        gk_vocab_warn(vocab, "its Metaspace splits at every space, but llama.cpp will join runs of spaces");
     if ((kind == GK_VOCAB_BYTE_BPE || kind == GK_VOCAB_GEMMA4) && vocab->adds_space)
         gk_vocab_warn(vocab, "llama.cpp will not add_prefix_space, so start prompts with a space yourself");
     if (kind == GK_VOCAB_WORDPIECE && !(vocab->lowercases && vocab->strips_accents))
@@ -140,5 +144,8 @@ int gk_tokenizer_read(struct gk_folder *folder, const json_t *config, const stru
 
     int status = vocab.ids ? convert(&vocab, metadata, err) : gk_fail_memory(err);
     gk_vocab_free(&vocab);
+
+    /* The parsed JSON was up to hundreds of megabytes, in small pieces that glibc would keep. */
+    malloc_trim(0);
     return status;
 }

@@ -53,7 +53,13 @@ int gk_add_token(struct gk_vocab *vocab, uint32_t id, const json_t *token, struc
         return gk_vocab_fail(vocab, err, GK_EFORMAT, "the added token %" PRIu32 " has no text", id);
     if (!same)
         return gk_vocab_put(vocab, id, gk_text_of(content), type_of(vocab, token), ADDED_SCORE, err);
-    if (same->type != GK_TOKEN_UNKNOWN && same->type != GK_TOKEN_CONTROL && same->type != GK_TOKEN_BYTE)
+
+    /* Gemma adds its runs of spaces as signs, which no raw text has, so it is the merges that make them. */
+    bool is_only_merged = same->is_merged && strstr(content, GK_SPACE_SIGN) &&
+                          !gk_json_flag(token, "normalized", false) &&
+                          type_of(vocab, token) == GK_TOKEN_USER_DEFINED;
+    if (!is_only_merged && same->type != GK_TOKEN_UNKNOWN && same->type != GK_TOKEN_CONTROL &&
+        same->type != GK_TOKEN_BYTE)
         same->type = type_of(vocab, token);
     return 0;
 }
@@ -89,8 +95,9 @@ static int add_from(struct gk_vocab *vocab, const char *name, uint32_t id, const
 
     if (!vocab->is_whole || old_id == id || (!old && old_id == GK_NO_TOKEN))
         return gk_add_token(vocab, id, token, err);
-    gk_folder_warn(vocab->folder, name, "its token %" PRIu32 ", '%s', is ignored, since %s disagrees", id,
-                   gk_token_content(token), vocab->source);
+    if (gk_vocab_may_list(vocab))
+        gk_folder_warn(vocab->folder, name, "its token %" PRIu32 ", '%s', is ignored, since %s disagrees", id,
+                       gk_token_content(token), vocab->source);
     return 0;
 }
 

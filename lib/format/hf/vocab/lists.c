@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/util.h"
+
 #include "format/hf/bounds.h"
 #include "format/hf/json.h"
 #include "format/hf/vocab/classes.h"

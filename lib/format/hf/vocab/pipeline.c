@@ -102,6 +102,7 @@ static bool take_pre_tokenizer(struct reading *reading, const json_t *step)
                 vocab,
                 "its prepend_scheme is 'first', but llama.cpp also adds a space after each special token");
         vocab->adds_space |= adds_space;
+        vocab->splits_at_spaces = gk_json_flag(step, "split", true);
         return reading->signs_spaces = true;
     }
     if (vocab->kind == GK_VOCAB_UNIGRAM && gk_json_is(step, "type", "WhitespaceSplit"))

@@ -101,7 +101,7 @@ static void add_stop(struct gk_vocab *vocab, uint32_t id)
         roles[GK_ROLE_EOT] = id;
     else if (roles[GK_ROLE_EOM] == GK_NO_TOKEN)
         roles[GK_ROLE_EOM] = id;
-    else
+    else if (gk_vocab_may_list(vocab))
         gk_vocab_warn(vocab, "GGUF has no room for another stop token, so give llama.cpp '%s' as a stop word",
                       text);
 }

@@ -11,6 +11,15 @@
 /* Below that of any merge. */
 #define UNMERGED_SCORE (-1e9f)
 
+#define MOST_LISTED_TOKENS 10
+
+bool gk_vocab_may_list(struct gk_vocab *vocab)
+{
+    if (vocab->odd_tokens++ == MOST_LISTED_TOKENS)
+        gk_vocab_warn(vocab, "further tokens with such faults are not listed");
+    return vocab->odd_tokens <= MOST_LISTED_TOKENS;
+}
+
 uint32_t gk_vocab_count(const struct gk_vocab *vocab)
 {
     return (uint32_t)(vocab->tokens.size / sizeof(struct gk_token));
@@ -63,8 +72,9 @@ int gk_vocab_put(struct gk_vocab *vocab, uint64_t id, struct gk_text text, enum 
 {
     GK_TRY(reach(vocab, id, err));
     if (!is_storable(text)) {
-        gk_vocab_warn(vocab, "token %" PRIu64 " is left out: llama.cpp takes none that is empty or has a NUL",
-                      id);
+        if (gk_vocab_may_list(vocab))
+            gk_vocab_warn(
+                vocab, "token %" PRIu64 " is left out: llama.cpp takes none that is empty or has a NUL", id);
         gk_vocab_remove(vocab, (uint32_t)id);
         return 0;
     }
@@ -73,11 +83,13 @@ int gk_vocab_put(struct gk_vocab *vocab, uint64_t id, struct gk_text text, enum 
     if (!copy)
         return gk_fail_memory(err);
     gk_vocab_remove(vocab, (uint32_t)id);
-    *slot(vocab, id) = (struct gk_token){ copy, score, type };
+    *slot(vocab, id) = (struct gk_token){ .text = copy, .score = score, .type = type };
 
     uint32_t twin = gk_vocab_id(vocab, copy);
     if (twin != GK_NO_TOKEN) {
-        gk_vocab_warn(vocab, "token %" PRIu32 " is left out: token %" PRIu64 " is '%s' too", twin, id, copy);
+        if (gk_vocab_may_list(vocab))
+            gk_vocab_warn(vocab, "token %" PRIu32 " is left out: token %" PRIu64 " is '%s' too", twin, id,
+                          copy);
         gk_vocab_remove(vocab, twin);
     }
     if (json_object_set_new(vocab->ids, copy, json_integer((json_int_t)id)) == 0)
@@ -134,8 +146,9 @@ int gk_vocab_merge(struct gk_vocab *vocab, struct gk_text left, struct gk_text r
     room[left.size] = ' ';
     memcpy(room + left.size + 1, right.bytes, right.size);
     vocab->merge_count++;
-    if (made->score == UNMERGED_SCORE)
+    if (!made->is_merged)
         made->score = -(float)vocab->merge_count;
+    made->is_merged = true;
     return 0;
 }
 

@@ -33,6 +33,7 @@ struct gk_token {
     char *text; /* NULL in a gap */
     float score;
     enum gk_token_type type;
+    bool is_merged; /* a merge makes it */
 };
 
 enum gk_token_role {
@@ -62,16 +63,21 @@ struct gk_vocab {
     struct gk_buffer merges; /* as the elements of a GGUF array */
     size_t merge_count;
     struct gk_buffer charsmap;
-    bool adds_space, removes_spaces, lowercases, strips_accents;
+    bool adds_space, removes_spaces, splits_at_spaces, lowercases, strips_accents;
 
     uint32_t roles[GK_ROLES];
     bool adds_bos, adds_eos, adds_sep;
+
+    unsigned odd_tokens;
 };
 
 /* About the file with the tokens. */
 #define gk_vocab_fail(vocab, err, status, ...) \
     gk_folder_fail((vocab)->folder, (vocab)->source, err, status, __VA_ARGS__)
 #define gk_vocab_warn(vocab, ...) gk_folder_warn((vocab)->folder, (vocab)->source, __VA_ARGS__)
+
+/* Counts a token that deserves a warning, and returns whether there is still room for one. */
+bool gk_vocab_may_list(struct gk_vocab *vocab);
 
 /* One more than the highest id. */
 uint32_t gk_vocab_count(const struct gk_vocab *vocab);
