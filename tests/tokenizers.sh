@@ -104,6 +104,9 @@ splits "$cl100k" . dbrx 'a pattern names the pre-tokenizer, whatever the vocabul
 splits "$cl100k" '.model.ignore_merges = true' llama-bpe 'and so does ignore_merges'
 splits "$cl100k" "$first += {behavior: \"Removed\", invert: true}" dbrx 'keeping the matches is the same as isolating them'
 splits "$cl100k" "$first"'.pattern.Regex |= (gsub("\\\\r\\\\n"; "\r\n") | sub("1,3"; "1"))' qwen2 'spellings do not matter'
+splits '[\r\n]' '.pre_tokenizer.pretokenizers |= [.[0], (.[0] | .pattern.Regex = ("\\s?[A-Za-zµÀ-ÖØ-ö𞤀-𞥃]+",
+    "\\s?[!-/:-~！-／：-～\u2018-‟　-。]+", "\\s+$", "[一-龥ࠀ-一가-\ud7ff]+")), {type: "Digits", individual_digits: true}, .[1]]' \
+    deepseek-llm 'several steps are matched in order'
 
 start bytes
 edit generation_config.json '.eos_token_id = [7, 10, 8]'
@@ -113,6 +116,14 @@ rm m/generation_config.json m/tokenizer_config.json
 edit config.json '.text_config.eos_token_id = [10, 7]'
 read_folder m
 is "$(vocab eos_token_id eot_token_id)" '10 7' 'they may be in config.json'
+
+start bytes
+edit special_tokens_map.json '.eos_token = "<|user|>"'
+read_folder m
+is "$(vocab eos_token_id)" 10 'special_tokens_map.json outranks old settings'
+edit tokenizer_config.json '.added_tokens_decoder."7" = {content: "<end>", special: true}'
+read_folder m
+is "$(vocab eos_token_id)" 7 'but not recent ones'
 
 start bytes
 edit tokenizer.json '.post_processor.processors[1] |= (.single |= reverse | .special_tokens."<bos>".ids = [10])'

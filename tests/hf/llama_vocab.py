@@ -16,7 +16,9 @@ class ModelParameters(ctypes.Structure):
     ]
 
 
-LIBRARY = ctypes.CDLL(str(Path(shutil.which("llama-tokenize") or "").resolve().parents[1] / "lib/libllama.so"))
+LIBRARY = ctypes.CDLL(
+    str(Path(shutil.which("llama-tokenize") or "").resolve().parents[1] / "lib/libllama.so")
+)
 POINTER, INT, BOOL, BYTES = ctypes.c_void_p, ctypes.c_int32, ctypes.c_bool, ctypes.c_char_p
 
 
@@ -36,7 +38,9 @@ class Vocabulary:
     def __init__(self, path: Path) -> None:
         parameters = function("model_default_params", ModelParameters)()
         parameters.vocab_only = True
-        self.model = function("model_load_from_file", POINTER, BYTES, ModelParameters)(bytes(path), parameters)
+        self.model = function("model_load_from_file", POINTER, BYTES, ModelParameters)(
+            bytes(path), parameters
+        )
         if not self.model:
             raise ValueError(f"llama.cpp does not load {path}")
         self.vocab = function("model_get_vocab", POINTER, POINTER)(self.model)
@@ -52,7 +56,9 @@ class Vocabulary:
     def decode(self, ids: list[int]) -> str:
         """As in generation, where control tokens are not shown."""
         room = ctypes.create_string_buffer(2048)
-        pieces = (room.raw[:size] for id in ids for size in [PIECE(self.vocab, id, room, len(room), 0, False)])
+        pieces = (
+            room.raw[:size] for id in ids for size in [PIECE(self.vocab, id, room, len(room), 0, False)]
+        )
         return b"".join(pieces).decode(errors="replace")
 
     def stops_at(self, id: int) -> bool:

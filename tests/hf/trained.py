@@ -28,7 +28,6 @@ KIMI = (
 )
 
 
-
 SPLITS: dict[str, tuple[list[str], list[Difference]]] = {
     "llama-bpe": ([CL100K], []),
     "dbrx": ([CL100K], []),
@@ -64,7 +63,9 @@ def new_folder(name: str, size: int, model_type: str = "llama", **settings: Any)
 
 def byte_level(patterns: list[str]) -> Any:
     splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in patterns]
-    return pre_tokenizers.Sequence([*splits, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)])
+    return pre_tokenizers.Sequence(
+        [*splits, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
+    )
 
 
 def train_bytes(patterns: list[str]) -> Any:
@@ -105,7 +106,9 @@ def try_tiktoken() -> None:
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     others = [byte for byte in range(256) if byte not in printable]
     byte_of = {chr(byte): byte for byte in printable} | {chr(256 + i): byte for i, byte in enumerate(others)}
-    ranks = {bytes(map(byte_of.__getitem__, text)): id for text, id in train_bytes([KIMI]).get_vocab().items()}
+    ranks = {
+        bytes(map(byte_of.__getitem__, text)): id for text, id in train_bytes([KIMI]).get_vocab().items()
+    }
     added = {"[BOS]": len(ranks), "[EOS]": len(ranks) + 1, "<|im_user|>": len(ranks) + 3}
     folder = new_folder(
         "kimi",
@@ -114,11 +117,16 @@ def try_tiktoken() -> None:
         added_tokens_decoder={id: {"content": text, "special": True} for text, id in added.items()},
         eos_token="[EOS]",
     )
-    rows = (f"{base64.b64encode(token).decode()} {ranks[token]}\n" for token in sorted(ranks, key=ranks.__getitem__))
+    rows = (
+        f"{base64.b64encode(token).decode()} {ranks[token]}\n"
+        for token in sorted(ranks, key=ranks.__getitem__)
+    )
     (folder / "tiktoken.model").write_text("".join(rows))
     theirs = tiktoken.Encoding("kimi", pat_str=KIMI, mergeable_ranks=ranks, special_tokens=added)
     with converted(folder) as ours:
-        compare("tiktoken", ours, lambda text: theirs.encode(text, allowed_special="all"), list(added), [marks])
+        compare(
+            "tiktoken", ours, lambda text: theirs.encode(text, allowed_special="all"), list(added), [marks]
+        )
 
 
 def train_pieces(folder: Path, name: str, **options: Any) -> Any:
@@ -147,7 +155,9 @@ def try_pieces() -> None:
     with converted(llama) as ours:
         compare_json("as transformers saves it", llama, ours, [matching(r"^ |<(s|/s|unk)>")])
     tokenizer = Tokenizer.from_file(str(llama / "tokenizer.json"))
-    tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("\u2581"), normalizers.Replace(" ", "\u2581")])
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.Prepend("\u2581"), normalizers.Replace(" ", "\u2581")]
+    )
     tokenizer.pre_tokenizer = None
     tokenizer.save(str(llama / "tokenizer.json"))
     with converted(llama) as ours:
@@ -156,7 +166,9 @@ def try_pieces() -> None:
     gemma = new_folder("gemma", 1002, "gemma")
     names = {"bos_piece": "<bos>", "eos_piece": "<eos>", "pad_id": 3}
     symbols = ["<mask>", "\n", "\n\n", "\u2581\u2581", "\u2581\u2581\u2581"]
-    pieces = train_pieces(gemma, "tokenizer.model", add_dummy_prefix=False, user_defined_symbols=symbols, **names, **plain)
+    pieces = train_pieces(
+        gemma, "tokenizer.model", add_dummy_prefix=False, user_defined_symbols=symbols, **names, **plain
+    )
     (gemma / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<bos>", "eos_token": "<eos>"}))
     with converted(gemma) as ours:
         compare("Gemma's tokenizer.model", ours, lambda text: [1, *pieces.encode(text)], [], [])

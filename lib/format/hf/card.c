@@ -142,16 +142,16 @@ static int set_sources(const struct card *card, const char *kind, const char *fi
 /* The hub's cache has models--ORGANIZATION--NAME/snapshots/COMMIT. PATH is changed. */
 static void name_path(char *path, char id[GK_ID_BYTES])
 {
-    char *last = strrchr(path, '/');
-    const char *name = gk_base_name(path);
+    const char *name = gk_base_name(path), *dashes = NULL;
+    size_t parent = (size_t)(name - path);
 
-    if (last && gk_text_ends_with((struct gk_text){ path, (size_t)(last - path) }, "/snapshots")) {
-        *(last - strlen("/snapshots")) = '\0';
-        if (gk_text_starts_with(gk_text_of(gk_base_name(path)), "models--"))
+    if (gk_text_ends_with((struct gk_text){ path, parent }, "/snapshots/")) {
+        path[parent - strlen("/snapshots/")] = '\0';
+        if (gk_text_starts_with(gk_text_of(gk_base_name(path)), "models--")) {
             name = gk_base_name(path) + strlen("models--");
+            dashes = strstr(name, "--");
+        }
     }
-
-    const char *dashes = name <= last ? strstr(name, "--") : NULL;
     if (dashes)
         snprintf(id, GK_ID_BYTES, "%.*s/%s", (int)(dashes - name), name, dashes + strlen("--"));
     else

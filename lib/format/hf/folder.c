@@ -192,6 +192,8 @@ int gk_folder_read_json(struct gk_folder *folder, const char *name, json_t **out
 
     *out = NULL;
     GK_TRY(gk_folder_find(folder, name, &input, err));
+    if (!input)
+        return 0;
     GK_TRY(gk_folder_read_text(folder, name, GK_MAX_JSON_BYTES, &text, err));
 
     int status = text ? gk_json_parse(input->path, text, out, err) : 0;

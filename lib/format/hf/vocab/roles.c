@@ -6,8 +6,6 @@
 #include "format/hf/json.h"
 #include "format/hf/vocab/added.h"
 
-#define GENERATION_CONFIG "generation_config.json"
-
 /* llama.cpp stops at these without being told. */
 #define KNOWN_STOPS                                                                                      \
     "</s> <eos> <EOT> [EOS] [EOT] <end_of_turn> <turn|> <|call|> <|end|> <|end_of_text|> <|endoftext|> " \
@@ -35,11 +33,13 @@ struct casting {
     json_t *generation;
 };
 
+/* As in transformers, the older file wins unless the settings are recent enough to list the added tokens. */
 static const json_t *named(const struct casting *casting, const char *key)
 {
-    const json_t *value = gk_json_get(casting->vocab->settings, key);
+    const json_t *settings = casting->vocab->settings, *value = gk_json_get(settings, key),
+                 *old = gk_json_get(casting->old_names, key);
 
-    return value ? value : gk_json_get(casting->old_names, key);
+    return value && (!old || gk_json_get(settings, "added_tokens_decoder")) ? value : old;
 }
 
 static const json_t *configured(const struct gk_vocab *vocab, const char *key)
@@ -183,7 +183,7 @@ int gk_assign_roles(struct gk_vocab *vocab, struct gk_error *err)
     int status = gk_folder_read_json(vocab->folder, "special_tokens_map.json", &casting.old_names, err);
 
     if (!status)
-        status = gk_folder_read_json(vocab->folder, GENERATION_CONFIG, &casting.generation, err);
+        status = gk_folder_read_json(vocab->folder, "generation_config.json", &casting.generation, err);
     if (!status)
         status = cast(&casting, err);
     json_decref(casting.old_names);
