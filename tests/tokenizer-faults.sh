@@ -81,10 +81,8 @@ warned "no room for another stop token.*'<bos>'" 'a fourth stop token'
 settings bytes '.eos_token = "<nothing>"'
 warned "eos_token, '<nothing>', is not in the model's vocabulary" 'a name for no token'
 warned 'no token ends a text' 'and the lack of an end'
-settings bytes '.add_bos_token = false'
-warned 'add_bos_token is false, which is followed' 'settings that contradict the post-processor'
 settings bytes '.added_tokens_decoder."8".content = "<other>"'
-warned "token 8, '<other>', is ignored" 'or the added tokens'
+warned "token 8, '<other>', is ignored" 'settings that contradict the added tokens'
 
 # Tokens and rows
 

@@ -124,6 +124,9 @@ is "$(vocab eos_token_id)" 10 'special_tokens_map.json outranks old settings'
 edit tokenizer_config.json '.added_tokens_decoder."7" = {content: "<end>", special: true}'
 read_folder m
 is "$(vocab eos_token_id)" 7 'but not recent ones'
+edit tokenizer_config.json '.add_bos_token = false | .add_eos_token = true'
+read_folder m
+is "$(vocab add_bos_token add_eos_token)" 'true true' 'the settings can add to what the post-processor adds, but not undo it'
 
 start bytes
 edit tokenizer.json '.post_processor.processors[1] |= (.single |= reverse | .special_tokens."<bos>".ids = [10])'

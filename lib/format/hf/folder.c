@@ -172,7 +172,7 @@ int gk_folder_read(struct gk_folder *folder, const char *name, size_t most_bytes
 int gk_folder_read_text(struct gk_folder *folder, const char *name, size_t most_bytes, char **out,
                         struct gk_error *err)
 {
-    size_t size;
+    size_t size = 0;
 
     GK_TRY(gk_folder_read(folder, name, most_bytes, out, &size, err));
     if (*out && strlen(*out) < size) {

@@ -123,14 +123,11 @@ static void add_stops(const struct casting *casting)
             add_stop(vocab, id);
 }
 
+/* What a post-processor adds is always added. The settings can add more, as DeepSeek's do. */
 static void settle(struct gk_vocab *vocab, bool *adds, const char *key, enum gk_token_role role)
 {
-    bool wanted = gk_json_flag(vocab->settings, key, *adds);
-
-    if (vocab->is_whole && *adds && !wanted)
-        gk_folder_warn(vocab->folder, GK_TOKENIZER_CONFIG,
-                       "its %s is false, which is followed, but %s adds that token", key, vocab->source);
-    *adds = wanted && vocab->roles[role] != GK_NO_TOKEN;
+    if (!(vocab->is_whole && *adds))
+        *adds = gk_json_flag(vocab->settings, key, *adds) && vocab->roles[role] != GK_NO_TOKEN;
 }
 
 /* Where a role has no token, llama.cpp takes an id that suited some other model. */
