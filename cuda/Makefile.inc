@@ -1,11 +1,24 @@
+# wgmma exists on sm_90 alone, and needs a target of its own. Its files take the longest, so they start first.
+if WGMMA
+libcore_la_SOURCES += cuda/tiled/wgmma_narrow.cu cuda/tiled/wgmma_wide.cu
+NVCC_DEFINES = -DHAVE_WGMMA
+endif
+NVCC_TARGETS = $(if $(findstring /wgmma_,$@),-gencode arch=compute_90a$(COMMA)code=sm_90a,$(CUDA_ARCH_FLAGS))
+COMMA = ,
+
 if CUDA
 libcore_la_SOURCES += \
 	cuda/backend.cu \
 	cuda/compare.cu \
 	cuda/decode.cu \
-	cuda/encode.cu \
+	cuda/encode/encode.cu \
+	cuda/encode/search.cuh \
+	cuda/encode/search_codebook.cu \
+	cuda/encode/search_ik.cu \
+	cuda/encode/search_scalar.cu \
 	cuda/engine.cu \
 	cuda/findings.cu \
+	cuda/gpu_scope.cuh \
 	cuda/launch.cuh \
 	cuda/multiply/activations.cu \
 	cuda/multiply/activations.cuh \
@@ -26,14 +39,11 @@ libcore_la_SOURCES += \
 	cuda/multiply/tile.cuh \
 	cuda/multiply/vectors.cuh \
 	cuda/repack.cu \
-	cuda/search.cuh \
-	cuda/search_codebook.cu \
-	cuda/search_ik.cu \
-	cuda/search_scalar.cu \
 	cuda/tiled/few.cu \
+	cuda/tiled/few_schedule.cuh \
+	cuda/tiled/few_vectors.cuh \
 	cuda/tiled/fma.cu \
 	cuda/tiled/fragments.cuh \
-	cuda/tiled/held_vectors.cuh \
 	cuda/tiled/hints.cuh \
 	cuda/tiled/job.cuh \
 	cuda/tiled/launch.cu \
@@ -41,24 +51,17 @@ libcore_la_SOURCES += \
 	cuda/tiled/panels.cu \
 	cuda/tiled/ring.cuh \
 	cuda/tiled/staging.cuh \
-	cuda/tiled/turns.cuh \
 	cuda/tiled/wgmma.cuh \
 	cuda/tiled/wgmma_kernel.cuh \
-	cuda/timing.cu
+	cuda/timing.cu \
+	cuda/warp.cuh
 libcore_la_LIBADD += $(CUDA_LIBS)
 endif
 
-# wgmma exists on sm_90 alone, and needs a target of its own.
-if WGMMA
-libcore_la_SOURCES += cuda/tiled/wgmma_narrow.cu cuda/tiled/wgmma_wide.cu
-NVCC_DEFINES = -DHAVE_WGMMA
-endif
-NVCC_TARGETS = $(if $(findstring /wgmma_,$@),-gencode arch=compute_90a$(COMMA)code=sm_90a,$(CUDA_ARCH_FLAGS))
-COMMA = ,
-
-# Without exceptions or guarded statics, the objects link from C and need no libstdc++.
-NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false $(NVCC_TARGETS) $(NVCC_DEFINES) $(NVCC_WARNINGS) \
-	-I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \
+# Compression makes the library several times smaller. Without exceptions or guarded statics, the objects link
+# from C and need no libstdc++.
+NVCC_COMPILE = $(NVCC) -std=c++17 -O3 -fmad=false -Xfatbin -compress-all $(NVCC_TARGETS) $(NVCC_DEFINES) \
+	$(NVCC_WARNINGS) -I$(srcdir)/lib -I$(srcdir)/cuda -I$(srcdir)/tests/support \
 	-Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra \
 	$(NVCCFLAGS)
 
@@ -74,6 +77,10 @@ SUFFIXES = .cu
 
 .cu.o:
 	$(V_NVCC)$(NVCC_COMPILE) -MMD -MP -MT $@ -MF $*.d -c -o $@ $<
+
+# Configuring a folder again for other GPUs, or for none, changes the kernels and HAVE_CUDA.
+$(libcore_la_OBJECTS) $(tests_engine_OBJECTS) $(tests_multiply_OBJECTS): cuda-choice
+DISTCLEANFILES = cuda-choice
 
 -include $(wildcard cuda/*.d cuda/*/*.d tests/support/*.d tests/bench/*.d)
 CLEANFILES = cuda/*.d cuda/*/*.d tests/support/*.d tests/bench/*.d

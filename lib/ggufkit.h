@@ -2,7 +2,10 @@
  *
  * A function that can fail returns 0 or a gk_status, and explains itself in its gk_error.
  * The library never prints, exits or aborts. Structures that it returns by pointer belong to the
- * object they came from, and may gain fields at their end. Every close and free takes NULL. */
+ * object they came from, and may gain fields at their end. Every close and free takes NULL.
+ *
+ * Later versions only add to this header. A structure that callers allocate never changes, so a new one
+ * starts with its own size, or is opaque. Enums keep their numbers. libggufkit(3) has the policy. */
 #ifndef GGUFKIT_H
 #define GGUFKIT_H
 
@@ -15,6 +18,13 @@ extern "C" {
 #endif
 
 #pragma GCC visibility push(default)
+
+/* The version of this header, which may be tested with #if. gk_version gives that of the library in use. */
+#define GK_VERSION_MAJOR 0
+#define GK_VERSION_MINOR 2
+#define GK_VERSION_PATCH 0
+#define GK_VERSION_OF(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+#define GK_VERSION GK_VERSION_OF(GK_VERSION_MAJOR, GK_VERSION_MINOR, GK_VERSION_PATCH)
 
 const char *gk_version(void);
 
@@ -141,6 +151,7 @@ bool gk_array_next(struct gk_array *array, struct gk_value *element);
 #define GK_MAX_RANK 8
 
 struct gk_model;
+struct gk_view;
 
 struct gk_file {
     const char *path;
@@ -178,6 +189,8 @@ struct gk_tensor {
      * This is then the file's own type, and otherwise NULL. */
     const struct gk_type *stored_type;
     uint64_t stored_bytes;
+
+    const struct gk_view *view; /* the library's own: how it is read, if not as it lies in its file */
 };
 
 /* Reads and checks the headers of one file, or of a set of shards named by any or all of its members.
@@ -381,17 +394,17 @@ enum gk_phase gk_device_phase(const struct gk_device *device);
 
 /* The families of matrix kernels that inference engines run on quantized weights. */
 enum gk_kernel {
-    GK_KERNEL_AUTO,     /* mmvq or mmq, by the number of vectors; for tiles, GK_KERNEL_TILE */
-    GK_KERNEL_DMMV,     /* float activations, a vector at a time */
-    GK_KERNEL_MMVQ,     /* Q8_1 activations, up to 8 vectors at a time */
-    GK_KERNEL_MMQ,      /* Q8_1 activations, many vectors at a time, on tensor cores */
-    GK_KERNEL_MMQ_DP4A, /* the same without tensor cores */
+    GK_KERNEL_AUTO = 0,     /* mmvq or mmq, by the number of vectors; for tiles, GK_KERNEL_TILE */
+    GK_KERNEL_DMMV = 1,     /* float activations, a vector at a time */
+    GK_KERNEL_MMVQ = 2,     /* Q8_1 activations, up to 8 vectors at a time */
+    GK_KERNEL_MMQ = 3,      /* Q8_1 activations, many vectors at a time, on tensor cores */
+    GK_KERNEL_MMQ_DP4A = 4, /* the same without tensor cores */
 
-    /* For GK_LAYOUT_MMQ. Where the GPU cannot run one, the next stands in. */
-    GK_KERNEL_TILE,       /* the fastest of them */
-    GK_KERNEL_TILE_WGMMA, /* bf16 on Hopper's tensor cores */
-    GK_KERNEL_TILE_MMA,   /* bf16 on those of sm_80 and newer */
-    GK_KERNEL_TILE_FMA    /* f32, without tensor cores */
+    /* For GK_LAYOUT_MMQ. Where the GPU cannot run wgmma, mma stands in, and fma for that. */
+    GK_KERNEL_TILE = 5,       /* the fastest of them */
+    GK_KERNEL_TILE_WGMMA = 6, /* bf16 on Hopper's tensor cores */
+    GK_KERNEL_TILE_MMA = 7,   /* bf16 on those of sm_80 and newer */
+    GK_KERNEL_TILE_FMA = 8    /* f32, without tensor cores */
 };
 
 /* Jobs */

@@ -9,7 +9,8 @@ libtesting_la_SOURCES = \
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
-C_TESTS += tests/calls tests/cores
+C_TESTS += tests/encoder-hashes tests/views
+C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
@@ -17,7 +18,9 @@ C_TESTS += tests/engine-gpu
 endif
 tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
-check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/support/make-vocabulary
+check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/support/old-program
+tests_support_old_program_LDADD = libggufkit.la
+check_PROGRAMS += tests/support/make-vocabulary
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
 if CUDA
@@ -51,6 +54,7 @@ SHELL_TESTS = \
 	tests/fidelity.sh \
 	tests/fuzzed.sh \
 	tests/gpu-faults.sh \
+	tests/holding.sh \
 	tests/huge.sh \
 	tests/ik-types.sh \
 	tests/imatrix.sh \
@@ -73,7 +77,9 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/released.sh \
 	tests/repack.sh \
+	tests/require-gpu.sh \
 	tests/repeatable.sh \
 	tests/replacing.sh \
 	tests/resume.sh \

@@ -1,36 +1,13 @@
 /* NVFP4's second-level scales are tensors of their own: X.scale beside X.weight. When X.weight leaves NVFP4
  * the scale is folded into it and dropped, since llama.cpp would apply it a second time. X.input_scale
  * calibrates NVFP4 activations and goes too: llama.cpp refuses tensors it has no use for. */
-#include "plan/companions.h"
+#include "arch/companions.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/util.h"
-#include "model/bounds.h"
-#include "plan/plan.h"
-
-const struct gk_tensor *gk_find_companion(const struct gk_model *model, const struct gk_tensor *weight,
-                                          const char *suffix)
-{
-    char name[GK_MAX_NAME_BYTES + sizeof "input_scale"];
-
-    /* Cut at a NUL, the name would lead to another tensor's companion. */
-    if (strlen(weight->name.bytes) != weight->name.size || !gk_text_ends_with(weight->name, ".weight"))
-        return NULL;
-    snprintf(name, sizeof name, "%.*s%s", (int)(weight->name.size - strlen("weight")), weight->name.bytes,
-             suffix);
-    return gk_model_find_tensor(model, name);
-}
-
-bool gk_is_scale_of(const struct gk_tensor *scale, const struct gk_tensor *weight)
-{
-    return scale && scale->type_id == GK_TYPE_F32 && scale->rows == 1 &&
-           (scale->weights == 1 || scale->weights == weight->shape[2]);
-}
+#include "plan/steps.h"
 
 static int by_address(const void *a, const void *b)
 {
@@ -66,8 +43,8 @@ int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err)
         if (weight->type->id != GK_TYPE_NVFP4 || plan->tensors[i].type == weight->type)
             continue;
 
-        const struct gk_tensor *scale = gk_find_companion(plan->model, weight, "scale");
-        const struct gk_tensor *input_scale = gk_find_companion(plan->model, weight, "input_scale");
+        const struct gk_tensor *scale = gk_find_companion(plan->request.model, weight, "scale");
+        const struct gk_tensor *input_scale = gk_find_companion(plan->request.model, weight, "input_scale");
         if (gk_is_scale_of(scale, weight)) {
             plan->work[i].factors = scale;
             dropped[count++] = (uintptr_t)scale;

@@ -1,10 +1,10 @@
 /* The job of timing one tensor's product in both layouts. */
 #include <stdlib.h>
 
+#include "backend/engine.h"
 #include "base/error.h"
 #include "base/util.h"
-#include "engine.h"
-#include "model/model.h"
+#include "model/tensor.h"
 #include "run/device.h"
 
 /* About as many as a token goes through. */

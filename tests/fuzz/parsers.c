@@ -12,7 +12,7 @@
 #include "base/util.h"
 #include "format/hf/card.h"
 #include "format/hf/tokenizer.h"
-#include "model/imatrix.h"
+#include "format/imatrix/imatrix.h"
 #include "model/model.h"
 
 /* A few bytes can claim a vast tensor with no data, over which a job would take its time. */

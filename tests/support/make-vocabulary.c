@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "format/gguf/write.h"
 #include "format/hf/card.h"
 #include "format/hf/json.h"
 #include "format/hf/tokenizer.h"
-#include "model/header.h"
 
 static void notify(void *context, const char *line)
 {
@@ -33,10 +33,15 @@ static int read_keys(struct gk_folder *folder, const json_t *config, struct gk_t
 static void write_file(const char *path, const struct gk_metadata *metadata)
 {
     struct gk_buffer header = { 0 };
-    uint64_t bytes = gk_header_write(&header, metadata, NULL, 0);
+    struct gk_error error;
+    uint64_t bytes;
+
+    if (gk_gguf_write(&header, path, metadata, NULL, 0, &bytes, &error))
+        errx(2, "%s", error.message);
+
     FILE *file = fopen(path, "wb");
 
-    if (!file || header.failed || fwrite(header.bytes, header.size, 1, file) != 1 || fclose(file) ||
+    if (!file || fwrite(header.bytes, header.size, 1, file) != 1 || fclose(file) ||
         truncate(path, (off_t)bytes))
         err(2, "%s", path);
     gk_buffer_free(&header);

@@ -3,14 +3,8 @@
 #define GK_FORMAT_HF_TOKENIZER_H
 
 #include "format/hf/folder.h"
+#include "format/hf/tokenizer_hints.h"
 #include "model/metadata.h"
-
-/* What the tokenizer's own files do not tell. */
-struct gk_tokenizer_hints {
-    uint64_t vocab_size; /* the embedding's rows */
-    bool is_gemma4;      /* llama.cpp has a tokenizer for this family alone */
-    const char *pre;     /* NULL, or the user's --pre-tokenizer: a name that llama.cpp knows */
-};
 
 /* Sets every tokenizer.* key but tokenizer.ggml.token_type_count, which describes a tensor. CONFIG is
  * config.json, with or without its text_config laid over it. */

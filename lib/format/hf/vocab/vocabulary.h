@@ -2,7 +2,8 @@
 #ifndef GK_FORMAT_HF_VOCAB_VOCABULARY_H
 #define GK_FORMAT_HF_VOCAB_VOCABULARY_H
 
-#include "format/hf/tokenizer.h"
+#include "format/hf/folder.h"
+#include "format/hf/tokenizer_hints.h"
 
 /* SentencePiece's sign for a space. */
 #define GK_SPACE_SIGN "\xe2\x96\x81"
