@@ -134,6 +134,13 @@ size_t gk_escape(char *out, size_t out_size, struct gk_text text, enum gk_escape
     return used;
 }
 
+bool gk_is_one_of(const char *word, const char *const *words)
+{
+    while (*words && strcmp(word, *words) != 0)
+        words++;
+    return *words;
+}
+
 bool gk_is_utf8(struct gk_text text)
 {
     json_t *string = json_stringn(text.bytes, text.size);

@@ -12,6 +12,10 @@ bool gk_text_has_at(struct gk_text text, size_t at, const char *part);
 bool gk_text_starts_with(struct gk_text text, const char *start);
 bool gk_text_ends_with(struct gk_text text, const char *end);
 
+/* WORDS ends with NULL, as GK_WORDS("a", "b") does. */
+#define GK_WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+bool gk_is_one_of(const char *word, const char *const *words);
+
 bool gk_is_utf8(struct gk_text text);
 
 /* The size of the mark that Windows puts before UTF-8, if TEXT starts with one. */

@@ -32,7 +32,7 @@ static json_t *scalar_of(const yaml_event_t *event)
     const char *text = (const char *)event->data.scalar.value;
 
     if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-        (!*text || gk_is_among(text, "~ null Null NULL")))
+        (!*text || gk_is_one_of(text, GK_WORDS("~", "null", "Null", "NULL"))))
         return json_null();
     return json_string_nocheck(text);
 }

@@ -62,20 +62,22 @@ static void add_word(struct gk_model_id *id, const char *word)
     append(id->name, ' ', word);
 
     /* The type is about to change. */
-    if (!is_first && gk_is_among(plain, "bf16 f16 fp16 f32 fp32 fp8"))
+    if (!is_first && gk_is_one_of(plain, GK_WORDS("bf16", "f16", "fp16", "f32", "fp32", "fp8")))
         return;
     if (!is_first && is_count(plain)) {
         for (char *c = append(id->size_label, '-', plain); *c; c++)
             *c = (char)(*c == 'x' ? 'x' : upper(*c));
-    } else if (!is_first && !*id->size_label && gk_is_among(plain, "tiny mini small medium large xl xxl")) {
+    } else if (!is_first && !*id->size_label &&
+               gk_is_one_of(plain, GK_WORDS("tiny", "mini", "small", "medium", "large", "xl", "xxl"))) {
         append(id->size_label, '-', word);
     } else if (!is_first && is_version(plain)) {
         append(id->version, '-', word);
     } else {
         bool is_past_basename = *id->size_label || *id->version || *id->finetune;
 
-        append(is_past_basename || (!is_first && gk_is_among(plain, "chat instruct it")) ? id->finetune
-                                                                                         : id->basename,
+        append(is_past_basename || (!is_first && gk_is_one_of(plain, GK_WORDS("chat", "instruct", "it")))
+                   ? id->finetune
+                   : id->basename,
                '-', word);
     }
 }

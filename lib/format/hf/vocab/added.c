@@ -12,8 +12,10 @@
 #define ADDED_SCORE (-1000.0f)
 
 /* Gemma 4 marks these as special, but llama.cpp's chat parser must see them in the output. */
-#define GEMMA4_VISIBLE \
-    "<|channel> <channel|> <|tool_call> <tool_call|> <|tool_response> <tool_response|> <|\"|>"
+static const char *const gemma4_visible[] = { "<|channel>",       "<channel|>",
+                                              "<|tool_call>",     "<tool_call|>",
+                                              "<|tool_response>", "<tool_response|>",
+                                              "<|\"|>",           NULL };
 
 const char *gk_token_content(const json_t *token)
 {
@@ -31,14 +33,15 @@ static bool looks_special(const char *content)
     struct gk_text text = gk_text_of(content);
 
     return is_between(text, "<|", "|>") || is_between(text, "<\uff5c", "\uff5c>") ||
-           is_between(text, "<unused", ">") || gk_is_among(content, "<pad> <mask> <2mass> [@BOS@]");
+           is_between(text, "<unused", ">") ||
+           gk_is_one_of(content, GK_WORDS("<pad>", "<mask>", "<2mass>", "[@BOS@]"));
 }
 
 static enum gk_token_type type_of(const struct gk_vocab *vocab, const json_t *token)
 {
     const char *content = gk_token_content(token);
 
-    if (vocab->kind == GK_VOCAB_GEMMA4 && gk_is_among(content, GEMMA4_VISIBLE))
+    if (vocab->kind == GK_VOCAB_GEMMA4 && gk_is_one_of(content, gemma4_visible))
         return GK_TOKEN_USER_DEFINED;
     return gk_json_flag(token, "special", false) || looks_special(content) ? GK_TOKEN_CONTROL
                                                                            : GK_TOKEN_USER_DEFINED;

@@ -13,12 +13,12 @@ static const char *class_of(const struct gk_vocab *vocab)
     return *name ? name : gk_json_text(vocab->config, "tokenizer_class");
 }
 
-bool gk_has_class(const struct gk_vocab *vocab, const char *name, const char *model_types)
+bool gk_has_class(const struct gk_vocab *vocab, const char *name, const char *const *model_types)
 {
     const char *class = class_of(vocab), *type = gk_json_text(vocab->config, "model_type");
 
     if (!*class)
-        return *type && gk_is_among(type, model_types);
+        return gk_is_one_of(type, model_types);
     return gk_text_starts_with(gk_text_of(class), name) &&
            (strcmp(class + strlen(name), "Tokenizer") == 0 ||
             strcmp(class + strlen(name), "TokenizerFast") == 0);

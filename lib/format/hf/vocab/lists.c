@@ -36,16 +36,16 @@ static int read_merges(struct gk_vocab *vocab, struct gk_error *err)
 
 int gk_read_vocab_json(struct gk_vocab *vocab, struct gk_error *err)
 {
-    bool is_roberta = gk_has_class(vocab, "Roberta", "roberta");
+    bool is_roberta = gk_has_class(vocab, "Roberta", GK_WORDS("roberta"));
     json_t *ids;
 
     vocab->kind = GK_VOCAB_BYTE_BPE;
     vocab->adds_space = gk_json_flag(vocab->settings, "add_prefix_space", false);
     vocab->adds_bos = vocab->adds_eos = vocab->adds_sep = is_roberta;
-    if (!vocab->pre &&
-        (is_roberta || gk_has_class(vocab, "GPT2", "gpt2") || gk_has_class(vocab, "GPTNeoX", "gpt_neox")))
+    if (!vocab->pre && (is_roberta || gk_has_class(vocab, "GPT2", GK_WORDS("gpt2")) ||
+                        gk_has_class(vocab, "GPTNeoX", GK_WORDS("gpt_neox"))))
         vocab->pre = "gpt-2";
-    if (!vocab->pre && gk_has_class(vocab, "Qwen2", "qwen2 qwen2_moe qwen3 qwen3_moe"))
+    if (!vocab->pre && gk_has_class(vocab, "Qwen2", GK_WORDS("qwen2", "qwen2_moe", "qwen3", "qwen3_moe")))
         vocab->pre = "qwen2";
     if (!vocab->pre)
         return gk_refuse_class(vocab, GK_SAVE_TOKENIZER_JSON ", or use --pre-tokenizer", err);
@@ -53,8 +53,8 @@ int gk_read_vocab_json(struct gk_vocab *vocab, struct gk_error *err)
 
     int status = gk_vocab_put_all(vocab, ids, err);
     json_decref(ids);
-    make_special(vocab, is_roberta ? (const char *const[]){ "<s>", "</s>", "<pad>", "<unk>", "<mask>", NULL }
-                                   : (const char *const[]){ "<|endoftext|>", NULL });
+    make_special(vocab, is_roberta ? GK_WORDS("<s>", "</s>", "<pad>", "<unk>", "<mask>")
+                                   : GK_WORDS("<|endoftext|>"));
     return status ? status : read_merges(vocab, err);
 }
 
@@ -64,7 +64,7 @@ int gk_read_vocab_txt(struct gk_vocab *vocab, struct gk_error *err)
     uint32_t id = 0;
     int status = 0;
 
-    if (!gk_has_class(vocab, "Bert", "bert"))
+    if (!gk_has_class(vocab, "Bert", GK_WORDS("bert")))
         return gk_refuse_class(vocab, GK_SAVE_TOKENIZER_JSON, err);
     vocab->kind = GK_VOCAB_WORDPIECE;
     vocab->lowercases = gk_json_flag(vocab->settings, "do_lower_case", true);
@@ -81,6 +81,6 @@ int gk_read_vocab_txt(struct gk_vocab *vocab, struct gk_error *err)
         if (*line)
             status = gk_vocab_put(vocab, id, gk_text_of(line), GK_TOKEN_NORMAL, 0, err);
     free(text);
-    make_special(vocab, (const char *const[]){ "[CLS]", "[SEP]", "[PAD]", "[UNK]", "[MASK]", NULL });
+    make_special(vocab, GK_WORDS("[CLS]", "[SEP]", "[PAD]", "[UNK]", "[MASK]"));
     return status;
 }

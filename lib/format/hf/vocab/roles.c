@@ -7,9 +7,24 @@
 #include "format/hf/vocab/added.h"
 
 /* llama.cpp stops at these without being told. */
-#define KNOWN_STOPS                                                                                      \
-    "</s> <eos> <EOT> [EOS] [EOT] <end_of_turn> <turn|> <|call|> <|end|> <|end_of_text|> <|endoftext|> " \
-    "<|eom_id|> <|eot_id|> <|im_end|> <|return|> <|tool_response> <\uff5cend\u2581of\u2581sentence\uff5c>"
+static const char *const known_stops[] = { "</s>",
+                                           "<eos>",
+                                           "<EOT>",
+                                           "[EOS]",
+                                           "[EOT]",
+                                           "<end_of_turn>",
+                                           "<turn|>",
+                                           "<|call|>",
+                                           "<|end|>",
+                                           "<|end_of_text|>",
+                                           "<|endoftext|>",
+                                           "<|eom_id|>",
+                                           "<|eot_id|>",
+                                           "<|im_end|>",
+                                           "<|return|>",
+                                           "<|tool_response>",
+                                           "<\uff5cend\u2581of\u2581sentence\uff5c>",
+                                           NULL };
 
 /* The first that names a token gives it the role. Some folders leave the names to their tokenizer's class,
  * so a special token with a usual text comes last. */
@@ -95,7 +110,7 @@ static void add_stop(struct gk_vocab *vocab, uint32_t id)
         return;
 
     const char *text = gk_vocab_token(vocab, id)->text;
-    if (gk_is_among(text, KNOWN_STOPS))
+    if (gk_is_one_of(text, known_stops))
         return;
     if (roles[GK_ROLE_EOT] == GK_NO_TOKEN)
         roles[GK_ROLE_EOT] = id;

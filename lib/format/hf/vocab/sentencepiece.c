@@ -204,14 +204,14 @@ static int follow_class(const struct reading *reading, struct gk_error *err)
         GK_TRY(gk_vocab_put(vocab, 1, gk_text_of("<pad>"), GK_TOKEN_CONTROL, 0, err));
         return gk_vocab_put(vocab, gk_vocab_count(vocab), gk_text_of("<mask>"), GK_TOKEN_CONTROL, 0, err);
     }
-    if (gk_has_class(vocab, "T5", "t5")) {
+    if (gk_has_class(vocab, "T5", GK_WORDS("t5"))) {
         vocab->adds_eos = true;
         return add_sentinels(vocab, err);
     }
 
     /* Other classes move the ids about, or add tokens, in ways of their own. */
-    if (!gk_has_class(vocab, "Llama", "llama mistral mixtral phi3") &&
-        !gk_has_class(vocab, "Gemma", "gemma gemma2 gemma3 gemma3_text"))
+    if (!gk_has_class(vocab, "Llama", GK_WORDS("llama", "mistral", "mixtral", "phi3")) &&
+        !gk_has_class(vocab, "Gemma", GK_WORDS("gemma", "gemma2", "gemma3", "gemma3_text")))
         return gk_refuse_class(vocab, GK_SAVE_TOKENIZER_JSON, err);
     vocab->adds_bos = true;
     return 0;
@@ -220,7 +220,7 @@ static int follow_class(const struct reading *reading, struct gk_error *err)
 int gk_read_sentencepiece(struct gk_vocab *vocab, struct gk_error *err)
 {
     struct reading reading = { .vocab = vocab,
-                               .is_xlm_roberta = gk_has_class(vocab, "XLMRoberta", "xlm-roberta"),
+                               .is_xlm_roberta = gk_has_class(vocab, "XLMRoberta", GK_WORDS("xlm-roberta")),
                                .model_type = MODEL_UNIGRAM };
     size_t size = 0;
     char *bytes;
