@@ -178,15 +178,44 @@ libcore_la_SOURCES += \
 	lib/format/gguf/shards.h \
 	lib/format/gguf/write.c \
 	lib/format/gguf/write.h \
+	lib/format/hf/archived.c \
+	lib/format/hf/archived.h \
 	lib/format/hf/bounds.h \
 	lib/format/hf/card.c \
 	lib/format/hf/card.h \
+	lib/format/hf/family/check.c \
+	lib/format/hf/family/check.h \
+	lib/format/hf/family/computed.c \
+	lib/format/hf/family/computed.h \
+	lib/format/hf/family/draft.c \
+	lib/format/hf/family/draft.h \
+	lib/format/hf/family/family.h \
+	lib/format/hf/family/keys.c \
+	lib/format/hf/family/keys.h \
+	lib/format/hf/family/match.c \
+	lib/format/hf/family/match.h \
+	lib/format/hf/family/names.c \
+	lib/format/hf/family/names.h \
+	lib/format/hf/family/pooling.c \
+	lib/format/hf/family/pooling.h \
+	lib/format/hf/family/rope.c \
+	lib/format/hf/family/rope.h \
+	lib/format/hf/family/settings.c \
+	lib/format/hf/family/settings.h \
+	lib/format/hf/family/steps.c \
+	lib/format/hf/family/steps.h \
+	lib/format/hf/family/table.c \
+	lib/format/hf/family/table.h \
+	lib/format/hf/family/tensors.c \
+	lib/format/hf/family/tensors.h \
 	lib/format/hf/folder.c \
 	lib/format/hf/folder.h \
 	lib/format/hf/front_matter.c \
 	lib/format/hf/front_matter.h \
 	lib/format/hf/json.c \
 	lib/format/hf/json.h \
+	lib/format/hf/model.c \
+	lib/format/hf/model.h \
 	lib/format/hf/model_id.c \
 	lib/format/hf/model_id.h \
 	lib/format/hf/tokenizer.c \
@@ -214,6 +243,8 @@ libcore_la_SOURCES += \
 	lib/format/hf/vocab/tokenizer_json.c \
 	lib/format/hf/vocab/vocabulary.c \
 	lib/format/hf/vocab/vocabulary.h \
+	lib/format/hf/weights.c \
+	lib/format/hf/weights.h \
 	lib/format/imatrix/imatrix.c \
 	lib/format/imatrix/imatrix.h \
 	lib/format/imatrix/table.c \
@@ -290,7 +321,11 @@ libcore_la_SOURCES += \
 	lib/model/tensor.h \
 	lib/model/unfilled.c \
 	lib/model/value.c \
-	lib/model/value.h
+	lib/model/value.h \
+	lib/model/view.c \
+	lib/model/view.h \
+	lib/model/weight_view.c \
+	lib/model/weight_view.h
 
 libcore_la_SOURCES += \
 	lib/plan/choose.c \

@@ -161,6 +161,7 @@ struct gk_file {
     bool big_endian;
     bool is_safetensors; /* and then it has no version */
     bool is_member;      /* of a tar or zip archive */
+    const char *folder;  /* NULL, or the Hugging Face folder whose weights it holds */
 };
 
 /* A tensor that is stored as FP8 is read as BF16, or if it has a scale as F32. */
@@ -207,6 +208,15 @@ struct gk_open_options {
 
 int gk_model_open_with(const char *const *paths, size_t count, const struct gk_open_options *options,
                        struct gk_model **out, struct gk_error *err);
+
+/* Either of those opens a Hugging Face folder too. This one also takes the tools' --pre-tokenizer. */
+struct gk_folder_options {
+    size_t size; /* of this structure */
+    const char *pre_tokenizer;
+};
+
+int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
+                         const struct gk_folder_options *folder, struct gk_model **out, struct gk_error *err);
 void gk_model_close(struct gk_model *model);
 
 /* These return NULL past the last one. Keys are the first file's. */

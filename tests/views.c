@@ -56,13 +56,9 @@ static void make_views(struct gk_model *model)
     static struct gk_tensor tensors[TENSORS];
 
     memcpy(tensors, stored, sizeof tensors);
-    check(gk_make_row_view(model, &tensors[0], &stored[0], 1, gk_pick_interleaved, 4, &err));
-    tensors[1].shape[1] = 3;
-    check(gk_make_row_view(model, &tensors[1], &stored[1], 1, gk_pick_from, 5, &err));
-    tensors[2].rank = 3;
-    tensors[2].shape[2] = 2;
-    check(gk_make_row_view(model, &tensors[2], (struct gk_tensor[]){ stored[2], tensors[0] }, 2,
-                           gk_pick_stacked, 0, &err));
+    check(gk_view_swap_rows(model, &tensors[0], (struct gk_swap){ 4, 0, 2, 2, 1 }, &err));
+    check(gk_view_pick(model, &tensors[1], ROWS, 5, 3, &err));
+    check(gk_view_join(model, (struct gk_tensor[]){ stored[2], tensors[0] }, 2, &tensors[2], &err));
     check(gk_model_set_tensors(model, tensors, TENSORS, &err));
 }
 

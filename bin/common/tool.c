@@ -116,6 +116,7 @@ void print_common_help(void)
           "      --threads N      threads to use; one a core by default\n"
           "      --member NAME    the model to take from an archive that has several\n"
           "      --arch NAME      read safetensors, as a model of this architecture\n"
+          "      --pre-tokenizer NAME  the name in llama.cpp of a folder's, if it is unknown\n"
           "      --temp-dir DIR   where to unpack compressed or piped input\n"
           "      --json           print the result as JSON\n"
           "  -q, --quiet          print no progress or notes\n"
@@ -206,6 +207,9 @@ int next_option(int argc, char **argv)
         case OPTION_ARCH:
             tool.opening.architecture = lower_case(optarg);
             break;
+        case OPTION_PRE_TOKENIZER:
+            tool.pre_tokenizer = optarg;
+            break;
         case OPTION_TEMP_DIR:
             tool.opening.temp_dir = optarg;
             break;
@@ -241,27 +245,32 @@ static void pass_on(void *context, const char *line)
 
 int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
 {
+    struct gk_folder_options folder = { sizeof folder, tool.pre_tokenizer };
+
     tool.opening.notify = pass_on;
-    return gk_model_open_with(paths, count, &tool.opening, out, err);
+    return gk_model_open_folder(paths, count, &tool.opening, &folder, out, err);
 }
 
 int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err)
 {
     const struct gk_model *models[] = { model, other };
     const struct gk_file *file;
-    bool has_member = false, has_safetensors = false;
+    bool has_member = false, has_safetensors = false, has_folder = false;
     const char *why = NULL;
 
     for (size_t m = 0; m < 2 && models[m]; m++) {
         for (size_t i = 0; (file = gk_model_file(models[m], i)); i++) {
             has_member |= file->is_member;
             has_safetensors |= file->is_safetensors;
+            has_folder |= file->folder != NULL;
         }
     }
     if (tool.opening.member && !has_member)
         why = "--member picks a model from a tar or zip archive, and no input is one; leave it out";
     else if (tool.opening.architecture && !has_safetensors)
         why = "--arch is for safetensors, and a GGUF file names its own architecture; leave it out";
+    else if (tool.pre_tokenizer && !has_folder)
+        why = "--pre-tokenizer is for a Hugging Face folder, and no input is one; leave it out";
     if (!why)
         return 0;
     snprintf(err->message, sizeof err->message, "%s", why);

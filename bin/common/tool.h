@@ -18,6 +18,7 @@ enum {
     OPTION_THREADS,
     OPTION_MEMBER,
     OPTION_ARCH,
+    OPTION_PRE_TOKENIZER,
     OPTION_TEMP_DIR,
     OPTION_JSON,
     OPTION_VERSION,
@@ -30,6 +31,7 @@ enum {
     { "threads", required_argument, NULL, OPTION_THREADS }, \
     { "member", required_argument, NULL, OPTION_MEMBER }, \
     { "arch", required_argument, NULL, OPTION_ARCH }, \
+    { "pre-tokenizer", required_argument, NULL, OPTION_PRE_TOKENIZER }, \
     { "temp-dir", required_argument, NULL, OPTION_TEMP_DIR }, \
     { "json", no_argument, NULL, OPTION_JSON }, \
     { "quiet", no_argument, NULL, 'q' }, \
@@ -46,6 +48,7 @@ struct tool {
 
     const char *device;
     struct gk_open_options opening;
+    const char *pre_tokenizer;
     unsigned threads;
     bool json, quiet;
 };

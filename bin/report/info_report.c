@@ -70,8 +70,10 @@ void print_summary(const struct gk_model *model, const struct overview *overview
     const struct gk_tensor *tensor;
     struct gk_text text;
 
-    print_line("file", text_of(file->path));
-    if (file->is_safetensors)
+    print_line("file", text_of(file->folder ? file->folder : file->path));
+    if (file->folder)
+        puts("format         Hugging Face folder, shown as it converts");
+    else if (file->is_safetensors)
         puts("format         safetensors");
     else
         printf("format         GGUF version %" PRIu32 ", %s-endian, aligned to %" PRIu32 "\n", file->version,

@@ -47,10 +47,10 @@ void print_manifest(FILE *out, const char *path, json_t *options, const struct p
     for (size_t i = 0; i < report->count; i++)
         append_element(outputs, output_json(path, report, i));
 
-    json_t *manifest =
-        allocated(json_pack("{ss ss so* so* sO so so}", "tool", tool.name, "version", gk_version(), "member",
-                            given_json(tool.opening.member), "arch", given_json(tool.opening.architecture),
-                            "options", options, "inputs", inputs, "outputs", outputs));
+    json_t *manifest = allocated(json_pack(
+        "{ss ss so* so* so* sO so so}", "tool", tool.name, "version", gk_version(), "member",
+        given_json(tool.opening.member), "arch", given_json(tool.opening.architecture), "pre_tokenizer",
+        given_json(tool.pre_tokenizer), "options", options, "inputs", inputs, "outputs", outputs));
     if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII))
         allocated(NULL);
     fputc('\n', out);

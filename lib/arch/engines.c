@@ -29,7 +29,7 @@ unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts)
 unsigned gk_model_engines(const struct gk_model *model)
 {
     struct gk_facts facts = gk_facts_of(model, &(struct gk_metadata){ 0 });
-    unsigned engines = model->has_keys ? ALL_ENGINES : 0;
+    unsigned engines = gk_is_stored_as_gguf(model) ? ALL_ENGINES : 0;
     const struct gk_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)

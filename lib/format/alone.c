@@ -37,7 +37,7 @@ int gk_model_open_alone(const char *path, enum gk_depth depth, struct gk_model *
 
     if (!status) {
         opening.model->store.spool.headers_only = depth == GK_HEADERS_ONLY;
-        status = gk_unwrap(&opening.model->store, path, path, &opening.options, take, &opening, err);
+        status = gk_unwrap(&opening.model->store, path, path, &opening.options, take, NULL, &opening, err);
     }
     free(folder);
     if (status && !opening.has_enough) {

@@ -4,12 +4,15 @@
 
 #include "model/model.h"
 
+struct gk_folder;
+
 /* A model that is being opened. */
 struct gk_opening {
     struct gk_model *model;
     const struct gk_open_options *options;
     const char *first_path;
-    void *state; /* the format's own, zeroed at first */
+    const char *pre_tokenizer; /* NULL, or the user's for a folder */
+    void *state;               /* the format's own, zeroed at first */
 
     /* For a format whose files lead to others. Its add is called for what PATH holds. */
     int (*add_path)(struct gk_opening *opening, const char *path, struct gk_error *err);
@@ -36,6 +39,9 @@ struct gk_format {
     int (*add)(struct gk_opening *opening, struct gk_input input, struct gk_error *err);
     int (*complete)(struct gk_opening *opening, struct gk_error *err);
     void (*release)(void *state);
+
+    /* A format whose model is a whole folder has only this. It leaves the model indexed. */
+    int (*open_folder)(struct gk_opening *opening, struct gk_folder *folder, struct gk_error *err);
 
     /* Appends the header of a file that has these tensors in this order, or refuses what the format cannot
      * hold. The tensors have their sizes, and get their offsets. */

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "format/gguf/shards.h"
+#include "format/hf/model.h"
 #include "format/safetensors/checkpoint.h"
 #include "io/wrapping.h"
 
@@ -26,6 +27,11 @@ const struct gk_format *gk_format_of_named(struct gk_text start, const struct gk
         if (formats[i]->sniff_named(start, options))
             format = formats[i];
     return format;
+}
+
+const struct gk_format *gk_format_of_folder(void)
+{
+    return &gk_hf_format;
 }
 
 const struct gk_format *gk_format_to_write(const char *path, size_t *length)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "format/formats.h"
+#include "format/hf/folder.h"
 #include "format/unwrap.h"
 
 struct gathering {
@@ -18,7 +20,7 @@ static int begin_format(struct gathering *gathering, const struct gk_format *for
     if (gathering->format)
         return gk_fail(err, GK_EUSAGE, "%s: %s and %s files are not one model; name a single model", path,
                        gathering->format->name, format->name);
-    gathering->opening.state = calloc(1, format->state_bytes);
+    gathering->opening.state = calloc(1, format->state_bytes + 1);
     if (!gathering->opening.state)
         return gk_fail_memory(err);
     gathering->format = format;
@@ -37,12 +39,21 @@ static int take(void *context, const struct gk_format *format, struct gk_input i
     return status;
 }
 
+static int take_folder(void *context, struct gk_folder *folder, struct gk_error *err)
+{
+    struct gathering *gathering = context;
+
+    GK_TRY(begin_format(gathering, gk_format_of_folder(), folder->path, err));
+    return gathering->format->open_folder(&gathering->opening, folder, err);
+}
+
 static int add_file(struct gk_opening *opening, const char *path, const char *location, struct gk_error *err)
 {
     /* A shell's glob names the parts that the first has led to. */
     if (gk_is_part(location) && gk_store_has(&opening->model->store, location))
         return 0;
-    return gk_unwrap(&opening->model->store, path, location, opening->options, take, opening, err);
+    return gk_unwrap(&opening->model->store, path, location, opening->options, take, take_folder, opening,
+                     err);
 }
 
 static int add_path(struct gk_opening *opening, const char *path, struct gk_error *err)
@@ -58,14 +69,18 @@ static int gather(struct gathering *gathering, const char *const *paths, const c
     if (!gathering->format)
         return gk_fail(err, GK_EUSAGE, "no input file");
     gathering->opening.first_path = paths[0];
-    return gathering->format->complete(&gathering->opening, err);
+    return gathering->format->complete ? gathering->format->complete(&gathering->opening, err) : 0;
 }
 
-int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
-                     const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
+static int open_model(const char *const *paths, const char *const *locations, size_t count,
+                      const struct gk_open_options *options, const char *pre_tokenizer, struct gk_model **out,
+                      struct gk_error *err)
 {
     struct gk_model *model = calloc(1, sizeof *model);
-    struct gathering gathering = { .opening = { .model = model, .options = options, .add_path = add_path } };
+    struct gathering gathering = { .opening = { .model = model,
+                                                .options = options,
+                                                .pre_tokenizer = pre_tokenizer,
+                                                .add_path = add_path } };
     int status = model ? gather(&gathering, paths, locations, count, err) : gk_fail_memory(err);
 
     if (gathering.format && gathering.format->release)
@@ -76,6 +91,20 @@ int gk_model_open_at(const char *const *paths, const char *const *locations, siz
     else
         *out = model;
     return status;
+}
+
+int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
+                     const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
+{
+    return open_model(paths, locations, count, options, NULL, out, err);
+}
+
+int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
+                         const struct gk_folder_options *folder, struct gk_model **out, struct gk_error *err)
+{
+    if (folder->size != sizeof *folder)
+        return gk_fail(err, GK_EUSAGE, "the size in gk_folder_options is not this version's");
+    return open_model(paths, paths, count, options, folder->pre_tokenizer, out, err);
 }
 
 int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)

@@ -12,6 +12,8 @@
 #include "base/util.h"
 #include "format/foreign.h"
 #include "format/formats.h"
+#include "format/gguf/magic.h"
+#include "format/hf/archived.h"
 #include "format/shard_names.h"
 
 /* A file can be made to hold itself. */
@@ -21,11 +23,13 @@ struct unwrapping {
     struct gk_store *store;
     const struct gk_open_options *options;
     gk_take_fn *take;
+    gk_take_folder_fn *take_folder;
     void *context;
     unsigned layers;
     const char *archive;
-    char *first_member;   /* that was taken */
-    char *wrapped_member; /* the first that was passed by, and may hold a model */
+    char *first_member;       /* that was taken */
+    char *wrapped_member;     /* the first that was passed by, and may hold a model */
+    struct gk_folder members; /* that may turn out to be a folder's */
 };
 
 typedef int decompressor_fn(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err);
@@ -96,6 +100,15 @@ static const char *short_name(const struct gk_stream *member)
     return member->name + (strncmp(member->name, "./", 2) ? 0 : 2);
 }
 
+static int note_member(struct unwrapping *unwrapping, const char *name, struct gk_error *err)
+{
+    if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
+        return gk_fail(err, GK_EFORMAT,
+                       "%s: holds more than one model, such as %s and %s; choose one with --member",
+                       unwrapping->archive, unwrapping->first_member, name);
+    return unwrapping->first_member || (unwrapping->first_member = strdup(name)) ? 0 : gk_fail_memory(err);
+}
+
 /* A member's name is only ever shown and compared. */
 static int take_member(void *context, struct gk_stream *member, struct gk_error *err)
 {
@@ -114,12 +127,8 @@ static int take_member(void *context, struct gk_stream *member, struct gk_error 
         unwrapping->store->has_other_members = true;
         return 0;
     }
-    if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
-        return gk_fail(err, GK_EFORMAT,
-                       "%s: holds more than one model, such as %s and %s; choose one with --member",
-                       unwrapping->archive, unwrapping->first_member, name);
-    if ((!unwrapping->first_member && !(unwrapping->first_member = strdup(name))) ||
-        asprintf(&shown, "%s(%s)", unwrapping->archive, name) < 0)
+    GK_TRY(note_member(unwrapping, name, err));
+    if (asprintf(&shown, "%s(%s)", unwrapping->archive, name) < 0)
         return gk_fail_memory(err);
 
     int status = take_stream(unwrapping, format, member, shown, err);
@@ -140,6 +149,13 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
     const char *wanted = unwrapping->options->member, *name = short_name(member);
     struct gk_text start;
 
+    if (unwrapping->take_folder && !unwrapping->first_member &&
+        gk_may_be_in_folder(name, unwrapping->options)) {
+        GK_TRY(gk_stream_sniff(member, &start, err));
+        if (!gk_text_starts_with(start, GK_MAGIC) && !gk_is_compressed(start))
+            return gk_keep_member(&unwrapping->members, &unwrapping->store->spool, unwrapping->archive, name,
+                                  member, unwrapping->options, err);
+    }
     if (wanted && !gk_name_one_model(wanted, member->name) && !gk_name_one_model(wanted, name) &&
         !gk_name_one_model(wanted, gk_base_name(name)))
         return 0;
@@ -151,12 +167,41 @@ static int visit_member(void *context, struct gk_stream *member, struct gk_error
     return take_member(context, member, err);
 }
 
+/* What was kept for a folder that the archive does not have counts as any other member. */
+static int take_kept(struct unwrapping *unwrapping, const struct gk_folder_file *file, struct gk_error *err)
+{
+    char bytes[GK_SNIFF_BYTES];
+    struct gk_text start = { "", 0 };
+    struct gk_input input;
+
+    if (file->input.bytes)
+        GK_TRY(gk_input_sniff(&file->input, bytes, &start, err));
+
+    const struct gk_format *format = gk_format_of(start, unwrapping->options);
+    if (!format) {
+        unwrapping->store->has_other_members = true;
+        return 0;
+    }
+    GK_TRY(note_member(unwrapping, file->name, err));
+    GK_TRY(gk_input_copy(&file->input, &input, err));
+    return unwrapping->take(unwrapping->context, format, input, err);
+}
+
 static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream, struct gk_error *err)
 {
     const char *wanted = unwrapping->options->member;
+    bool has_folder = false;
 
     unwrapping->archive = stream->name;
     GK_TRY(gk_for_each_member(stream, visit_member, unwrapping, err));
+    if (!unwrapping->first_member)
+        GK_TRY(gk_narrow_to_folder(&unwrapping->members, &has_folder, err));
+    if (has_folder) {
+        GK_TRY(gk_stream_drain(stream, err));
+        return unwrapping->take_folder(unwrapping->context, &unwrapping->members, err);
+    }
+    for (size_t i = 0; gk_folder_file(&unwrapping->members, i); i++)
+        GK_TRY(take_kept(unwrapping, gk_folder_file(&unwrapping->members, i), err));
     if (unwrapping->first_member)
         return gk_stream_drain(stream, err);
     if (unwrapping->wrapped_member)
@@ -197,12 +242,25 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
     return gk_refuse_foreign(stream->name, start, err);
 }
 
-int gk_unwrap(struct gk_store *store, const char *path, const char *location,
-              const struct gk_open_options *options, gk_take_fn *take, void *context, struct gk_error *err)
+static int open_directory(struct unwrapping *unwrapping, const char *path, struct gk_error *err)
 {
-    struct unwrapping unwrapping = { .store = store, .options = options, .take = take, .context = context };
-    int status = gk_store_open(store, path, location, unwrap, &unwrapping, err);
+    GK_TRY(gk_folder_open(&unwrapping->members, path, unwrapping->options, err));
+    return unwrapping->take_folder(unwrapping->context, &unwrapping->members, err);
+}
 
+int gk_unwrap(struct gk_store *store, const char *path, const char *location,
+              const struct gk_open_options *options, gk_take_fn *take, gk_take_folder_fn *take_folder,
+              void *context, struct gk_error *err)
+{
+    struct unwrapping unwrapping = {
+        .store = store, .options = options, .take = take, .take_folder = take_folder, .context = context
+    };
+    struct stat file;
+    int status = take_folder && strcmp(path, "-") != 0 && stat(location, &file) == 0 && S_ISDIR(file.st_mode)
+                     ? open_directory(&unwrapping, path, err)
+                     : gk_store_open(store, path, location, unwrap, &unwrapping, err);
+
+    gk_folder_free(&unwrapping.members);
     free(unwrapping.first_member);
     free(unwrapping.wrapped_member);
     return status;

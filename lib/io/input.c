@@ -37,6 +37,17 @@ int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err
     return gk_input_init_at(input, path, path, err);
 }
 
+int gk_input_copy(const struct gk_input *input, struct gk_input *out, struct gk_error *err)
+{
+    *out = *input;
+    out->path = strdup(input->path);
+    out->location = strdup(input->location);
+    if (out->path && out->location)
+        return 0;
+    gk_input_free(out);
+    return gk_fail_memory(err);
+}
+
 void gk_input_free(struct gk_input *input)
 {
     free(input->path);

@@ -31,6 +31,8 @@ struct gk_reader {
 
 int gk_input_init(struct gk_input *input, const char *path, struct gk_error *err);
 int gk_input_init_at(struct gk_input *input, const char *path, const char *location, struct gk_error *err);
+/* *OUT has names of its own. */
+int gk_input_copy(const struct gk_input *input, struct gk_input *out, struct gk_error *err);
 void gk_input_free(struct gk_input *input);
 bool gk_input_is(const struct gk_input *input, const struct stat *file);
 int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err);

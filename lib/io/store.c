@@ -38,6 +38,18 @@ bool gk_store_has(const struct gk_store *store, const char *path)
     return false;
 }
 
+int gk_store_add(struct gk_store *store, const struct gk_input *input, struct gk_error *err)
+{
+    struct gk_input copy;
+
+    GK_TRY(gk_input_copy(input, &copy, err));
+    gk_buffer_append(&store->files, &copy, sizeof copy);
+    if (!store->files.failed)
+        return 0;
+    gk_input_free(&copy);
+    return gk_fail_memory(err);
+}
+
 static int pull_file(struct gk_stream *stream, void *out, size_t room, size_t *got, struct gk_error *err)
 {
     struct file_stream *file = (struct file_stream *)stream;

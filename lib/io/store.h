@@ -17,6 +17,9 @@ struct gk_store {
 const struct gk_input *gk_store_file(const struct gk_store *store, size_t index);
 bool gk_store_has(const struct gk_store *store, const char *path);
 
+/* Notes a file that was read by other means. */
+int gk_store_add(struct gk_store *store, const struct gk_input *input, struct gk_error *err);
+
 /* Calls USE with the bytes of PATH, which is at LOCATION: standard input, a pipe, a file, or all the parts of
  * a file that was cut up. */
 int gk_store_open(struct gk_store *store, const char *path, const char *location, gk_stream_fn *use,

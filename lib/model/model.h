@@ -31,6 +31,12 @@ static inline const char *gk_tensor_path(const struct gk_model *model, const str
     return model->shards[tensor->file].input.path;
 }
 
+/* Whether its keys and tensors are what its files hold, as a GGUF reader would find them. */
+static inline bool gk_is_stored_as_gguf(const struct gk_model *model)
+{
+    return !model->shards[0].header.file.is_safetensors;
+}
+
 /* Rows in each matrix of a stack, such as one expert's. */
 static inline uint64_t gk_slice_rows(const struct gk_tensor *tensor)
 {

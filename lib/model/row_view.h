@@ -1,31 +1,27 @@
-/* A tensor whose rows are picked from others of its type and row length. That is how one is permuted, split
- * from a fused tensor, or stacked from a tensor for each expert. */
+/* Views that move whole rows, and so work on any type. That is how a tensor is permuted, split from a fused
+ * one, or stacked from one for each expert. The caller sees to it that the numbers suit the shape. */
 #ifndef GK_MODEL_ROW_VIEW_H
 #define GK_MODEL_ROW_VIEW_H
 
 #include "model/tensor.h"
 
-/* ROWS rows of one source, which follow each other in the view too. */
-struct gk_row_run {
-    size_t source;
-    uint64_t row, rows;
+/* In every PERIOD of indices, the A * B * C from OFFSET on go from the order [a][b][c] to [b][a][c]. */
+struct gk_swap {
+    uint64_t period, offset, a, b, c;
 };
 
-/* The run that starts at the view's row ROW, which is at least one row long. */
-typedef struct gk_row_run gk_pick_rows_fn(const struct gk_tensor *tensor, uint64_t parameter, uint64_t row);
+/* The index whose value goes to INDEX. */
+uint64_t gk_swapped_from(const struct gk_swap *swap, uint64_t index);
 
-/* Makes TENSOR, which has its name and shape, such a view. The sources are copied, and their names must last
- * as long as the model. */
-int gk_make_row_view(struct gk_model *model, struct gk_tensor *tensor, const struct gk_tensor *sources,
-                     size_t count, gk_pick_rows_fn *pick, uint64_t parameter, struct gk_error *err);
+int gk_view_swap_rows(struct gk_model *model, struct gk_tensor *tensor, struct gk_swap swap,
+                      struct gk_error *err);
 
-/* The sources one after another. */
-gk_pick_rows_fn gk_pick_stacked;
+/* Keeps COUNT rows of every PERIOD, from OFFSET on. PERIOD divides the rows of one matrix. */
+int gk_view_pick(struct gk_model *model, struct gk_tensor *tensor, uint64_t period, uint64_t offset,
+                 uint64_t count, struct gk_error *err);
 
-/* The one source from its row PARAMETER on. */
-gk_pick_rows_fn gk_pick_from;
-
-/* The one source, in heads of PARAMETER rows, with the two halves of each head interleaved. */
-gk_pick_rows_fn gk_pick_interleaved;
+/* Makes *OUT one matrix of all the rows of SOURCES, which have one type and row length, and are copied. */
+int gk_view_join(struct gk_model *model, const struct gk_tensor *sources, size_t count, struct gk_tensor *out,
+                 struct gk_error *err);
 
 #endif

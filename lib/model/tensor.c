@@ -46,8 +46,16 @@ struct gk_extent gk_extent_of(const struct gk_type *type, uint64_t row_length, s
 int gk_tensor_check_unchanged(const struct gk_model *model, const struct gk_tensor *tensor,
                               struct gk_error *err)
 {
-    for (size_t i = 0; tensor->view && i < tensor->view->source_count; i++)
-        GK_TRY(gk_tensor_check_unchanged(model, &tensor->view->sources[i], err));
+    size_t checked = tensor->file;
+
+    /* Hundreds of experts lie in a few files. */
+    for (size_t i = 0; tensor->view && i < tensor->view->source_count; i++) {
+        const struct gk_tensor *source = &tensor->view->sources[i];
+
+        if (source->view || source->file != checked)
+            GK_TRY(gk_tensor_check_unchanged(model, source, err));
+        checked = source->file;
+    }
     return gk_input_check_unchanged(&model->shards[tensor->file].input, err);
 }
 

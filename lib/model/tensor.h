@@ -11,10 +11,12 @@ struct gk_window {
     uint32_t rows, cols;
 };
 
+/* As gk_tensor_read. */
+typedef int gk_view_fn(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
+                       struct gk_reader *reader, uint8_t *out, struct gk_error *err);
+
 struct gk_view {
-    /* As gk_tensor_read. */
-    int (*read)(const struct gk_model *model, const struct gk_tensor *tensor, struct gk_window window,
-                struct gk_reader *reader, uint8_t *out, struct gk_error *err);
+    gk_view_fn *read;
 
     /* The tensors that it reads, which need not be among the model's. With none, it reads the bytes at its
      * own tensor's offset. */

@@ -17,7 +17,7 @@ bool gk_keeps_split_keys(const struct gk_plan *plan)
     bool has_same_files = !gk_is_resplit(plan->request.recipe) &&
                           (plan->request.recipe->flags & GK_RECIPE_KEEP_SPLIT || model->shard_count == 1);
 
-    return gk_is_verbatim(plan->request.recipe) && model->has_keys && has_same_files &&
+    return gk_is_verbatim(plan->request.recipe) && gk_is_stored_as_gguf(model) && has_same_files &&
            plan->tensor_count == model->tensor_count;
 }
 

@@ -153,9 +153,11 @@ void gk_verify_loading(const struct gk_verification *verification)
                        gk_verified_path(verification));
     if (!gk_is_for_llama(&facts))
         return;
-    for (size_t i = 0; i < verification->model->shard_count; i++)
-        check_file(verification, gk_model_file(verification->model, i));
-    check_storage(verification);
+    if (gk_is_stored_as_gguf(verification->model)) {
+        for (size_t i = 0; i < verification->model->shard_count; i++)
+            check_file(verification, gk_model_file(verification->model, i));
+        check_storage(verification);
+    }
     check_keys(verification, &facts);
     check_tensors(verification, &facts);
     warn_of_types(verification);

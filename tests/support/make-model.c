@@ -1,6 +1,7 @@
 /* make-model [--sparse] [--seed N] OUTPUT <SKELETON
  *
- * Writes the GGUF file that a skeleton describes. Cells are separated by tabs, and # starts a comment line.
+ * Writes the GGUF or safetensors file that a skeleton describes. Cells are separated by tabs, and # starts a
+ * comment line.
  *
  *     kv      KEY   TYPE  VALUE                TYPE: u32, f32, bool, str and so on, or [TYPE] with commas
  *     tensor  NAME  TYPE  NE0,NE1,...  [DATA]  DATA: a file of its bytes, or "importance" for F32
@@ -13,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "format/gguf/write.h"
+#include "format/formats.h"
 #include "model/value.h"
 #include "synth.h"
 
@@ -161,7 +162,8 @@ static void write_model(const char *path, bool sparse, uint64_t seed)
     struct gk_error why;
     uint64_t bytes;
 
-    if (gk_gguf_write(&header, "the skeleton", &metadata, placed, count, &bytes, &why))
+    if (gk_format_to_write(path, &(size_t){ strlen(path) })
+            ->write_header(&header, "the skeleton", &metadata, placed, count, &bytes, &why))
         errx(2, "%s", why.message);
     fwrite(header.bytes, 1, header.size, out);
     for (size_t i = 0; i < count; i++)

@@ -166,11 +166,14 @@ static bool is_name(const char *text)
 /* The configuration's name comes last, since a fine-tune keeps that of its base there. */
 static int find_id(const struct card *card, const json_t *config, char id[GK_ID_BYTES], struct gk_error *err)
 {
-    const char *given = gk_base_name(card->folder->path), *saved = gk_json_text(config, "_name_or_path");
+    const struct gk_folder *folder = card->folder;
+    const char *place = folder->is_archived ? folder->name : folder->path;
+    const char *given = gk_base_name(place), *saved = gk_json_text(config, "_name_or_path");
     bool is_commit = strlen(given) == 40 && !given[strspn(given, "0123456789abcdef")];
-    char *path = is_commit || !given[strspn(given, ".")] ? realpath(card->folder->path, NULL) : NULL;
+    char *path =
+        !folder->is_archived && (is_commit || !given[strspn(given, ".")]) ? realpath(place, NULL) : NULL;
 
-    if (!path && !(path = strdup(card->folder->path)))
+    if (!path && !(path = strdup(place)))
         return gk_fail_memory(err);
     name_path(path, id);
     free(path);

@@ -50,7 +50,65 @@ void gk_folder_free(struct gk_folder *folder)
         free_file(file_at(folder, i));
     gk_buffer_free(&folder->files);
     free(folder->path);
-    folder->path = NULL;
+    free(folder->name);
+    folder->path = folder->name = NULL;
+}
+
+static struct gk_folder_file *file_named(const struct gk_folder *folder, const char *name)
+{
+    size_t index = 0;
+
+    while (file_at(folder, index) && strcmp(file_at(folder, index)->name, name) != 0)
+        index++;
+    return file_at(folder, index);
+}
+
+int gk_folder_adopt(struct gk_folder *folder, const char *name, struct gk_input input, struct gk_error *err)
+{
+    struct gk_folder_file *file = file_named(folder, name);
+
+    if (file) {
+        gk_input_free(&file->input);
+        file->input = input;
+        return 0;
+    }
+    if (!(file = malloc(sizeof *file))) {
+        gk_input_free(&input);
+        return gk_fail_memory(err);
+    }
+    *file = (struct gk_folder_file){ strdup(name), input };
+    if (file->name)
+        gk_buffer_append(&folder->files, &file, sizeof(void *));
+    if (file->name && !folder->files.failed)
+        return 0;
+    free_file(file);
+    return gk_fail_memory(err);
+}
+
+/* What follows SUBFOLDER in NAME, or NULL if it is not within it. */
+static const char *name_within(const char *name, const char *subfolder)
+{
+    size_t size = strlen(subfolder);
+
+    return !size ? name : strncmp(name, subfolder, size) == 0 && name[size] == '/' ? name + size + 1 : NULL;
+}
+
+void gk_folder_enter(struct gk_folder *folder, const char *subfolder)
+{
+    struct gk_folder_file *file;
+    size_t kept = 0;
+
+    for (size_t i = 0; (file = file_at(folder, i)); i++) {
+        const char *name = name_within(file->name, subfolder);
+
+        if (!name) {
+            free_file(file);
+            continue;
+        }
+        memmove(file->name, name, strlen(name) + 1);
+        ((void **)folder->files.bytes)[kept++] = file;
+    }
+    folder->files.size = kept * sizeof(void *);
 }
 
 /* Some names come from the folder's own files. */
@@ -64,8 +122,7 @@ static int locate(const struct gk_folder *folder, const char *name, char **path,
     return asprintf(path, "%s/%s", folder->path, name) < 0 ? gk_fail_memory(err) : 0;
 }
 
-static int add_file(struct gk_folder *folder, const char *name, const char *path, const struct gk_input **out,
-                    struct gk_error *err)
+static int add_file(struct gk_folder *folder, const char *name, const char *path, struct gk_error *err)
 {
     struct stat entry;
 
@@ -74,19 +131,11 @@ static int add_file(struct gk_folder *folder, const char *name, const char *path
     if (stat(path, &entry) && errno == ENOENT)
         return gk_fail(err, GK_ESYSTEM, "%s: is a link to a file that is gone; download it again", path);
 
-    struct gk_folder_file *file = calloc(1, sizeof *file);
-    if (!file)
-        return gk_fail_memory(err);
-
-    int status = gk_input_init(&file->input, path, err);
-    if (!status && (file->name = strdup(name)))
-        gk_buffer_append(&folder->files, &file, sizeof(void *));
-    if (!status && (!file->name || folder->files.failed))
-        status = gk_fail_memory(err);
-    if (status)
-        free_file(file);
-    else
-        *out = &file->input;
+    struct gk_input input = { 0 };
+    int status = gk_input_init(&input, path, err);
+    if (!status)
+        return gk_folder_adopt(folder, name, input, err);
+    gk_input_free(&input);
     return status;
 }
 
@@ -96,16 +145,38 @@ int gk_folder_find(struct gk_folder *folder, const char *name, const struct gk_i
     char *path;
 
     *out = NULL;
-    for (size_t i = 0; file_at(folder, i); i++)
-        if (strcmp(file_at(folder, i)->name, name) == 0) {
-            *out = &file_at(folder, i)->input;
-            return 0;
-        }
-    GK_TRY(locate(folder, name, &path, err));
+    if (!folder->is_archived && !file_named(folder, name)) {
+        GK_TRY(locate(folder, name, &path, err));
 
-    int status = add_file(folder, name, path, out, err);
-    free(path);
-    return status;
+        int status = add_file(folder, name, path, err);
+        free(path);
+        GK_TRY(status);
+    }
+
+    const struct gk_folder_file *file = file_named(folder, name);
+    *out = file ? &file->input : NULL;
+    return 0;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int list_archived(const struct gk_folder *folder, const char *subfolder, struct gk_buffer *names,
+                         struct gk_error *err)
+{
+    size_t before = names->size;
+
+    for (size_t i = 0; file_at(folder, i); i++) {
+        const char *name = name_within(file_at(folder, i)->name, subfolder);
+
+        if (name && !strchr(name, '/'))
+            GK_TRY(gk_keep_string(names, strdup(name), err));
+    }
+    if (names->size > before)
+        qsort(names->bytes + before, (names->size - before) / sizeof(char *), sizeof(char *), by_text);
+    return 0;
 }
 
 static int is_visible(const struct dirent *entry)
@@ -124,6 +195,8 @@ int gk_folder_list(struct gk_folder *folder, const char *subfolder, struct gk_bu
     struct dirent **entries = NULL;
     char *path;
 
+    if (folder->is_archived)
+        return list_archived(folder, subfolder, names, err);
     GK_TRY(locate(folder, subfolder, &path, err));
 
     int count = scandir(path, &entries, is_visible, by_name);

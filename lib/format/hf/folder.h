@@ -12,6 +12,10 @@ struct gk_folder {
     char *path;                            /* for messages; it ends in no slash */
     const struct gk_open_options *options; /* where warnings go */
     struct gk_buffer files;                /* struct gk_folder_file *: those found so far */
+
+    /* In an archive, it has all its files from the start, and a name that its path does not show. */
+    bool is_archived;
+    char *name;
 };
 
 struct gk_folder_file {
@@ -26,6 +30,11 @@ void gk_folder_free(struct gk_folder *folder);
 
 /* NULL past the last one. No output may replace these. */
 const struct gk_folder_file *gk_folder_file(const struct gk_folder *folder, size_t index);
+
+/* For an archive. The first takes INPUT over, even on failure, and replaces any file of that name. The second
+ * keeps only what is in SUBFOLDER, under the names that it has there. */
+int gk_folder_adopt(struct gk_folder *folder, const char *name, struct gk_input input, struct gk_error *err);
+void gk_folder_enter(struct gk_folder *folder, const char *subfolder);
 
 /* Only these two look at the directory. *OUT lasts as long as FOLDER. SUBFOLDER is "" for the top, and the
  * names in it are appended to NAMES, a buffer of strings, sorted and without the hidden ones. */

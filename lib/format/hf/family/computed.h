@@ -1,0 +1,24 @@
+/* The keys that a family's row cannot give as a list. */
+#ifndef GK_FORMAT_HF_FAMILY_COMPUTED_H
+#define GK_FORMAT_HF_FAMILY_COMPUTED_H
+
+#include "format/hf/family/draft.h"
+
+/* For those where llama.cpp has every second or fourth block full, whatever the file says. */
+void gk_finish_alternating(struct gk_draft *draft);
+void gk_finish_olmo(struct gk_draft *draft);
+
+void gk_finish_bert(struct gk_draft *draft);
+void gk_finish_delta(struct gk_draft *draft);
+void gk_finish_gemma3(struct gk_draft *draft);
+void gk_finish_gemma4(struct gk_draft *draft);
+void gk_finish_granite_hybrid(struct gk_draft *draft);
+void gk_finish_indexed(struct gk_draft *draft);
+void gk_finish_latent(struct gk_draft *draft);
+void gk_finish_lfm2(struct gk_draft *draft);
+void gk_finish_modern_bert(struct gk_draft *draft);
+void gk_finish_nemotron(struct gk_draft *draft);
+void gk_finish_qwen3_vl(struct gk_draft *draft);
+void gk_finish_smollm3(struct gk_draft *draft);
+
+#endif

@@ -1,0 +1,13 @@
+/* config.json as one flat object of settings, whichever version of transformers spelt it. */
+#ifndef GK_FORMAT_HF_FAMILY_SETTINGS_H
+#define GK_FORMAT_HF_FAMILY_SETTINGS_H
+
+#include "format/hf/family/draft.h"
+
+/* Lays the text model's settings over the rest, and refuses weights that are already quantized. */
+void gk_read_settings(struct gk_draft *draft);
+
+/* Once the family is known: fills in its defaults, and refuses what llama.cpp lacks. */
+void gk_complete_settings(struct gk_draft *draft);
+
+#endif

@@ -1,0 +1,113 @@
+"""Compares llama.cpp, on what we make of a tiny model of each family, with transformers. Prints TAP.
+
+Arguments limit it to the cases whose names have one of them.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from compare import check, done
+from llama_model import results
+from tiny_models import CASES, VOCABULARY, Case, build, edit_config, edit_tensors
+
+TOKENS = [4 + 37 * place % (VOCABULARY - 4) for place in range(24)]
+
+
+def save(case: Case, model: Any, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    kind = "fallback" if "Gemma4" in case.name else "bytes"
+    subprocess.run(["tiny-tokenizer", kind, folder], check=True)
+    model.save_pretrained(folder)
+    if case.edit:
+        case.edit(folder)
+
+
+@edit_config
+def respell(config: dict[str, Any]) -> None:
+    """As transformers 4 wrote it."""
+    config = config.get("text_config", config)
+    rope = config.pop("rope_parameters", None) or {}
+    if "per_layer_config" in config:
+        config["rope_parameters"] = rope
+        full = next(iter(config.pop("per_layer_config").values()))
+        config["global_head_dim"] = full["head_dim"]
+        config["num_global_key_value_heads"] = full.get("num_key_value_heads")
+    elif rope:
+        if "sliding_attention" in rope:
+            config["rope_local_base_freq"] = rope["sliding_attention"]["rope_theta"]
+            rope = rope["full_attention"]
+        config |= {name: rope.pop(name) for name in ("rope_theta", "partial_rotary_factor") if name in rope}
+        rope["type"] = rope.pop("rope_type")
+        config["rope_scaling"] = None if rope == {"type": "default"} else rope
+    if "layers_block_type" in config:
+        letters = {"linear_attention": "M", "full_attention": "*", "mlp": "-", "moe": "E"}
+        config["hybrid_override_pattern"] = "".join(map(letters.get, config.pop("layers_block_type")))
+    if "mamba_d_state" in config:
+        config["layer_types"] = ["mamba" if "linear" in kind else "attention" for kind in config["layer_types"]]
+
+
+@edit_tensors
+def narrow(tensors: dict[str, torch.Tensor]) -> None:
+    tensors |= {name: data.bfloat16() for name, data in tensors.items()}
+
+
+def convert(source: Path, kind: str, name: str) -> Path:
+    output = Path(name + ".gguf")
+    output.unlink(missing_ok=True)
+    options = ["--quiet", "--device", "cpu", "--threads", "1", "-t", kind, "-o", output]
+    run = subprocess.run(["gguf-convert", *options, source], capture_output=True, text=True)
+    if run.returncode:
+        raise ValueError(run.stderr)
+    return output
+
+
+def expected(case: Case, model: Any) -> tuple[str, torch.Tensor]:
+    ids = torch.tensor([TOKENS])
+    if "Classification" in case.name:
+        return "pooled", model(ids).logits[0]
+    if "MaskedLM" in case.name or case.name == "Qwen3Model" or "ert" in case.name:
+        return "states", model.base_model(ids).last_hidden_state[0]
+    decoding = dict(decoder_input_ids=ids) if model.config.is_encoder_decoder else {}
+    return "logits", model(ids, use_cache=False, **decoding).logits[0]
+
+
+def try_case(case: Case, name: str) -> None:
+    model, folder = build(case), Path("tiny")
+    save(case, model, folder)
+    kind, wanted = expected(case, model)
+    whole = convert(folder, "F32", "whole")
+    error = float((results(whole, TOKENS, kind, wanted.shape) - wanted).norm() / wanted.norm())
+    check(error < case.error, f"{name}: llama.cpp gives the same {kind}, to {error:.0e}")
+
+    respell(folder)
+    same = convert(folder, "F32", "old").read_bytes() == whole.read_bytes()
+    check(same, f"{name}: the older spelling gives the same file", json.loads((folder / "config.json").read_text()))
+
+    narrow(folder)
+    direct = convert(folder, "Q4_0", "direct").read_bytes()
+    same = direct == convert(convert(folder, "BF16", "half"), "Q4_0", "indirect").read_bytes()
+    check(same, f"{name}: quantizing the folder gives what quantizing its BF16 conversion does")
+
+
+def main() -> None:
+    transformers.logging.disable_progress_bar()
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    for case in CASES:
+        name = case.name + (f", {case.label}" if case.label else "")
+        try:
+            if any(word in name for word in sys.argv[1:] or [""]):
+                try_case(case, name)
+        except ValueError as error:
+            check(False, f"{name}: converts and loads", str(error))
+    done()
+
+
+if __name__ == "__main__":
+    main()
