@@ -24,7 +24,7 @@ EXTRA_DIST += \
 	tests/bench/divergence.sh \
 	tests/bench/fisher.py \
 	tests/bench/fit_harm.py \
-	tests/bench/hf_to_gguf.py \
+	tests/bench/folder \
 	tests/bench/ik-quality \
 	tests/bench/importance-bound \
 	tests/bench/planning \

@@ -33,7 +33,7 @@ def layers(*kinds: str) -> Config:
     return {"layer_types": [kind + "_attention" for kind in kinds], "num_hidden_layers": len(kinds)}
 
 
-GELU = 3e-3
+GELU = 2e-3
 COMMON = dict(
     vocab_size=VOCABULARY,
     hidden_size=64,
@@ -181,8 +181,8 @@ CASES = [
     causal("Llama", rope("linear", factor=2.0), label="linear"),
     causal("Mistral", WIDE, dict(sliding_window=None)),
     causal("Mixtral", LOCAL),
-    causal("Gemma4", GEMMA4, dict(num_kv_shared_layers=2, use_double_wide_mlp=True), error=6e-3),
-    seeing("Gemma4", GEMMA4_EXPERTS, {}, error=6e-3),
+    causal("Gemma4", GEMMA4, dict(num_kv_shared_layers=2, use_double_wide_mlp=True), error=4e-3),
+    seeing("Gemma4", GEMMA4_EXPERTS, {}, error=4e-3),
     causal("Qwen3Moe", WIDE, QWEN_EXPERTS),
     causal("Qwen2"),
     causal("Qwen2", rope("yarn", **YARN, attention_factor=1.4), label="attention_factor"),
@@ -195,7 +195,7 @@ CASES = [
         dict(vision_config=dict(TOWER, image_size=32, patch_size=8), mm_tokens_per_image=4),
         error=GELU,
     ),
-    causal("GptOss", WIDE, LOCAL, rope("yarn", **YARN, truncate=True), dict(sliding_window=8), error=GELU),
+    causal("GptOss", WIDE, LOCAL, rope("yarn", **YARN, truncate=True), dict(sliding_window=8)),
     causal("Ministral3", WIDE, rope("yarn", factor=16.0, original_max_position_embeddings=8, mscale=1.0, mscale_all_dim=1.0, llama_4_scaling_beta=0.1)),
     seeing("Mistral3", dict(WIDE, model_type="mistral", sliding_window=None), dict(vision_config=dict(TOWER, head_dim=8), tie_word_embeddings=False)),
     causal("Glm4Moe", WIDE, ROUTED, dict(attention_bias=True, use_qk_norm=True), edit=add_glm_mtp),
@@ -245,7 +245,7 @@ CASES = [
     causal("GPTNeoX", UNGROUPED, error=GELU),
     causal("GPTNeoX", UNGROUPED, dict(use_parallel_residual=False), error=GELU, label="serial"),
     Case("T5ForConditionalGeneration", T5, GELU),
-    Case("T5ForConditionalGeneration", dict(T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False, num_decoder_layers=3), GELU, "gated"),
+    Case("T5ForConditionalGeneration", dict(T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False, num_layers=3, num_decoder_layers=2), GELU, "gated"),
 ]
 
 

@@ -7,7 +7,6 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "format/hf/bounds.h"
 #include "model/bounds.h"
 
 /* Spellings that mean the same in every family. */
@@ -106,7 +105,7 @@ static void take_apart(const struct gk_draft *draft, const char *name, struct pa
 uint32_t gk_blocks_in(struct gk_draft *draft, enum gk_stack stack)
 {
     if (stack == GK_IN_DECODER)
-        return GK_MIN(gk_setting_count(draft, "num_decoder_layers", draft->blocks), GK_MAX_BLOCKS);
+        return gk_setting_count(draft, "num_decoder_layers", draft->blocks);
     return stack == GK_AT_TOP ? 1 : draft->blocks + draft->mtp_blocks;
 }
 
@@ -207,6 +206,8 @@ void gk_match_tensors(struct gk_draft *draft, struct gk_buffer *matches)
     size_t in_towers = 0, in_mtp = 0;
     struct parts parts;
 
+    if (draft->family->decoder && gk_setting_count(draft, "num_decoder_layers", 0) > draft->blocks)
+        gk_refuse_value(draft, "num_decoder_layers");
     draft->mtp_blocks = has_mtp && draft->family->traits & GK_KEEPS_MTP;
     for (size_t i = 0; i < draft->model->tensor_count && !draft->status; i++) {
         const struct gk_tensor *source = draft->model->tensors[i];
