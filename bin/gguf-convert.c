@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/progress.h"
@@ -90,11 +91,23 @@ static bool is_checkpoint_file(const char *path)
            (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".safetensors") == 0);
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
 static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
     bool last_may_be_output = request->positional && !request->writing.output && request->file_count > 1 &&
                               !is_checkpoint_file(last);
+
+    /* Reading a tokenizer takes about as long as starting a GPU. */
+    if (is_folder(request->files[0]))
+        start_device();
+
     int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
 
     if (!status && last_may_be_output && !is_another_input(request, *out, last))

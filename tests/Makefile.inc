@@ -62,6 +62,7 @@ SHELL_TESTS = \
 	tests/families.sh \
 	tests/fidelity.sh \
 	tests/folder-faults.sh \
+	tests/folders-published.sh \
 	tests/folders.sh \
 	tests/fuzzed.sh \
 	tests/gpu-faults.sh \
@@ -125,7 +126,7 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
-	tests/hf/families.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
+	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
 	tests/hf/folders.sh tests/support/tiny-tokenizer
 
 include tests/bench/Makefile.inc

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -288,10 +289,43 @@ int open_model(const char *const *paths, size_t count, struct gk_model **out, st
     return (int)err->status;
 }
 
+static struct {
+    pthread_t thread;
+    bool is_running;
+    struct gk_device *device;
+    struct gk_error err;
+    int status;
+} starting;
+
+static void *open_named_device(void *unused)
+{
+    starting.status = gk_device_open(tool.device ? tool.device : "auto", tool.threads, &starting.device, &starting.err);
+    return unused;
+}
+
+void start_device(void)
+{
+    starting.is_running = pthread_create(&starting.thread, NULL, open_named_device, NULL) == 0;
+}
+
+static int await_device(void)
+{
+    if (starting.is_running)
+        pthread_join(starting.thread, NULL);
+    else
+        open_named_device(NULL);
+    starting.is_running = false;
+    return starting.status;
+}
+
 int open_device(struct gk_device **out, struct gk_error *err)
 {
-    int status = gk_device_open(tool.device ? tool.device : "auto", tool.threads, out, err);
+    int status = await_device();
 
+    if (status)
+        *err = starting.err;
+    else
+        *out = starting.device;
     if (!status)
         note("device %s (%s)", gk_device_name(*out), gk_device_description(*out));
     return status;
@@ -299,6 +333,8 @@ int open_device(struct gk_device **out, struct gk_error *err)
 
 int finish(int status)
 {
+    if (starting.is_running && await_device() == 0)
+        gk_device_close(starting.device);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     complain("cannot write to standard output: %s", strerror(errno));

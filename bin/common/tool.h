@@ -90,6 +90,9 @@ int open_either_model(const char *const *paths, size_t count, struct gk_model **
 int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err);
 
 /* Opens the device that the options ask for, and says which it is. */
+
+/* Starts what open_device will return, in another thread, while this one has slow work of its own. */
+void start_device(void);
 int open_device(struct gk_device **out, struct gk_error *err);
 
 /* What main returns: STATUS, or trouble if the results could not be written. */

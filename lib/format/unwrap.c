@@ -100,6 +100,18 @@ static const char *short_name(const struct gk_stream *member)
     return member->name + (strncmp(member->name, "./", 2) ? 0 : 2);
 }
 
+/* NULL for a member that is passed by. */
+static const struct gk_format *format_of_member(struct unwrapping *unwrapping, struct gk_text start)
+{
+    const struct gk_format *format = gk_format_of(start, unwrapping->options);
+
+    /* A checkpoint may lie beside the GGUF file that was made from it, so it has to be asked for. */
+    if (format && (format->has_keys || unwrapping->options->architecture || unwrapping->options->member))
+        return format;
+    unwrapping->store->has_other_members = true;
+    return NULL;
+}
+
 static int note_member(struct unwrapping *unwrapping, const char *name, struct gk_error *err)
 {
     if (unwrapping->first_member && !gk_name_one_model(unwrapping->first_member, name))
@@ -122,11 +134,9 @@ static int take_member(void *context, struct gk_stream *member, struct gk_error 
         !(unwrapping->wrapped_member = strdup(name)))
         return gk_fail_memory(err);
 
-    const struct gk_format *format = gk_format_of(start, unwrapping->options);
-    if (!format) {
-        unwrapping->store->has_other_members = true;
+    const struct gk_format *format = format_of_member(unwrapping, start);
+    if (!format)
         return 0;
-    }
     GK_TRY(note_member(unwrapping, name, err));
     if (asprintf(&shown, "%s(%s)", unwrapping->archive, name) < 0)
         return gk_fail_memory(err);
@@ -177,11 +187,9 @@ static int take_kept(struct unwrapping *unwrapping, const struct gk_folder_file 
     if (file->input.bytes)
         GK_TRY(gk_input_sniff(&file->input, bytes, &start, err));
 
-    const struct gk_format *format = gk_format_of(start, unwrapping->options);
-    if (!format) {
-        unwrapping->store->has_other_members = true;
+    const struct gk_format *format = format_of_member(unwrapping, start);
+    if (!format)
         return 0;
-    }
     GK_TRY(note_member(unwrapping, file->name, err));
     GK_TRY(gk_input_copy(&file->input, &input, err));
     return unwrapping->take(unwrapping->context, format, input, err);

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What the benchmarks of KL divergence share. Models are F16 files: see hf_to_gguf.py.
+# What the benchmarks of KL divergence share. Models are F16 files, as gguf-convert -t F16 makes of a folder.
 # The text is Debian's fortunes package: some of its subjects calibrate, and others evaluate.
 # TOKENS sets how much is evaluated. CACHE names a folder that keeps what does not depend on gguf-convert.
 # shellcheck source=tests/bench/common.sh

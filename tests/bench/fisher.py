@@ -5,15 +5,16 @@ Small independent errors e in the weights cost a KL divergence of sum(F * e**2) 
 square of the gradient for tokens drawn from the model's own predictions. This writes F, under GGUF's names. A
 tied embedding gets one F as a table and one as the output matrix.
 
-Needs: what hf_to_gguf.py needs, with torch and transformers
+Needs: torch and transformers, and gguf-convert on the PATH
 """
 
 import argparse
+import subprocess
+import tempfile
 from pathlib import Path
 
 import torch
-from hf_to_gguf import gguf_tensors
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 CONTEXT = 128
@@ -35,7 +36,8 @@ def main() -> None:
     matrices = {name: weights for name, weights in model.named_parameters() if weights.ndim == 2}
     sums = {name: torch.zeros_like(weights) for name, weights in matrices.items()}
 
-    tokens = AutoTokenizer.from_pretrained(args.model)(args.text.read_text("latin-1"), return_tensors="pt")
+    tokenizer = AutoTokenizer.from_pretrained(args.model)
+    tokens = tokenizer(args.text.read_text("latin-1"), return_tensors="pt")
     starts = torch.linspace(0, tokens.input_ids.shape[1] - CONTEXT, args.contexts).long()
     for start in starts:
         logits = model(tokens.input_ids[:, start : start + CONTEXT], logits_to_keep=SCORED).logits[0]
@@ -44,8 +46,16 @@ def main() -> None:
         for name, gradient in zip(matrices, gradients, strict=True):
             sums[name].addcmul_(gradient, gradient, value=1 / (args.contexts * SCORED))
 
-    arrays = {name: total.numpy() for name, total in sums.items()}
-    save_file({name: data.copy() for name, data in gguf_tensors(arrays, model.config.to_dict())}, args.output)
+    # Converting a model with F for its weights gives each its name and its order of rows.
+    for name, total in sums.items():
+        matrices[name].data = total
+    model.config.tie_word_embeddings = False
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        converted = Path(folder, "converted.safetensors")
+        subprocess.run(["gguf-convert", "--quiet", "-t", "F32", "-o", converted, folder], check=True)
+        save_file({name: data for name, data in load_file(converted).items() if data.ndim == 2}, args.output)
 
 
 if __name__ == "__main__":

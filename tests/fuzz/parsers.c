@@ -1,5 +1,5 @@
 /* Gives one input to one of our parsers, and then uses what came out as the tools would. Errors are fine;
- * crashes, leaks and hangs are not. $PARSER is model, safetensors, imatrix, recipe or folder. */
+ * crashes, leaks and hangs are not. $PARSER is model, safetensors, imatrix, recipe, folder or config. */
 #include "parsers.h"
 
 #include <err.h>
@@ -170,6 +170,16 @@ static bool parse_folder(int fd)
     return !failed && !warnings;
 }
 
+/* The linked file is the config.json of a whole model. */
+static bool parse_config(int fd)
+{
+    const char *path = getenv("FOLDER");
+
+    if (!path || dup2(fd, LINKED_FD) < 0)
+        errx(2, "$FOLDER must name a Hugging Face folder");
+    return parse_model(path, NULL);
+}
+
 bool parse(const uint8_t *bytes, size_t size)
 {
     const char *parser = getenv("PARSER");
@@ -182,6 +192,7 @@ bool parse(const uint8_t *bytes, size_t size)
 
     bool parsed = strcmp(parser, "imatrix") == 0  ? parse_imatrix(path)
                   : strcmp(parser, "folder") == 0 ? parse_folder(fd)
+                  : strcmp(parser, "config") == 0 ? parse_config(fd)
                   : strcmp(parser, "recipe") == 0
                       ? parse_recipe(path, text)
                       : parse_model(path, strcmp(parser, "model") ? "flux" : NULL);

@@ -1,0 +1,60 @@
+"""Published models convert, and llama.cpp computes from them what transformers does. Prints TAP.
+
+They are downloaded only if REQUIRE_DOWNLOADS is set. Arguments name other models to try instead.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+import transformers
+from compare import check, done
+from families import convert
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import LocalEntryNotFoundError
+from llama_model import results
+
+MODELS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "openai-community/gpt2",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "google/flan-t5-small",
+]
+
+
+def fetch(model: str) -> Path:
+    """The folder is the one in the hub's cache."""
+    names = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+    for name in names + ["modules.json", "1_Pooling/config.json"] * model.startswith("sentence"):
+        path = hf_hub_download(model, name, local_files_only=not os.environ.get("REQUIRE_DOWNLOADS"))
+    return Path(path.removesuffix(name))
+
+
+def try_model(name: str, folder: Path) -> None:
+    config = transformers.AutoConfig.from_pretrained(folder)
+    model = getattr(transformers, config.architectures[0]).from_pretrained(folder, dtype=torch.float32)
+    ids = transformers.AutoTokenizer.from_pretrained(folder)("Paris is the capital of", return_tensors="pt").input_ids
+    outputs = model(ids, **(dict(decoder_input_ids=ids) if config.is_encoder_decoder else {}))
+    if "logits" in outputs:
+        kind, wanted = "logits", outputs.logits[0]
+    else:
+        kind, wanted = "pooled", outputs.last_hidden_state[0].mean(0)
+    found = results(convert(folder, "F32", "whole"), ids[0].tolist(), kind, wanted.shape)
+    error = float((found - wanted).norm() / wanted.norm())
+    check(error < 2e-3, f"{name}: llama.cpp gives the same results, to {error:.0e}")
+
+
+def main() -> None:
+    transformers.logging.disable_progress_bar()
+    torch.set_grad_enabled(False)
+    for name in sys.argv[1:] or MODELS:
+        try:
+            try_model(name, fetch(name))
+        except LocalEntryNotFoundError:
+            check(not os.environ.get("REQUIRE_DOWNLOADS"), f"{name} # SKIP it has not been downloaded")
+    done()
+
+
+if __name__ == "__main__":
+    main()
