@@ -55,6 +55,13 @@ static int make_recipes(struct request *request, struct gk_error *err)
     return status ? status : add_recipes(request, gk_recipe_create_for_bits, request->bits, ", ", err);
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
 /* ggml-model-TYPE.gguf, beside the input. */
 static char *name_default_output(const struct request *request)
 {
@@ -66,7 +73,9 @@ static char *name_default_output(const struct request *request)
     for (char *c = type; *c; c++)
         *c = (char)toupper((unsigned char)*c);
 
-    char *path = new_string("%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input,
+    size_t folder = is_folder(input) ? strlen(input) : slash ? (size_t)(slash + 1 - input) : 0;
+    char *path = new_string("%.*s%sggml-model-%s.gguf", (int)folder, input,
+                            folder && input[folder - 1] != '/' ? "/" : "",
                             request->recipe_count > 1 ? "{type}" : type);
     free(type);
     return path;
@@ -89,13 +98,6 @@ static bool is_checkpoint_file(const char *path)
 
     return tool.opening.architecture && extension && access(path, F_OK) == 0 &&
            (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".safetensors") == 0);
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat file;
-
-    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
 }
 
 static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)

@@ -47,6 +47,8 @@ succeeded "a folder is gguf-verify's reference"
 verify Many
 succeeded 'and passes by itself'
 make-folder Other llama
+run gguf-convert -q Other Q8_0
+is "$(echo Other/*.gguf)" Other/ggml-model-Q8_0.gguf "llama-quantize's default output is in the folder"
 make-model --seed 9 Other/model.safetensors <<END
 $(gguf-info --json --arch any Tiny-1B/model.safetensors |
     jq -r '.tensors[] | ["tensor", .name, .type, (.shape | join(","))] | @tsv')

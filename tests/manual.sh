@@ -16,6 +16,10 @@ sed -n 's/ ([0-9.]*)//g; s/ Ta / /g; s/^\.It \([A-Z0-9_]* [0-9]\)/\1/p' "$srcdir
     awk '{ print $1, 1 * $2, 1 * $3, 1 * $4, 1 * $5 }' | sort >manual
 same_file code manual 'gguf-verify(1) has the table of limits'
 
+sed -n 's/^    { "\([a-z0-9_-]*\)", [A-Z].*/\1/p' "$srcdir/lib/format/hf/family/table.c" | sort -u >code
+sed -n '/^.Sh FAMILIES/,/^.El/s/^.It Cm //p' "$srcdir/man/gguf-hugging-face.7" >manual
+same_file code manual 'gguf-hugging-face(7) has the table of families'
+
 for name in gguf-convert gguf-info gguf-repack gguf-verify; do
     "$name" --help | sed -En 's/^ +(-., )?--([a-z-]*).*/\2/p' | sort -u >code
     sed -n 's/^\.It .*Fl -\([a-z-]*\).*/\1/p' "$srcdir/man/$name.1" | sort >manual
