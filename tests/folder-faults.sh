@@ -93,6 +93,10 @@ END
 stored dense '$a tensor model.visual.patch.weight BF16 8,8'
 warned '1 tensors are for images or sound' 'a vision tower is left out, with a note'
 
+stored dense /lm_head/d
+echo '[]' >m/modules.json && try
+succeeded 'a model of sentence-transformers needs no head'
+
 configured dense '.tie_word_embeddings = true'
 is "$(has_head)" true 'a head that is called tied, but differs, is kept'
 cp -r m tied

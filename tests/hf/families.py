@@ -47,9 +47,11 @@ def respell(config: dict[str, Any]) -> None:
         config["rope_scaling"] = None if rope == {"type": "default"} else rope
     if "layers_block_type" in config:
         letters = {"linear_attention": "M", "full_attention": "*", "mlp": "-", "moe": "E"}
-        config["hybrid_override_pattern"] = "".join(map(letters.get, config.pop("layers_block_type")))
+        config["hybrid_override_pattern"] = "".join(letters[kind] for kind in config.pop("layers_block_type"))
     if "mamba_d_state" in config:
-        config["layer_types"] = ["mamba" if "linear" in kind else "attention" for kind in config["layer_types"]]
+        config["layer_types"] = [
+            "mamba" if "linear" in kind else "attention" for kind in config["layer_types"]
+        ]
 
 
 @edit_tensors
@@ -60,7 +62,7 @@ def narrow(tensors: dict[str, torch.Tensor]) -> None:
 def convert(source: Path, kind: str, name: str) -> Path:
     output = Path(name + ".gguf")
     output.unlink(missing_ok=True)
-    options = ["--quiet", "--device", "cpu", "--threads", "1", "-t", kind, "-o", output]
+    options = ["--quiet", "--device", "cpu", "--threads", "1", "-t", kind, "-o", str(output)]
     run = subprocess.run(["gguf-convert", *options, source], capture_output=True, text=True)
     if run.returncode:
         raise ValueError(run.stderr)
@@ -87,12 +89,23 @@ def try_case(case: Case, name: str) -> None:
 
     respell(folder)
     same = convert(folder, "F32", "old").read_bytes() == whole.read_bytes()
-    check(same, f"{name}: the older spelling gives the same file", json.loads((folder / "config.json").read_text()))
+    check(
+        same,
+        f"{name}: the older spelling gives the same file",
+        json.loads((folder / "config.json").read_text()),
+    )
 
     narrow(folder)
     direct = convert(folder, "Q4_0", "direct").read_bytes()
     same = direct == convert(convert(folder, "BF16", "half"), "Q4_0", "indirect").read_bytes()
     check(same, f"{name}: quantizing the folder gives what quantizing its BF16 conversion does")
+
+    run = subprocess.run(
+        ["gguf-verify", "--device", "cpu", folder, "half.gguf"], capture_output=True, text=True
+    )
+    check(
+        not run.returncode, f"{name}: that conversion is verified against the folder", run.stdout, run.stderr
+    )
 
 
 def main() -> None:

@@ -14,7 +14,10 @@ class ContextParameters(ctypes.Structure):
     """struct llama_context_params, as in b9222."""
 
     _fields_ = [
-        *((name, INT) for name in "context batch micro_batch sequences snapshots threads batch_threads".split()),
+        *(
+            (name, INT)
+            for name in "context batch micro_batch sequences snapshots threads batch_threads".split()
+        ),
         *((name, INT) for name in "kind rope_scaling pooling attention flash_attention".split()),
         ("rope", INT * 8),
         ("callback", POINTER * 2),

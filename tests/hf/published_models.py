@@ -34,7 +34,9 @@ def fetch(model: str) -> Path:
 def try_model(name: str, folder: Path) -> None:
     config = transformers.AutoConfig.from_pretrained(folder)
     model = getattr(transformers, config.architectures[0]).from_pretrained(folder, dtype=torch.float32)
-    ids = transformers.AutoTokenizer.from_pretrained(folder)("Paris is the capital of", return_tensors="pt").input_ids
+    ids = transformers.AutoTokenizer.from_pretrained(folder)(
+        "Paris is the capital of", return_tensors="pt"
+    ).input_ids
     outputs = model(ids, **(dict(decoder_input_ids=ids) if config.is_encoder_decoder else {}))
     if "logits" in outputs:
         kind, wanted = "logits", outputs.logits[0]

@@ -34,7 +34,7 @@ def layers(*kinds: str) -> Config:
 
 
 GELU = 2e-3
-COMMON = dict(
+COMMON: Config = dict(
     vocab_size=VOCABULARY,
     hidden_size=64,
     intermediate_size=96,
@@ -65,7 +65,7 @@ MLA = dict(
     v_head_dim=24,
     first_k_dense_replace=1,
 )
-MULTIPLIERS = dict(
+MULTIPLIERS: Config = dict(
     attention_multiplier=0.1, embedding_multiplier=3.0, residual_multiplier=0.5, logits_scaling=2.0
 )
 GRANITE_HYBRID = dict(
@@ -101,17 +101,26 @@ GEMMA4_EXPERTS = dict(
     top_k_experts=2,
     moe_intermediate_size=48,
     attention_k_eq_v=True,
+    final_logit_softcapping=None,
     num_global_key_value_heads=1,
 )
 T5 = dict(d_model=64, d_kv=24, d_ff=96, num_layers=2, num_heads=4, decoder_start_token_id=1)
 UNGROUPED = dict(num_key_value_heads=None)
 YARN = dict(factor=4.0, original_max_position_embeddings=32)
-LLAMA3 = rope("llama3", factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, original_max_position_embeddings=32)
+LLAMA3 = rope(
+    "llama3", factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, original_max_position_embeddings=32
+)
 LONGROPE = rope(
     "longrope",
     partial_rotary_factor=0.75,
     short_factor=[1.0, 1.1, 1.3, 1.5, 2.0, 3.0],
     long_factor=[1.0, 2.0, 3.0, 4.0, 5.0, 6.0],
+)
+OLMO3_YARN = dict(
+    sliding_window=8,
+    rope_parameters=dict(
+        sliding_attention=rope()["rope_parameters"], full_attention=rope("yarn", **YARN)["rope_parameters"]
+    ),
 )
 SECTIONS = rope(mrope_section=[6, 5, 5], mrope_interleaved=True)
 DELTA_SECTIONS = rope(mrope_section=[2, 1, 1], mrope_interleaved=True, partial_rotary_factor=0.25)
@@ -154,14 +163,18 @@ def add_qwen_mtp(tensors: dict[str, torch.Tensor]) -> None:
 
 @edit_tensors
 def add_glm_mtp(tensors: dict[str, torch.Tensor]) -> None:
-    tensors |= {name.replace("s.3.", "s.4.", 1): data.clone() for name, data in tensors.items() if "layers.3." in name}
+    tensors |= {
+        name.replace("s.3.", "s.4.", 1): data.clone() for name, data in tensors.items() if "layers.3." in name
+    }
     shapes = {"eh_proj": (64, 128), "enorm": (64,), "hnorm": (64,), "shared_head.norm": (64,)}
     shapes |= {"embed_tokens": (VOCABULARY, 64), "shared_head.head": (VOCABULARY, 64)}
     tensors |= {f"model.layers.4.{name}.weight": torch.randn(shape) for name, shape in shapes.items()}
 
 
 def causal(name: str, *settings: Config, **rest: Any) -> Case:
-    return Case(name + "ForCausalLM", {key: value for part in settings for key, value in part.items()}, **rest)
+    return Case(
+        name + "ForCausalLM", {key: value for part in settings for key, value in part.items()}, **rest
+    )
 
 
 def seeing(name: str, settings: Config, outer: Config, **rest: Any) -> Case:
@@ -172,7 +185,13 @@ CASES = [
     causal("Qwen3_5", DELTA, DELTA_SECTIONS, error=3e-4),
     seeing("Qwen3_5", DELTA | DELTA_SECTIONS, dict(vision_config=QWEN_TOWER), error=3e-4, edit=add_qwen_mtp),
     causal("Qwen3_5Moe", DELTA, DELTA_SECTIONS, SHARED, error=3e-4),
-    seeing("Qwen3_5Moe", DELTA | DELTA_SECTIONS | SHARED, dict(vision_config=QWEN_TOWER), error=3e-4, edit=add_qwen_mtp),
+    seeing(
+        "Qwen3_5Moe",
+        DELTA | DELTA_SECTIONS | SHARED,
+        dict(vision_config=QWEN_TOWER),
+        error=3e-4,
+        edit=add_qwen_mtp,
+    ),
     causal("Qwen3", WIDE, dict(tie_word_embeddings=True)),
     causal("Qwen3", WIDE, rope("yarn", **YARN), label="yarn"),
     Case("Qwen3Model", WIDE),
@@ -196,18 +215,52 @@ CASES = [
         error=GELU,
     ),
     causal("GptOss", WIDE, LOCAL, rope("yarn", **YARN, truncate=True), dict(sliding_window=8)),
-    causal("Ministral3", WIDE, rope("yarn", factor=16.0, original_max_position_embeddings=8, mscale=1.0, mscale_all_dim=1.0, llama_4_scaling_beta=0.1)),
-    seeing("Mistral3", dict(WIDE, model_type="mistral", sliding_window=None), dict(vision_config=dict(TOWER, head_dim=8), tie_word_embeddings=False)),
+    causal(
+        "Ministral3",
+        WIDE,
+        rope(
+            "yarn",
+            factor=16.0,
+            original_max_position_embeddings=8,
+            mscale=1.0,
+            mscale_all_dim=1.0,
+            llama_4_scaling_beta=0.1,
+        ),
+    ),
+    seeing(
+        "Mistral3",
+        dict(WIDE, model_type="mistral", sliding_window=None),
+        dict(vision_config=dict(TOWER, head_dim=8), tie_word_embeddings=False),
+    ),
+    causal(
+        "Ministral3",
+        WIDE,
+        rope("yarn", **YARN, mscale=0.8, mscale_all_dim=0.5, llama_4_scaling_beta=0.1),
+        label="mscale",
+    ),
     causal("Glm4Moe", WIDE, ROUTED, dict(attention_bias=True, use_qk_norm=True), edit=add_glm_mtp),
     causal("Glm4Moe", WIDE, ROUTED, label="without its MTP tensors"),
     causal("DeepseekV2", MLA, dict(q_lora_rank=None, topk_method="greedy"), error=1e-4),
-    causal("DeepseekV3", MLA, rope("yarn", **YARN, mscale=0.7, mscale_all_dim=0.7), error=1e-4, edit=add_glm_mtp),
+    causal(
+        "DeepseekV3", MLA, rope("yarn", **YARN, mscale=0.7, mscale_all_dim=0.7), error=1e-4, edit=add_glm_mtp
+    ),
     causal("DeepseekV3", MLA, dict(rope_interleave=False), error=1e-4, label="rope in halves"),
     causal("Glm4MoeLite", MLA, error=1e-4),
     seeing("Qwen3VL", WIDE | SECTIONS, QWEN3_VL),
     seeing("Qwen3VLMoe", WIDE | SECTIONS | QWEN_EXPERTS, QWEN3_VL),
-    seeing("Qwen3VLMoe", WIDE | SECTIONS | QWEN_EXPERTS | dict(moe_intermediate_size=32), QWEN3_VL, edit=turn_experts, label="experts turned"),
-    seeing("Qwen2VL", rope(mrope_section=[2, 3, 3]), dict(vision_config=dict(depth=1, embed_dim=16, num_heads=2, hidden_size=64)), error=GELU),
+    seeing(
+        "Qwen3VLMoe",
+        WIDE | SECTIONS | QWEN_EXPERTS | dict(moe_intermediate_size=32),
+        QWEN3_VL,
+        edit=turn_experts,
+        label="experts turned",
+    ),
+    seeing(
+        "Qwen2VL",
+        rope(mrope_section=[2, 3, 3]),
+        dict(vision_config=dict(depth=1, embed_dim=16, num_heads=2, hidden_size=64)),
+        error=GELU,
+    ),
     seeing("Qwen2_5_VL", rope(mrope_section=[2, 3, 3]), dict(vision_config=QWEN_TOWER), error=GELU),
     Case("BertModel", UNGROUPED, GELU),
     Case("BertForMaskedLM", UNGROUPED, GELU),
@@ -215,26 +268,52 @@ CASES = [
     Case("RobertaModel", dict(UNGROUPED, type_vocab_size=1), GELU),
     Case("XLMRobertaForSequenceClassification", dict(UNGROUPED, type_vocab_size=1, num_labels=3), GELU),
     causal("Phi3"),
-    causal("Phi3", LONGROPE, dict(max_position_embeddings=2048, original_max_position_embeddings=512), label="longrope"),
+    causal(
+        "Phi3",
+        LONGROPE,
+        dict(max_position_embeddings=2048, original_max_position_embeddings=512),
+        label="longrope",
+    ),
     causal("Qwen3Next", DELTA, SHARED, error=5e-4, edit=add_qwen_mtp),
     causal("Granite", MULTIPLIERS),
     causal("GraniteMoe", MULTIPLIERS, LOCAL),
     causal("GraniteMoeShared", MULTIPLIERS, LOCAL, dict(shared_intermediate_size=80)),
     causal("GraniteMoeHybrid", GRANITE_HYBRID),
-    causal("GraniteMoeHybrid", GRANITE_HYBRID, dict(num_local_experts=0, num_experts_per_tok=0), label="dense"),
-    causal("GraniteMoeHybrid", GRANITE_HYBRID, layers("full", "full"), dict(num_local_experts=0, num_experts_per_tok=0, position_embedding_type="rope"), label="no Mamba"),
-    causal("NemotronH", NEMOTRON, dict(layers_block_type=["linear_attention", "mlp", "full_attention", "mlp"]), error=5e-4),
+    causal(
+        "GraniteMoeHybrid", GRANITE_HYBRID, dict(num_local_experts=0, num_experts_per_tok=0), label="dense"
+    ),
+    causal(
+        "GraniteMoeHybrid",
+        GRANITE_HYBRID,
+        layers("full", "full"),
+        dict(num_local_experts=0, num_experts_per_tok=0, position_embedding_type="rope"),
+        label="no Mamba",
+    ),
+    causal(
+        "NemotronH",
+        NEMOTRON,
+        dict(layers_block_type=["linear_attention", "mlp", "full_attention", "mlp"]),
+        error=5e-4,
+    ),
     causal("NemotronH", NEMOTRON_EXPERTS, error=5e-4, label="experts"),
     causal("NemotronH", NEMOTRON_EXPERTS, dict(moe_latent_size=32), error=5e-4, label="latent experts"),
     causal("Lfm2", LFM2, dict(block_multiple_of=16)),
     causal("Lfm2Moe", LFM2, QWEN_EXPERTS),
     causal("MiniMaxM2", WIDE, LOCAL),
-    causal("GlmMoeDsa", MLA, dict(index_head_dim=16, index_n_heads=2, index_topk=128), error=1e-4, edit=add_glm_mtp),
+    causal(
+        "GlmMoeDsa",
+        MLA,
+        dict(index_head_dim=16, index_n_heads=2, index_topk=128),
+        error=1e-4,
+        edit=add_glm_mtp,
+    ),
     causal("Gemma2", GEMMA, error=GELU),
     causal("Gemma", WIDE, error=GELU),
+    causal("MiniMaxM2", WIDE, LOCAL, rope(partial_rotary_factor=0.5), label="partial rope"),
     causal("Glm4", WIDE),
     causal("Olmo2", dict(tie_word_embeddings=True)),
     causal("Olmo3", dict(sliding_window=8)),
+    causal("Olmo3", OLMO3_YARN, label="yarn"),
     causal("Olmoe", dict(num_experts=11, num_experts_per_tok=2, num_key_value_heads=4)),
     causal("SmolLM3"),
     causal("SeedOss", WIDE),
@@ -245,7 +324,14 @@ CASES = [
     causal("GPTNeoX", UNGROUPED, error=GELU),
     causal("GPTNeoX", UNGROUPED, dict(use_parallel_residual=False), error=GELU, label="serial"),
     Case("T5ForConditionalGeneration", T5, GELU),
-    Case("T5ForConditionalGeneration", dict(T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False, num_layers=3, num_decoder_layers=2), GELU, "gated"),
+    Case(
+        "T5ForConditionalGeneration",
+        dict(
+            T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False, num_layers=3, num_decoder_layers=2
+        ),
+        GELU,
+        "gated",
+    ),
 ]
 
 
@@ -253,11 +339,17 @@ def build(case: Case) -> Any:
     """Every vector gets noise, so that a norm or bias in the wrong place shows."""
     model_class = getattr(transformers, case.name)
     common = COMMON if case.name[:2] != "T5" else dict(vocab_size=VOCABULARY)
-    settings = {key: value for key, value in (common | case.settings).items() if value is not None or key not in COMMON}
+    settings = {
+        key: value
+        for key, value in (common | case.settings).items()
+        if value is not None or key not in COMMON
+    }
     if case.outer is not None:
         settings = dict(case.outer, text_config=settings)
     torch.manual_seed(1)
-    model = model_class(model_class.config_class(**copy.deepcopy(settings), attn_implementation="eager")).eval()
+    model = model_class(
+        model_class.config_class(**copy.deepcopy(settings), attn_implementation="eager")
+    ).eval()
     for name, data in model.state_dict().items():
         if data.is_floating_point() and data.ndim > 1:
             data.normal_(0, 0.1)

@@ -307,23 +307,25 @@ void gk_step_cut_positions(struct gk_draft *draft, struct gk_tensor *tensor)
 }
 
 /* llama.cpp knows the largest model, whose scores have another scale, by its number of blocks. */
-static void scale_query(struct gk_draft *draft, struct gk_tensor *tensor, uint32_t blocks_of_largest)
+static double query_factor(struct gk_draft *draft, uint32_t blocks_of_largest)
 {
     uint32_t size = draft->blocks == blocks_of_largest ? gk_setting_size(draft, "hidden_size") /
                                                              gk_setting_size(draft, "num_attention_heads")
                                                        : gk_setting_size(draft, "head_dim");
 
-    scale(draft, tensor, sqrt(size / gk_setting_positive(draft, "query_pre_attn_scalar")));
+    return sqrt(size / gk_setting_positive(draft, "query_pre_attn_scalar"));
 }
 
 void gk_step_gemma2_query(struct gk_draft *draft, struct gk_tensor *tensor)
 {
-    scale_query(draft, tensor, 46);
+    (void)tensor;
+    if (query_factor(draft, 46) != 1)
+        gk_refuse_value(draft, "query_pre_attn_scalar");
 }
 
 void gk_step_gemma3_query_norm(struct gk_draft *draft, struct gk_tensor *tensor)
 {
-    scale_query(draft, tensor, 62);
+    scale(draft, tensor, query_factor(draft, 62));
 }
 
 void gk_step_t5_output_norm(struct gk_draft *draft, struct gk_tensor *tensor)

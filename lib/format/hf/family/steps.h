@@ -22,7 +22,8 @@ gk_step_fn gk_step_tile_gate, gk_step_tile_qkv, gk_step_tile_kernel, gk_step_til
 gk_step_fn gk_step_qkv_of_qkvz, gk_step_z_of_qkvz, gk_step_latent_keys, gk_step_latent_values;
 gk_step_fn gk_step_group_norm, gk_step_ungroup_qkv, gk_step_cut_positions;
 
-/* These fold in a factor for which llama.cpp has no key. */
+/* These fold in a factor for which llama.cpp has no key. Gemma 2 has no vector to take one, and is refused.
+ */
 gk_step_fn gk_step_gemma2_query, gk_step_gemma3_query_norm, gk_step_t5_output_norm;
 
 #endif

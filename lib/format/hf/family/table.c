@@ -287,7 +287,7 @@ static const struct gk_family families[] = {
       .needs = JSON("hidden_act": ["gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"], "attention_bias": [true]),
       .top = gk_neox_top, .always = { gk_norms, gk_neox_block }, .biases = GK_WORDS("*"),
       .keys = KEYS({ "use_parallel_residual", "use_parallel_residual", GK_FLAG_KEY }) },
-    { "t5", GK_WORDS(VL("T5")), .traits = GK_NO_ROPE,
+    { "t5", GK_WORDS(VL("T5"), "T5WithLMHeadModel"), .traits = GK_NO_ROPE,
       .defaults = JSON("max_position_embeddings": 512, "head_dim": 64, "layer_norm_eps": 1e-6,
                        "relative_attention_num_buckets": 32, "decoder_start_token_id": 0,
                        "tie_word_embeddings": true),

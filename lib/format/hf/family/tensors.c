@@ -153,13 +153,22 @@ static void remove_tensor(struct gk_draft *draft, const char *name)
     draft->tensors.size -= sizeof *last;
 }
 
+/* Models for embeddings often keep the class of the language model that they were tuned from. */
+static bool predicts_tokens(struct gk_draft *draft)
+{
+    struct gk_text class_name = gk_text_of(draft->class_name);
+    const struct gk_input *modules = NULL;
+
+    gk_draft_try(draft, gk_folder_find(draft->folder, "modules.json", &modules, draft->err));
+    return !modules && (!gk_text_ends_with(class_name, "Model") || gk_text_contains(class_name, "LMHead"));
+}
+
 /* Without a head, llama.cpp takes the embedding for one in silence. A tied head may be stored all the same,
  * and may have been trained apart since. */
 static void settle_head(struct gk_draft *draft)
 {
     bool is_tied = gk_setting_flag(draft, "tie_word_embeddings", false) ||
                    gk_json_flag(draft->config, "tie_word_embeddings", false);
-    struct gk_text class_name = gk_text_of(draft->class_name);
     unsigned traits = draft->family->traits;
 
     if (is_tied && !gk_drafted(draft, EMBEDDING) && gk_drafted(draft, HEAD))
@@ -174,8 +183,7 @@ static void settle_head(struct gk_draft *draft)
         gk_draft_fail(draft, GK_EUNSUPPORTED,
                       "%s: lm_head.weight is not tied to the embedding, as llama.cpp's %s needs",
                       draft->folder->path, draft->family->architecture);
-    else if (!head && !is_tied &&
-             (!gk_text_ends_with(class_name, "Model") || gk_text_contains(class_name, "LMHead")))
+    else if (!head && !is_tied && predicts_tokens(draft))
         gk_draft_fail(
             draft, GK_EFORMAT,
             "%s: has no lm_head.weight, and tie_word_embeddings is not true; download the model again",
