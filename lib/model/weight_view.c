@@ -188,7 +188,7 @@ static int read_mapped(const struct gk_model *model, const struct gk_tensor *ten
         float weight = weight_at(source->type->id, weights, i);
 
         /* In double, every C library rounds to the same F32. Adding 0 would lose a zero's sign. */
-        weight = map.exponential ? (float)exp(weight) : weight;
+        weight = map.exponential ? (float)exp((double)weight) : weight;
         weight = (map.shift != 0 ? weight + map.shift : weight) * map.factor;
         memcpy(out + i * sizeof weight, &weight, sizeof weight);
     }
