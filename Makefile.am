@@ -18,6 +18,7 @@ dist_man_MANS = \
 	man/gguf-calibration.5 \
 	man/gguf-convert.1 \
 	man/gguf-diffusion.7 \
+	man/gguf-hugging-face.7 \
 	man/gguf-info.1 \
 	man/gguf-migrating.7 \
 	man/gguf-outputs.7 \

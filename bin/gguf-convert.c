@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/progress.h"
@@ -55,6 +56,13 @@ static int make_recipes(struct request *request, struct gk_error *err)
     return status ? status : add_recipes(request, gk_recipe_create_for_bits, request->bits, ", ", err);
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
 /* ggml-model-TYPE.gguf, beside the input. */
 static char *name_default_output(const struct request *request)
 {
@@ -66,7 +74,9 @@ static char *name_default_output(const struct request *request)
     for (char *c = type; *c; c++)
         *c = (char)toupper((unsigned char)*c);
 
-    char *path = new_string("%.*sggml-model-%s.gguf", slash ? (int)(slash + 1 - input) : 0, input,
+    size_t folder = is_folder(input) ? strlen(input) : slash ? (size_t)(slash + 1 - input) : 0;
+    char *path = new_string("%.*s%sggml-model-%s.gguf", (int)folder, input,
+                            folder && input[folder - 1] != '/' ? "/" : "",
                             request->recipe_count > 1 ? "{type}" : type);
     free(type);
     return path;
@@ -97,6 +107,11 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     bool last_may_be_output =
         request->positional && !request->writing.output && request->file_count > 1 &&
         !(is_checkpoint_file(last) && (tool.opening.architecture || is_checkpoint_file(*request->files)));
+
+    /* Reading a tokenizer takes about as long as starting a GPU. */
+    if (is_folder(request->files[0]))
+        start_device();
+
     int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
 
     if (!status && last_may_be_output && !is_another_input(request, *out, last))

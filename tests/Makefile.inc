@@ -29,6 +29,7 @@ tests_moments_LDADD = libeval.la $(LDADD) $(LLAMA_LIBS)
 check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/support/old-program
 tests_support_old_program_LDADD = libggufkit.la
 check_PROGRAMS += tests/support/compare-calibrations
+check_PROGRAMS += tests/support/make-vocabulary
 tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
 
 if CUDA
@@ -73,7 +74,11 @@ SHELL_TESTS = \
 	tests/eval-gpu.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
+	tests/families.sh \
 	tests/fidelity.sh \
+	tests/folder-faults.sh \
+	tests/folders-published.sh \
+	tests/folders.sh \
 	tests/fuzzed.sh \
 	tests/gpu-faults.sh \
 	tests/holding.sh \
@@ -92,6 +97,7 @@ SHELL_TESTS = \
 	tests/many.sh \
 	tests/metadata.sh \
 	tests/mistakes.sh \
+	tests/model-cards.sh \
 	tests/options.sh \
 	tests/output.sh \
 	tests/plans.sh \
@@ -114,6 +120,10 @@ SHELL_TESTS = \
 	tests/targets.sh \
 	tests/text.sh \
 	tests/tiles.sh \
+	tests/tokenizer-faults.sh \
+	tests/tokenizers-published.sh \
+	tests/tokenizers-trained.sh \
+	tests/tokenizers.sh \
 	tests/unused-options.sh \
 	tests/values.sh \
 	tests/verify-convert.sh \
@@ -134,5 +144,9 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
+
+EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
+	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
+	tests/hf/folders.sh tests/support/tiny-tokenizer
 
 include tests/bench/Makefile.inc

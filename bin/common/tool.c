@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -116,6 +117,7 @@ void print_common_help(void)
           "      --threads N      threads to use; one a core by default\n"
           "      --member NAME    the model to take from an archive that has several\n"
           "      --arch NAME      read safetensors, as a model of this architecture\n"
+          "      --pre-tokenizer NAME  the name in llama.cpp of a folder's, if it is unknown\n"
           "      --temp-dir DIR   where to unpack compressed or piped input\n"
           "      --json           print the result as JSON\n"
           "  -q, --quiet          print no progress or notes\n"
@@ -206,6 +208,9 @@ int next_option(int argc, char **argv)
         case OPTION_ARCH:
             tool.opening.architecture = lower_case(optarg);
             break;
+        case OPTION_PRE_TOKENIZER:
+            tool.pre_tokenizer = optarg;
+            break;
         case OPTION_TEMP_DIR:
             tool.opening.temp_dir = optarg;
             break;
@@ -241,27 +246,32 @@ static void pass_on(void *context, const char *line)
 
 int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
 {
+    struct gk_folder_options folder = { sizeof folder, tool.pre_tokenizer };
+
     tool.opening.notify = pass_on;
-    return gk_model_open_with(paths, count, &tool.opening, out, err);
+    return gk_model_open_folder(paths, count, &tool.opening, &folder, out, err);
 }
 
 int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err)
 {
     const struct gk_model *models[] = { model, other };
     const struct gk_file *file;
-    bool has_member = false, has_safetensors = false;
+    bool has_member = false, has_safetensors = false, has_folder = false;
     const char *why = NULL;
 
     for (size_t m = 0; m < 2 && models[m]; m++) {
         for (size_t i = 0; (file = gk_model_file(models[m], i)); i++) {
             has_member |= file->is_member;
             has_safetensors |= file->is_safetensors;
+            has_folder |= file->folder != NULL;
         }
     }
     if (tool.opening.member && !has_member)
         why = "--member picks a model from a tar or zip archive, and no input is one; leave it out";
     else if (tool.opening.architecture && !has_safetensors)
         why = "--arch is for safetensors, and a GGUF file names its own architecture; leave it out";
+    else if (tool.pre_tokenizer && !has_folder)
+        why = "--pre-tokenizer is for a Hugging Face folder, and no input is one; leave it out";
     if (!why)
         return 0;
     snprintf(err->message, sizeof err->message, "%s", why);
@@ -294,10 +304,44 @@ int open_first_model(const char *const *paths, size_t count, struct gk_model **o
     return status;
 }
 
+static struct {
+    pthread_t thread;
+    bool is_running;
+    struct gk_device *device;
+    struct gk_error err;
+    int status;
+} starting;
+
+static void *open_named_device(void *unused)
+{
+    starting.status =
+        gk_device_open(tool.device ? tool.device : "auto", tool.threads, &starting.device, &starting.err);
+    return unused;
+}
+
+void start_device(void)
+{
+    starting.is_running = pthread_create(&starting.thread, NULL, open_named_device, NULL) == 0;
+}
+
+static int await_device(void)
+{
+    if (starting.is_running)
+        pthread_join(starting.thread, NULL);
+    else
+        open_named_device(NULL);
+    starting.is_running = false;
+    return starting.status;
+}
+
 int open_device(struct gk_device **out, struct gk_error *err)
 {
-    int status = gk_device_open(tool.device ? tool.device : "auto", tool.threads, out, err);
+    int status = await_device();
 
+    if (status)
+        *err = starting.err;
+    else
+        *out = starting.device;
     if (!status)
         note("device %s (%s)", gk_device_name(*out), gk_device_description(*out));
     return status;
@@ -305,6 +349,8 @@ int open_device(struct gk_device **out, struct gk_error *err)
 
 int finish(int status)
 {
+    if (starting.is_running && await_device() == 0)
+        gk_device_close(starting.device);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     complain("cannot write to standard output: %s", strerror(errno));

@@ -51,7 +51,7 @@ const char *gk_unloadable_in_comfyui(const struct gk_facts *facts, const struct 
 unsigned gk_model_engines(const struct gk_model *model)
 {
     struct gk_facts facts = gk_facts_of(model, &(struct gk_metadata){ 0 });
-    unsigned engines = model->has_keys ? ALL_ENGINES : 0;
+    unsigned engines = gk_is_stored_as_gguf(model) ? ALL_ENGINES : 0;
     const struct gk_tensor *tensor;
 
     if (model->shard_count > 1)
