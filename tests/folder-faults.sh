@@ -129,6 +129,8 @@ convert BF16 out.gguf pickled.tar
 refused 'pytorch_model.bin: is a pickle' 'also in an archive'
 start dense && mv m/config.json m/adapter_config.json && try
 refused 'without config.json; it holds an adapter' 'an adapter is named as one'
+convert BF16 out.gguf dense/model.safetensors
+refused 'name its whole folder' 'its weights alone lead to the folder'
 start dense && try dense
 refused 'is a second folder' 'two folders are not one model'
 convert Q8_0 out.gguf --pre-tokenizer qwen2 wanted.gguf

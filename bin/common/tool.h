@@ -94,10 +94,10 @@ int check_opening(const struct gk_model *model, const struct gk_model *other, st
 int open_first_model(const char *const *paths, size_t count, struct gk_model **out, size_t *taken,
                      struct gk_error *err);
 
-/* Opens the device that the options ask for, and says which it is. */
-
 /* Starts what open_device will return, in another thread, while this one has slow work of its own. */
 void start_device(void);
+
+/* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);
 
 /* What main returns: STATUS, or trouble if the results could not be written. */

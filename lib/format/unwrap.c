@@ -219,11 +219,11 @@ static int open_archive(struct unwrapping *unwrapping, struct gk_stream *stream,
                        stream->name, unwrapping->wrapped_member);
     if (wanted)
         return gk_fail(err, GK_EFORMAT, "%s: has no model named %s; check --member", stream->name, wanted);
-    return gk_fail(
-        err, GK_EFORMAT,
-        "%s: the archive has no GGUF file; for safetensors in it use --member or --arch, and convert a "
-        "PyTorch checkpoint first",
-        stream->name);
+    return gk_fail(err, GK_EFORMAT,
+                   "%s: the archive has no GGUF file, nor a folder with config.json and weights; for other "
+                   "safetensors in it use --member or --arch, and convert a "
+                   "PyTorch checkpoint first",
+                   stream->name);
 }
 
 static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)

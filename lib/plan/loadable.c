@@ -119,7 +119,7 @@ int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *meta
         GK_TRY(gk_plan_warn(
             plan, err,
             "%.*s is not one of ComfyUI's architectures, and llama.cpp cannot run a model without the "
-            "names and tokenizer that its convert_hf_to_gguf.py gives it",
+            "names and tokenizer that it gets when its whole Hugging Face folder is converted",
             (int)plan->request.facts.architecture.size, plan->request.facts.architecture.bytes));
     for (size_t i = 0; gk_load_rule_at(i); i++)
         GK_TRY(warn_of_tensors(plan, gk_load_rule_at(i), err));

@@ -48,10 +48,10 @@ COMMON: Config = dict(
 )
 WIDE = dict(head_dim=32)
 EXPERTS = dict(num_experts_per_tok=2, moe_intermediate_size=48)
-LOCAL: Config = dict(num_local_experts=11, num_experts_per_tok=2)
+LOCAL = dict(num_local_experts=11, num_experts_per_tok=2)
 QWEN_EXPERTS = dict(EXPERTS, num_experts=11, norm_topk_prob=True)
 SHARED = dict(QWEN_EXPERTS, shared_expert_intermediate_size=80)
-ROUTED = dict(EXPERTS, n_routed_experts=12, n_group=3, topk_group=2, routed_scaling_factor=1.5)
+ROUTED: Config = dict(EXPERTS, n_routed_experts=12, n_group=3, topk_group=2, routed_scaling_factor=1.5)
 DELTA = dict(
     WIDE, linear_key_head_dim=16, linear_value_head_dim=16, linear_num_key_heads=2, linear_num_value_heads=6
 )

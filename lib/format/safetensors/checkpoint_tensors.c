@@ -56,8 +56,8 @@ static int name_architecture(struct gk_model *model, const char *given, const st
     if (!name || (!given && is_adapter(model)))
         return gk_fail(err, GK_EUSAGE,
                        "%s: is a safetensors file, but of no diffusion model that is known by its tensors; "
-                       "name its architecture with --arch, or for a language model use llama.cpp's "
-                       "convert_hf_to_gguf.py, which adds the tokenizer",
+                       "name its architecture with --arch, or for a language model name its whole "
+                       "folder, which has the tokenizer",
                        path);
     if (found && strcmp(name, found->name) != 0)
         return gk_fail(err, GK_EUSAGE, "%s: its tensors are those of %s, not of %s; leave --arch out", path,
