@@ -36,6 +36,14 @@ calibrate --rank 0 --text long.txt -o long.gguf small.gguf
 llama-imatrix -m small.gguf -f long.txt -o theirs.gguf -c 64 -b 512 -t 1 -dev none --no-ppl --output-frequency 9999 >log 2>&1
 agree long.gguf theirs.gguf 1e-3 -1 "a long text gives llama.cpp's own tokens"
 
+make-folder folder llama 1
+gguf-convert -q -t BF16 -o folder.gguf folder >/dev/null
+calibrate --tokens 128 --text a.txt -o of-folder.gguf folder
+calibrate --tokens 128 --text a.txt -o of-file.gguf folder.gguf
+agree of-folder.gguf of-file.gguf 0 0 'a Hugging Face folder is calibrated as its conversion is'
+score --json --tokens 128 --text a.txt folder folder.gguf
+holds "$(json '.files[0] | .kl_mean < 1e-6 and .same_top > 0.99 | if . then 1 else 0 end')" 'and is a reference to score against'
+
 # bad_text FILE PATTERN PROMISE
 bad_text() {
     calibrate --text "$1" -o out.gguf model.gguf
