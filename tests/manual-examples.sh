@@ -61,6 +61,13 @@ same_file example.gguf model.gguf 'and writes what gguf-convert does'
 rm -r out dequantized.gguf
 # shellcheck disable=SC2016 # Markdown's fences
 sed -n '/^```sh/,/^```$/{ /^```/d; /bootstrap\|^sudo/d; p; }' "$srcdir/README.md" | join_lines >examples
+make-folder Qwen3-8B llama 1
+seq 400 >calibration.txt
+seq 1000 1300 >test.txt
+if ! [ -x "$builddir/gguf-score" ]; then
+    sed -i '/^gguf-calibrate\|^gguf-score/d; s/--imatrix calibration.gguf//' examples
+    skip 'no libllama for gguf-calibrate and gguf-score'
+fi
 run_each README.md <examples
 
 # A job is spread over two GPUs by GNU parallel, and then by Slurm, which this script stands in for.

@@ -50,7 +50,7 @@ spares q8.gguf 'is another model' gguf-repack -o q8.gguf retrained-q8.gguf
 convert f32 mostly.gguf --token-embedding-type q8_0 model-F16.gguf
 convert bf16 bf16.gguf mostly.gguf
 spares mostly.gguf 'is a float model' gguf-convert bf16.gguf mostly.gguf Q4_0
-convert copy bare.gguf --remove 'tokenizer.*' model-F16.gguf
+convert copy bare.gguf --remove 'tokenizer.*' --set tokenizer.ggml.model=str:none model-F16.gguf
 spares model-F16.gguf 'has a tokenizer' gguf-convert bare.gguf model-F16.gguf Q4_0
 spares deeper-q8.gguf 'is another model' gguf-convert model-F16.gguf deeper-q8.gguf Q8_0
 spares q8.gguf 'is another model' gguf-convert deeper.gguf q8.gguf Q8_0
