@@ -93,6 +93,11 @@ END
 stored dense '$a tensor model.visual.patch.weight BF16 8,8'
 warned '1 tensors are for images or sound' 'a vision tower is left out, with a note'
 
+# shellcheck disable=SC2016 # sed's last line
+stored dense '$a tensor model.layers.0.attention.bias I8 8,8'
+perl -pi -e 's/"I8"/"U8"/' m/model.safetensors && try
+same_file out.gguf wanted.gguf 'a saved mask is left out, though GGUF lacks its type'
+
 stored dense /lm_head/d
 echo '[]' >m/modules.json && try
 succeeded 'a model of sentence-transformers needs no head'

@@ -48,13 +48,12 @@ static int find_end(const struct gk_input *start, const struct gk_open_options *
     struct gk_header header;
     struct gk_text text;
 
-    (void)options;
     *end = GK_MAX_JSON_BYTES;
     GK_TRY(gk_input_sniff(start, bytes, &text, err));
     if (!gk_is_safetensors(text))
         return 0;
 
-    int status = gk_safetensors_read(&endless, &(struct gk_open_options){ .architecture = "" }, &header, err);
+    int status = gk_safetensors_read_whole(&endless, options, &header, err);
     *end = status ? 0 : header.data_end;
     gk_header_free(&header);
     return status;
