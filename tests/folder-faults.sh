@@ -136,6 +136,8 @@ start dense && mv m/config.json m/adapter_config.json && try
 refused 'without config.json; it holds an adapter' 'an adapter is named as one'
 convert BF16 out.gguf dense/model.safetensors
 refused 'name its whole folder' 'its weights alone lead to the folder'
+convert BF16 out.gguf dense/*
+refused 'name its whole folder' 'and so does a list of its files'
 start dense && try dense
 refused 'is a second folder' 'two folders are not one model'
 convert Q8_0 out.gguf --pre-tokenizer qwen2 wanted.gguf

@@ -51,5 +51,10 @@ static const char *describe(struct gk_text start)
 
 int gk_refuse_foreign(const char *path, struct gk_text start, struct gk_error *err)
 {
-    return gk_fail(err, GK_EFORMAT, "%s: not a GGUF file: it is %s", path, describe(start));
+    /* A glob over a folder starts with one of these. */
+    bool is_of_folder =
+        gk_text_ends_with(gk_text_of(path), ".json") || gk_text_ends_with(gk_text_of(path), ".md");
+
+    return gk_fail(err, GK_EFORMAT, "%s: not a GGUF file: it is %s%s", path, describe(start),
+                   is_of_folder ? "; for a Hugging Face model, name its whole folder" : "");
 }
