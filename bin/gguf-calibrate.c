@@ -77,9 +77,8 @@ static bool is_text(const char *path)
 
 static void refuse_options_of_running(void)
 {
-    static const char *const names[] = {
-        "text", "context", "tokens", "gpu-layers", "device", "member", "arch", "pre-tokenizer"
-    };
+    static const char *const names[] = { "text",   "context", "tokens", "gpu-layers",
+                                         "device", "member",  "arch",   "pre-tokenizer" };
 
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (given_value(names[i]))

@@ -254,7 +254,8 @@ static bool comes_back(const struct gk_type *type, uint64_t seed, unsigned *acce
 
 int main(void)
 {
-    unsigned long cases = getenv("CASES") ? strtoul(getenv("CASES"), NULL, 10) : 30;
+    const char *asked = getenv("CASES");
+    unsigned long cases = asked ? strtoul(asked, NULL, 10) : 30;
     char folder[] = "round-trip.XXXXXX";
     const struct gk_type *type;
 

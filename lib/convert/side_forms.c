@@ -54,9 +54,10 @@ static char *unescaped(char *name)
     char *end = name;
 
     for (const char *c = name; *c; c++) {
-        if (*c != '\\' || !c[1])
-            *end++ = *c;
-        else if (*++c == 'n' || *c == 'r')
+        bool is_escaped = *c == '\\' && c[1];
+
+        c += is_escaped;
+        if (is_escaped && (*c == 'n' || *c == 'r'))
             *end++ = *c == 'n' ? '\n' : '\r';
         else
             *end++ = *c;

@@ -168,7 +168,7 @@ void gk_reader_close(struct gk_reader *reader)
 int gk_skip_zeros_back(struct gk_reader *reader, const struct gk_input *input, uint64_t floor, uint64_t *end,
                        struct gk_error *err)
 {
-    uint8_t bytes[1 << 16];
+    uint8_t bytes[1 << 14] = { 0 };
 
     for (size_t size = 64; *end > floor; size = GK_MIN(4 * size, sizeof bytes)) {
         size = GK_MIN(size, *end - floor);

@@ -39,7 +39,7 @@ static int open_sink(struct gk_sink *sink, bool hashed, struct gk_error *err)
     if (!is_stdout)
         GK_TRY(gk_output_create(sink->tail.path, sink->is_plain ? sink->members->bytes : 0,
                                 &sink->tail.output, err));
-    for (size_t i = 0; is_stored(sink) && i < sink->member_count; i++)
+    for (size_t i = 0; !is_stdout && is_stored(sink) && i < sink->member_count; i++)
         sink->tail.output->least_bytes += sink->members[i].bytes;
     if (hashed && (sink->tail.digest = gk_digest_begin()).failed)
         return gk_fail_memory(err);

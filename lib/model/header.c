@@ -108,7 +108,7 @@ static bool ends_in_doubt(const struct gk_header *header, const struct gk_tensor
     for (size_t i = 0; i + 1 < count; i++)
         if (stored[i]->type_id == last->type_id)
             return false;
-    return has_contested_id(last) &&
+    return last->type && has_contested_id(last) &&
            header->file.bytes - last->offset > gk_round_up(last->bytes, header->file.alignment);
 }
 

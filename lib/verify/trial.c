@@ -19,7 +19,8 @@ static void skew(const struct gk_task *task, bool for_small, const uint8_t *row,
 
     double mean_square = gk_cpu_distance(importance, importance, NULL, 1, task->cols).norm / task->cols;
     for (uint32_t col = 0; col < task->cols; col++)
-        importance[col] = ((double)importance[col] * importance[col] < mean_square / 4) == for_small;
+        importance[col] =
+            ((double)importance[col] * importance[col] < mean_square / 4) == for_small ? 1.0f : 0.0f;
 }
 
 int gk_trial_run(struct gk_trial *trial, enum gk_trial_kind kind, struct gk_comparison comparison,
