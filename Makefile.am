@@ -12,6 +12,13 @@ AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hid
 
 lib_LTLIBRARIES = libggufkit.la
 include_HEADERS = lib/ggufkit.h
+pkginclude_HEADERS = \
+	lib/ggufkit/base.h \
+	lib/ggufkit/convert.h \
+	lib/ggufkit/device.h \
+	lib/ggufkit/engine.h \
+	lib/ggufkit/model.h \
+	lib/ggufkit/verify.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = \

@@ -32,7 +32,7 @@ perl -0777 -ne 's{/\*.*?\*/}{}gs;
     while (/^(?!typedef)([a-z][\w ]*[ *])(gk_\w+)\(([^;]*)\);/mg) {
         my ($result, $name, $arguments) = ($1, $2, $3);
         print join(" ", map { split " " } $result, "Fn", $name, split /,/, $arguments), "\n";
-    }' "$srcdir/lib/ggufkit.h" | sort >code
+    }' "$srcdir"/lib/ggufkit/*.h | sort >code
 sed -n 's/"//g; s/^\.It Ft //p' "$srcdir"/man/libggufkit*.3 | sort >manual
 is "$(sed 's/.* Fn \([^ ]*\).*/\1/' code | sort)" "$(sed -n 's/^ *\(gk_.*\);/\1/p' "$srcdir/lib/ggufkit.map" | sort)" \
     'every exported function is found in the header'

@@ -28,7 +28,7 @@ enum gk_rounding {
     GK_ROUNDINGS
 };
 
-/* The one table of kernels, in any order. A new one takes the next number in ggufkit.h.
+/* The one table of kernels, in any order. A new one takes the next number in ggufkit/device.h.
  *
  * X(enumerator, name, layout of the weights, what it rounds, whether it only picks one of the others) */
 /* clang-format off */
