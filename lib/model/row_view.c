@@ -180,3 +180,24 @@ int gk_view_join(struct gk_model *model, const struct gk_tensor *sources, size_t
     gk_set_shape(out, 2, (uint64_t[]){ copies->shape[0], rows });
     return 0;
 }
+
+bool gk_trace_row_view(struct gk_origin *at)
+{
+    const struct gk_view *view = at->tensor->view;
+    uint64_t cols = at->tensor->shape[0], row = at->index / cols;
+
+    if (view->read == read_moved) {
+        at->tensor = view->sources;
+        row = source_row((const struct moved *)view, row);
+    } else if (view->read == read_joined) {
+        const struct joined *joined = (const struct joined *)view;
+        size_t source = source_of(joined, row);
+
+        at->tensor = &view->sources[source];
+        row -= joined->ends[source] - at->tensor->rows;
+    } else {
+        return false;
+    }
+    at->index = row * cols + at->index % cols;
+    return true;
+}

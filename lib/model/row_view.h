@@ -24,4 +24,13 @@ int gk_view_pick(struct gk_model *model, struct gk_tensor *tensor, uint64_t peri
 int gk_view_join(struct gk_model *model, const struct gk_tensor *sources, size_t count, struct gk_tensor *out,
                  struct gk_error *err);
 
+/* One weight, by its place in the whole tensor. */
+struct gk_origin {
+    const struct gk_tensor *tensor;
+    uint64_t index;
+};
+
+/* If AT is in one of these views, moves it to the weight that is read for it. */
+bool gk_trace_row_view(struct gk_origin *at);
+
 #endif

@@ -233,3 +233,59 @@ float *gk_view_make(struct gk_model *model, uint64_t count, struct gk_tensor *ou
     gk_set_shape(out, 1, &count);
     return made->weights;
 }
+
+static bool trace_weight_view(struct gk_origin *at)
+{
+    const struct gk_view *view = at->tensor->view;
+    uint64_t cols = at->tensor->shape[0], row = at->index / cols, col = at->index % cols;
+
+    if (view->read == read_swapped) {
+        at->index = row * cols + ((const struct swapped *)view)->from[col];
+    } else if (view->read == read_transposed) {
+        uint64_t length = view->sources->shape[0];
+
+        at->index = (row / length * cols + col) * length + row % length;
+    } else if (view->read != read_reshaped && view->read != read_mapped) {
+        return false;
+    }
+    at->tensor = view->sources;
+    return true;
+}
+
+struct gk_origin gk_trace_weight(const struct gk_tensor *tensor, uint64_t index)
+{
+    struct gk_origin at = { tensor, index };
+
+    while (at.tensor->view && (gk_trace_row_view(&at) || trace_weight_view(&at)))
+        continue;
+    return at;
+}
+
+/* The first map that changes anything, from *TENSOR down. *TENSOR becomes its source. */
+static const struct gk_map *next_map(const struct gk_tensor **tensor)
+{
+    for (const struct gk_view *view; (view = (*tensor)->view) && view->source_count;) {
+        const struct gk_map *map = view->read == read_mapped ? &((const struct mapped *)view)->map : NULL;
+
+        *tensor = view->sources;
+        if (map && (map->shift != 0 || map->factor != 1 || map->exponential))
+            return map;
+    }
+    return NULL;
+}
+
+bool gk_is_mapped(const struct gk_tensor *tensor)
+{
+    return next_map(&tensor);
+}
+
+void gk_unmap(const struct gk_tensor *tensor, float *weights, size_t count)
+{
+    for (const struct gk_map *map; (map = next_map(&tensor));) {
+        for (size_t i = 0; i < count; i++) {
+            double weight = (double)weights[i] / map->factor - map->shift;
+
+            weights[i] = (float)(map->exponential ? log(weight) : weight);
+        }
+    }
+}

@@ -26,4 +26,11 @@ int gk_view_map(struct gk_model *model, struct gk_tensor *tensor, struct gk_map 
 /* Makes *OUT a vector that is in no file. Returns its weights, to be filled in, or NULL if memory ran out. */
 float *gk_view_make(struct gk_model *model, uint64_t count, struct gk_tensor *out);
 
+/* Follows a weight down through these views and those of rows, to a tensor that is none of them. */
+struct gk_origin gk_trace_weight(const struct gk_tensor *tensor, uint64_t index);
+
+/* Whether a map on that way changes the weights. The second turns weights of TENSOR into their origins'. */
+bool gk_is_mapped(const struct gk_tensor *tensor);
+void gk_unmap(const struct gk_tensor *tensor, float *weights, size_t count);
+
 #endif

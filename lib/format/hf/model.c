@@ -72,7 +72,7 @@ static const char *class_in(const json_t *config)
 }
 
 /* The text model's class comes before that of a model which contains it. */
-static void choose_family(struct gk_draft *draft)
+void gk_choose_family(struct gk_draft *draft)
 {
     const char *named = draft->folder->options->architecture;
 
@@ -165,7 +165,7 @@ static int hand_over(struct gk_draft *draft, struct gk_error *err)
 static int open_folder(struct gk_opening *opening, struct gk_folder *folder, struct gk_error *err)
 {
     static void (*const steps[])(struct gk_draft *) = {
-        read_config,   gk_read_settings, choose_family,     gk_complete_settings,
+        read_config,   gk_read_settings, gk_choose_family,     gk_complete_settings,
         add_weights,   gk_draft_tensors, gk_check_complete, describe,
         gk_draft_keys, gk_check_shapes,  gk_draft_pooling,  read_tokenizer,
     };

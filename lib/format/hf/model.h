@@ -3,7 +3,11 @@
 #define GK_FORMAT_HF_MODEL_H
 
 #include "format/format.h"
+#include "format/hf/family/draft.h"
 
 extern const struct gk_format gk_hf_format;
+
+/* Finds the family of the class in the draft's configuration, once its settings are read. */
+void gk_choose_family(struct gk_draft *draft);
 
 #endif

@@ -25,6 +25,14 @@ static const struct {
     { "vocab.txt", gk_read_vocab_txt },
 };
 
+bool gk_is_vocabulary_name(const char *name)
+{
+    for (size_t i = 0; i < GK_COUNT(sources); i++)
+        if (strcmp(sources[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 static int read_source(struct gk_vocab *vocab, struct gk_error *err)
 {
     const struct gk_input *input;

@@ -11,4 +11,7 @@
 int gk_tokenizer_read(struct gk_folder *folder, const json_t *config, const struct gk_tokenizer_hints *hints,
                       struct gk_metadata *metadata, struct gk_error *err);
 
+/* Whether a file of this name gives a folder its vocabulary. */
+bool gk_is_vocabulary_name(const char *name);
+
 #endif

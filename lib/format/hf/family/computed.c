@@ -78,17 +78,17 @@ static void put_product(struct gk_draft *draft, const char *key, const char *fir
     gk_put_count(draft, key, (uint32_t)product);
 }
 
-void gk_finish_delta(struct gk_draft *draft)
-{
-    static const struct gk_key_rule keys[] = {
+const struct gk_key_rule gk_delta_keys[] = {
         { "ssm.conv_kernel", "linear_conv_kernel_dim", GK_SIZE_KEY },
         { "ssm.state_size", "linear_key_head_dim", GK_SIZE_KEY },
         { "ssm.group_count", "linear_num_key_heads", GK_SIZE_KEY },
         { "ssm.time_step_rank", "linear_num_value_heads", GK_SIZE_KEY },
         { 0 },
-    };
+};
 
-    gk_put_keys(draft, keys);
+void gk_finish_delta(struct gk_draft *draft)
+{
+    gk_put_keys(draft, gk_delta_keys);
     put_product(draft, "ssm.inner_size", "linear_num_value_heads", "linear_value_head_dim");
     put_period(draft, "full_attention_interval", "full_attention_interval", true);
     if (gk_setting_size(draft, "linear_key_head_dim") != gk_setting_size(draft, "linear_value_head_dim"))
@@ -159,22 +159,23 @@ void gk_finish_lfm2(struct gk_draft *draft)
     gk_put_count(draft, "shortconv.l_cache", gk_setting_size(draft, "conv_L_cache"));
 }
 
-static void put_mamba(struct gk_draft *draft)
-{
-    static const struct gk_key_rule keys[] = {
+const struct gk_key_rule gk_mamba_keys[] = {
         { "ssm.conv_kernel", "mamba_d_conv", GK_SIZE_KEY },
         { "ssm.state_size", "mamba_d_state", GK_SIZE_KEY },
         { "ssm.group_count", "mamba_n_groups", GK_SIZE_KEY },
         { "ssm.time_step_rank", "mamba_n_heads", GK_SIZE_KEY },
         { 0 },
-    };
+};
+
+static void put_mamba(struct gk_draft *draft)
+{
     const json_t *limits = gk_setting(draft, "time_step_limit"), *most = json_array_get(limits, 1);
 
     /* transformers 5 writes infinity as an object. */
     if (json_number_value(json_array_get(limits, 0)) != 0 ||
         (json_is_number(most) && json_number_value(most) < 1e30))
         gk_refuse_value(draft, "time_step_limit");
-    gk_put_keys(draft, keys);
+    gk_put_keys(draft, gk_mamba_keys);
     if (json_is_number(gk_setting(draft, "mamba_d_head")))
         put_product(draft, "ssm.inner_size", "mamba_n_heads", "mamba_d_head");
     else

@@ -2,7 +2,9 @@
 #ifndef GK_FORMAT_HF_FAMILY_COMPUTED_H
 #define GK_FORMAT_HF_FAMILY_COMPUTED_H
 
-#include "format/hf/family/draft.h"
+#include "format/hf/family/family.h"
+
+extern const struct gk_key_rule gk_delta_keys[], gk_mamba_keys[];
 
 /* For those where llama.cpp has every second or fourth block full, whatever the file says. */
 void gk_finish_alternating(struct gk_draft *draft);

@@ -50,6 +50,17 @@ enum gk_family_trait {
     GK_GEMMA4_TOKENS = 1 << 16
 };
 
+struct gk_recovery;
+
+/* How transformers saves the row's first class, for writing a folder. Any member may be NULL. */
+struct gk_saving {
+    const char *model_type;       /* without one, the row is only for the class of a base folder */
+    const char *const *spellings; /* of names and settings, where the class does not have the first */
+    const char *sign;             /* a key or a tensor that picks the row over one without, or an earlier one */
+    const char *settings;         /* a JSON object: what llama.cpp has fixed, and the class has not */
+    void (*recover)(struct gk_recovery *recovery); /* the settings that no list of keys gives */
+};
+
 #define GK_MOST_SETS 7
 
 struct gk_family {
@@ -70,6 +81,8 @@ struct gk_family {
 
     const struct gk_key_rule *keys;
     void (*finish)(struct gk_draft *draft); /* for keys that must be computed */
+
+    struct gk_saving saved;
 };
 
 #endif

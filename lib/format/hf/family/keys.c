@@ -15,7 +15,7 @@ static const struct gk_key_rule common_keys[] = {
     { 0 },
 };
 
-static const struct gk_key_rule expert_keys[] = {
+const struct gk_key_rule gk_expert_keys[] = {
     { "expert_count", "num_experts", GK_SIZE_KEY },
     { "expert_used_count", "num_experts_per_tok", GK_SIZE_KEY },
     { "expert_shared_count", "n_shared_experts", GK_COUNT_KEY },
@@ -63,7 +63,7 @@ static void put_experts(struct gk_draft *draft)
 
     if (dense_blocks == draft->blocks)
         return;
-    gk_put_keys(draft, expert_keys);
+    gk_put_keys(draft, gk_expert_keys);
     put_width(draft, "expert_shared_feed_forward_length", "ffn_down_shexp.weight");
     if (dense_blocks && !(draft->family->traits & GK_ONE_MIXER))
         gk_put_count(draft, "leading_dense_block_count", dense_blocks);

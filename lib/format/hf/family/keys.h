@@ -4,6 +4,8 @@
 
 #include "format/hf/family/family.h"
 
+extern const struct gk_key_rule gk_expert_keys[];
+
 /* Once the tensors are there: the keys that all families have, and then the family's own over them. */
 void gk_draft_keys(struct gk_draft *draft);
 

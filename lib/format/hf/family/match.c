@@ -122,6 +122,54 @@ void gk_our_name(const struct gk_draft *draft, enum gk_stack stack, uint64_t blo
         snprintf(name, GK_OUR_NAME_BYTES, "%sblk.%" PRIu64 ".%s%s", prefix, block, rule->ours, suffix);
 }
 
+bool gk_is_spelt(const struct gk_family *family, const char *word)
+{
+    return family->saved.spellings && gk_is_one_of(word, family->saved.spellings);
+}
+
+const char *gk_spelt(const struct gk_family *family, const char *const *words, const char *otherwise)
+{
+    while (words && *words && !gk_is_spelt(family, *words))
+        words++;
+    return words && *words ? *words : otherwise;
+}
+
+/* A head lies outside the model's root, but within the part for language of one that also sees. */
+static const char *root_for(const struct gk_family *family, const char *root, const struct gk_name_rule *rule)
+{
+    if (!root)
+        root = family->decoder ? "" : gk_spelt(family, ROOTS, "model.");
+    if (strcmp(rule->ours, "output.") != 0 && !gk_text_starts_with(gk_text_of(rule->theirs), "classifier."))
+        return root;
+    return gk_text_starts_with(gk_text_of(root), "language_model.") ? "language_model." : "";
+}
+
+void gk_their_name(const struct gk_draft *draft, const char *root, enum gk_stack stack, uint64_t block,
+                   uint64_t expert, const struct gk_name_rule *rule, const char *suffix,
+                   char name[GK_THEIR_NAME_BYTES])
+{
+    const struct gk_family *family = draft->family;
+    const char *blocks = stack == GK_IN_DECODER ? "decoder.block." : gk_spelt(family, BLOCKS, "layers.");
+    char rest[GK_THEIR_NAME_BYTES / 2], number[24], *at;
+
+    snprintf(rest, sizeof rest, "%s%s", rule->theirs, suffix);
+    snprintf(number, sizeof number, "%" PRIu64, expert);
+    if ((at = strchr(rest, '#')))
+        replace(at, 1, number);
+    for (size_t i = 0; i < GK_COUNT(respellings); i++)
+        if (gk_is_spelt(family, respellings[i][0]) && (at = strstr(rest, respellings[i][1])) &&
+            (at == rest || *at == '.'))
+            replace(at, strlen(respellings[i][1]), respellings[i][0]);
+
+    root = root_for(family, root, rule);
+    if (stack == GK_IN_BLOCK && block >= draft->blocks && gk_is_spelt(family, "mtp."))
+        root = "", blocks = "mtp.layers.", block -= draft->blocks;
+    if (stack == GK_AT_TOP || gk_text_starts_with(gk_text_of(rest), "mtp."))
+        snprintf(name, GK_THEIR_NAME_BYTES, "%.64s%s", root, rest);
+    else
+        snprintf(name, GK_THEIR_NAME_BYTES, "%.64s%.32s%" PRIu64 ".%s", root, blocks, block, rest);
+}
+
 /* What follows the rule's name in NAME, or NULL if the rule is not for it. */
 static const char *suffix_under(const struct gk_family *family, const struct gk_name_rule *rule,
                                 const char *name)
@@ -174,7 +222,7 @@ static bool match_any(struct gk_draft *draft, const struct parts *parts, const s
     return false;
 }
 
-static bool is_buffer(const struct gk_tensor *tensor)
+bool gk_is_buffer(const struct gk_tensor *tensor)
 {
     for (const char *const *end = BUFFERS; *end; end++)
         if (gk_text_ends_with(tensor->name, *end))
@@ -213,7 +261,7 @@ void gk_match_tensors(struct gk_draft *draft, struct gk_buffer *matches)
         const struct gk_tensor *source = draft->model->tensors[i];
 
         take_apart(draft, source->name.bytes, &parts);
-        if (is_buffer(source))
+        if (gk_is_buffer(source))
             continue;
         if (parts.stack == GK_AT_TOP && skip_any(&parts.rest, TOWERS))
             in_towers++;

@@ -30,4 +30,17 @@ uint32_t gk_blocks_in(struct gk_draft *draft, enum gk_stack stack);
 void gk_our_name(const struct gk_draft *draft, enum gk_stack stack, uint64_t block,
                  const struct gk_name_rule *rule, const char *suffix, char name[GK_OUR_NAME_BYTES]);
 
+/* The other way: the name that the family's class has for RULE's tensor, under ROOT if that is not NULL. */
+#define GK_THEIR_NAME_BYTES 256
+void gk_their_name(const struct gk_draft *draft, const char *root, enum gk_stack stack, uint64_t block,
+                   uint64_t expert, const struct gk_name_rule *rule, const char *suffix,
+                   char name[GK_THEIR_NAME_BYTES]);
+
+/* Whether the family's class has WORD among its spellings. The second gives the first such, or OTHERWISE. */
+bool gk_is_spelt(const struct gk_family *family, const char *word);
+const char *gk_spelt(const struct gk_family *family, const char *const *words, const char *otherwise);
+
+/* Whether transformers computes the tensor, though some versions saved it. */
+bool gk_is_buffer(const struct gk_tensor *tensor);
+
 #endif

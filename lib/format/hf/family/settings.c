@@ -38,6 +38,14 @@ static const char *const spellings[][5] = {
     { GK_SLIDING_ROPE "rope_theta", "rope_local_base_freq", "local_rope_theta" },
 };
 
+const char *const *gk_spellings_of(const char *name)
+{
+    for (size_t i = 0; i < GK_COUNT(spellings); i++)
+        if (strcmp(*spellings[i], name) == 0)
+            return spellings[i];
+    return NULL;
+}
+
 static void lay_over(struct gk_draft *draft, const char *prefix, json_t *object)
 {
     const char *name;

@@ -10,4 +10,7 @@ void gk_read_settings(struct gk_draft *draft);
 /* Once the family is known: fills in its defaults, and refuses what llama.cpp lacks. */
 void gk_complete_settings(struct gk_draft *draft);
 
+/* The names that the setting NAME may have in a file, with NAME first and NULL last; or NULL. */
+const char *const *gk_spellings_of(const char *name);
+
 #endif

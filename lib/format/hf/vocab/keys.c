@@ -9,12 +9,12 @@
 #define KEY "tokenizer.ggml."
 #define PADDING_SCORE (-10000.0f)
 
-static const char *const model_names[] = {
+const char *const gk_vocab_names[GK_VOCAB_UNIGRAM + 1] = {
     [GK_VOCAB_BYTE_BPE] = "gpt2",  [GK_VOCAB_SPM] = "llama",  [GK_VOCAB_GEMMA4] = "gemma4",
     [GK_VOCAB_WORDPIECE] = "bert", [GK_VOCAB_UNIGRAM] = "t5",
 };
 
-static const char *const role_keys[GK_ROLES] = {
+const char *const gk_role_keys[GK_ROLES] = {
     [GK_ROLE_BOS] = KEY "bos_token_id",     [GK_ROLE_EOS] = KEY "eos_token_id",
     [GK_ROLE_EOT] = KEY "eot_token_id",     [GK_ROLE_EOM] = KEY "eom_token_id",
     [GK_ROLE_UNK] = KEY "unknown_token_id", [GK_ROLE_SEP] = KEY "seperator_token_id",
@@ -157,7 +157,7 @@ int gk_write_vocab_keys(struct gk_vocab *vocab, struct gk_metadata *metadata, st
         GK_TRY(respell(vocab, GK_TOKEN_USER_DEFINED, spell_with_spaces, err));
     GK_TRY(fill_gaps(vocab, err));
 
-    GK_TRY(gk_metadata_set_text(metadata, KEY "model", model_names[kind], err));
+    GK_TRY(gk_metadata_set_text(metadata, KEY "model", gk_vocab_names[kind], err));
     if (kind != GK_VOCAB_GEMMA4)
         GK_TRY(gk_metadata_set_text(metadata, KEY "pre", kind == GK_VOCAB_BYTE_BPE ? vocab->pre : "default",
                                     err));
@@ -168,7 +168,7 @@ int gk_write_vocab_keys(struct gk_vocab *vocab, struct gk_metadata *metadata, st
     GK_TRY(set_normalizer(vocab, metadata, err));
     for (size_t role = 0; role < GK_ROLES; role++)
         if (vocab->roles[role] != GK_NO_TOKEN)
-            GK_TRY(gk_metadata_set_u32(metadata, role_keys[role], vocab->roles[role], err));
+            GK_TRY(gk_metadata_set_u32(metadata, gk_role_keys[role], vocab->roles[role], err));
 
     /* llama.cpp's defaults for these depend on the names above. */
     GK_TRY(set_flag(metadata, KEY "add_bos_token", vocab->adds_bos, err));

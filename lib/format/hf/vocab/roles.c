@@ -26,6 +26,11 @@ static const char *const known_stops[] = { "</s>",
                                            "<\uff5cend\u2581of\u2581sentence\uff5c>",
                                            NULL };
 
+bool gk_is_known_stop(const char *text)
+{
+    return gk_is_one_of(text, known_stops);
+}
+
 /* The first that names a token gives it the role. Some folders leave the names to their tokenizer's class,
  * so a special token with a usual text comes last. */
 static const struct naming {
@@ -110,7 +115,7 @@ static void add_stop(struct gk_vocab *vocab, uint32_t id)
         return;
 
     const char *text = gk_vocab_token(vocab, id)->text;
-    if (gk_is_one_of(text, known_stops))
+    if (gk_is_known_stop(text))
         return;
     if (roles[GK_ROLE_EOT] == GK_NO_TOKEN)
         roles[GK_ROLE_EOT] = id;

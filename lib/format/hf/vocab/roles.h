@@ -7,4 +7,7 @@
 /* Fills in the roles that the vocabulary's own file has left open. It must have all its tokens. */
 int gk_assign_roles(struct gk_vocab *vocab, struct gk_error *err);
 
+/* Whether llama.cpp stops at a token with this text without being told. */
+bool gk_is_known_stop(const char *text);
+
 #endif

@@ -62,6 +62,17 @@ static const struct pre_tokenizer {
       "\\s+$" THEN DEEPSEEK_CJK THEN "\\p{N}" },
 };
 
+/* llama.cpp's other names for the same patterns. */
+static const char *const *const aliases[] = {
+    GK_WORDS("gpt-2", "phi-2", "mpt", "olmo", "roberta-bpe", "modern-bert"),
+    GK_WORDS("smollm", "starcoder", "refact", "command-r"),
+    GK_WORDS("llama-bpe", "llama3", "llama-v3", "falcon3", "lfm2"),
+    GK_WORDS("dbrx", "smaug-bpe", "glm4", "chatglm-bpe"),
+    GK_WORDS("qwen2", "deepseek-r1-qwen", "hunyuan", "grok-2"),
+    GK_WORDS("gpt-4o", "llama4", "minimax-m2"),
+    GK_WORDS("deepseek-v3", "hunyuan-dense"),
+};
+
 /* Other spellings with the same meaning. */
 static const struct {
     const char *theirs, *ours;
@@ -167,10 +178,45 @@ int gk_choose_pre_tokenizer(struct gk_vocab *vocab, const json_t *steps, bool ig
     return status;
 }
 
-bool gk_is_known_pre_tokenizer(const char *name)
+static const struct pre_tokenizer *named(const char *name)
 {
     for (size_t i = 0; i < GK_COUNT(pre_tokenizers); i++)
         if (strcmp(pre_tokenizers[i].name, name) == 0)
-            return true;
-    return false;
+            return &pre_tokenizers[i];
+    return NULL;
+}
+
+bool gk_is_known_pre_tokenizer(const char *name)
+{
+    return named(name);
+}
+
+int gk_describe_pre_tokenizer(const char *name, json_t **out, bool *ignores_merges, struct gk_error *err)
+{
+    for (size_t i = 0; i < GK_COUNT(aliases); i++)
+        name = gk_is_one_of(name, aliases[i]) ? *aliases[i] : name;
+
+    const struct pre_tokenizer *row = named(name);
+    *out = NULL;
+    if (!row || row->ending)
+        return 0;
+
+    /* ByteLevel has GPT-2's pattern in it. */
+    json_t *steps = json_array();
+    const char *at = row->patterns;
+    int failed = 0;
+    while (*at && strcmp(at, GPT2) != 0) {
+        const char *end = strstr(at, THEN);
+        size_t size = end ? (size_t)(end - at) : strlen(at);
+
+        failed |= json_array_append_new(steps, json_pack("{ss s{ss%} ss sb}", "type", "Split", "pattern", "Regex",
+                                                         at, size, "behavior", "Isolated", "invert", false));
+        at += size + (end ? strlen(THEN) : 0);
+    }
+    failed |= json_array_append_new(steps, json_pack("{ss sb sb sb}", "type", "ByteLevel", "add_prefix_space",
+                                                     false, "trim_offsets", true, "use_regex", *at != '\0'));
+    *out = failed ? NULL : json_pack("{ss sO}", "type", "Sequence", "pretokenizers", steps);
+    *ignores_merges = row->ignores_merges;
+    json_decref(steps);
+    return *out ? 0 : gk_fail_memory(err);
 }

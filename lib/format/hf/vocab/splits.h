@@ -13,4 +13,7 @@ int gk_choose_pre_tokenizer(struct gk_vocab *vocab, const json_t *steps, bool ig
 
 bool gk_is_known_pre_tokenizer(const char *name);
 
+/* The other way: the pre_tokenizer of a tokenizer.json. *OUT is NULL if the patterns of NAME are not known. */
+int gk_describe_pre_tokenizer(const char *name, json_t **out, bool *ignores_merges, struct gk_error *err);
+
 #endif
