@@ -101,6 +101,18 @@ static bool is_checkpoint_file(const char *path)
            (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".safetensors") == 0);
 }
 
+static bool asks_to_quantize(const struct request *request)
+{
+    for (size_t i = 0; i < request->recipe_count; i++) {
+        const char *preset = gk_recipe_preset(request->recipes[i]);
+        const struct gk_type *type = gk_type_by_name(preset);
+
+        if (type ? type->kind != GK_KIND_FLOAT : strcmp(preset, "COPY") != 0)
+            return true;
+    }
+    return false;
+}
+
 static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
@@ -109,7 +121,7 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
         !(is_checkpoint_file(last) && (tool.opening.architecture || is_checkpoint_file(*request->files)));
 
     /* Reading a tokenizer takes about as long as starting a GPU. */
-    if (is_folder(request->files[0]))
+    if (is_folder(request->files[0]) && asks_to_quantize(request))
         start_device();
 
     int status = open_model(request->files, request->file_count - last_may_be_output, out, err);

@@ -112,6 +112,12 @@ for target in "$snapshot/config.json" "$(realpath "$snapshot/tokenizer.json")" "
 done
 run gguf-convert -q --force -t Q8_0 -o other.gguf --manifest Many/config.json Many
 refused 'input' 'nor does a manifest'
+for target in model.safetensors model-00001-of-00002.safetensors; do
+    run gguf-convert -q --force -t F16 -o "$snapshot/../${snapshot##*/}/$target" "$snapshot"
+    refused 'taken for the weights' "no output hides the shards as $target"
+done
+run gguf-convert -t BF16 -o model.safetensors "$snapshot"
+like "$status $stderr" '^0 .*device cpu .*nothing is to be quantized' 'elsewhere that name is free, and copying starts no GPU'
 
 mkdir unindexed
 cp -r Many unindexed

@@ -334,7 +334,7 @@ static int await_device(void)
     return starting.status;
 }
 
-int open_device(struct gk_device **out, struct gk_error *err)
+static int take_device(const char *why, struct gk_device **out, struct gk_error *err)
 {
     int status = await_device();
 
@@ -343,8 +343,21 @@ int open_device(struct gk_device **out, struct gk_error *err)
     else
         *out = starting.device;
     if (!status)
-        note("device %s (%s)", gk_device_name(*out), gk_device_description(*out));
+        note("device %s (%s%s)", gk_device_name(*out), gk_device_description(*out), why);
     return status;
+}
+
+int open_device(struct gk_device **out, struct gk_error *err)
+{
+    return take_device("", out, err);
+}
+
+int open_copying_device(struct gk_device **out, struct gk_error *err)
+{
+    if (starting.is_running || (tool.device && strcasecmp(tool.device, "auto") != 0))
+        return open_device(out, err);
+    tool.device = "cpu";
+    return take_device("; chosen because nothing is to be quantized or dequantized", out, err);
 }
 
 int finish(int status)

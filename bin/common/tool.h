@@ -100,6 +100,9 @@ void start_device(void);
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);
 
+/* The same for a job that only moves bytes, for which "auto" does not start a GPU. */
+int open_copying_device(struct gk_device **out, struct gk_error *err);
+
 /* What main returns: STATUS, or trouble if the results could not be written. */
 int finish(int status);
 

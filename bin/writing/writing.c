@@ -118,6 +118,18 @@ static int carry_out(const struct writing *writing, struct gk_recipe *const *rec
     return status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 
+static bool only_copies(const struct job *job)
+{
+    const struct gk_planned_tensor *tensor;
+
+    for (size_t plan = 0; plan < job->count; plan++)
+        for (size_t i = 0; (tensor = gk_plan_tensor(job->plans[plan], i)); i++)
+            if (tensor->type != tensor->source->type &&
+                (tensor->type->kind != GK_KIND_FLOAT || tensor->source->type->kind != GK_KIND_FLOAT))
+                return false;
+    return true;
+}
+
 /* Starting a GPU takes a while, so that comes last unless planning needs it. */
 static int make_plans(const struct gk_model *model, struct gk_recipe *const *recipes,
                       const struct writing *writing, struct job *job, struct gk_error *err)
@@ -126,7 +138,7 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
 
     if (!writing->has_target)
         return gk_plans_create(model, recipes, job->count, writing->output, NULL, job->plans, err) ||
-               open_device(&job->device, err);
+               (!writing->verify && only_copies(job) ? open_copying_device : open_device)(&job->device, err);
 
     /* Measuring is slow too, so a wrong name is found before there are plans. */
     struct plan_report so_far = { .recipes = recipes, .count = job->count, .dry_run = writing->dry_run };

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "format/hf/weights.h"
 #include "format/imatrix/sum.h"
 #include "io/output.h"
 
@@ -20,10 +21,36 @@ static bool is_among(const struct gk_buffer *identities, const struct stat *file
     return false;
 }
 
+static bool find_folder(const char *path, struct stat *out)
+{
+    char *folder = gk_folder_of(path);
+    bool is_found = folder && stat(folder, out) == 0;
+
+    free(folder);
+    return is_found;
+}
+
+/* Loaders choose a folder's weights by their names, so a new file can take their place without replacing any.
+ */
+static bool would_hide(const struct gk_file *input, const char *path)
+{
+    struct stat ours, theirs;
+
+    return input->is_safetensors && !input->is_member && gk_is_weights_name(gk_base_name(path)) &&
+           find_folder(path, &ours) && find_folder(input->path, &theirs) && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
+}
+
 int gk_plan_check_not_input(const struct gk_plan *plan, const char *path, struct gk_error *err)
 {
     struct stat file;
 
+    if (would_hide(gk_model_file(plan->request.model, 0), path) &&
+        !gk_model_has_file(plan->request.model, path))
+        return gk_fail(err, GK_EUSAGE,
+                       "%s: would be taken for the weights of the model in that folder; choose a name that "
+                       "ends in .gguf",
+                       path);
     if (strcmp(path, "-") == 0 || stat(path, &file))
         return 0;
     if (is_among(&plan->request.recipe->rule_files, &file) ||

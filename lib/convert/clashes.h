@@ -1,4 +1,4 @@
-/* No output may be an input, or another output. */
+/* No output may be an input, hide one, or be another output. */
 #ifndef GK_CONVERT_CLASHES_H
 #define GK_CONVERT_CLASHES_H
 

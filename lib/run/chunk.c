@@ -119,7 +119,11 @@ int gk_chunk_convert(const struct gk_chunk *chunk, struct gk_worker *worker, str
     *outcome = (struct gk_outcome){ 0 };
     if (gk_is_only_copied(chunk->task.from))
         return 0;
-    GK_TRY(worker->backend->convert(worker->slot, &chunk->task, outcome, err));
+    /* Looking through floats takes less time than sending them to a GPU. */
+    if (!chunk->task.to && !gk_is_quantized(chunk->task.from))
+        outcome->refused = !gk_cpu_decode(&chunk->task, worker->slot->input, NULL);
+    else
+        GK_TRY(worker->backend->convert(worker->slot, &chunk->task, outcome, err));
     if (!outcome->refused)
         return 0;
     GK_TRY(gk_chunk_find_refused(chunk, worker->slot->input, &(uint64_t){ 0 }, err));

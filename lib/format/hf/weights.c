@@ -21,6 +21,19 @@ bool gk_is_pickle_name(const char *name)
            gk_text_ends_with(text, ".pth") || gk_text_ends_with(text, ".ckpt");
 }
 
+static bool is_shard_name(const char *name)
+{
+    struct gk_text text = gk_text_of(name);
+
+    return gk_text_starts_with(text, "model") && gk_text_ends_with(text, ".safetensors") &&
+           gk_shard_count_in(name);
+}
+
+bool gk_is_weights_name(const char *name)
+{
+    return strcasecmp(name, WHOLE) == 0 || strcasecmp(name, INDEX) == 0 || is_shard_name(name);
+}
+
 static int check_start(const struct gk_input *input, bool is_index, struct gk_error *err)
 {
     char bytes[GK_SNIFF_BYTES];
@@ -132,8 +145,7 @@ static int add_listed(struct gk_folder *folder, const struct gk_buffer *names, s
 
     for (size_t i = 0; (name = gk_string_at(names, i)); i++) {
         pickle = !pickle && gk_is_pickle_name(name) ? name : pickle;
-        if (!gk_text_starts_with(gk_text_of(name), "model") ||
-            !gk_text_ends_with(gk_text_of(name), ".safetensors") || !gk_shard_count_in(name))
+        if (!is_shard_name(name))
             continue;
         if (shard && !gk_name_one_model(shard, name))
             return gk_folder_fail(folder, name, err, GK_EFORMAT,
