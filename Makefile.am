@@ -17,6 +17,7 @@ pkginclude_HEADERS = \
 	lib/ggufkit/convert.h \
 	lib/ggufkit/device.h \
 	lib/ggufkit/engine.h \
+	lib/ggufkit/export.h \
 	lib/ggufkit/model.h \
 	lib/ggufkit/verify.h
 pkgconfigdir = $(libdir)/pkgconfig

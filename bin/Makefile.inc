@@ -5,6 +5,7 @@ libtools_la_SOURCES = \
 	bin/writing/card.c \
 	bin/writing/checksums.c \
 	bin/report/error_report.c bin/report/error_report.h \
+	bin/writing/exporting.c bin/writing/exporting.h \
 	bin/common/format.c bin/common/format.h \
 	bin/report/imatrix_report.c bin/report/imatrix_report.h \
 	bin/common/json.c bin/common/json.h \

@@ -9,6 +9,7 @@
 #include "common/progress.h"
 #include "common/tool.h"
 #include "options/convert_request.h"
+#include "writing/exporting.h"
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
 
@@ -143,6 +144,19 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     return 0;
 }
 
+static int write_outputs(const struct gk_model *model, const struct request *request, struct gk_error *err)
+{
+    if (names_folder(request->writing.output)) {
+        struct gk_export_options options = export_options(request);
+
+        return export_model(model, &options, &request->writing, request->recipe_flags & GK_RECIPE_STRICT,
+                            err);
+    }
+    if (request->base)
+        usage_error("--base is for writing a Hugging Face folder; end the output's name with a slash");
+    return write_models(model, request->recipes, request->recipe_count, &request->writing, err);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = parse_request(argc, argv);
@@ -150,7 +164,7 @@ int main(int argc, char **argv)
     struct gk_error err;
     int status = make_recipes(&request, &err) || open_inputs(&request, &model, &err)
                      ? EXIT_TROUBLE
-                     : write_models(model, request.recipes, request.recipe_count, &request.writing, &err);
+                     : write_outputs(model, &request, &err);
 
     if (status != EXIT_FINE)
         complain("%s", err.message);

@@ -127,6 +127,11 @@ libcore_la_SOURCES += \
 	lib/convert/delivery.h \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
+	lib/convert/export/export.c \
+	lib/convert/export/runs.c \
+	lib/convert/export/runs.h \
+	lib/convert/export/scatter.c \
+	lib/convert/export/scatter.h \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
 	lib/convert/hashing.c \
@@ -187,6 +192,32 @@ libcore_la_SOURCES += \
 	lib/format/hf/bounds.h \
 	lib/format/hf/card.c \
 	lib/format/hf/card.h \
+	lib/format/hf/export/base.c \
+	lib/format/hf/export/base.h \
+	lib/format/hf/export/check.c \
+	lib/format/hf/export/check.h \
+	lib/format/hf/export/config.c \
+	lib/format/hf/export/config.h \
+	lib/format/hf/export/contents.c \
+	lib/format/hf/export/contents.h \
+	lib/format/hf/export/lay_out.c \
+	lib/format/hf/export/lay_out.h \
+	lib/format/hf/export/names.c \
+	lib/format/hf/export/names.h \
+	lib/format/hf/export/recovered.c \
+	lib/format/hf/export/recovered.h \
+	lib/format/hf/export/recovery.c \
+	lib/format/hf/export/recovery.h \
+	lib/format/hf/export/rope.c \
+	lib/format/hf/export/rope.h \
+	lib/format/hf/export/token_model.c \
+	lib/format/hf/export/token_model.h \
+	lib/format/hf/export/tokenizer.c \
+	lib/format/hf/export/tokenizer.h \
+	lib/format/hf/export/tokens.c \
+	lib/format/hf/export/tokens.h \
+	lib/format/hf/export/usage.c \
+	lib/format/hf/export/usage.h \
 	lib/format/hf/family/check.c \
 	lib/format/hf/family/check.h \
 	lib/format/hf/family/computed.c \
@@ -285,6 +316,8 @@ libcore_la_SOURCES += \
 	lib/io/input.h \
 	lib/io/lock.c \
 	lib/io/lock.h \
+	lib/io/new_folder.c \
+	lib/io/new_folder.h \
 	lib/io/output.c \
 	lib/io/output.h \
 	lib/io/publish.c \

@@ -147,6 +147,6 @@ EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/s
 
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
-	tests/hf/folders.sh tests/support/tiny-tokenizer
+	tests/hf/exported.py tests/hf/folders.sh tests/support/tiny-tokenizer
 
 include tests/bench/Makefile.inc

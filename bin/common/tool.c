@@ -321,7 +321,8 @@ static void *open_named_device(void *unused)
 
 void start_device(void)
 {
-    starting.is_running = pthread_create(&starting.thread, NULL, open_named_device, NULL) == 0;
+    if (!starting.is_running)
+        starting.is_running = pthread_create(&starting.thread, NULL, open_named_device, NULL) == 0;
 }
 
 static int await_device(void)

@@ -125,6 +125,7 @@ static const struct own_option own_options[] = {
     { "target-size",          LIST(sizes), .record = AS_GIVEN },
     { "target-bpw",           LIST(bits), .record = AS_GIVEN },
     { "output",               PATH(output), .letter = 'o' },
+    { "base",                 take_path, AS_FILE, .has_value = true, FIELD(base) },
     { "manifest",             PATH(side_files.paths[MANIFEST]) },
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
@@ -177,6 +178,8 @@ static const struct own_option own_options[] = {
 
 #define OWN_OPTIONS (sizeof own_options / sizeof *own_options)
 
+static bool is_given[OWN_OPTIONS];
+
 static int code_of(const struct own_option *option)
 {
     return option->letter ? option->letter : OPTION_OWN + (int)(option - own_options);
@@ -223,6 +226,7 @@ static void take_option(struct request *request, int code)
 
     while (code_of(option) != code)
         option++;
+    is_given[option - own_options] = true;
     option->take(request, option);
     if (option->record != NOT_RECORDED)
         record_option(request, option);
@@ -303,6 +307,28 @@ struct request parse_request(int argc, char **argv)
                         "with --resume");
     }
     return request;
+}
+
+struct gk_export_options export_options(const struct request *request)
+{
+    static const char *const taken[] = { "type", "output", "base",          "dry-run",
+                                         "sync", "strict", "split-max-size" };
+
+    for (size_t i = 0; i < OWN_OPTIONS; i++) {
+        bool is_taken = !is_given[i];
+
+        for (size_t n = 0; n < sizeof taken / sizeof *taken; n++)
+            is_taken |= strcmp(own_options[i].name, taken[n]) == 0;
+        if (!is_taken)
+            usage_error("--%s is not for a Hugging Face folder, which %s names; for a GGUF file, name the "
+                        "file itself",
+                        own_options[i].name, request->writing.output);
+    }
+    if (request->recipe_count > 1 || strstr(request->writing.output, "{name}") ||
+        strstr(request->writing.output, "{type}"))
+        usage_error("a Hugging Face folder takes one type, and a name without {name} or {type}");
+    return (struct gk_export_options){ sizeof(struct gk_export_options), gk_recipe_preset(*request->recipes),
+                                       request->base, given_value("split-max-size") };
 }
 
 void free_request(struct request *request)

@@ -16,6 +16,7 @@ struct request {
     struct writing writing;     /* its output is settled once the inputs are open */
     const char *const *files;
     size_t file_count;
+    const char *base; /* a path, or NULL */
     bool positional;
     unsigned recipe_flags;
     enum gk_effort effort;
@@ -32,6 +33,10 @@ struct request {
 
 /* Exits if the command line makes no sense. */
 struct request parse_request(int argc, char **argv);
+
+/* Once the output is a folder. Exits if an option is not for one. */
+struct gk_export_options export_options(const struct request *request);
+
 void free_request(struct request *request);
 
 #endif

@@ -14,6 +14,7 @@ struct exporting {
     const char *type;
     struct gk_export *folder;
     struct gk_device *device;
+    bool decodes;
     uint64_t bytes;
     size_t files, tensors;
     double seconds;
@@ -36,8 +37,9 @@ static void print_export_json(const struct exporting *job)
     for (size_t i = 0; (file = gk_export_file(job->folder, i)); i++) {
         char *path = new_string("%s%s", job->writing->output, file->name);
 
-        append_element(outputs, json_pack("{so so so}", "path", text_json(text_of(path)), "bytes", count_json(file->bytes),
-                                          "tensor_count", count_json(file->tensor_count)));
+        append_element(outputs,
+                       json_pack("{so so so}", "path", text_json(text_of(path)), "bytes",
+                                 count_json(file->bytes), "tensor_count", count_json(file->tensor_count)));
         free(path);
     }
     set_field(object, "class", json_string(gk_export_class(job->folder)));
@@ -57,8 +59,8 @@ static void print_export_summary(const struct exporting *job)
         putchar('\n');
     }
     print_text(text_of(job->writing->output), 0);
-    printf(": %s, %s, %zu tensors, %zu files, %s (%" PRIu64 " bytes), ", gk_export_class(job->folder), job->type,
-           job->tensors, job->files, format_bytes(job->bytes).text, job->bytes);
+    printf(": %s, %s, %zu tensors, %zu files, %s (%" PRIu64 " bytes), ", gk_export_class(job->folder),
+           job->type, job->tensors, job->files, format_bytes(job->bytes).text, job->bytes);
     if (job->writing->dry_run)
         puts("not written");
     else
@@ -83,7 +85,7 @@ static int carry_out(struct exporting *job, bool is_strict, struct gk_error *err
         job->tensors += file->tensor_count;
     }
 
-    int status = open_device(&job->device, err);
+    int status = (job->decodes ? open_device : open_copying_device)(&job->device, err);
     if (status || job->writing->dry_run)
         return status;
     allow_many_files();
@@ -93,11 +95,29 @@ static int carry_out(struct exporting *job, bool is_strict, struct gk_error *err
     return status;
 }
 
+static bool is_quantized(const struct gk_model *model)
+{
+    const struct gk_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        if (tensor->type && tensor->type->kind != GK_KIND_FLOAT)
+            return true;
+    return false;
+}
+
 int export_model(const struct gk_model *model, const struct gk_export_options *options,
                  const struct writing *writing, bool is_strict, struct gk_error *err)
 {
-    struct exporting job = { .writing = writing, .type = gk_preset_short_name(options->type) };
-    int status = gk_export_create(model, writing->output, options, &job.folder, err) || carry_out(&job, is_strict, err);
+    struct exporting job = { .writing = writing,
+                             .type = gk_preset_short_name(options->type),
+                             .decodes = is_quantized(model) };
+
+    /* Writing a tokenizer takes about as long as starting a GPU. */
+    if (job.decodes)
+        start_device();
+
+    int status = gk_export_create(model, writing->output, options, &job.folder, err) ||
+                 carry_out(&job, is_strict, err);
 
     if (!status && tool.json)
         print_export_json(&job);

@@ -26,8 +26,7 @@ enum gk_layout parse_layout(const char *text)
     usage_error("--layout takes mmq or gguf, not '%s'", text);
 }
 
-/* A shard that can stay open needs no hidden name, which a kill would leave behind. */
-static void allow_many_files(void)
+void allow_many_files(void)
 {
     struct rlimit files;
 

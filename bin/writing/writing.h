@@ -16,6 +16,9 @@ struct writing {
 /* Exits unless TEXT names one. */
 enum gk_layout parse_layout(const char *text);
 
+/* A shard that can stay open needs no hidden name, which a kill would leave behind. */
+void allow_many_files(void);
+
 /* An output for each recipe. Returns the tool's exit status. Unless that is fine, ERR says why. */
 int write_models(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
                  const struct writing *writing, struct gk_error *err);

@@ -1,4 +1,5 @@
-"""Compares llama.cpp, on what we make of a tiny model of each family, with transformers. Prints TAP.
+"""Compares llama.cpp, on what we make of a tiny model of each family, with transformers, and then
+transformers on the folder that we make of that. Prints TAP.
 
 Arguments limit it to the cases whose names have one of them.
 """
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 import transformers
 from compare import check, done
+from exported import export, load
 from llama_model import results
 from tiny_models import CASES, VOCABULARY, Case, build, edit_config, edit_tensors
 
@@ -79,6 +81,32 @@ def expected(case: Case, model: Any) -> tuple[str, torch.Tensor]:
     return "logits", model(ids, use_cache=False, **decoding).logits[0]
 
 
+def lost_by(case: Case) -> str | None:
+    """What the refusal names, where a GGUF file cannot give the folder by itself."""
+    return "vision tower" if "VL" in case.name else "truncate" if "GptOss" in case.name else None
+
+
+def try_way_back(case: Case, name: str, model: Any, whole: Path) -> None:
+    kind, wanted = expected(case, model)
+    for base in None, Path("tiny"):
+        how = "with its base" if base else "by itself"
+        try:
+            back = load(export(whole, base=base))
+        except ValueError as refusal:
+            lost = not base and lost_by(case)
+            promise = f"{name}: the way back {how} asks for the {lost}"
+            check(bool(lost and lost in str(refusal) and "--base" in str(refusal)), promise, str(refusal))
+            continue
+        error = float((expected(case, back)[1] - wanted).norm() / wanted.norm())
+        promise = f"{name}: the way back {how} gives the same {kind}, to {error:.0e}"
+        check(error < 1e-5 and bool(base or not lost_by(case)), promise)
+        if base:
+            ours, theirs = back.state_dict(), model.state_dict()
+            unequal = [key for key in theirs if not torch.allclose(ours[key], theirs[key], atol=1e-6)]
+            unequal = [key for key in unequal if "Roberta" not in case.name or "position_embeddings" not in key]
+            check(type(back) is type(model) and not unequal, f"{name}: and every weight of the class", unequal)
+
+
 def try_case(case: Case, name: str) -> None:
     model, folder = build(case), Path("tiny")
     save(case, model, folder)
@@ -86,6 +114,7 @@ def try_case(case: Case, name: str) -> None:
     whole = convert(folder, "F32", "whole")
     error = float((results(whole, TOKENS, kind, wanted.shape) - wanted).norm() / wanted.norm())
     check(error < case.error, f"{name}: llama.cpp gives the same {kind}, to {error:.0e}")
+    try_way_back(case, name, model, whole)
 
     respell(folder)
     same = convert(folder, "F32", "old").read_bytes() == whole.read_bytes()

@@ -13,19 +13,19 @@
 #include "model/weight_view.h"
 
 /* These change no result, or only repeat what the tensors and other keys say. */
-#define IDLE_KEYS                                                                                          \
-    GK_WORDS("vocab_size", "context_length", "feed_forward_length", "expert_feed_forward_length",          \
-             "expert_shared_feed_forward_length", "expert_shared_count", "leading_dense_block_count",      \
-             "block_count", "nextn_predict_layers", "pooling_type", "classifier.output_labels",            \
+#define IDLE_KEYS                                                                                     \
+    GK_WORDS("vocab_size", "context_length", "feed_forward_length", "expert_feed_forward_length",     \
+             "expert_shared_feed_forward_length", "expert_shared_count", "leading_dense_block_count", \
+             "block_count", "nextn_predict_layers", "pooling_type", "classifier.output_labels",       \
              "tensor_data_layout", "rope.scale_linear", "rope.scaling.yarn_attn_factor")
 
 /* Converters write these whenever a configuration has them, and llama.cpp reads them only where we write them
  * too. */
-#define UNREAD_KEYS                                                                                      \
+#define UNREAD_KEYS                                                                                          \
     GK_WORDS("attention.layer_norm_epsilon", "attention.layer_norm_rms_epsilon", "attention.sliding_window", \
-             "attention.sliding_window_pattern", "rope.freq_base_swa", "rope.scaling.finetuned",          \
-             "rope.scaling.original_context_length", "rope.scaling.yarn_beta_fast",                      \
-             "rope.scaling.yarn_beta_slow", "expert_group_count", "expert_group_used_count",             \
+             "attention.sliding_window_pattern", "rope.freq_base_swa", "rope.scaling.finetuned",             \
+             "rope.scaling.original_context_length", "rope.scaling.yarn_beta_fast",                          \
+             "rope.scaling.yarn_beta_slow", "expert_group_count", "expert_group_used_count",                 \
              "expert_gating_func")
 
 static bool are_close(double a, double b)
@@ -46,7 +46,8 @@ static bool are_same(const struct gk_recovery *recovery, struct gk_value own, st
 
     if (!gk_number_at(own, 0, &a) || !gk_number_at(again, 0, &b))
         return own.size == again.size && memcmp(own.bytes, again.bytes, own.size) == 0;
-    for (uint32_t i = 0; i < GK_MAX(recovery->blocks, 4) && gk_number_at(own, i, &a) && gk_number_at(again, i, &b); i++)
+    for (uint32_t i = 0;
+         i < GK_MAX(recovery->blocks, 4) && gk_number_at(own, i, &a) && gk_number_at(again, i, &b); i++)
         if (!are_close(a, b) && (are_lists || (is_list(own) ? a : is_list(again) ? b : 1) != 0))
             return false;
     return true;
@@ -63,8 +64,9 @@ static bool is_neutral(const char *name, struct gk_value value)
         return false;
     if (strcmp(name, "attention.causal") == 0)
         return number == 1;
-    return number == 0 || (number == 1 && gk_is_one_of(name, GK_WORDS("rope.scaling.factor", "rope.scaling.attn_factor",
-                                                                      "expert_weights_scale")));
+    return number == 0 ||
+           (number == 1 && gk_is_one_of(name, GK_WORDS("rope.scaling.factor", "rope.scaling.attn_factor",
+                                                       "expert_weights_scale")));
 }
 
 static bool is_passed_over(const struct gk_recovery *recovery, const char *name, const struct gk_key *key,
@@ -72,13 +74,16 @@ static bool is_passed_over(const struct gk_recovery *recovery, const char *name,
 {
     if (gk_is_one_of(name, IDLE_KEYS))
         return true;
-    if (recovery->draft.family->traits & GK_NO_ROPE && !again && gk_text_starts_with(gk_text_of(name), "rope."))
+    if (recovery->draft.family->traits & GK_NO_ROPE && !again &&
+        gk_text_starts_with(gk_text_of(name), "rope."))
         return true;
     if (gk_has_whole_latent(recovery) &&
-        gk_is_one_of(name, GK_WORDS("attention.head_count_kv", "attention.key_length", "attention.value_length")))
+        gk_is_one_of(name,
+                     GK_WORDS("attention.head_count_kv", "attention.key_length", "attention.value_length")))
         return true;
     if (again)
-        return is_list(key->value) != is_list(again->value) && strcmp(name, "attention.sliding_window_pattern") == 0;
+        return is_list(key->value) != is_list(again->value) &&
+               strcmp(name, "attention.sliding_window_pattern") == 0;
     return gk_is_one_of(name, UNREAD_KEYS) || is_neutral(name, key->value);
 }
 
@@ -93,7 +98,8 @@ static struct shown show(const struct gk_key *key)
     double number;
 
     if (key && gk_value_text(key->value, &text))
-        snprintf(shown.text, sizeof shown.text, "%.*s", (int)GK_MIN(text.size, sizeof shown.text), text.bytes);
+        snprintf(shown.text, sizeof shown.text, "%.*s", (int)GK_MIN(text.size, sizeof shown.text),
+                 text.bytes);
     else if (key && gk_number_at(key->value, 0, &number))
         snprintf(shown.text, sizeof shown.text, is_list(key->value) ? "[%.7g, ...]" : "%.7g", number);
     else if (key)
@@ -113,14 +119,16 @@ void gk_compare_keys(struct gk_recovery *recovery)
 
         const char *name = key->name.bytes + size + 1;
         const struct gk_key *again = gk_metadata_find(&recovery->draft.metadata, key->name.bytes);
-        if (is_passed_over(recovery, name, key, again) || (again && are_same(recovery, key->value, again->value)))
+        if (is_passed_over(recovery, name, key, again) ||
+            (again && are_same(recovery, key->value, again->value)))
             continue;
         if (!recovery->base)
             gk_ask_for_base(recovery, "key %s is %s, for which %s has no known setting", key->name.bytes,
                             show(key).text, recovery->draft.class_name);
         else if (again || gk_text_starts_with(gk_text_of(name), "rope.scaling."))
             gk_recovery_fail(recovery, GK_EUSAGE,
-                             "key %s is %s, where %s/" GK_CONFIG " gives %s; name the folder of this very model",
+                             "key %s is %s, where %s/" GK_CONFIG
+                             " gives %s; name the folder of this very model",
                              key->name.bytes, show(key).text, recovery->base->path, show(again).text);
     }
 }
@@ -131,11 +139,13 @@ static void compare_factors(struct gk_recovery *recovery, const struct gk_tensor
     size_t count = 0;
     const float *own = gk_read_vector(recovery, made->name.bytes, &count);
     float *again = own ? gk_model_allocate(recovery->contents->views, made->bytes) : NULL;
+    struct gk_window whole = { .rows = 1, .cols = (uint32_t)made->weights };
     bool are_equal = count == made->weights;
 
     if (!own)
         return;
-    gk_draft_try(recovery, again ? gk_model_read(recovery->contents->views, made, again, recovery->err)
+    gk_draft_try(recovery, again ? gk_tensor_read(recovery->contents->views, made, whole, NULL,
+                                                  (uint8_t *)again, recovery->err)
                                  : gk_fail_memory(recovery->err));
     for (size_t i = 0; again && are_equal && i < count; i++)
         are_equal = are_close(own[i], again[i]);
@@ -144,10 +154,12 @@ static void compare_factors(struct gk_recovery *recovery, const struct gk_tensor
                          "tensor %s is not what %s/" GK_CONFIG " gives; name the folder of this very model",
                          made->name.bytes, recovery->base->path);
     else if (!are_equal)
-        gk_ask_for_base(recovery, "tensor %s does not show the rope_scaling that it was made from", made->name.bytes);
+        gk_ask_for_base(recovery, "tensor %s does not show the rope_scaling that it was made from",
+                        made->name.bytes);
 }
 
-static void add_transfer(struct gk_recovery *recovery, const struct gk_tensor *source, const struct gk_tensor *view)
+static void add_transfer(struct gk_recovery *recovery, const struct gk_tensor *source,
+                         const struct gk_tensor *view)
 {
     struct gk_transfer transfer = { .model = recovery->model, .source = source, .view = *view };
     const struct gk_tensor *scale = gk_find_companion(recovery->model, source, "scale");
@@ -177,8 +189,8 @@ static struct shown sibling(const struct gk_tensor *tensor, const char *end, con
     struct shown name = { "" };
 
     if (gk_text_ends_with(tensor->name, end) && tensor->name.size < sizeof name.text - strlen(other))
-        snprintf(name.text, sizeof name.text, "%.*s%s", (int)(tensor->name.size - strlen(end)), tensor->name.bytes,
-                 other);
+        snprintf(name.text, sizeof name.text, "%.*s%s", (int)(tensor->name.size - strlen(end)),
+                 tensor->name.bytes, other);
     return name;
 }
 
@@ -186,7 +198,8 @@ static struct shown sibling(const struct gk_tensor *tensor, const char *end, con
 static bool is_redundant(const struct gk_recovery *recovery, const struct gk_tensor *tensor)
 {
     for (const char *const *end = GK_WORDS(".scale", ".input_scale"); *end; end++) {
-        const struct gk_tensor *weight = gk_model_find_tensor(recovery->model, sibling(tensor, *end, ".weight").text);
+        const struct gk_tensor *weight =
+            gk_model_find_tensor(recovery->model, sibling(tensor, *end, ".weight").text);
 
         if (weight && weight->type == gk_type_by_id(GK_TYPE_NVFP4) && gk_is_scale_of(tensor, weight))
             return true;
@@ -206,10 +219,13 @@ static void place_tensor(struct gk_recovery *recovery, const struct gk_tensor *t
     else if (view)
         add_transfer(recovery, tensor, view);
     else if (keys && !gk_model_find_tensor(recovery->model, half.text))
-        add_transfer(recovery, tensor, gk_contents_tensor(recovery->contents, gk_trace_weight(keys, 0).tensor->offset));
+        add_transfer(recovery, tensor,
+                     gk_contents_tensor(recovery->contents, gk_trace_weight(keys, 0).tensor->offset));
     else if (!keys && !is_redundant(recovery, tensor))
-        gk_recovery_fail(recovery, GK_EUNSUPPORTED, "tensor %s: has no place in %s, which would be another model "
-                         "without it", tensor->name.bytes, recovery->draft.class_name);
+        gk_recovery_fail(recovery, GK_EUNSUPPORTED,
+                         "tensor %s: has no place in %s, which would be another model "
+                         "without it",
+                         tensor->name.bytes, recovery->draft.class_name);
 }
 
 void gk_compare_tensors(struct gk_recovery *recovery)
