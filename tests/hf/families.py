@@ -81,25 +81,20 @@ def expected(case: Case, model: Any) -> tuple[str, torch.Tensor]:
     return "logits", model(ids, use_cache=False, **decoding).logits[0]
 
 
-def lost_by(case: Case) -> str | None:
-    """What the refusal names, where a GGUF file cannot give the folder by itself."""
-    return "vision tower" if "VL" in case.name else "truncate" if "GptOss" in case.name else None
-
-
 def try_way_back(case: Case, name: str, model: Any, whole: Path) -> None:
     kind, wanted = expected(case, model)
+    needs_base = "VL" in case.name
     for base in None, Path("tiny"):
         how = "with its base" if base else "by itself"
         try:
             back = load(export(whole, base=base))
         except ValueError as refusal:
-            lost = not base and lost_by(case)
-            promise = f"{name}: the way back {how} asks for the {lost}"
-            check(bool(lost and lost in str(refusal) and "--base" in str(refusal)), promise, str(refusal))
+            asks = "vision tower" in str(refusal) and "--base" in str(refusal)
+            check(asks and needs_base and not base, f"{name}: the way back {how} asks for the tower", refusal)
             continue
         error = float((expected(case, back)[1] - wanted).norm() / wanted.norm())
         promise = f"{name}: the way back {how} gives the same {kind}, to {error:.0e}"
-        check(error < 1e-5 and bool(base or not lost_by(case)), promise)
+        check(error < 1e-5 and bool(base or not needs_base), promise)
         if base:
             ours, theirs = back.state_dict(), model.state_dict()
             unequal = [key for key in theirs if not torch.allclose(ours[key], theirs[key], atol=1e-6)]

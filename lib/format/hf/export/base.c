@@ -18,9 +18,9 @@
 #define MODULES "modules.json"
 
 /* A card would describe the base, so it is not among them. */
-#define TAKEN_FILES                                                                                    \
-    GK_WORDS("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt",    \
-             "chat_template.*", "*processor_config.json", MODULES, "sentence_*_config.json",           \
+#define TAKEN_FILES                                                                                 \
+    GK_WORDS("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt", \
+             "chat_template.*", "*processor_config.json", MODULES, "sentence_*_config.json",        \
              "config_sentence_transformers.json", "*.py", "LICENSE", "LICENSE.*", "NOTICE")
 
 json_t *gk_read_base_json(struct gk_recovery *recovery, const char *name)
@@ -29,7 +29,8 @@ json_t *gk_read_base_json(struct gk_recovery *recovery, const char *name)
     json_error_t why = { 0 };
     char *text = NULL, *path = NULL;
 
-    gk_draft_try(recovery, gk_folder_read_text(recovery->base, name, GK_MAX_CONFIG_BYTES, &text, recovery->err));
+    gk_draft_try(recovery,
+                 gk_folder_read_text(recovery->base, name, GK_MAX_CONFIG_BYTES, &text, recovery->err));
     if (text && asprintf(&path, "%s/%s", recovery->base->path, name) < 0) {
         recovery->status = gk_fail_memory(recovery->err);
     } else if (text) {
@@ -81,8 +82,8 @@ json_t *gk_take_base_config(struct gk_recovery *recovery)
         return config;
 
     struct gk_model *weights = recovery->contents->base = calloc(1, sizeof *weights);
-    recovery->status =
-        weights ? gk_folder_add_weights(recovery->base, weights, recovery->err) : gk_fail_memory(recovery->err);
+    recovery->status = weights ? gk_folder_add_weights(recovery->base, weights, recovery->err)
+                               : gk_fail_memory(recovery->err);
     return config;
 }
 
@@ -104,7 +105,8 @@ static void list_rest(struct gk_recovery *recovery, const struct gk_match *match
 {
     json_t *replaced = json_object();
     const struct gk_tensor *tensor;
-    bool has_mtp = gk_own_count(recovery, "nextn_predict_layers", 0);
+    bool has_mtp =
+        recovery->draft.family->traits & GK_KEEPS_MTP && gk_own_count(recovery, "nextn_predict_layers", 0);
     char mtp[32];
 
     snprintf(mtp, sizeof mtp, "blk.%" PRIu32 ".", recovery->blocks);
@@ -156,7 +158,8 @@ void gk_take_base_tensors(struct gk_recovery *recovery, const struct gk_buffer *
 
         if (source->stored_type)
             gk_draft_fail(recovery, GK_EUNSUPPORTED, "%s: tensor %s: %s cannot be copied",
-                          gk_tensor_path(contents->base, source), source->name.bytes, source->stored_type->name);
+                          gk_tensor_path(contents->base, source), source->name.bytes,
+                          source->stored_type->name);
         transfer.view.view = NULL;
         transfer.view.offset = contents->tensors.size / sizeof *source;
         gk_buffer_append(&contents->tensors, &transfer.view, sizeof *source);
@@ -173,7 +176,8 @@ static void take_file(struct gk_recovery *recovery, const char *name)
     char *bytes = NULL;
     size_t size = 0;
 
-    gk_draft_try(recovery, gk_folder_read(recovery->base, name, GK_MAX_JSON_BYTES, &bytes, &size, recovery->err));
+    gk_draft_try(recovery,
+                 gk_folder_read(recovery->base, name, GK_MAX_JSON_BYTES, &bytes, &size, recovery->err));
     if (bytes)
         recovery->status = gk_contents_add_file(recovery->contents, name, bytes, size, recovery->err);
 }
@@ -203,7 +207,8 @@ static void take_modules(struct gk_recovery *recovery)
 {
     char *text = NULL;
 
-    gk_draft_try(recovery, gk_folder_read_text(recovery->base, MODULES, GK_MAX_MODULES_BYTES, &text, recovery->err));
+    gk_draft_try(recovery,
+                 gk_folder_read_text(recovery->base, MODULES, GK_MAX_MODULES_BYTES, &text, recovery->err));
 
     json_t *modules = text ? json_loads(text, 0, NULL) : NULL;
     if (text && !json_is_array(modules))

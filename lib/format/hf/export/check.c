@@ -6,9 +6,12 @@
 
 #include "arch/companions.h"
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "codec/types.h"
+#include "format/hf/bounds.h"
+#include "format/hf/family/computed.h"
 #include "format/hf/family/match.h"
 #include "model/weight_view.h"
 
@@ -17,7 +20,9 @@
     GK_WORDS("vocab_size", "context_length", "feed_forward_length", "expert_feed_forward_length",     \
              "expert_shared_feed_forward_length", "expert_shared_count", "leading_dense_block_count", \
              "block_count", "nextn_predict_layers", "pooling_type", "classifier.output_labels",       \
-             "tensor_data_layout", "rope.scale_linear", "rope.scaling.yarn_attn_factor")
+             "classifier.pooling_type", "tensor_data_layout", "attention.recurrent_layers",           \
+             "attention.indexer.types", GK_FOLDED_SCALE, "rope.scale_linear",                         \
+             "rope.scaling.yarn_attn_factor")
 
 /* Converters write these whenever a configuration has them, and llama.cpp reads them only where we write them
  * too. */
@@ -53,6 +58,17 @@ static bool are_same(const struct gk_recovery *recovery, struct gk_value own, st
     return true;
 }
 
+/* As SmolLM3 does. */
+static bool skips_every_fourth(struct gk_value list)
+{
+    double turns;
+
+    for (uint32_t block = 0; block < GK_MAX_BLOCKS && gk_number_at(list, block, &turns); block++)
+        if (turns != (block % 4 != 3))
+            return false;
+    return true;
+}
+
 static bool is_neutral(const char *name, struct gk_value value)
 {
     struct gk_text text;
@@ -60,9 +76,11 @@ static bool is_neutral(const char *name, struct gk_value value)
 
     if (gk_value_text(value, &text))
         return gk_text_is(text, "none");
+    if (strcmp(name, "attention.rope_pattern") == 0)
+        return skips_every_fourth(value);
     if (is_list(value) || !gk_number_at(value, 0, &number))
         return false;
-    if (strcmp(name, "attention.causal") == 0)
+    if (gk_is_one_of(name, GK_WORDS("attention.causal", "rope.scaling.yarn_truncate")))
         return number == 1;
     return number == 0 ||
            (number == 1 && gk_is_one_of(name, GK_WORDS("rope.scaling.factor", "rope.scaling.attn_factor",
@@ -81,10 +99,13 @@ static bool is_passed_over(const struct gk_recovery *recovery, const char *name,
         gk_is_one_of(name,
                      GK_WORDS("attention.head_count_kv", "attention.key_length", "attention.value_length")))
         return true;
+    if (strcmp(name, "attention.rope_pattern") == 0 && strcmp(recovery->architecture, "smollm3") != 0)
+        return false;
     if (again)
         return is_list(key->value) != is_list(again->value) &&
                strcmp(name, "attention.sliding_window_pattern") == 0;
-    return gk_is_one_of(name, UNREAD_KEYS) || is_neutral(name, key->value);
+    return gk_text_starts_with(gk_text_of(name), "ssm.") || gk_is_one_of(name, UNREAD_KEYS) ||
+           is_neutral(name, key->value);
 }
 
 struct shown {
@@ -174,6 +195,10 @@ static void add_transfer(struct gk_recovery *recovery, const struct gk_tensor *s
         gk_recovery_fail(recovery, GK_EFORMAT, "tensor %s: its shape does not suit the model's settings",
                          source->name.bytes);
 
+    /* llama.cpp's own converter leaves T5's norm as it was. */
+    if (gk_text_is(source->name, "dec.output_norm.weight") && !gk_own_key(recovery, GK_FOLDED_SCALE))
+        transfer.view = *gk_trace_weight(view, 0).tensor;
+
     /* Gemma 4 has a tensor of its own under the name of a scale. */
     if (source->type == gk_type_by_id(GK_TYPE_NVFP4) && gk_is_scale_of(scale, source) &&
         !gk_drafted(&recovery->draft, scale->name.bytes))
@@ -197,6 +222,8 @@ static struct shown sibling(const struct gk_tensor *tensor, const char *end, con
 /* NVFP4's scales go into their weights, and a reranker's classifier is two rows of its head. */
 static bool is_redundant(const struct gk_recovery *recovery, const struct gk_tensor *tensor)
 {
+    if (gk_text_ends_with(tensor->name, ".attn_kv_b.weight"))
+        return gk_model_find_tensor(recovery->model, sibling(tensor, "kv_b.weight", "k_b.weight").text);
     for (const char *const *end = GK_WORDS(".scale", ".input_scale"); *end; end++) {
         const struct gk_tensor *weight =
             gk_model_find_tensor(recovery->model, sibling(tensor, *end, ".weight").text);
@@ -205,6 +232,23 @@ static bool is_redundant(const struct gk_recovery *recovery, const struct gk_ten
             return true;
     }
     return recovery->draft.family->traits & GK_MAY_RERANK && gk_text_is(tensor->name, "cls.output.weight");
+}
+
+static bool is_dropped(const struct gk_recovery *recovery, const struct gk_tensor *tensor)
+{
+    uint64_t block;
+
+    return recovery->draft.family->traits & GK_DROPS_MTP && gk_own_key(recovery, "nextn_predict_layers") &&
+           gk_text_starts_with(tensor->name, "blk.") &&
+           gk_scan_unsigned(tensor->name.bytes + strlen("blk."), &block) && block >= recovery->blocks;
+}
+
+void gk_check_left_out(struct gk_recovery *recovery, const struct gk_tensor *tensor)
+{
+    if (!is_redundant(recovery, tensor) && !is_dropped(recovery, tensor))
+        gk_recovery_fail(recovery, GK_EUNSUPPORTED,
+                         "tensor %s: has no place in %s, which would be another model without it",
+                         tensor->name.bytes, recovery->draft.class_name);
 }
 
 static void place_tensor(struct gk_recovery *recovery, const struct gk_tensor *tensor)
@@ -221,11 +265,8 @@ static void place_tensor(struct gk_recovery *recovery, const struct gk_tensor *t
     else if (keys && !gk_model_find_tensor(recovery->model, half.text))
         add_transfer(recovery, tensor,
                      gk_contents_tensor(recovery->contents, gk_trace_weight(keys, 0).tensor->offset));
-    else if (!keys && !is_redundant(recovery, tensor))
-        gk_recovery_fail(recovery, GK_EUNSUPPORTED,
-                         "tensor %s: has no place in %s, which would be another model "
-                         "without it",
-                         tensor->name.bytes, recovery->draft.class_name);
+    else
+        gk_check_left_out(recovery, tensor);
 }
 
 void gk_compare_tensors(struct gk_recovery *recovery)

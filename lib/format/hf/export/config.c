@@ -38,7 +38,8 @@ static void choose_family(struct gk_recovery *recovery)
 static void recover_sizes(struct gk_recovery *recovery)
 {
     const struct gk_tensor *embedding = gk_model_find_tensor(recovery->model, "token_embd.weight");
-    uint32_t width = gk_own_size(recovery, "embedding_length"), heads = gk_own_size(recovery, "attention.head_count");
+    uint32_t width = gk_own_size(recovery, "embedding_length"),
+             heads = gk_own_size(recovery, "attention.head_count");
     uint32_t size = gk_own_count(recovery, "attention.key_length", width / heads);
 
     gk_recover(recovery, "vocab_size", json_integer((json_int_t)embedding->rows));
@@ -46,7 +47,8 @@ static void recover_sizes(struct gk_recovery *recovery)
     gk_recover(recovery, "max_position_embeddings", json_integer(gk_own_size(recovery, "context_length")));
     gk_recover(recovery, "hidden_size", json_integer(width));
     gk_recover(recovery, "num_attention_heads", json_integer(heads));
-    gk_recover(recovery, "num_key_value_heads", json_integer(gk_own_count(recovery, "attention.head_count_kv", heads)));
+    gk_recover(recovery, "num_key_value_heads",
+               json_integer(gk_own_count(recovery, "attention.head_count_kv", heads)));
     gk_recover(recovery, "head_dim", json_integer(GK_MAX(size, 1)));
 }
 
@@ -70,6 +72,20 @@ static void recover_networks(struct gk_recovery *recovery)
     recover_width(recovery, "shared_intermediate_size", "ffn_down_shexp.weight");
 }
 
+/* A family has one, which some converters put under the other kind of norm. */
+static void recover_epsilon(struct gk_recovery *recovery)
+{
+    static const char *const keys[] = { "attention.layer_norm_rms_epsilon", "attention.layer_norm_epsilon" };
+    bool is_layer_norm = recovery->family->traits & GK_LAYER_NORM;
+    bool is_misplaced =
+        !gk_own_key(recovery, keys[is_layer_norm]) && gk_own_key(recovery, keys[!is_layer_norm]);
+    struct gk_key_rule rules[2] = { { keys[is_layer_norm != is_misplaced],
+                                      is_layer_norm ? "layer_norm_eps" : "rms_norm_eps",
+                                      GK_NEEDED_REAL_KEY } };
+
+    gk_recover_keys(recovery, rules);
+}
+
 static void recover_biases(struct gk_recovery *recovery)
 {
     const char *const *biases = recovery->family->biases;
@@ -84,7 +100,8 @@ static void recover_biases(struct gk_recovery *recovery)
 static void recover_token(struct gk_recovery *recovery, const char *setting, enum gk_token_role role)
 {
     uint64_t id, count = gk_model_find_tensor(recovery->model, "token_embd.weight")->rows;
-    bool has_id = gk_metadata_unsigned(gk_model_metadata(recovery->model), gk_role_keys[role], &id) && id < count;
+    bool has_id =
+        gk_metadata_unsigned(gk_model_metadata(recovery->model), gk_role_keys[role], &id) && id < count;
 
     gk_recover(recovery, setting, has_id ? json_integer((json_int_t)id) : json_null());
 }
@@ -118,27 +135,25 @@ static void fix_settings(struct gk_recovery *recovery)
     json_decref(fixed);
 
     /* In a key, 0 turns these off. */
-    for (const char *const *off = GK_WORDS("sliding_window", "final_logit_softcapping", "moe_latent_size"); *off; off++)
+    for (const char *const *off = GK_WORDS("sliding_window", "final_logit_softcapping", "moe_latent_size");
+         *off; off++)
         if ((value = gk_json_get(recovery->settings, *off)) && json_number_value(value) == 0)
             gk_recover(recovery, *off, json_null());
 }
 
 static void recover_settings(struct gk_recovery *recovery)
 {
-    static const struct gk_key_rule epsilons[][2] = {
-        { { "attention.layer_norm_rms_epsilon", "rms_norm_eps", GK_NEEDED_REAL_KEY } },
-        { { "attention.layer_norm_epsilon", "layer_norm_eps", GK_NEEDED_REAL_KEY } },
-    };
     const struct gk_family *family = recovery->family;
 
     recover_sizes(recovery);
     recover_networks(recovery);
     recover_biases(recovery);
-    gk_recover_keys(recovery, epsilons[(family->traits & GK_LAYER_NORM) != 0]);
+    recover_epsilon(recovery);
     if (!(family->traits & GK_NO_ROPE) || family->traits & GK_PROPORTIONAL_ROPE)
         gk_recover_rope(recovery);
     gk_recover_keys(recovery, family->keys);
-    gk_recover(recovery, "tie_word_embeddings", json_boolean(!gk_model_find_tensor(recovery->model, "output.weight")));
+    gk_recover(recovery, "tie_word_embeddings",
+               json_boolean(!gk_model_find_tensor(recovery->model, "output.weight")));
     recover_token(recovery, "bos_token_id", GK_ROLE_BOS);
     recover_token(recovery, "eos_token_id", GK_ROLE_EOS);
     recover_token(recovery, "pad_token_id", GK_ROLE_PAD);
@@ -155,7 +170,7 @@ static json_t *object_in(struct gk_recovery *recovery, json_t *parent, const cha
     return gk_json_get(parent, name);
 }
 
-/* For the classes that only transformers 5 has. */
+/* For the classes that only transformers 5 has, and those whose older spelling it misreads. */
 static void nest_rope(struct gk_recovery *recovery, json_t *config, const char *name, json_t *value)
 {
     json_t *rope = object_in(recovery, config, "rope_parameters");
@@ -176,9 +191,13 @@ static void spell_setting(struct gk_recovery *recovery, json_t *config, const ch
     bool is_lifted = is_rope && spellings && !strchr(spellings[1], '.');
     const char *spelt = gk_spelt(recovery->family, spellings, is_lifted ? spellings[1] : name);
 
-    if (is_rope && gk_is_spelt(recovery->family, "rope_parameters"))
+    if (is_rope && gk_is_spelt(recovery->family, "rope_parameters")) {
         nest_rope(recovery, config, name, json_incref(value));
-    else if (!is_rope || is_lifted)
+        if (!gk_is_spelt(recovery->family, "rope_scaling") ||
+            gk_text_starts_with(gk_text_of(name), GK_SLIDING_ROPE))
+            return;
+    }
+    if (!is_rope || is_lifted)
         gk_set_member(recovery, config, spelt, json_incref(value));
     else if (gk_json_is(recovery->settings, GK_ROPE "rope_type", "default"))
         gk_set_member(recovery, config, "rope_scaling", json_null());

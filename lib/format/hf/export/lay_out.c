@@ -28,25 +28,30 @@ static void find_architecture(struct gk_recovery *recovery)
     const struct gk_metadata *metadata = gk_model_metadata(recovery->model);
     struct gk_text name = gk_metadata_text(metadata, GK_KEY_ARCHITECTURE);
 
-    for (size_t i = 0; (recovery->family = gk_family_at(i)) && !gk_text_is(name, recovery->family->architecture);)
+    for (size_t i = 0;
+         (recovery->family = gk_family_at(i)) && !gk_text_is(name, recovery->family->architecture);)
         i++;
     if (gk_text_is(gk_metadata_text(metadata, "general.type"), "adapter"))
-        gk_recovery_fail(recovery, GK_EUNSUPPORTED, "is an adapter, and only a whole model can become a folder");
-    if (!recovery->family) {
         gk_recovery_fail(recovery, GK_EUNSUPPORTED,
-                         "its architecture, '%.*s', is no family of gguf-hugging-face(7); -o FILE.safetensors "
-                         "writes the tensors under their own names",
-                         (int)GK_MIN(name.size, 100), name.size ? name.bytes : "");
+                         "is an adapter, and only a whole model can become a folder");
+    if (!recovery->family) {
+        gk_recovery_fail(
+            recovery, GK_EUNSUPPORTED,
+            "its architecture, '%.*s', is no family of gguf-hugging-face(7); -o FILE.safetensors "
+            "writes the tensors under their own names",
+            (int)GK_MIN(name.size, 100), name.size ? name.bytes : "");
         return;
     }
     recovery->architecture = recovery->family->architecture;
     if (!gk_model_find_tensor(recovery->model, "token_embd.weight"))
-        gk_recovery_fail(recovery, GK_EFORMAT, "has no tensor token_embd.weight, and so is not a whole model");
+        gk_recovery_fail(recovery, GK_EFORMAT,
+                         "has no tensor token_embd.weight, and so is not a whole model");
 
-    uint32_t blocks = gk_own_count(recovery, "block_count", 0), mtp = gk_own_count(recovery, "nextn_predict_layers", 0);
+    uint32_t blocks = gk_own_count(recovery, "block_count", 0),
+             mtp = gk_own_count(recovery, "nextn_predict_layers", 0);
     if (blocks <= mtp || blocks > GK_MAX_BLOCKS + 1 || blocks - mtp > GK_MAX_BLOCKS)
-        gk_recovery_fail(recovery, GK_EFORMAT, "key %s.block_count is not from 1 to %d", recovery->architecture,
-                         GK_MAX_BLOCKS);
+        gk_recovery_fail(recovery, GK_EFORMAT, "key %s.block_count is not from 1 to %d",
+                         recovery->architecture, GK_MAX_BLOCKS);
     recovery->blocks = recovery->status ? 0 : blocks - mtp;
 }
 
@@ -75,7 +80,8 @@ static void restore_infinity(struct gk_recovery *recovery, const struct gk_small
     gk_buffer_append(&text, at, strlen(at) + 1);
     if (text.failed)
         gk_buffer_free(&text);
-    recovery->status = gk_contents_add_file(recovery->contents, GK_CONFIG, (char *)text.bytes, text.size - 1, recovery->err);
+    recovery->status =
+        gk_contents_add_file(recovery->contents, GK_CONFIG, (char *)text.bytes, text.size - 1, recovery->err);
 }
 
 static void add_config(struct gk_recovery *recovery)
@@ -109,14 +115,16 @@ static void reopen(struct gk_recovery *recovery, void (*step)(struct gk_draft *)
     if (advice)
         *advice = '\0';
     gk_recovery_fail(recovery, cause.status, "its keys and tensors do not make a sound folder%s: %s",
-                     recovery->base ? " with that base" : "", cause.message);
+                     recovery->base ? " with that base" : "",
+                     cause.message + (recovery->base ? 0 : strspn(cause.message, ".:/ ")));
 }
 
 static void read_config(struct gk_draft *draft, const struct gk_contents *contents)
 {
     char *text = strdup(gk_contents_find_file(contents, GK_CONFIG)->bytes);
 
-    draft->status = text ? gk_json_parse(GK_CONFIG, text, &draft->config, draft->err) : gk_fail_memory(draft->err);
+    draft->status =
+        text ? gk_json_parse(GK_CONFIG, text, &draft->config, draft->err) : gk_fail_memory(draft->err);
     free(text);
 }
 
@@ -146,12 +154,15 @@ static void reopen_config(struct gk_recovery *recovery)
     uint64_t tokens = gk_model_find_tensor(recovery->model, "token_embd.weight")->rows;
     if (strcmp(draft->family->architecture, recovery->architecture) != 0 || draft->blocks != recovery->blocks)
         gk_recovery_fail(recovery, GK_EUSAGE,
-                         "is a %s of %" PRIu32 " layers, but %s is a %s of %" PRIu32 "; name the folder of this very model",
-                         recovery->architecture, recovery->blocks, recovery->base->path, draft->family->architecture,
-                         draft->blocks);
-    if (gk_setting(draft, "vocab_size") && json_number_value(gk_setting(draft, "vocab_size")) != (double)tokens)
+                         "is a %s of %" PRIu32 " layers, but %s is a %s of %" PRIu32
+                         "; name the folder of this very model",
+                         recovery->architecture, recovery->blocks, recovery->base->path,
+                         draft->family->architecture, draft->blocks);
+    if (gk_setting(draft, "vocab_size") &&
+        json_number_value(gk_setting(draft, "vocab_size")) != (double)tokens)
         gk_recovery_fail(recovery, GK_EUSAGE,
-                         "has %" PRIu64 " tokens, but %s has another vocab_size; name the folder of this very model",
+                         "has %" PRIu64
+                         " tokens, but %s has another vocab_size; name the folder of this very model",
                          tokens, recovery->base->path);
 }
 
@@ -160,14 +171,20 @@ static void reopen_tensors(struct gk_recovery *recovery)
     struct gk_contents *contents = recovery->contents;
     struct gk_draft *draft = &recovery->draft;
 
-    gk_draft_try(recovery, gk_model_set_tensors(contents->views, gk_contents_tensor(contents, 0),
-                                                contents->tensors.size / sizeof(struct gk_tensor), recovery->err));
     gk_draft_try(recovery,
-                 gk_metadata_set_text(&draft->metadata, GK_KEY_ARCHITECTURE, recovery->architecture, recovery->err));
+                 gk_model_set_tensors(contents->views, gk_contents_tensor(contents, 0),
+                                      contents->tensors.size / sizeof(struct gk_tensor), recovery->err));
+    gk_draft_try(recovery, gk_metadata_set_text(&draft->metadata, GK_KEY_ARCHITECTURE, recovery->architecture,
+                                                recovery->err));
     reopen(recovery, gk_draft_tensors);
     reopen(recovery, gk_check_complete);
     reopen(recovery, gk_draft_keys);
     reopen(recovery, gk_check_shapes);
+}
+
+static void warn(struct gk_recovery *recovery, const char *line)
+{
+    gk_draft_try(recovery, gk_keep_string(&recovery->contents->warnings, strdup(line), recovery->err));
 }
 
 static void add_tensors(struct gk_recovery *recovery)
@@ -183,12 +200,12 @@ static void add_tensors(struct gk_recovery *recovery)
     gk_compare_tensors(recovery);
     if (!recovery->status)
         gk_take_base_tensors(recovery, &rest);
-    if (!recovery->status && !recovery->contents->base && strcmp(recovery->architecture, "bert") == 0 &&
+    if (!recovery->contents->base && strcmp(recovery->architecture, "bert") == 0 &&
         gk_text_ends_with(gk_text_of(recovery->draft.class_name), "Model"))
-        recovery->status = gk_keep_string(&recovery->contents->warnings,
-                                          strdup("GGUF has no pooler, so transformers will make up its "
-                                                 "pooler_output; --base supplies one"),
-                                          recovery->err);
+        warn(recovery,
+             "GGUF has no pooler, so transformers will make up its pooler_output; --base supplies one");
+    if (recovery->draft.family->traits & GK_DROPS_MTP && gk_own_count(recovery, "nextn_predict_layers", 0))
+        warn(recovery, "the layer for multi-token prediction is left out");
     gk_buffer_free(&rest);
 }
 
@@ -221,18 +238,20 @@ static int create_views(struct gk_contents *contents, const char *path, struct g
 int gk_lay_out_folder(const struct gk_model *model, const struct gk_type *type, const char *base,
                       struct gk_contents *out, struct gk_error *err)
 {
-    static void (*const steps[])(struct gk_recovery *) = { find_architecture, add_config, reopen_config, add_tensors,
-                                                           add_texts };
+    static void (*const steps[])(struct gk_recovery *) = { find_architecture, add_config, reopen_config,
+                                                           add_tensors, add_texts };
     static const struct gk_open_options quiet = { 0 };
     struct gk_folder original = { 0 }, empty = { .path = ".", .options = &quiet, .is_archived = true };
-    struct gk_recovery recovery = { .model = model,
-                                    .path = gk_model_file(model, 0)->folder ? gk_model_file(model, 0)->folder
-                                                                            : gk_model_file(model, 0)->path,
-                                    .type = type,
-                                    .settings = json_object(),
-                                    .contents = out,
-                                    .draft = { .folder = &empty, .settings = json_object(), .places = json_object(), .err = err },
-                                    .err = err };
+    struct gk_recovery recovery = {
+        .model = model,
+        .path =
+            gk_model_file(model, 0)->folder ? gk_model_file(model, 0)->folder : gk_model_file(model, 0)->path,
+        .type = type,
+        .settings = json_object(),
+        .contents = out,
+        .draft = { .folder = &empty, .settings = json_object(), .places = json_object(), .err = err },
+        .err = err
+    };
 
     if (!recovery.settings || !recovery.draft.settings || !recovery.draft.places)
         recovery.status = gk_fail_memory(err);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "codec/types.h"
 #include "format/hf/bounds.h"
+#include "format/hf/export/check.h"
 #include "format/hf/family/match.h"
 #include "format/hf/family/steps.h"
 #include "model/bounds.h"
@@ -28,7 +29,8 @@ struct share {
 /* A GGUF file may leave out a last size of 1. */
 static uint32_t rank_of(const struct gk_tensor *tensor)
 {
-    for (const char *const *end = GK_WORDS("_inp_shexp.weight", "token_types.weight", "cls.output.weight"); *end; end++)
+    for (const char *const *end = GK_WORDS("_inp_shexp.weight", "token_types.weight", "cls.output.weight");
+         *end; end++)
         if (gk_text_ends_with(tensor->name, *end))
             return 2;
     return tensor->rank;
@@ -119,7 +121,8 @@ static void add_shares(struct naming *naming, const struct gk_name_rule *rule, c
     gk_set_member(recovery, naming->named, tensor->name.bytes, json_true());
 }
 
-/* Of the rules for one tensor, the best is one whose name the base has, and then one that the class spells. */
+/* Of the rules for one tensor, the best is one whose name the base has, and then one that the class spells.
+ */
 static int merit(const struct naming *naming, const struct gk_name_rule *rule, const char *suffix)
 {
     const struct gk_recovery *recovery = naming->recovery;
@@ -130,8 +133,8 @@ static int merit(const struct naming *naming, const struct gk_name_rule *rule, c
 
     for (const char *const *word = family->saved.spellings; word && *word; word++)
         merit = gk_text_ends_with(theirs, *word) ? 2 : merit;
-    gk_their_name(&recovery->draft, recovery->root, naming->stack, naming->block, 0, rule, suffix_of(rule, suffix),
-                  name);
+    gk_their_name(&recovery->draft, recovery->root, naming->stack, naming->block, 0, rule,
+                  suffix_of(rule, suffix), name);
     return merit + 3 * (recovery->contents->base && gk_model_find_tensor(recovery->contents->base, name));
 }
 
@@ -179,18 +182,33 @@ static void name_whole_latent(struct naming *naming)
         add_shares(naming, &rule, "weight", tensor);
 }
 
-/* Experts in one tensor are published in either orientation. */
+/* The factors of rope become settings. */
+static void check_unnamed(const struct naming *naming)
+{
+    const struct gk_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_model_tensor(naming->recovery->model, i)); i++)
+        if (!json_object_get(naming->named, tensor->name.bytes) &&
+            !gk_text_starts_with(tensor->name, "rope_"))
+            gk_check_left_out(naming->recovery, tensor);
+}
+
+/* Experts in one tensor are published in either orientation. transformers tells which by the shape, so square
+ * ones must be in its own. */
 static void follow_base(struct gk_recovery *recovery)
 {
+    const struct gk_tensor *down = gk_tensor_in_any(recovery, "ffn_down_exps.weight");
+    bool may_turn = down && down->shape[0] != down->shape[1] && 2 * down->shape[0] != down->shape[1];
     struct gk_tensor *tensor;
 
     for (size_t i = 0; (tensor = gk_contents_tensor(recovery->contents, i)); i++) {
         const struct gk_tensor *theirs = gk_model_find_tensor(recovery->contents->base, tensor->name.bytes);
 
         if (theirs && theirs->weights != tensor->weights)
-            gk_recovery_fail(recovery, GK_EUSAGE, "tensor %s has another size in %s, which is of another model",
+            gk_recovery_fail(recovery, GK_EUSAGE,
+                             "tensor %s has another size in %s, which is of another model",
                              tensor->name.bytes, recovery->base->path);
-        else if (theirs && theirs->rank == 3)
+        else if (theirs && theirs->rank == 3 && may_turn)
             gk_set_shape(tensor, theirs->rank, theirs->shape);
     }
 }
@@ -213,6 +231,7 @@ void gk_name_tensors(struct gk_recovery *recovery)
     naming.stack = GK_IN_DECODER;
     for (naming.block = 0; family->decoder && naming.block < draft->blocks; naming.block++)
         name_set(&naming, family->decoder);
+    check_unnamed(&naming);
     if (recovery->contents->base)
         follow_base(recovery);
     json_decref(naming.places);

@@ -56,14 +56,16 @@ static void set_kinds(struct gk_recovery *recovery, const char *with_attention, 
     json_t *kinds = json_array();
 
     for (uint32_t block = 0; block < recovery->blocks; block++)
-        gk_add_element(recovery, kinds,
-                       json_string(gk_tensor_in(recovery, block, "attn_k.weight") ? with_attention : without));
+        gk_add_element(
+            recovery, kinds,
+            json_string(gk_tensor_in(recovery, block, "attn_k.weight") ? with_attention : without));
     gk_recover(recovery, "layer_types", kinds);
 }
 
 static void set_sliding_base(struct gk_recovery *recovery)
 {
-    gk_recover(recovery, GK_SLIDING_ROPE "rope_theta", json_real(gk_own_real(recovery, "rope.freq_base_swa", 1e4)));
+    gk_recover(recovery, GK_SLIDING_ROPE "rope_theta",
+               json_real(gk_own_real(recovery, "rope.freq_base_swa", 1e4)));
 }
 
 /* llama.cpp knows the largest model, whose scores have another scale, by its number of blocks. */
@@ -94,7 +96,8 @@ static void set_gemma4_blocks(struct gk_recovery *recovery, const struct gk_key 
     json_t *kinds = json_array();
     double slides = 0;
 
-    for (uint32_t block = 0; block < recovery->blocks && gk_number_at(pattern->value, block, &slides); block++) {
+    for (uint32_t block = 0; block < recovery->blocks && gk_number_at(pattern->value, block, &slides);
+         block++) {
         const struct gk_tensor *keys = gk_tensor_in(recovery, block, "attn_k.weight");
 
         gk_add_element(recovery, kinds, json_string(slides != 0 ? SLIDING : FULL));
@@ -102,7 +105,8 @@ static void set_gemma4_blocks(struct gk_recovery *recovery, const struct gk_key 
             set_count(recovery, slides != 0 ? "num_key_value_heads" : "num_global_key_value_heads",
                       keys->rows / sizes[slides != 0]);
         if (keys && slides == 0)
-            gk_recover(recovery, "attention_k_eq_v", json_boolean(!gk_tensor_in(recovery, block, "attn_v.weight")));
+            gk_recover(recovery, "attention_k_eq_v",
+                       json_boolean(!gk_tensor_in(recovery, block, "attn_v.weight")));
     }
     gk_recover(recovery, "layer_types", kinds);
     set_count(recovery, "global_head_dim", sizes[0]);
@@ -126,10 +130,11 @@ void gk_recover_gemma4(struct gk_recovery *recovery)
                json_boolean(last && last->shape[0] != count_of(recovery, "intermediate_size")));
 }
 
-/* The published models do not round the range of YaRN. llama.cpp does, and has no key for it. */
+/* The published models do not round the range of YaRN, for which older converters have no key. */
 void gk_recover_gpt_oss(struct gk_recovery *recovery)
 {
-    if (gk_json_is(recovery->settings, GK_ROPE "rope_type", "yarn"))
+    if (gk_json_is(recovery->settings, GK_ROPE "rope_type", "yarn") &&
+        !gk_own_key(recovery, "rope.scaling.yarn_truncate"))
         gk_ask_for_base(recovery, "does not say whether rope_scaling has truncate");
     set_period(recovery, 2, true);
 }
@@ -137,6 +142,8 @@ void gk_recover_gpt_oss(struct gk_recovery *recovery)
 void gk_recover_olmo(struct gk_recovery *recovery)
 {
     set_period(recovery, 4, true);
+    gk_recover(recovery, GK_SLIDING_ROPE "rope_theta",
+               json_incref(json_object_get(recovery->settings, GK_ROPE "rope_theta")));
 }
 
 void gk_recover_modern_bert(struct gk_recovery *recovery)
@@ -186,7 +193,9 @@ static void set_routing(struct gk_recovery *recovery)
     set_count(recovery, "topk_group", GK_MAX(count_of(recovery, "topk_group"), 1));
     gk_recover(recovery, "routed_scaling_factor", json_real(scale != 0 ? scale : 1));
     gk_recover(recovery, "norm_topk_prob", json_boolean(gk_own_count(recovery, "expert_weights_norm", 0)));
-    set_count(recovery, "num_nextn_predict_layers", gk_own_count(recovery, "nextn_predict_layers", 0));
+    set_count(recovery, "num_nextn_predict_layers",
+              recovery->family->traits & GK_KEEPS_MTP ? gk_own_count(recovery, "nextn_predict_layers", 0)
+                                                      : 0);
     if (recovery->family->traits & GK_ONE_MIXER)
         return;
     set_dense_blocks(recovery);
@@ -211,7 +220,8 @@ void gk_recover_latent(struct gk_recovery *recovery)
     uint32_t rotated = gk_own_size(recovery, "rope.dimension_count");
     uint32_t keys = gk_own_size(recovery, is_whole ? "attention.key_length" : "attention.key_length_mla");
 
-    if (count_of(recovery, "num_experts") > MOST_UNGROUPED_EXPERTS && !gk_own_key(recovery, "expert_group_count"))
+    if (count_of(recovery, "num_experts") > MOST_UNGROUPED_EXPERTS &&
+        !gk_own_key(recovery, "expert_group_count"))
         gk_ask_for_base(recovery, "has no key %s.expert_group_count, for n_group", recovery->architecture);
     set_routing(recovery);
     gk_recover(recovery, "topk_method",
@@ -263,7 +273,8 @@ void gk_recover_granite_hybrid(struct gk_recovery *recovery)
         return;
     }
     set_mamba(recovery, "mamba_conv_bias");
-    set_count(recovery, "mamba_expand", gk_own_size(recovery, "ssm.inner_size") / count_of(recovery, "hidden_size"));
+    set_count(recovery, "mamba_expand",
+              gk_own_size(recovery, "ssm.inner_size") / count_of(recovery, "hidden_size"));
 }
 
 void gk_recover_nemotron(struct gk_recovery *recovery)

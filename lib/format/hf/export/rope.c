@@ -24,7 +24,8 @@ static void set_type(struct gk_recovery *recovery, const char *type)
 
 static uint32_t original_context(struct gk_recovery *recovery)
 {
-    return gk_own_count(recovery, "rope.scaling.original_context_length", gk_own_size(recovery, "context_length"));
+    return gk_own_count(recovery, "rope.scaling.original_context_length",
+                        gk_own_size(recovery, "context_length"));
 }
 
 static double magnitude(double factor, double mscale)
@@ -41,6 +42,9 @@ static void recover_yarn(struct gk_recovery *recovery, double factor)
     gk_recover(recovery, GK_ROPE ORIGINAL, json_integer(original_context(recovery)));
     set_real(recovery, GK_ROPE "beta_fast", gk_own_real(recovery, "rope.scaling.yarn_beta_fast", 32));
     set_real(recovery, GK_ROPE "beta_slow", gk_own_real(recovery, "rope.scaling.yarn_beta_slow", 1));
+    if (gk_own_key(recovery, "rope.scaling.yarn_truncate"))
+        gk_recover(recovery, GK_ROPE "truncate",
+                   json_boolean(gk_own_count(recovery, "rope.scaling.yarn_truncate", 1)));
     if (all != 0) {
         set_real(recovery, GK_ROPE "mscale", is_latent ? 10 * all : 1);
         set_real(recovery, GK_ROPE "mscale_all_dim", is_latent ? 10 * all : all);
@@ -48,7 +52,8 @@ static void recover_yarn(struct gk_recovery *recovery, double factor)
 
     /* llama.cpp's converter keeps the setting itself in the first key, and ours a ratio in the second. */
     if (gk_own_key(recovery, "rope.scaling.yarn_attn_factor"))
-        set_real(recovery, GK_ROPE "attention_factor", gk_own_real(recovery, "rope.scaling.yarn_attn_factor", 1));
+        set_real(recovery, GK_ROPE "attention_factor",
+                 gk_own_real(recovery, "rope.scaling.yarn_attn_factor", 1));
     else if (own != 1)
         set_real(recovery, GK_ROPE "attention_factor", own * magnitude(factor, 1) / magnitude(factor, all));
 }
@@ -110,7 +115,8 @@ static void recover_longrope(struct gk_recovery *recovery)
 static void recover_scaling(struct gk_recovery *recovery, double base)
 {
     const struct gk_key *key = gk_own_key(recovery, "rope.scaling.type");
-    double factor = gk_own_real(recovery, "rope.scaling.factor", gk_own_real(recovery, "rope.scale_linear", 0));
+    double factor =
+        gk_own_real(recovery, "rope.scaling.factor", gk_own_real(recovery, "rope.scale_linear", 0));
     unsigned traits = recovery->family->traits;
     struct gk_text type = gk_text_of("linear");
     size_t pairs;
@@ -145,7 +151,8 @@ static void recover_share(struct gk_recovery *recovery)
     double share = rotated / size;
 
     /* transformers rounds the product down, so a fraction that is cut short must not fall below it. */
-    set_real(recovery, GK_ROPE "partial_rotary_factor", share * 1024 == floor(share * 1024) ? share : share + 1e-9);
+    set_real(recovery, GK_ROPE "partial_rotary_factor",
+             share * 1024 == floor(share * 1024) ? share : share + 1e-9);
     if (gk_is_spelt(recovery->family, "rotary_dim"))
         gk_recover(recovery, "rotary_dim", json_integer(rotated));
 }

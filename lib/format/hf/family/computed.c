@@ -61,6 +61,11 @@ void gk_finish_smollm3(struct gk_draft *draft)
             gk_refuse_value(draft, "no_rope_layers");
 }
 
+void gk_finish_t5(struct gk_draft *draft)
+{
+    gk_put_flag(draft, GK_FOLDED_SCALE, true);
+}
+
 void gk_finish_qwen3_vl(struct gk_draft *draft)
 {
     const json_t *blocks = gk_json_get(gk_setting(draft, "vision_config"), "deepstack_visual_indexes");
@@ -79,11 +84,11 @@ static void put_product(struct gk_draft *draft, const char *key, const char *fir
 }
 
 const struct gk_key_rule gk_delta_keys[] = {
-        { "ssm.conv_kernel", "linear_conv_kernel_dim", GK_SIZE_KEY },
-        { "ssm.state_size", "linear_key_head_dim", GK_SIZE_KEY },
-        { "ssm.group_count", "linear_num_key_heads", GK_SIZE_KEY },
-        { "ssm.time_step_rank", "linear_num_value_heads", GK_SIZE_KEY },
-        { 0 },
+    { "ssm.conv_kernel", "linear_conv_kernel_dim", GK_SIZE_KEY },
+    { "ssm.state_size", "linear_key_head_dim", GK_SIZE_KEY },
+    { "ssm.group_count", "linear_num_key_heads", GK_SIZE_KEY },
+    { "ssm.time_step_rank", "linear_num_value_heads", GK_SIZE_KEY },
+    { 0 },
 };
 
 void gk_finish_delta(struct gk_draft *draft)
@@ -160,11 +165,11 @@ void gk_finish_lfm2(struct gk_draft *draft)
 }
 
 const struct gk_key_rule gk_mamba_keys[] = {
-        { "ssm.conv_kernel", "mamba_d_conv", GK_SIZE_KEY },
-        { "ssm.state_size", "mamba_d_state", GK_SIZE_KEY },
-        { "ssm.group_count", "mamba_n_groups", GK_SIZE_KEY },
-        { "ssm.time_step_rank", "mamba_n_heads", GK_SIZE_KEY },
-        { 0 },
+    { "ssm.conv_kernel", "mamba_d_conv", GK_SIZE_KEY },
+    { "ssm.state_size", "mamba_d_state", GK_SIZE_KEY },
+    { "ssm.group_count", "mamba_n_groups", GK_SIZE_KEY },
+    { "ssm.time_step_rank", "mamba_n_heads", GK_SIZE_KEY },
+    { 0 },
 };
 
 static void put_mamba(struct gk_draft *draft)

@@ -4,6 +4,9 @@
 
 #include "format/hf/family/family.h"
 
+/* A key for the way back alone: T5's last norm has the scale of the logits in it, if they have one. */
+#define GK_FOLDED_SCALE "logit_scale_in_norm"
+
 extern const struct gk_key_rule gk_delta_keys[], gk_mamba_keys[];
 
 /* For those where llama.cpp has every second or fourth block full, whatever the file says. */
@@ -22,5 +25,6 @@ void gk_finish_modern_bert(struct gk_draft *draft);
 void gk_finish_nemotron(struct gk_draft *draft);
 void gk_finish_qwen3_vl(struct gk_draft *draft);
 void gk_finish_smollm3(struct gk_draft *draft);
+void gk_finish_t5(struct gk_draft *draft);
 
 #endif

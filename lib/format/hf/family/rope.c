@@ -73,6 +73,8 @@ static void put_yarn(struct gk_draft *draft)
                            "--yarn-beta-fast %g --yarn-beta-slow %g",
                            fast, slow);
     }
+    if (gk_setting(draft, GK_ROPE "truncate"))
+        gk_put_flag(draft, "rope.scaling.yarn_truncate", gk_setting_flag(draft, GK_ROPE "truncate", true));
     if (!gk_setting_flag(draft, GK_ROPE "truncate", true))
         gk_warn_of_setting(draft, "truncate is false, but llama.cpp rounds the range of YaRN, which slightly "
                                   "changes a few frequencies");

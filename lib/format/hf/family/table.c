@@ -92,7 +92,7 @@ static bool is_gated(struct gk_draft *draft)
                      "relative_attention_num_buckets": 32, "decoder_start_token_id": 0, \
                      "tie_word_embeddings": true), \
     .needs = JSON("feed_forward_proj": ["relu", "gated-gelu"], "relative_attention_max_distance": [128]), \
-    .top = gk_t5_top, .always = { gk_t5_encoder }, .decoder = gk_t5_decoder, \
+    .top = gk_t5_top, .always = { gk_t5_encoder }, .decoder = gk_t5_decoder, .finish = gk_finish_t5, \
     .keys = KEYS({ "attention.layer_norm_epsilon", "layer_norm_eps", GK_NEEDED_REAL_KEY }, \
                  { "attention.relative_buckets_count", "relative_attention_num_buckets", GK_SIZE_KEY }, \
                  { "decoder_start_token_id", "decoder_start_token_id", GK_COUNT_KEY }, \
@@ -321,7 +321,7 @@ static const struct gk_family families[] = {
       .defaults = JSON("rms_norm_eps": 1e-5, "rope_parameters.rope_theta": 5e5, "sliding_window": 4096),
       .top = gk_top, .always = { gk_olmo_norms, gk_normed_attention, gk_dense }, .keys = KEYS(WINDOW),
       .finish = gk_finish_olmo,
-      SAVED("olmo3", .sign = "attention.sliding_window", .recover = gk_recover_olmo) },
+      SAVED("olmo3", SPELT("rope_parameters", "rope_scaling"), "attention.sliding_window", .recover = gk_recover_olmo) },
     { "olmoe", GK_WORDS(LM("Olmoe")), .traits = GK_NEEDS_HEAD, .defaults = JSON("rms_norm_eps": 1e-5),
       .needs = JSON("norm_topk_prob": [false], "clip_qkv": []),
       .top = gk_top, .always = { gk_norms, gk_normed_attention, gk_experts }, SAVED("olmoe") },

@@ -69,6 +69,7 @@ static const char *const *const aliases[] = {
     GK_WORDS("llama-bpe", "llama3", "llama-v3", "falcon3", "lfm2"),
     GK_WORDS("dbrx", "smaug-bpe", "glm4", "chatglm-bpe"),
     GK_WORDS("qwen2", "deepseek-r1-qwen", "hunyuan", "grok-2"),
+    GK_WORDS("tekken", "pixtral"),
     GK_WORDS("gpt-4o", "llama4", "minimax-m2"),
     GK_WORDS("deepseek-v3", "hunyuan-dense"),
 };
@@ -209,8 +210,9 @@ int gk_describe_pre_tokenizer(const char *name, json_t **out, bool *ignores_merg
         const char *end = strstr(at, THEN);
         size_t size = end ? (size_t)(end - at) : strlen(at);
 
-        failed |= json_array_append_new(steps, json_pack("{ss s{ss%} ss sb}", "type", "Split", "pattern", "Regex",
-                                                         at, size, "behavior", "Isolated", "invert", false));
+        failed |=
+            json_array_append_new(steps, json_pack("{ss s{ss%} ss sb}", "type", "Split", "pattern", "Regex",
+                                                   at, size, "behavior", "Isolated", "invert", false));
         at += size + (end ? strlen(THEN) : 0);
     }
     failed |= json_array_append_new(steps, json_pack("{ss sb sb sb}", "type", "ByteLevel", "add_prefix_space",
