@@ -26,6 +26,7 @@ dist_man_MANS = \
 	man/gguf-calibration.5 \
 	man/gguf-convert.1 \
 	man/gguf-diffusion.7 \
+	man/gguf-export.7 \
 	man/gguf-hugging-face.7 \
 	man/gguf-info.1 \
 	man/gguf-migrating.7 \
@@ -39,6 +40,7 @@ dist_man_MANS = \
 	man/gguf-verify.1 \
 	man/libggufkit-convert.3 \
 	man/libggufkit-engine.3 \
+	man/libggufkit-export.3 \
 	man/libggufkit-model.3 \
 	man/libggufkit-verify.3 \
 	man/libggufkit.3

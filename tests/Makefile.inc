@@ -74,6 +74,7 @@ SHELL_TESTS = \
 	tests/eval-gpu.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
+	tests/export.sh \
 	tests/families.sh \
 	tests/fidelity.sh \
 	tests/folder-faults.sh \

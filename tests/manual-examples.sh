@@ -48,6 +48,8 @@ for heading in DESCRIPTION 'RULES FOR TENSORS' 'SIZE TARGETS'; do run_page gguf-
 rm -r out && mkdir out
 for heading in 'FILE NAMES' 'SIDE FILES'; do run_page gguf-outputs.7 "$heading"; done
 for heading in 'SPLITTING AND MERGING' RESUMING; do run_page gguf-shards.7 "$heading"; done
+make-folder original llama && convert Q4_K_M small-Q4_K_M.gguf original
+for heading in DESCRIPTION 'A BASE FOLDER'; do run_page gguf-export.7 "$heading"; done
 
 for name in gguf-convert gguf-verify gguf-info gguf-repack; do
     "$name" --help | sed -n '/^Examples:/,/^$/s/^    //p' >examples

@@ -4,5 +4,5 @@
 . "${srcdir:-.}/tests/tap.sh"
 
 needs_llama_cpp
-needs_python sentencepiece tiktoken tokenizers transformers
+needs_python safetensors sentencepiece tiktoken tokenizers transformers
 run_python "$srcdir/tests/hf/trained.py"

@@ -106,6 +106,7 @@ static const struct gk_known_key known_keys[] = {
     { ".rope.scaling.factor", F32, 0 },
     { ".rope.scaling.attn_factor", F32, 0 },
     { ".rope.scaling.alpha", F32, 0 },
+    { ".rope.scaling.yarn_truncate", BOOL, 0 },
     { ".rope.scaling.yarn_*", F32, 0 },
 
     { ".ssm.dt_b_c_rms", BOOL, 0 },

@@ -23,6 +23,7 @@ EXTRA_DIST += \
 	tests/bench/dequantize \
 	tests/bench/divergence.sh \
 	tests/bench/evaluate \
+	tests/bench/export \
 	tests/bench/fisher.py \
 	tests/bench/fit_harm.py \
 	tests/bench/folder \

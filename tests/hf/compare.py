@@ -1,4 +1,6 @@
-"""Compares llama.cpp, on what we make of a folder, with the folder's own tokenizer. Prints TAP."""
+"""Compares llama.cpp, on what we make of a folder, with the folder's own tokenizer, and so the
+tokenizer that the way back writes. Prints TAP.
+"""
 
 import re
 import subprocess
@@ -7,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from exported import round_trip
 from llama_vocab import Vocabulary
 from texts import lines
 from tokenizers import Tokenizer
@@ -72,9 +75,19 @@ def compare(
     check(not wrong and len(unequal) < 600, promise, len(wrong), *notes)
 
 
+def compare_way_back(name: str, folder: Path, vocabulary: Vocabulary, encode: Callable[[str], list[int]]) -> None:
+    """What GGUF cannot hold is as llama.cpp has it."""
+    back, texts = round_trip(folder), lines(300, 4, [])
+    unequal = [text for text in texts if back.encode(text) != encode(text)]
+    wrong = [text for text in unequal if back.encode(text) != vocabulary.encode(text)]
+    promise = f"{name}: after the way back, {300 - len(unequal)} lines of 300 are alike, and the rest as in llama.cpp"
+    check(not wrong and len(unequal) < 30, promise, *sorted(wrong or unequal, key=len)[:3])
+
+
 def compare_json(name: str, folder: Path, vocabulary: Vocabulary, differences: list[Difference]) -> None:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.no_truncation()
     added = [token.content for _, token in sorted(tokenizer.get_added_tokens_decoder().items())]
     compare(name, vocabulary, lambda text: tokenizer.encode(text).ids, added, differences)
+    compare_way_back(name, folder, vocabulary, lambda text: tokenizer.encode(text).ids)

@@ -1,12 +1,15 @@
 """The way back: a GGUF file as a folder, and that in transformers."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
+import numpy
 import transformers
+from safetensors.numpy import save_file
 
 
 def export(model: Path, kind: str = "F32", base: Path | None = None) -> Path:
@@ -31,3 +34,24 @@ def load(folder: Path) -> Any:
     if missing or type(config) is not model.config_class:
         raise ValueError(f"{type(config).__name__} for {name} lacks {missing}")
     return model
+
+
+def round_trip(tokenizer: Path) -> Any:
+    """The tokenizer in that folder, once it has been through GGUF in the smallest of models."""
+    folder, model = Path("smallest"), Path("smallest.gguf")
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(tokenizer, folder)
+    own = json.loads((folder / "config.json").read_text())
+    config = {key: value for key, value in own.items() if re.search("model_type|token|vocab_size", key)}
+    config |= dict(architectures=["LlamaModel"], num_hidden_layers=1, hidden_size=2, num_attention_heads=1)
+    (folder / "config.json").write_text(json.dumps(config | dict(max_position_embeddings=512)))
+
+    shapes: dict[str, tuple[int, ...]] = {"embed_tokens": (own["vocab_size"], 2), "norm": (2,)}
+    shapes |= {f"layers.0.{name}_layernorm": (2,) for name in ("input", "post_attention")}
+    shapes |= {f"layers.0.self_attn.{name}_proj": (2, 2) for name in "qkvo"}
+    shapes |= {f"layers.0.mlp.{name}_proj": (2, 2) for name in ("gate", "up", "down")}
+    weights = {f"{name}.weight": numpy.ones(shape, numpy.float32) for name, shape in shapes.items()}
+    save_file(weights, folder / "model.safetensors")
+    model.unlink(missing_ok=True)
+    subprocess.run(["gguf-convert", "-q", "-t", "F32", "-o", model, folder], check=True, capture_output=True)
+    return transformers.AutoTokenizer.from_pretrained(export(model))

@@ -20,6 +20,9 @@ from tiny_models import CASES, VOCABULARY, Case, build, edit_config, edit_tensor
 
 TOKENS = [4 + 37 * place % (VOCABULARY - 4) for place in range(24)]
 
+# In the tiny tokenizers of bytes and of pieces.
+TEXT, TEXT_IDS = "ab abba", ([6, 4, 5, 1, 0], [4, 4, 7, 6])
+
 
 def save(case: Case, model: Any, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
@@ -95,7 +98,10 @@ def try_way_back(case: Case, name: str, model: Any, whole: Path) -> None:
         error = float((expected(case, back)[1] - wanted).norm() / wanted.norm())
         promise = f"{name}: the way back {how} gives the same {kind}, to {error:.0e}"
         check(error < 1e-5 and bool(base or not needs_base), promise)
-        if base:
+        if not base:
+            ids = transformers.AutoTokenizer.from_pretrained("back").encode(TEXT)
+            check(ids == TEXT_IDS["Gemma4" in case.name], f"{name}: and the same tokens", ids)
+        else:
             ours, theirs = back.state_dict(), model.state_dict()
             unequal = [key for key in theirs if not torch.allclose(ours[key], theirs[key], atol=1e-6)]
             unequal = [key for key in unequal if "Roberta" not in case.name or "position_embeddings" not in key]

@@ -4,12 +4,14 @@ They are downloaded only if REQUIRE_DOWNLOADS is set. Arguments name other model
 """
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import torch
 import transformers
 from compare import check, done
+from exported import export, load
 from families import convert
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
@@ -47,12 +49,30 @@ def try_model(name: str, folder: Path) -> None:
     check(error < 2e-3, f"{name}: llama.cpp gives the same results, to {error:.0e}")
 
 
+def try_way_back(name: str, folder: Path) -> None:
+    """llama.cpp also rounds the activations of a quantized model, so its logits are only close."""
+    quantized = Path("quantized.gguf")
+    command = ["llama-quantize", str(convert(folder, "BF16", "half")), str(quantized), "Q4_K_M", "1"]
+    subprocess.run(command, check=True, capture_output=True)
+    back = export(quantized, "BF16")
+    model, tokenizer = load(back).float(), transformers.AutoTokenizer.from_pretrained(back)
+    chat = [dict(role="user", content="What is the capital of France?")]
+    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+    ids, start = model.generate(**prompt, do_sample=False, max_new_tokens=20)[0], prompt.input_ids.shape[1]
+    logits = results(quantized, ids.tolist(), "logits", torch.Size([len(ids), model.config.vocab_size]))
+    ours, theirs = tokenizer.decode(ids[start:]), tokenizer.decode(logits[start - 1 : -1].argmax(1))
+    promise = f"{name}: llama-quantize's Q4_K_M comes back as a folder that answers, and stops, as llama.cpp does"
+    check(ours == theirs and "Paris" in ours and ids[-1] == tokenizer.eos_token_id, promise, ours, theirs)
+
+
 def main() -> None:
     transformers.logging.disable_progress_bar()
     torch.set_grad_enabled(False)
     for name in sys.argv[1:] or MODELS:
         try:
             try_model(name, fetch(name))
+            if name == MODELS[0]:
+                try_way_back(name, fetch(name))
         except LocalEntryNotFoundError:
             check(not os.environ.get("REQUIRE_DOWNLOADS"), f"{name} # SKIP it has not been downloaded")
     done()

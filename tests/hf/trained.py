@@ -7,7 +7,7 @@ from typing import Any
 
 import sentencepiece
 import tiktoken
-from compare import Difference, check, compare, compare_json, converted, done, marks, matching
+from compare import Difference, check, compare, compare_json, compare_way_back, converted, done, marks, matching
 from texts import lines
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import GemmaTokenizer, LlamaTokenizer
@@ -151,6 +151,7 @@ def try_pieces() -> None:
     pieces = train_pieces(llama, "tokenizer.model", **plain)
     with converted(llama) as ours:
         compare("Llama's tokenizer.model", ours, lambda text: [1, *pieces.encode(text)], [], [])
+        compare_way_back("Llama's tokenizer.model", llama, ours, lambda text: [1, *pieces.encode(text)])
     LlamaTokenizer.from_pretrained(llama, add_bos_token=True).save_pretrained(llama)
     with converted(llama) as ours:
         compare_json("as transformers saves it", llama, ours, [matching(r"^ |<(s|/s|unk)>")])
@@ -172,16 +173,20 @@ def try_pieces() -> None:
     (gemma / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<bos>", "eos_token": "<eos>"}))
     with converted(gemma) as ours:
         compare("Gemma's tokenizer.model", ours, lambda text: [1, *pieces.encode(text)], [], [])
+        compare_way_back("Gemma's tokenizer.model", gemma, ours, lambda text: [1, *pieces.encode(text)])
     GemmaTokenizer.from_pretrained(gemma, add_bos_token=True).save_pretrained(gemma)
     with converted(gemma) as ours:
         compare_json("as transformers saves it", gemma, ours, [])
     with converted(gemma, "-g") as ours:
-        compare_json("as Gemma 4's", gemma, ours, [])
+        tokenizer = Tokenizer.from_file(str(gemma / "tokenizer.json"))
+        added = [token.content for _, token in sorted(tokenizer.get_added_tokens_decoder().items())]
+        compare("as Gemma 4's", ours, lambda text: tokenizer.encode(text).ids, added, [])
 
     t5 = new_folder("t5", 416, "t5", extra_ids=0)
     pieces = train_pieces(t5, "spiece.model", vocab_size=400, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     with converted(t5) as ours:
         compare("T5's spiece.model", ours, lambda text: [*pieces.encode(text), 1], [], [])
+        compare_way_back("T5's spiece.model", t5, ours, lambda text: [*pieces.encode(text), 1])
 
 
 try_splits()

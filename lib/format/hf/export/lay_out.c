@@ -166,6 +166,21 @@ static void reopen_config(struct gk_recovery *recovery)
                          tokens, recovery->base->path);
 }
 
+/* Opening a folder takes this width from the tensors. Families with computed keys may round it, or have
+ * several. */
+static void check_base_width(struct gk_recovery *recovery)
+{
+    const struct gk_tensor *down = gk_tensor_in_any(recovery, "ffn_down.weight");
+    const json_t *width = gk_setting(&recovery->draft, "intermediate_size");
+
+    if (down && width && !recovery->draft.family->finish &&
+        json_number_value(width) != (double)down->shape[0])
+        gk_recovery_fail(recovery, GK_EUSAGE,
+                         "has an intermediate_size of %" PRIu64
+                         ", but %s has another; name the folder of this very model",
+                         down->shape[0], recovery->base->path);
+}
+
 static void reopen_tensors(struct gk_recovery *recovery)
 {
     struct gk_contents *contents = recovery->contents;
@@ -191,8 +206,10 @@ static void add_tensors(struct gk_recovery *recovery)
 {
     struct gk_buffer rest = { 0 };
 
-    if (recovery->base)
+    if (recovery->base) {
+        check_base_width(recovery);
         gk_find_base_tensors(recovery, &rest);
+    }
     if (!recovery->status)
         gk_name_tensors(recovery);
     reopen_tensors(recovery);

@@ -20,11 +20,13 @@ struct vocabulary {
 
 json_t *gk_token_text(const struct gk_tokens *tokens, uint32_t id)
 {
-    return id == GK_NO_TOKEN ? json_null() : json_stringn(tokens->all[id].text.bytes, tokens->all[id].text.size);
+    return id == GK_NO_TOKEN ? json_null()
+                             : json_stringn(tokens->all[id].text.bytes, tokens->all[id].text.size);
 }
 
 /* The three parts end to end, until the next call. */
-static const char *join(struct vocabulary *vocabulary, struct gk_text left, const char *middle, struct gk_text right)
+static const char *join(struct vocabulary *vocabulary, struct gk_text left, const char *middle,
+                        struct gk_text right)
 {
     struct gk_buffer *text = &vocabulary->text;
 
@@ -51,7 +53,8 @@ static uint32_t id_of(struct vocabulary *vocabulary, struct gk_text left, struct
 }
 
 /* llama.cpp marks what starts a word, and WordPiece what continues one. */
-static const char *spell(struct vocabulary *vocabulary, const struct gk_stored_token *token, bool is_wordpiece)
+static const char *spell(struct vocabulary *vocabulary, const struct gk_stored_token *token,
+                         bool is_wordpiece)
 {
     struct gk_text text = token->text, none = gk_text_of("");
 
@@ -61,7 +64,8 @@ static const char *spell(struct vocabulary *vocabulary, const struct gk_stored_t
         return join(vocabulary, none, "", after(text, strlen(GK_SPACE_SIGN)));
 
     bool is_reserved = text.size > 2 && gk_text_starts_with(text, "[") && gk_text_ends_with(text, "]");
-    return join(vocabulary, none, is_reserved || gk_text_starts_with(text, "##" GK_SPACE_SIGN) ? "" : "##", text);
+    return join(vocabulary, none, is_reserved || gk_text_starts_with(text, "##" GK_SPACE_SIGN) ? "" : "##",
+                text);
 }
 
 /* Added tokens are among them, since the tokenizers package would number any others anew. */
@@ -75,7 +79,8 @@ static void list_ids(struct vocabulary *vocabulary, bool is_wordpiece)
 
         if (!token->text.size || !gk_is_utf8(token->text) || memchr(token->text.bytes, 0, token->text.size) ||
             json_object_get(vocabulary->ids, text))
-            gk_ask_for_base(recovery, "token %" PRIu32 ", '%.200s', is not a text of its own in UTF-8", id, text);
+            gk_ask_for_base(recovery, "token %" PRIu32 ", '%.200s', is not a text of its own in UTF-8", id,
+                            text);
         else
             gk_set_member(recovery, vocabulary->ids, text, json_integer(id));
     }
@@ -112,7 +117,8 @@ static int by_score(const void *a, const void *b)
     const struct gk_stored_token *first = *(const struct gk_stored_token *const *)a;
     const struct gk_stored_token *second = *(const struct gk_stored_token *const *)b;
 
-    return first->score != second->score ? GK_COMPARE(second->score, first->score) : GK_COMPARE(first, second);
+    return first->score != second->score ? GK_COMPARE(second->score, first->score)
+                                         : GK_COMPARE(first, second);
 }
 
 static void add_splits(struct vocabulary *vocabulary, struct gk_text text, json_t *merges)
@@ -127,6 +133,13 @@ static void add_splits(struct vocabulary *vocabulary, struct gk_text text, json_
     }
 }
 
+/* An added token is found whole, unless it has the sign for a space, which no raw text has. */
+static bool is_merged(const struct gk_stored_token *token)
+{
+    return !memchr(token->text.bytes, ' ', token->text.size) &&
+           (token->type == GK_TOKEN_NORMAL || gk_text_contains(token->text, GK_SPACE_SIGN));
+}
+
 /* SentencePiece joins the two neighbours that make the best piece, so every split of a piece is a merge. */
 static json_t *scored_merges(struct vocabulary *vocabulary)
 {
@@ -136,14 +149,15 @@ static json_t *scored_merges(struct vocabulary *vocabulary)
     size_t count = 0;
 
     for (uint32_t id = 0; pieces && id < tokens->count; id++)
-        if (tokens->all[id].type == GK_TOKEN_NORMAL && !memchr(tokens->all[id].text.bytes, ' ', tokens->all[id].text.size))
+        if (is_merged(&tokens->all[id]))
             pieces[count++] = &tokens->all[id];
     if (count)
         qsort(pieces, count, sizeof(void *), by_score);
-    if (count > 1 && pieces[0]->score == pieces[count - 1]->score)
-        gk_ask_for_base(vocabulary->recovery, "its tokens all have one score, so the order of the merges is lost");
     for (size_t i = 0; i < count && !vocabulary->recovery->status; i++)
         add_splits(vocabulary, pieces[i]->text, merges);
+    if (count > 1 && json_array_size(merges) && pieces[0]->score == pieces[count - 1]->score)
+        gk_ask_for_base(vocabulary->recovery,
+                        "its tokens all have one score, so the order of the merges is lost");
     free(pieces);
     return merges;
 }
@@ -155,7 +169,8 @@ static json_t *unigram(struct gk_recovery *recovery, const struct gk_tokens *tok
     if (!tokens->has_scores)
         gk_ask_for_base(recovery, "has no " GK_VOCAB_KEY "scores");
     for (uint32_t id = 0; id < tokens->count && !recovery->status; id++)
-        gk_add_element(recovery, pairs, json_pack("[of]", gk_token_text(tokens, id), (double)tokens->all[id].score));
+        gk_add_element(recovery, pairs,
+                       json_pack("[of]", gk_token_text(tokens, id), (double)tokens->all[id].score));
     return json_pack("{ss sI sb so}", "type", "Unigram", "unk_id", (json_int_t)tokens->roles[GK_ROLE_UNK],
                      "byte_fallback", false, "vocab", pairs);
 }
@@ -171,13 +186,15 @@ json_t *gk_token_model(struct gk_recovery *recovery, const struct gk_tokens *tok
     if (kind == GK_VOCAB_UNIGRAM)
         model = unigram(recovery, tokens);
     else if (kind == GK_VOCAB_WORDPIECE)
-        model = json_pack("{ss so ss si sO}", "type", "WordPiece", "unk_token", gk_token_text(tokens, unknown),
-                          "continuing_subword_prefix", "##", "max_input_chars_per_word", 100, "vocab", vocabulary.ids);
+        model = json_pack("{ss so ss si sO}", "type", "WordPiece", "unk_token",
+                          gk_token_text(tokens, unknown), "continuing_subword_prefix", "##",
+                          "max_input_chars_per_word", 100, "vocab", vocabulary.ids);
     else
-        model = json_pack("{ss so sb sb sb sO so}", "type", "BPE", "unk_token", gk_token_text(tokens, unknown),
-                          "fuse_unk", kind != GK_VOCAB_BYTE_BPE, "byte_fallback", kind != GK_VOCAB_BYTE_BPE,
-                          "ignore_merges", ignores_merges, "vocab", vocabulary.ids, "merges",
-                          kind == GK_VOCAB_SPM ? scored_merges(&vocabulary) : stored_merges(&vocabulary));
+        model =
+            json_pack("{ss so sb sb sb sO so}", "type", "BPE", "unk_token", gk_token_text(tokens, unknown),
+                      "fuse_unk", kind != GK_VOCAB_BYTE_BPE, "byte_fallback", kind != GK_VOCAB_BYTE_BPE,
+                      "ignore_merges", ignores_merges, "vocab", vocabulary.ids, "merges",
+                      kind == GK_VOCAB_SPM ? scored_merges(&vocabulary) : stored_merges(&vocabulary));
     json_decref(vocabulary.ids);
     gk_buffer_free(&vocabulary.text);
     return model;

@@ -11,7 +11,7 @@
 #include "format/hf/vocab/keys.h"
 #include "format/hf/vocab/splits.h"
 
-/* GGUF does not say that text is composed first, but every published tokenizer with these names does that. */
+/* Other converters do not say that text is composed first, as the published tokenizers of these do. */
 #define COMPOSING GK_WORDS("qwen2", "qwen35", "deepseek-r1-qwen", "seed-coder", "olmo", "mpt", "modern-bert")
 #define COMPOSING_FAMILIES GK_WORDS("gptneox", "olmoe", "modern-bert", "minimax-m2")
 
@@ -39,25 +39,32 @@ static void set_byte_level(struct tokenizer *tokenizer)
     struct gk_recovery *recovery = tokenizer->recovery;
     json_t *splits = NULL;
 
-    gk_draft_try(recovery, gk_describe_pre_tokenizer(tokenizer->pre, &splits, &tokenizer->ignores_merges, recovery->err));
+    gk_draft_try(recovery, gk_describe_pre_tokenizer(tokenizer->pre, &splits, &tokenizer->ignores_merges,
+                                                     recovery->err));
     if (!splits)
-        gk_ask_for_base(recovery, "key " GK_VOCAB_KEY "pre is '%s', whose way of cutting text is unknown", tokenizer->pre);
-    if (gk_is_one_of(tokenizer->pre, COMPOSING) || gk_is_one_of(recovery->architecture, COMPOSING_FAMILIES))
+        gk_ask_for_base(recovery, "key " GK_VOCAB_KEY "pre is '%s', whose way of cutting text is unknown",
+                        tokenizer->pre);
+    if (gk_tokens_flag(tokenizer->tokens, GK_VOCAB_KEY "normalizer.nfc",
+                       gk_is_one_of(tokenizer->pre, COMPOSING) ||
+                           gk_is_one_of(recovery->architecture, COMPOSING_FAMILIES)))
         set(tokenizer, "normalizer", json_pack("{ss}", "type", "NFC"));
     set(tokenizer, "pre_tokenizer", splits);
     set(tokenizer, "decoder",
-        json_pack("{ss sb sb sb}", "type", "ByteLevel", "add_prefix_space", true, "trim_offsets", true, "use_regex", true));
+        json_pack("{ss sb sb sb}", "type", "ByteLevel", "add_prefix_space", true, "trim_offsets", true,
+                  "use_regex", true));
 }
 
 static void set_pieces(struct tokenizer *tokenizer)
 {
-    bool adds_space = gk_tokens_flag(tokenizer->tokens, GK_VOCAB_KEY "add_space_prefix", tokenizer->kind == GK_VOCAB_SPM);
-    json_t *decoders = json_pack("[o {ss} {ss}]", replacing(GK_SPACE_SIGN, " "), "type", "ByteFallback", "type", "Fuse");
+    bool adds_space =
+        gk_tokens_flag(tokenizer->tokens, GK_VOCAB_KEY "add_space_prefix", tokenizer->kind == GK_VOCAB_SPM);
+    json_t *decoders =
+        json_pack("[o {ss} {ss}]", replacing(GK_SPACE_SIGN, " "), "type", "ByteFallback", "type", "Fuse");
     json_t *normalizer = replacing(" ", GK_SPACE_SIGN);
 
     if (adds_space) {
-        normalizer = json_pack("{ss s[{ss ss} o]}", "type", "Sequence", "normalizers", "type", "Prepend", "prepend",
-                               GK_SPACE_SIGN, normalizer);
+        normalizer = json_pack("{ss s[{ss ss} o]}", "type", "Sequence", "normalizers", "type", "Prepend",
+                               "prepend", GK_SPACE_SIGN, normalizer);
         gk_add_element(tokenizer->recovery, decoders,
                        json_pack("{ss ss si si}", "type", "Strip", "content", " ", "start", 1, "stop", 0));
     }
@@ -73,13 +80,15 @@ static void set_wordpiece(struct tokenizer *tokenizer)
     bool lowers = true;
 
     for (const struct gk_stored_token *token = tokens->all; token < tokens->all + tokens->count; token++)
-        if (token->type == GK_TOKEN_NORMAL && token->text.size > sign && gk_text_starts_with(token->text, GK_SPACE_SIGN))
+        if (token->type == GK_TOKEN_NORMAL && token->text.size > sign &&
+            gk_text_starts_with(token->text, GK_SPACE_SIGN))
             lowers &= token->text.bytes[sign] < 'A' || token->text.bytes[sign] > 'Z';
     lowers = gk_tokens_flag(tokens, GK_VOCAB_KEY "normalizer.lowercase", lowers);
     set(tokenizer, "normalizer",
-        json_pack("{ss sb sb sb sb}", "type", "BertNormalizer", "clean_text", true, "handle_chinese_chars", true,
-                  "strip_accents", gk_tokens_flag(tokens, GK_VOCAB_KEY "normalizer.strip_accents", lowers),
-                  "lowercase", lowers));
+        json_pack("{ss sb sb sb sb}", "type", "BertNormalizer", "clean_text", true, "handle_chinese_chars",
+                  true, "strip_accents",
+                  gk_tokens_flag(tokens, GK_VOCAB_KEY "normalizer.strip_accents", lowers), "lowercase",
+                  lowers));
     set(tokenizer, "pre_tokenizer", json_pack("{ss}", "type", "BertPreTokenizer"));
     set(tokenizer, "decoder", json_pack("{ss ss sb}", "type", "WordPiece", "prefix", "##", "cleanup", true));
 }
@@ -100,17 +109,19 @@ static void set_unigram(struct tokenizer *tokenizer)
     const struct gk_tokens *tokens = tokenizer->tokens;
     const struct gk_key *key = gk_metadata_find(tokens->metadata, GK_VOCAB_KEY "precompiled_charsmap");
     bool adds_space = gk_tokens_flag(tokens, GK_VOCAB_KEY "add_space_prefix", false);
-    json_t *splits = json_pack("{ss ss ss sb}", "type", "Metaspace", "replacement", GK_SPACE_SIGN, "prepend_scheme",
-                               adds_space ? "always" : "never", "split", true);
+    json_t *splits = json_pack("{ss ss ss sb}", "type", "Metaspace", "replacement", GK_SPACE_SIGN,
+                               "prepend_scheme", adds_space ? "always" : "never", "split", true);
     struct gk_array map;
 
     if (key && gk_value_array(key->value, &map) && map.count && map.type <= GK_VALUE_I8)
         set(tokenizer, "normalizer", precompiled(map));
     set(tokenizer, "decoder", json_incref(splits));
     if (gk_tokens_flag(tokens, GK_VOCAB_KEY "remove_extra_whitespaces", false) && adds_space)
-        splits = json_pack("{ss s[{ss} o]}", "type", "Sequence", "pretokenizers", "type", "WhitespaceSplit", splits);
+        splits = json_pack("{ss s[{ss} o]}", "type", "Sequence", "pretokenizers", "type", "WhitespaceSplit",
+                           splits);
     else if (gk_tokens_flag(tokens, GK_VOCAB_KEY "remove_extra_whitespaces", false))
-        gk_ask_for_base(tokenizer->recovery, "its Unigram removes spaces but adds none, which has no known form");
+        gk_ask_for_base(tokenizer->recovery,
+                        "its Unigram removes spaces but adds none, which has no known form");
     set(tokenizer, "pre_tokenizer", splits);
 }
 
@@ -132,16 +143,18 @@ static void set_added_tokens(struct tokenizer *tokenizer)
         is_phi |= gk_text_contains(name, *word);
     for (uint32_t id = 0; id < tokens->count && !tokenizer->recovery->status; id++) {
         struct gk_text text = tokens->all[id].text;
-        bool takes_before = id == tokens->roles[GK_ROLE_MASK] && tokenizer->recovery->draft.family->traits & GK_ENCODER &&
+        bool takes_before = id == tokens->roles[GK_ROLE_MASK] &&
+                            tokenizer->recovery->draft.family->traits & GK_ENCODER &&
                             tokenizer->kind != GK_VOCAB_WORDPIECE;
-        bool takes_after =
-            is_phi && !gk_text_is(text, "<unk>") && !gk_text_is(text, "<s>") && !gk_text_is(text, "<|endoftext|>");
+        bool takes_after = is_phi && !gk_text_is(text, "<unk>") && !gk_text_is(text, "<s>") &&
+                           !gk_text_is(text, "<|endoftext|>");
 
         if (is_added(&tokens->all[id]))
             gk_add_element(tokenizer->recovery, added,
-                           json_pack("{sI so sb sb sb sb sb}", "id", (json_int_t)id, "content", gk_token_text(tokens, id),
-                                     "single_word", false, "lstrip", takes_before, "rstrip", takes_after, "normalized",
-                                     false, "special", tokens->all[id].type != GK_TOKEN_USER_DEFINED));
+                           json_pack("{sI so sb sb sb sb sb}", "id", (json_int_t)id, "content",
+                                     gk_token_text(tokens, id), "single_word", false, "lstrip", takes_before,
+                                     "rstrip", takes_after, "normalized", false, "special",
+                                     tokens->all[id].type != GK_TOKEN_USER_DEFINED));
     }
     set(tokenizer, "added_tokens", added);
 }
@@ -159,12 +172,15 @@ static void add_piece(struct tokenizer *tokenizer, json_t *step, json_t *templat
     json_decref(text);
 }
 
-static uint32_t added_role(const struct tokenizer *tokenizer, const char *key, enum gk_token_role role, bool usually)
+static uint32_t added_role(const struct tokenizer *tokenizer, const char *key, enum gk_token_role role,
+                           bool usually)
 {
-    bool adds = tokenizer->kind == GK_VOCAB_WORDPIECE ? usually : gk_tokens_flag(tokenizer->tokens, key, usually);
+    bool adds =
+        tokenizer->kind == GK_VOCAB_WORDPIECE ? usually : gk_tokens_flag(tokenizer->tokens, key, usually);
 
     if (adds && tokenizer->tokens->roles[role] == GK_NO_TOKEN)
-        gk_ask_for_base(tokenizer->recovery, "has no %s, though that token is added to every text", gk_role_keys[role]);
+        gk_ask_for_base(tokenizer->recovery, "has no %s, though that token is added to every text",
+                        gk_role_keys[role]);
     return adds ? tokenizer->tokens->roles[role] : GK_NO_TOKEN;
 }
 
@@ -178,19 +194,22 @@ static void set_post_processor(struct tokenizer *tokenizer)
     uint32_t last = added_role(tokenizer, GK_VOCAB_KEY "add_eos_token", is_bert ? GK_ROLE_SEP : GK_ROLE_EOS,
                                is_bert || kind == GK_VOCAB_UNIGRAM);
     uint32_t between = added_role(tokenizer, GK_VOCAB_KEY "add_sep_token", GK_ROLE_SEP, false);
-    json_t *step = json_pack("{ss s[] s[] s{}}", "type", "TemplateProcessing", "single", "pair", "special_tokens");
+    json_t *step =
+        json_pack("{ss s[] s[] s{}}", "type", "TemplateProcessing", "single", "pair", "special_tokens");
 
     for (const char *const *name = GK_WORDS("single", "pair"); *name; name++) {
         json_t *template = json_object_get(step, *name);
 
         add_piece(tokenizer, step, template, first, 0);
-        gk_add_element(tokenizer->recovery, template, json_pack("{s{ss si}}", "Sequence", "id", "A", "type_id", 0));
+        gk_add_element(tokenizer->recovery, template,
+                       json_pack("{s{ss si}}", "Sequence", "id", "A", "type_id", 0));
         add_piece(tokenizer, step, template, last, 0);
     }
 
     json_t *pair = json_object_get(step, "pair");
     add_piece(tokenizer, step, pair, last == GK_NO_TOKEN && between == GK_NO_TOKEN ? first : between, 0);
-    gk_add_element(tokenizer->recovery, pair, json_pack("{s{ss si}}", "Sequence", "id", "B", "type_id", is_bert));
+    gk_add_element(tokenizer->recovery, pair,
+                   json_pack("{s{ss si}}", "Sequence", "id", "B", "type_id", is_bert));
     add_piece(tokenizer, step, pair, last, is_bert);
     set(tokenizer, "post_processor", step);
 }
@@ -205,18 +224,20 @@ static json_t *settings_of(const struct tokenizer *tokenizer)
     struct gk_recovery *recovery = tokenizer->recovery;
     const struct gk_tokens *tokens = tokenizer->tokens;
     bool is_bert = tokenizer->kind == GK_VOCAB_WORDPIECE;
-    json_t *settings = json_pack("{ss sb sI s[ss*s]}", "tokenizer_class", "PreTrainedTokenizerFast",
-                                 "clean_up_tokenization_spaces", false, "model_max_length",
-                                 (json_int_t)gk_key_count(&recovery->draft, "context_length"), "model_input_names",
-                                 "input_ids", is_bert ? "token_type_ids" : NULL, "attention_mask");
+    json_t *settings = json_pack(
+        "{ss sb sI s[ss*s]}", "tokenizer_class", "PreTrainedTokenizerFast", "clean_up_tokenization_spaces",
+        false, "model_max_length", (json_int_t)gk_key_count(&recovery->draft, "context_length"),
+        "model_input_names", "input_ids", is_bert ? "token_type_ids" : NULL, "attention_mask");
 
-    /* A null keeps a class from adding a token of its own, and naming an ordinary one would make it special. */
+    /* A null keeps a class from adding a token of its own, and naming an ordinary one would make it special.
+     */
     for (size_t role = 0; role < GK_ROLES; role++) {
         uint32_t id = tokens->roles[role];
 
         if (names[role])
-            gk_set_member(recovery, settings, is_bert && role == GK_ROLE_BOS ? "cls_token" : names[role],
-                          gk_token_text(tokens, id != GK_NO_TOKEN && is_added(&tokens->all[id]) ? id : GK_NO_TOKEN));
+            gk_set_member(
+                recovery, settings, is_bert && role == GK_ROLE_BOS ? "cls_token" : names[role],
+                gk_token_text(tokens, id != GK_NO_TOKEN && is_added(&tokens->all[id]) ? id : GK_NO_TOKEN));
     }
     return settings;
 }
@@ -238,7 +259,8 @@ static void choose_kind(struct tokenizer *tokenizer)
     while (tokenizer->kind < GK_VOCAB_UNIGRAM && !gk_text_is(name, gk_vocab_names[tokenizer->kind]))
         tokenizer->kind++;
     if (!tokens->count || !gk_text_is(name, gk_vocab_names[tokenizer->kind]))
-        gk_ask_for_base(tokenizer->recovery, "has no vocabulary of a known kind in " GK_VOCAB_KEY "model and tokens");
+        gk_ask_for_base(tokenizer->recovery,
+                        "has no vocabulary of a known kind in " GK_VOCAB_KEY "model and tokens");
     if (pre.size)
         memcpy(tokenizer->pre, pre.bytes, GK_MIN(pre.size, sizeof tokenizer->pre - 1));
     if (tokenizer->kind == GK_VOCAB_BYTE_BPE)
@@ -252,16 +274,17 @@ static void choose_kind(struct tokenizer *tokenizer)
 void gk_recover_tokenizer(struct gk_recovery *recovery, struct gk_tokens *tokens)
 {
     static void (*const stages[])(struct tokenizer *) = {
-        [GK_VOCAB_BYTE_BPE] = set_byte_level, [GK_VOCAB_SPM] = set_pieces,       [GK_VOCAB_GEMMA4] = set_pieces,
-        [GK_VOCAB_WORDPIECE] = set_wordpiece, [GK_VOCAB_UNIGRAM] = set_unigram,
+        [GK_VOCAB_BYTE_BPE] = set_byte_level, [GK_VOCAB_SPM] = set_pieces,
+        [GK_VOCAB_GEMMA4] = set_pieces,       [GK_VOCAB_WORDPIECE] = set_wordpiece,
+        [GK_VOCAB_UNIGRAM] = set_unigram,
     };
     struct tokenizer tokenizer = { .recovery = recovery, .tokens = tokens };
 
     choose_kind(&tokenizer);
     if (recovery->status)
         return;
-    tokenizer.file = json_pack("{ss sn sn sn sn sn}", "version", "1.0", "truncation", "padding", "added_tokens",
-                               "normalizer", "pre_tokenizer");
+    tokenizer.file = json_pack("{ss sn sn sn sn sn}", "version", "1.0", "truncation", "padding",
+                               "added_tokens", "normalizer", "pre_tokenizer");
     stages[tokenizer.kind](&tokenizer);
 
     json_t *model = gk_token_model(recovery, tokens, tokenizer.kind, tokenizer.ignores_merges);

@@ -128,8 +128,9 @@ static int set_flag(struct gk_metadata *metadata, const char *name, bool flag, s
 
 static int set_normalizer(const struct gk_vocab *vocab, struct gk_metadata *metadata, struct gk_error *err)
 {
+    /* This one is for the way back. */
     if (vocab->kind == GK_VOCAB_BYTE_BPE)
-        return 0;
+        return vocab->is_whole ? set_flag(metadata, KEY "normalizer.nfc", vocab->composes, err) : 0;
     if (vocab->kind == GK_VOCAB_WORDPIECE) {
         GK_TRY(set_flag(metadata, KEY "normalizer.lowercase", vocab->lowercases, err));
         return set_flag(metadata, KEY "normalizer.strip_accents", vocab->strips_accents, err);

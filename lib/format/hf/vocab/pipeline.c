@@ -84,6 +84,7 @@ static bool take_normalizer(struct reading *reading, const json_t *step)
         return true;
 
     /* Nearly all text is composed already. */
+    vocab->composes |= gk_json_is(step, "type", "NFC");
     return gk_json_is(step, "type", "NFC");
 }
 

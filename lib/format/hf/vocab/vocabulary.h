@@ -64,7 +64,7 @@ struct gk_vocab {
     struct gk_buffer merges; /* as the elements of a GGUF array */
     size_t merge_count;
     struct gk_buffer charsmap;
-    bool adds_space, removes_spaces, splits_at_spaces, lowercases, strips_accents;
+    bool adds_space, removes_spaces, splits_at_spaces, lowercases, strips_accents, composes;
 
     uint32_t roles[GK_ROLES];
     bool adds_bos, adds_eos, adds_sep;
