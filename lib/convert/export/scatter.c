@@ -14,7 +14,11 @@
 #define MOST_STAGED_BYTES ((size_t)160 << 20)
 
 /* Transposing takes this many rows at a time, so that both sides stay in the cache. */
-#define STRIP_ROWS 32
+#define STRIP_ROWS 128
+
+/* Its writes are a row of the stage apart, which the processor does not foresee. */
+#define COLUMNS_AHEAD 4
+#define CACHE_LINE 64
 
 /* Writing a stage in parts bounds the pages of a mapped file that count as this process's. */
 #define WRITTEN_BYTES ((size_t)4 << 20)
@@ -95,8 +99,8 @@ static int decode(const struct gk_transfer *transfer, const struct gk_type *type
     return transfer->is_copied ? 0 : gk_chunk_convert(&chunk, worker, &outcome, err);
 }
 
-static int put(const struct scattering *scattering, size_t tensor, uint64_t at, const uint8_t *bytes, size_t size,
-               struct gk_error *err)
+static int put(const struct scattering *scattering, size_t tensor, uint64_t at, const uint8_t *bytes,
+               size_t size, struct gk_error *err)
 {
     struct gk_place place = scattering->places[tensor];
 
@@ -137,16 +141,18 @@ static int write_rows(const struct scattering *scattering, struct decoded *decod
     return 0;
 }
 
-/* Stages begin in order. So every chunk of those that hold memory is in some worker's hands, and the wait ends
- * even if the job is stopped. *IS_READY is false if another chunk has failed. */
-static int begin_stage(struct scattering *scattering, size_t index, size_t bytes, bool *is_ready, struct gk_error *err)
+/* Stages begin in order. So every chunk of those that hold memory is in some worker's hands, and the wait
+ * ends even if the job is stopped. *IS_READY is false if another chunk has failed. */
+static int begin_stage(struct scattering *scattering, size_t index, size_t bytes, bool *is_ready,
+                       struct gk_error *err)
 {
     struct gk_stage *stage = &scattering->stages[index];
     int status = 0;
 
     pthread_mutex_lock(&scattering->lock);
     while (!scattering->failed && scattering->begun <= index &&
-           (scattering->begun < index || (scattering->staged_bytes && scattering->staged_bytes + bytes > MOST_STAGED_BYTES)))
+           (scattering->begun < index ||
+            (scattering->staged_bytes && scattering->staged_bytes + bytes > MOST_STAGED_BYTES)))
         pthread_cond_wait(&scattering->changed, &scattering->lock);
     if (!scattering->failed && scattering->begun == index) {
         status = (stage->bytes = malloc(bytes)) ? 0 : gk_fail_memory(err);
@@ -160,7 +166,8 @@ static int begin_stage(struct scattering *scattering, size_t index, size_t bytes
     return status;
 }
 
-static int end_stage(struct scattering *scattering, struct gk_stage *stage, size_t width, struct gk_error *err)
+static int end_stage(struct scattering *scattering, struct gk_stage *stage, size_t width,
+                     struct gk_error *err)
 {
     size_t bytes = (stage->end - stage->first) * width;
 
@@ -176,22 +183,41 @@ static int end_stage(struct scattering *scattering, struct gk_stage *stage, size
     return 0;
 }
 
-/* With a constant WIDTH, each copy is one instruction. */
-static inline void spread(const struct decoded *decoded, const struct row *rows, const int64_t *steps,
-                          const struct gk_stage *stage, size_t width)
+/* Puts the weights of COUNT rows at their STARTS and STEPS. With a constant WIDTH, each copy is one
+ * instruction. */
+static inline __attribute__((always_inline)) void spread(const uint8_t *restrict from, uint32_t count,
+                                                         uint32_t cols, const uint64_t *starts,
+                                                         const int64_t *steps, uint8_t *restrict to,
+                                                         size_t width)
 {
-    uint32_t count = decoded->window.rows, cols = decoded->window.cols;
-    uint32_t strip = decoded->run->is_transposed ? STRIP_ROWS : 1;
-    const uint8_t *from = decoded->weights;
-    uint8_t *to = stage->bytes;
+    uint64_t reach = GK_MIN(starts[count - 1] - *starts, (uint64_t)2 * count) * width;
 
-    for (uint32_t first = 0; first < count; first += strip) {
-        for (uint32_t col = 0; col < cols; col++) {
-            uint64_t step = (uint64_t)steps[col] - stage->first;
+    for (size_t col = 0; col < cols; col++) {
+        for (uint64_t at = 0; count > 1 && col + COLUMNS_AHEAD < cols && at < reach; at += CACHE_LINE)
+            __builtin_prefetch(to + (*starts + (uint64_t)steps[col + COLUMNS_AHEAD]) * width + at, 1);
+#pragma GCC unroll 8
+        for (size_t row = 0; row < count; row++)
+            memcpy(to + (starts[row] + (uint64_t)steps[col]) * width, from + (row * cols + col) * width,
+                   width);
+    }
+}
 
-            for (size_t row = first; row < GK_MIN(first + strip, count); row++)
-                memcpy(to + (rows[row].index + step) * width, from + (row * cols + col) * width, width);
-        }
+static void spread_rows(const struct decoded *decoded, const struct row *rows, const int64_t *steps,
+                        const struct gk_stage *stage)
+{
+    uint32_t cols = decoded->window.cols;
+    uint64_t starts[STRIP_ROWS];
+
+    for (uint32_t first = 0, count; first < decoded->window.rows; first += count) {
+        const uint8_t *from = decoded->weights + (size_t)first * cols * decoded->width;
+
+        count = decoded->run->is_transposed ? GK_MIN(STRIP_ROWS, decoded->window.rows - first) : 1;
+        for (uint32_t i = 0; i < count; i++)
+            starts[i] = rows[first + i].index - stage->first;
+        if (decoded->width == 2)
+            spread(from, count, cols, starts, steps, stage->bytes, 2);
+        else
+            spread(from, count, cols, starts, steps, stage->bytes, 4);
     }
 }
 
@@ -203,15 +229,13 @@ static int stage_rows(struct scattering *scattering, const struct decoded *decod
     int64_t *steps = (int64_t *)decoded->spare; /* a slot holds a piece of a row in F64 */
     bool is_ready;
 
-    GK_TRY(begin_stage(scattering, decoded->run->stage, (stage->end - stage->first) * decoded->width, &is_ready, err));
+    GK_TRY(begin_stage(scattering, decoded->run->stage, (stage->end - stage->first) * decoded->width,
+                       &is_ready, err));
     if (!is_ready)
         return 0;
     for (uint32_t col = 0; col < window.cols; col++)
         steps[col] = gk_column_step(&decoded->run->transfer->view, window.col + col);
-    if (decoded->width == 2)
-        spread(decoded, rows, steps, stage, 2);
-    else
-        spread(decoded, rows, steps, stage, 4);
+    spread_rows(decoded, rows, steps, stage);
 
     pthread_mutex_lock(&scattering->lock);
     bool was_last = !(stage->awaited -= (uint64_t)window.rows * window.cols);
@@ -244,7 +268,8 @@ static int scatter_chunk(struct scattering *scattering, const struct gk_run *run
     return status;
 }
 
-static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker, struct gk_error *err)
+static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                   struct gk_error *err)
 {
     struct scattering *scattering = context;
     int status = scatter_chunk(scattering, &scattering->runs[item], window, worker, err);
@@ -269,9 +294,10 @@ int gk_scatter(const struct gk_contents *contents, const struct gk_place *places
                                      .stages = (struct gk_stage *)plan.stages.bytes,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER };
-    struct gk_job job = {
-        .items = plan.runs.size / sizeof(struct gk_run), .context = &scattering, .describe = describe, .process = process
-    };
+    struct gk_job job = { .items = plan.runs.size / sizeof(struct gk_run),
+                          .context = &scattering,
+                          .describe = describe,
+                          .process = process };
 
     if (!status)
         status = gk_pipeline_run(device, &job, err);
