@@ -11,6 +11,7 @@ libcore_la_SOURCES += \
 	cuda/backend.cu \
 	cuda/compare.cu \
 	cuda/decode.cu \
+	cuda/encode/compensate.cuh \
 	cuda/encode/encode.cu \
 	cuda/encode/search.cuh \
 	cuda/encode/search_codebook.cu \

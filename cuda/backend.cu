@@ -41,7 +41,7 @@ struct host_buffers {
 struct device_buffers {
     uint8_t input[SLOT_BYTES], output[SLOT_BYTES];
     float importance[GK_ROW_PIECE];
-    float weights[SLOT_WEIGHTS], decoded[SLOT_WEIGHTS];
+    float weights[SLOT_WEIGHTS], decoded[SLOT_WEIGHTS + GK_RECODE_SLACK];
     gk_trellis_book book;
 };
 
@@ -159,6 +159,13 @@ int wait_for(cuda_slot *slot, const char *doing, gk_error *err)
     return check(cudaEventSynchronize(slot->finished), doing, err);
 }
 
+int queue_decoding_back(cuda_slot *slot, const gk_task &task, gk_error *err)
+{
+    return check(gk_launch_decode(gk_task_back(&task), slot->device->output, (uint8_t *)slot->device->decoded,
+                                  &slot->host->refused, slot->stream),
+                 "decode", err);
+}
+
 /* Decodes what it has just written too, so the error is that of the file's own bytes. */
 int queue_encoding(cuda_slot *slot, const gk_task &task, gk_error *err)
 {
@@ -172,14 +179,18 @@ int queue_encoding(cuda_slot *slot, const gk_task &task, gk_error *err)
                             err));
         slot->book_type = task.to;
     }
-    CUDA_TRY(gk_launch_encode(task,
-                              { device->weights, importance, (uint8_t *)(device + 1), device->output,
-                                &device->book, device->decoded },
-                              slot->stream),
-             "encode");
-    CUDA_TRY(gk_launch_decode(gk_task_back(&task), device->output, (uint8_t *)device->decoded,
-                              &slot->host->refused, slot->stream),
-             "decode");
+
+    gk_encode_buffers buffers = {
+        device->weights,         task.compensation ? task.compensation->importance : importance,
+        (uint8_t *)(device + 1), device->output,
+        &device->book,           device->decoded
+    };
+    CUDA_TRY(gk_launch_encode(task, buffers, slot->stream), "encode");
+    GK_TRY(queue_decoding_back(slot, task, err));
+    if (task.compensation) {
+        CUDA_TRY(gk_launch_recode(task, buffers, device->decoded, slot->stream), "encode");
+        GK_TRY(queue_decoding_back(slot, task, err));
+    }
     CUDA_TRY(gk_launch_compare(task, device->weights, device->decoded, importance, slot->host->distances,
                                slot->stream),
              "compare");
@@ -210,6 +221,25 @@ int convert(gk_slot *base, const gk_task *task, gk_outcome *outcome, gk_error *e
     for (unsigned part = 0; task->encoding && part < GK_DISTANCE_PARTS; part++)
         gk_add_distance(&outcome->distance, host->distances[part]);
     return 0;
+}
+
+int keep(gk_slot *base, const void *bytes, size_t size, void **place, gk_error *err)
+{
+    cuda_slot *slot = (cuda_slot *)base;
+    gpu_scope scope(slot->gpu);
+
+    CUDA_TRY(scope.failure, "start");
+    if (!*place)
+        CUDA_TRY(cudaMalloc(place, size), "allocate memory");
+    GK_TRY(queue_upload(slot, *place, bytes, size, err));
+    return wait_for(slot, "take a chunk", err);
+}
+
+void drop(const gk_backend *backend, void *place)
+{
+    gpu_scope scope(((const cuda_backend *)backend)->gpu);
+
+    cudaFree(place);
 }
 
 int repack(gk_slot *base, const gk_repacking *repacking, const uint8_t *in, uint8_t *out, gk_error *err)
@@ -385,6 +415,8 @@ int gk_cuda_open(int ordinal, unsigned threads, gk_backend **out, gk_error *err)
     cuda->base.open_slot = open_slot;
     cuda->base.close_slot = close_slot;
     cuda->base.convert = convert;
+    cuda->base.keep = keep;
+    cuda->base.drop = drop;
     cuda->base.repack = repack;
     cuda->base.time_product = time_product;
     cuda->base.compare = compare;

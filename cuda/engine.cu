@@ -57,7 +57,8 @@ template <typename Take> cudaError_t for_each_slab(const gk_request &request, Ta
 
 gk_task task_for(const gk_matrix &matrix, const gk_type *from, const gk_type *to)
 {
-    return { from, to, (uint32_t)(matrix.experts * matrix.rows), (uint32_t)matrix.cols, 1, nullptr, false };
+    return { from,  to,     (uint32_t)(matrix.experts * matrix.rows), (uint32_t)matrix.cols, 1, nullptr,
+             false, nullptr };
 }
 
 /* Copies it, if it has that layout already. */

@@ -32,6 +32,12 @@ struct gk_encode_buffers {
 size_t gk_encode_scratch_bytes(size_t weights);
 cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffers, cudaStream_t stream);
 
+/* After that, with the same buffers: rounds with the task's compensation. DECODED is what the output decodes
+ * to. It is overwritten, and so are GK_RECODE_SLACK floats after it. */
+constexpr size_t GK_RECODE_SLACK = GK_STEP * GK_MOST_USED_RANK;
+cudaError_t gk_launch_recode(const gk_task &task, const gk_encode_buffers &buffers, float *decoded,
+                             cudaStream_t stream);
+
 /* Writes GK_DISTANCE_PARTS distances, which add up to that between two runs of the task's shape. */
 constexpr unsigned GK_DISTANCE_PARTS = 256;
 cudaError_t gk_launch_compare(const gk_task &task, const float *reference, const float *decoded,

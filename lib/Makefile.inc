@@ -68,6 +68,7 @@ libcore_la_SOURCES += \
 	lib/codec/codes.h \
 	lib/codec/encode/block.h \
 	lib/codec/encode/codebook.h \
+	lib/codec/encode/compensation.h \
 	lib/codec/encode/encoding.c \
 	lib/codec/encode/encoding.h \
 	lib/codec/encode/flat_search.h \
@@ -77,6 +78,7 @@ libcore_la_SOURCES += \
 	lib/codec/encode/lanes_gpu.h \
 	lib/codec/encode/levels.h \
 	lib/codec/encode/offset_search.h \
+	lib/codec/encode/recode.h \
 	lib/codec/encode/row_search.h \
 	lib/codec/encode/scale_search.h \
 	lib/codec/encode/search.h \
@@ -161,6 +163,8 @@ libcore_la_SOURCES += \
 	lib/cpu/backend.c \
 	lib/cpu/comparer.c \
 	lib/cpu/comparer.h \
+	lib/cpu/factor.c \
+	lib/cpu/factor.h \
 	lib/cpu/kernels.h \
 	lib/cpu/tiled_rows.c \
 	lib/cpu/tiled_rows.h
@@ -251,6 +255,8 @@ libcore_la_SOURCES += \
 	lib/format/hf/weights.h \
 	lib/format/imatrix/correlations.c \
 	lib/format/imatrix/correlations.h \
+	lib/format/imatrix/damping.c \
+	lib/format/imatrix/damping.h \
 	lib/format/imatrix/imatrix.c \
 	lib/format/imatrix/imatrix.h \
 	lib/format/imatrix/keys.h \
@@ -403,6 +409,8 @@ libcore_la_SOURCES += \
 	lib/run/check.c \
 	lib/run/chunk.c \
 	lib/run/chunk.h \
+	lib/run/compensations.c \
+	lib/run/compensations.h \
 	lib/run/device.c \
 	lib/run/device.h \
 	lib/run/engine.c \
@@ -436,7 +444,7 @@ libcore_la_SOURCES += \
 	lib/verify/written.c
 
 # The CPU's inner loops, once for each instruction set.
-ISA_FILES = lib/cpu/compare.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c
+ISA_FILES = lib/cpu/compare.c lib/cpu/compensate.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c lib/cpu/squares.c
 
 libportable_la_SOURCES = $(ISA_FILES)
 libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable

@@ -146,6 +146,7 @@ static const struct own_option own_options[] = {
     { "tile-embeddings",      RECIPE_FLAG(GK_RECIPE_TILE_EMBEDDINGS) },
     { "strict",               RECIPE_FLAG(GK_RECIPE_STRICT) },
     { "imatrix",              SETTINGS(gk_recipe_add_imatrix, AS_FILE) },
+    { "no-compensate",        RECIPE_FLAG(GK_RECIPE_NO_COMPENSATE) },
     { "include-weights",      SETTINGS(gk_recipe_include_weights, AS_GIVEN) },
     { "exclude-weights",      SETTINGS(gk_recipe_exclude_weights, AS_GIVEN) },
     { "output-tensor-type",   SETTING(gk_recipe_set_output_type, AS_GIVEN) },

@@ -1,5 +1,6 @@
-/* Encoding in three steps: the rows' means where a type's objective has them, a search, and packing. */
-#include "encode/search.cuh"
+/* Encoding in three steps: the rows' means where a type's objective has them, a search, and packing.
+ * Compensated rounding then chooses the codes again, and packs once more. */
+#include "encode/compensate.cuh"
 
 #include "codec/encode/flat_search.h"
 #include "codec/pack.h"
@@ -138,6 +139,46 @@ cudaError_t launch_search(const gk_encoding &encoding, const gk_search_buffers &
     }
 }
 
+__global__ void mark_exact_groups(gk_search_buffers buffers, const float *decoded)
+{
+    uint32_t at = (blockIdx.x * THREADS + threadIdx.x) * GK_STEP;
+    float weights[GK_STEP], values[GK_STEP];
+
+    if (at >= buffers.rows * buffers.cols)
+        return;
+    gk_load_part<GK_STEP>(buffers.weights + at, weights);
+    gk_load_part<GK_STEP>(decoded + at, values);
+    gk_mark_if_exact(weights, values, buffers.groups + at / GK_GROUP_WEIGHTS);
+}
+
+cudaError_t launch_compensation(const gk_encoding &encoding, const gk_compensate_buffers &buffers,
+                                cudaStream_t stream)
+{
+    switch (encoding.search) {
+        GK_CODEBOOK_SEARCHES(CASE)
+        return gk_launch_codebook_compensation(encoding, buffers, stream);
+        GK_IK_SEARCHES(CASE)
+        return gk_launch_ik_compensation(encoding, buffers, stream);
+    default:
+        return gk_launch_scalar_compensation(encoding, buffers, stream);
+    }
+}
+
+gk_search_buffers search_buffers_of(const gk_task &task, const gk_encode_buffers &buffers)
+{
+    gk_group_fit *groups = (gk_group_fit *)(buffers.scratch + task.rows * task.cols);
+
+    return { task.rows,
+             task.cols,
+             buffers.weights,
+             buffers.importance,
+             nullptr,
+             (int8_t *)buffers.scratch,
+             groups,
+             buffers.emphasis,
+             false };
+}
+
 } // namespace
 
 /* A code a weight; then for each group its fit, and room for a row's mean. */
@@ -150,21 +191,12 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
 {
     const gk_encoding &encoding = *task.encoding;
     uint32_t weights = task.rows * task.cols;
-    gk_group_fit *groups = (gk_group_fit *)(buffers.scratch + weights);
-    gk_search_buffers search = { task.rows,
-                                 task.cols,
-                                 buffers.weights,
-                                 buffers.importance,
-                                 nullptr,
-                                 (int8_t *)buffers.scratch,
-                                 groups,
-                                 buffers.emphasis,
-                                 false };
+    gk_search_buffers search = search_buffers_of(task, buffers);
 
     if (encoding.search == GK_SEARCH_FLAT_ROW)
         return launch_flat(task, search, buffers.out, stream);
     if (buffers.importance && encoding.with_importance.over_row) {
-        float *means = (float *)(groups + weights / GK_GROUP_WEIGHTS);
+        float *means = (float *)(search.groups + weights / GK_GROUP_WEIGHTS);
         unsigned blocks = (unsigned)pieces_of((size_t)task.rows * GK_ROW_PARTIALS, THREADS);
 
         mean_squares<<<blocks, THREADS, 0, stream>>>(buffers.weights, task.rows, task.cols, means);
@@ -172,5 +204,17 @@ cudaError_t gk_launch_encode(const gk_task &task, const gk_encode_buffers &buffe
     }
 
     RETURN_IF_FAILED(launch_search(encoding, search, buffers.book, stream));
+    return launch_packing(task, search, buffers.out, stream);
+}
+
+cudaError_t gk_launch_recode(const gk_task &task, const gk_encode_buffers &buffers, float *decoded,
+                             cudaStream_t stream)
+{
+    gk_search_buffers search = search_buffers_of(task, buffers);
+    unsigned blocks = (unsigned)pieces_of(task.rows * task.cols / GK_STEP, THREADS);
+
+    mark_exact_groups<<<blocks, THREADS, 0, stream>>>(search, decoded);
+    RETURN_IF_FAILED(launch_compensation(
+        *task.encoding, { search, *task.compensation, buffers.book, (float4 *)decoded }, stream));
     return launch_packing(task, search, buffers.out, stream);
 }

@@ -75,8 +75,7 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
     if (gk_has_table(shape)) {
         __shared__ float entries[2 * GK_HALF_STEPS];
 
-        for (int n = threadIdx.x; n < gk_table_entries(shape.levels); n += GK_SEARCH_THREADS)
-            entries[n] = gk_table_entry(shape.levels, encoding.value_bits, n);
+        gk_fill_entries(shape, &encoding, threadIdx.x, GK_SEARCH_THREADS, entries);
         __syncthreads();
         block.entries = entries;
     }
@@ -100,8 +99,11 @@ __global__ void __launch_bounds__(GK_SEARCH_THREADS)
         if (first % GK_GROUP_WEIGHTS == 0)
             buffers.groups[(first + at) / GK_GROUP_WEIGHTS] = {
                 gk_is_under_row(shape) ? block.carried[0][0] : block.scale,
-                gk_is_under_row(shape) ? block.carried[0][1] : block.min_scale, block.importance,
-                (int8_t)block.sub_scale[0], (int8_t)block.sub_min[0]
+                gk_is_under_row(shape) ? block.carried[0][1] : block.min_scale,
+                block.importance,
+                (int8_t)block.sub_scale[0],
+                (int8_t)block.sub_min[0],
+                false
             };
 }
 

@@ -1,5 +1,5 @@
 /* The searches of ik_llama.cpp's types, most of which take several passes: see row_search.h. */
-#include "encode/search.cuh"
+#include "encode/compensate.cuh"
 
 namespace
 {
@@ -79,4 +79,14 @@ cudaError_t gk_launch_ik_search(const gk_encoding &encoding, gk_search_buffers b
     else
         RETURN_IF_FAILED(launch_blocks(encoding, buffers, stream));
     return launch_rows<FIT_SCALE>(encoding, buffers, stream);
+}
+
+cudaError_t gk_launch_ik_compensation(const gk_encoding &encoding, const gk_compensate_buffers &buffers,
+                                      cudaStream_t stream)
+{
+    switch (encoding.search) {
+        GK_IK_SEARCHES(GK_LAUNCH_COMPENSATION)
+    default:
+        return cudaErrorInvalidValue;
+    }
 }

@@ -3,6 +3,7 @@
 #define GK_BACKEND_BACKEND_H
 
 #include "backend/comparison.h"
+#include "codec/encode/compensation.h"
 #include "codec/encode/encoding.h"
 #include "codec/floats.h"
 #include "codec/repack.h"
@@ -21,6 +22,9 @@ struct gk_task {
 
     const struct gk_encoding *encoding; /* if the target is a quantized type */
     bool has_importance;                /* the slot holds one for each column */
+
+    /* NULL, or what to round with. The slot's importances then only weigh the error that is reported. */
+    const struct gk_compensation *compensation;
 };
 
 /* Sums of squares: of the errors and of the weights, and of both times their column's importance. */
@@ -51,6 +55,10 @@ struct gk_backend {
     int (*convert)(struct gk_slot *slot, const struct gk_task *task, struct gk_outcome *outcome,
                    struct gk_error *err);
 
+    /* Copies bytes to *PLACE on the device, which is allocated if it is NULL. Both are NULL on the CPU. */
+    int (*keep)(struct gk_slot *slot, const void *bytes, size_t size, void **place, struct gk_error *err);
+    void (*drop)(const struct gk_backend *backend, void *place);
+
     /* From one of the slot's buffers to the other. */
     int (*repack)(struct gk_slot *slot, const struct gk_repacking *repacking, const uint8_t *in, uint8_t *out,
                   struct gk_error *err);
@@ -75,6 +83,10 @@ int gk_cuda_open(int ordinal, unsigned threads, struct gk_backend **out, struct 
 bool gk_cpu_decode(const struct gk_task *task, const uint8_t *in, float *out);
 struct gk_distance gk_cpu_distance(const float *reference, const float *decoded, const float *importance,
                                    uint32_t rows, uint32_t cols);
+
+/* Likewise: fills in OUT, for types whose runs have this WIDTH. */
+int gk_cpu_factor(const struct gk_damped_moments *moments, unsigned width, const struct gk_compensation *out,
+                  struct gk_error *err);
 
 static inline enum gk_type_id gk_id_of(const struct gk_type *type)
 {
@@ -108,7 +120,7 @@ static inline float gk_task_limit(const struct gk_task *task)
 static inline struct gk_task gk_f32_task(const struct gk_type *from, uint32_t rows, uint32_t cols,
                                          float factor)
 {
-    struct gk_task task = { from, gk_type_by_id(GK_TYPE_F32), rows, cols, factor, NULL, false };
+    struct gk_task task = { from, gk_type_by_id(GK_TYPE_F32), rows, cols, factor, NULL, false, NULL };
     return task;
 }
 

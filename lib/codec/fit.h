@@ -12,12 +12,21 @@ struct gk_group_fit {
     float scale, min_scale;
     float importance; /* only between the passes over a row */
     int8_t sub_scale, sub_min;
+    bool is_exact; /* only for compensated rounding */
 };
 
 /* One block's. */
 struct gk_fit {
     const int8_t *codes; /* as unpack returns them; for tables and trellises, indices */
     const struct gk_group_fit *groups;
+};
+
+/* One row's, with what it was searched for. */
+struct gk_row {
+    const float *weights, *importance; /* the second may be NULL */
+    uint32_t cols;
+    int8_t *codes;
+    struct gk_group_fit *groups;
 };
 
 /* A run of small integers, STRIDE bytes apart, to be stored with BIAS added. */

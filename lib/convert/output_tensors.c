@@ -23,6 +23,7 @@ static int by_bytes(const struct gk_output_tensor *a, const struct gk_output_ten
     ORDER_BY(a->tensor->type->id, b->tensor->type->id);
     ORDER_BY(a->delivery->plan->request.recipe->effort, b->delivery->plan->request.recipe->effort);
     ORDER_BY(!a->work->factors, !b->work->factors);
+    ORDER_BY(a->work->correlated.rank, b->work->correlated.rank);
     return gk_imatrix_compare_files(imatrix_of(a), imatrix_of(b));
 }
 
@@ -57,7 +58,8 @@ static struct gk_output_tensor *add_delivery(struct gk_output_tensor *next, stru
                                                &plan->work[i],
                                                &delivery->results[i],
                                                start + plan->tensors[i].offset,
-                                               after };
+                                               after,
+                                               0 };
             after = next++->offset + plan->tensors[i].bytes;
         }
     }

@@ -10,6 +10,7 @@ struct gk_output_tensor {
     const struct gk_tensor_work *work;
     struct gk_tensor_result *result;
     uint64_t offset, after; /* in the delivery's content: of its data, and of the end of the data before */
+    size_t ticket;          /* for its compensation, if it is the first with its bytes */
 };
 
 /* Some of them, which have one source and one layout. Among those, the ones with the same bytes are

@@ -10,6 +10,7 @@
 #include "convert/holding.h"
 #include "convert/naming.h"
 #include "convert/sums.h"
+#include "run/compensations.h"
 
 struct production {
     struct gk_delivery *deliveries;
@@ -19,6 +20,7 @@ struct production {
     struct gk_output_tensors outputs;
     struct gk_sums sums;
     struct gk_holding holding;
+    struct gk_compensations compensations;
 
     /* Guards FAILED, the deliveries' counts and their sinks' lives. */
     pthread_mutex_t lock;
@@ -38,6 +40,8 @@ static struct gk_item describe(void *context, size_t index)
     for (const struct gk_output_tensor *output = group.first; output < group.end; output++) {
         if (gk_row_bytes(output->tensor->type, source->shape[0]) > gk_row_bytes(item.also, source->shape[0]))
             item.also = output->tensor->type;
+        if (output->work->correlated.rank)
+            item.rows_at_once = GK_STEP;
         item.by_slice |= output->work->factors || output->work->importance ||
                          (output->tensor->type != source->type && gk_has_experts(source));
     }
@@ -110,7 +114,8 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
         GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
     if (work->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
-    GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
+    GK_TRY(gk_convert_compensated(&production->compensations, same.first->ticket, &chunk, worker, &outcome,
+                                  err));
     GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
     if (gk_is_encoded(tensor))
         record_encoding(production, same, window, outcome.distance,
@@ -243,6 +248,19 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     return status;
 }
 
+static int expect_compensations(struct production *production, struct gk_error *err)
+{
+    for (size_t i = 0; i < production->outputs.group_count; i++) {
+        struct gk_tensor_group group = production->outputs.groups[i];
+
+        for (struct gk_output_tensor *first = group.first; first < group.end;
+             first = gk_same_bytes_end(group, first))
+            GK_TRY(gk_compensations_expect(&production->compensations, first->work->correlated,
+                                           first->tensor->source, first->tensor->type, &first->ticket, err));
+    }
+    return 0;
+}
+
 int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
                struct gk_device *device, unsigned flags, struct gk_error *err)
 {
@@ -251,11 +269,14 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_sta
                                      .stamps = stamps,
                                      .flags = flags,
                                      .holding = { .lock = PTHREAD_MUTEX_INITIALIZER },
+                                     .compensations = GK_COMPENSATIONS_INITIALIZER,
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
     int status = gk_output_tensors_list(deliveries, count, &production.outputs, err);
 
     if (!status)
         status = gk_sums_init(&production.sums, &production.outputs, err);
+    if (!status)
+        status = expect_compensations(&production, err);
     for (size_t i = 0; !status && i < count; i++)
         if (deliveries[i].sink && !deliveries[i].bytes_left)
             status = complete(&production, &deliveries[i], err);
@@ -266,6 +287,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_sta
                                                    .describe = describe,
                                                    .process = process },
                                  err);
+    gk_compensations_free(&production.compensations, device);
     gk_sums_free(&production.sums);
     gk_output_tensors_free(&production.outputs);
     gk_holding_free(&production.holding);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "format/alone.h"
-#include "run/chunk.h"
+#include "run/compensations.h"
 
 #define SAMPLED_PAIRS 16
 
@@ -15,6 +15,8 @@ struct remaking {
     const struct gk_model *earlier;
     const struct gk_remake_pair *pairs;
     struct gk_tensor *first_rows; /* for a sample: each source, cut to one row */
+    struct gk_compensations compensations;
+    size_t *tickets; /* in step with the pairs */
     _Atomic(const struct gk_tensor *) differing;
 };
 
@@ -31,9 +33,10 @@ static struct gk_item describe(void *context, size_t index)
 }
 
 /* *ROWS is in one of the slot's buffers. */
-static int make_rows(const struct gk_plan *plan, const struct gk_remake_pair *pair, struct gk_window window,
+static int make_rows(struct remaking *remaking, const struct gk_remake_pair *pair, struct gk_window window,
                      struct gk_worker *worker, const uint8_t **rows, struct gk_error *err)
 {
+    const struct gk_plan *plan = remaking->plan;
     struct gk_chunk chunk = gk_chunk_of(plan->request.model, pair->source, window);
     const struct gk_type *type = pair->earlier->type;
     struct gk_encoding encoding;
@@ -55,17 +58,18 @@ static int make_rows(const struct gk_plan *plan, const struct gk_remake_pair *pa
     if (pair->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, pair->factors, &worker->reader, err));
     *rows = worker->slot->output;
-    return gk_chunk_convert(&chunk, worker, &outcome, err);
+    return gk_convert_compensated(&remaking->compensations, remaking->tickets[pair - remaking->pairs], &chunk,
+                                  worker, &outcome, err);
 }
 
 /* Fails with GK_EVALUE if the rows differ, or cannot be made at all. */
-static int compare_rows(const struct remaking *remaking, const struct gk_remake_pair *pair,
-                        struct gk_window window, struct gk_worker *worker, struct gk_error *err)
+static int compare_rows(struct remaking *remaking, const struct gk_remake_pair *pair, struct gk_window window,
+                        struct gk_worker *worker, struct gk_error *err)
 {
     size_t size = window.rows * gk_row_bytes(pair->earlier->type, window.cols);
     const uint8_t *made;
 
-    GK_TRY(make_rows(remaking->plan, pair, window, worker, &made, err));
+    GK_TRY(make_rows(remaking, pair, window, worker, &made, err));
 
     uint8_t *found = malloc(size);
     if (!found)
@@ -98,10 +102,19 @@ static int compare_all(struct remaking *remaking, size_t count, struct gk_device
 {
     struct gk_job job = { .items = count, .context = remaking, .describe = describe, .process = process };
 
-    device->phase = GK_PHASE_COMPARING;
+    remaking->tickets = calloc(count + 1, sizeof *remaking->tickets);
 
-    int status = gk_pipeline_run(device, &job, err);
+    int status = remaking->tickets ? 0 : gk_fail_memory(err);
+    for (size_t i = 0; !status && i < count; i++)
+        status = gk_compensations_expect(&remaking->compensations, remaking->pairs[i].correlated,
+                                         describe(remaking, i).tensor, remaking->pairs[i].earlier->type,
+                                         &remaking->tickets[i], err);
+    device->phase = GK_PHASE_COMPARING;
+    if (!status)
+        status = gk_pipeline_run(device, &job, err);
     device->phase = GK_PHASE_WEIGHTS;
+    gk_compensations_free(&remaking->compensations, device);
+    free(remaking->tickets);
     return status;
 }
 
@@ -114,6 +127,7 @@ static int compare_sample(struct remaking *remaking, size_t count, struct gk_err
     for (size_t i = 0; i < count; i++) {
         first_rows[i] = *remaking->pairs[i].source;
         first_rows[i].rows = first_rows[i].shape[1] = GK_MIN(first_rows[i].rows, 1);
+        first_rows[i].shape[2] = 1;
         first_rows[i].weights = first_rows[i].rows * first_rows[i].shape[0];
     }
     GK_TRY(gk_device_open("cpu", 1, &cpu, err));
@@ -129,7 +143,9 @@ int gk_remake(const struct gk_plan *plan, const struct gk_model *earlier, const 
               size_t count, struct gk_device *device, const struct gk_tensor **differing,
               struct gk_error *err)
 {
-    struct remaking remaking = { .plan = plan, .earlier = earlier, .pairs = pairs };
+    struct remaking remaking = {
+        .plan = plan, .earlier = earlier, .pairs = pairs, .compensations = GK_COMPENSATIONS_INITIALIZER
+    };
     int status = device ? compare_all(&remaking, count, device, err) : compare_sample(&remaking, count, err);
 
     *differing = remaking.differing;
@@ -168,7 +184,8 @@ static int compare_file(const struct gk_plan *plan, size_t index, const struct g
         return gk_fail_memory(err);
     for (size_t i = 0, at = file->first_tensor; i < file->tensor_count; i++, at++)
         pairs[i] = (struct gk_remake_pair){ plan->tensors[at].source, &earlier->shards[0].header.tensors[i],
-                                            plan->work[at].factors, plan->work[at].importance };
+                                            plan->work[at].factors, plan->work[at].importance,
+                                            plan->work[at].correlated };
 
     int status = gk_remake(plan, earlier, pairs, file->tensor_count, device, &differing, err);
     *out = !status && !differing;

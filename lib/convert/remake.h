@@ -9,6 +9,7 @@ struct gk_remake_pair {
     const struct gk_tensor *source, *earlier; /* of one shape */
     const struct gk_tensor *factors;
     const struct gk_imatrix_entry *importance;
+    struct gk_correlated_entry correlated;
 };
 
 /* Stops at the first difference, and *DIFFERING is then that earlier tensor; otherwise it is NULL. With no

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "cpu/comparer.h"
+#include "cpu/factor.h"
 
 #define ALL_SLOTS_BYTES ((size_t)208 << 20)
 #define WITH_COMPARERS_BYTES ((size_t)232 << 20)
@@ -16,10 +17,21 @@ struct cpu_backend {
     const struct gk_isa *isa;
 };
 
+/* Compensated rounding takes GK_STEP rows at a time, if a chunk has so many. */
+#define CHUNK_WEIGHTS (GK_CPU_SLOT_BYTES / 2)
+
+struct compensating {
+    struct gk_square state[GK_MOST_USED_RANK / GK_STEP];
+    float weights[CHUNK_WEIGHTS], decoded[CHUNK_WEIGHTS];
+    int8_t codes[CHUNK_WEIGHTS];
+    struct gk_group_fit groups[CHUNK_WEIGHTS / GK_GROUP_WEIGHTS];
+};
+
 struct cpu_slot {
     struct gk_slot base;
     const struct gk_isa *isa;
-    struct gk_comparer *comparer; /* NULL until it is needed */
+    struct gk_comparer *comparer;      /* NULL until it is needed */
+    struct compensating *compensating; /* likewise */
     float importance[GK_ROW_PIECE];
 
     /* Encoding takes as many rows at a time as fit here. */
@@ -48,8 +60,9 @@ static bool has_avx512(void)
 }
 #endif
 
-#define LOOPS(isa) \
-    gk_decode_##isa, gk_encode_##isa, gk_compare_##isa, gk_multiply_##isa, gk_examine_##isa, gk_dot_##isa
+#define LOOPS(isa)                                                                              \
+    gk_decode_##isa, gk_search_##isa, gk_pack_##isa, gk_compensate_##isa, gk_add_product_##isa, \
+        gk_compare_##isa, gk_multiply_##isa, gk_examine_##isa, gk_dot_##isa
 
 /* Best first. */
 static const struct gk_isa isas[] = {
@@ -63,6 +76,7 @@ static const struct gk_isa isas[] = {
 static void close_slot(struct gk_slot *slot)
 {
     free(((struct cpu_slot *)slot)->comparer);
+    free(((struct cpu_slot *)slot)->compensating);
     free(slot->input);
     free(slot->output);
     free(slot);
@@ -87,8 +101,8 @@ static int open_slot(struct gk_backend *backend, struct gk_slot **out, struct gk
 }
 
 /* Decodes what was just written, so the error is that of the file's own bytes. */
-static bool measure(struct cpu_slot *slot, const struct gk_task *task, const uint8_t *encoded,
-                    struct gk_distance *distance)
+static bool measure(struct cpu_slot *slot, const struct gk_task *task, const float *weights,
+                    const uint8_t *encoded, struct gk_distance *distance)
 {
     struct gk_task back = gk_task_back(task);
 
@@ -97,33 +111,51 @@ static bool measure(struct cpu_slot *slot, const struct gk_task *task, const uin
         if (!slot->isa->decode(&back, encoded + row * gk_row_bytes(task->to, task->cols),
                                (uint8_t *)slot->spare))
             return false;
-        slot->isa->compare(slot->weights + row * task->cols, slot->spare,
+        slot->isa->compare(weights + row * task->cols, slot->spare,
                            task->has_importance ? slot->importance : NULL, task->cols, distance);
     }
     return true;
 }
 
+/* All the task's rows, which fit the slot's room. */
+static bool encode_batch(struct cpu_slot *slot, const struct gk_task *task, const uint8_t *in, uint8_t *out,
+                         struct gk_distance *distance)
+{
+    struct compensating *room = task->compensation ? slot->compensating : NULL;
+    float *weights = room ? room->weights : slot->weights;
+    const float *importance = task->has_importance ? slot->importance : NULL;
+    struct gk_encode_batch batch = { task->rows,
+                                     task->cols,
+                                     weights,
+                                     room ? task->compensation->importance : importance,
+                                     slot->row_means,
+                                     room ? room->decoded : slot->spare,
+                                     room ? room->codes : slot->codes,
+                                     room ? room->groups : slot->groups };
+
+    if (!slot->isa->decode(task, in, (uint8_t *)weights))
+        return false;
+    slot->isa->search(task, &batch);
+    slot->isa->pack(task, &batch, out);
+    if (room) {
+        struct gk_task back = gk_task_back(task);
+
+        if (!slot->isa->decode(&back, out, (uint8_t *)room->decoded))
+            return false;
+        slot->isa->compensate(task, &batch, room->decoded, room->state);
+        slot->isa->pack(task, &batch, out);
+    }
+    return measure(slot, task, weights, out, distance);
+}
+
 static bool encode(struct cpu_slot *slot, const struct gk_task *task, struct gk_distance *distance)
 {
-    struct gk_encode_batch batch = { 0,
-                                     task->cols,
-                                     slot->weights,
-                                     task->has_importance ? slot->importance : NULL,
-                                     slot->row_means,
-                                     slot->spare,
-                                     slot->codes,
-                                     slot->groups };
     struct gk_task some = *task;
 
     for (uint32_t row = 0; row < task->rows; row += some.rows) {
-        uint8_t *out = slot->base.output + row * gk_row_bytes(task->to, task->cols);
-
-        batch.rows = some.rows = GK_MIN(GK_ROW_PIECE / task->cols, task->rows - row);
-        if (!slot->isa->decode(&some, slot->base.input + row * gk_row_bytes(task->from, task->cols),
-                               (uint8_t *)slot->weights))
-            return false;
-        slot->isa->encode(&some, &batch, out);
-        if (!measure(slot, &some, out, distance))
+        some.rows = GK_MIN(task->compensation ? GK_STEP : GK_ROW_PIECE / task->cols, task->rows - row);
+        if (!encode_batch(slot, &some, slot->base.input + row * gk_row_bytes(task->from, task->cols),
+                          slot->base.output + row * gk_row_bytes(task->to, task->cols), distance))
             return false;
     }
     return true;
@@ -134,7 +166,9 @@ static int convert(struct gk_slot *base, const struct gk_task *task, struct gk_o
 {
     struct cpu_slot *slot = (struct cpu_slot *)base;
 
-    (void)err;
+    if (task->compensation && !slot->compensating &&
+        !(slot->compensating = aligned_alloc(CACHE_LINE, sizeof *slot->compensating)))
+        return gk_fail_memory(err);
     *outcome = (struct gk_outcome){ 0 };
     outcome->refused = task->encoding ? !encode(slot, task, &outcome->distance)
                                       : !slot->isa->decode(task, base->input, base->output);
@@ -186,6 +220,12 @@ struct gk_distance gk_cpu_distance(const float *reference, const float *decoded,
     for (size_t at = 0; at < (size_t)rows * cols; at += cols)
         compare_row(reference + at, decoded + at, importance, cols, &distance);
     return distance;
+}
+
+int gk_cpu_factor(const struct gk_damped_moments *moments, unsigned width, const struct gk_compensation *out,
+                  struct gk_error *err)
+{
+    return gk_factor(find_isa(NULL), moments, width, out, err);
 }
 
 int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out, struct gk_error *err)

@@ -1,7 +1,7 @@
 /* Runs the searches with a block in each lane, and packs what they find. */
 #include "base/util.h"
 #include "codec/encode/flat_search.h"
-#include "codec/encode/search.h"
+#include "codec/encode/recode.h"
 #include "codec/pack.h"
 #include "cpu/kernels.h"
 
@@ -59,7 +59,10 @@ static void store_blocks(const struct gk_encode_batch *batch, uint32_t first, st
             batch->groups[(first + i) / GK_GROUP_WEIGHTS] = (struct gk_group_fit){
                 (gk_is_under_row(shape) ? block->carried[s][0] : block->scale)[lane],
                 (gk_is_under_row(shape) ? block->carried[s][1] : block->min_scale)[lane],
-                block->importance[lane], (int8_t)block->sub_scale[s][lane], (int8_t)block->sub_min[s][lane]
+                block->importance[lane],
+                (int8_t)block->sub_scale[s][lane],
+                (int8_t)block->sub_min[s][lane],
+                false
             };
         }
     }
@@ -123,22 +126,13 @@ GK_OUTLINED void search_trellis(struct gk_encoding encoding, const struct gk_tre
     }
 }
 
-static struct gk_row row_of(const struct gk_encode_batch *batch, uint32_t row)
-{
-    uint32_t at = row * batch->cols;
-
-    return (struct gk_row){ batch->weights + at, batch->importance, batch->cols, batch->codes + at,
-                            batch->groups + at / GK_GROUP_WEIGHTS };
-}
-
 static void search(const struct gk_task *task, const struct gk_encode_batch *batch)
 {
     const struct gk_encoding *encoding = task->encoding;
     struct gk_shape shape = gk_shape_of(encoding->search);
     float entries[2 * GK_HALF_STEPS] = { 0 };
 
-    for (int n = 0; gk_has_table(shape) && n < gk_table_entries(shape.levels); n++)
-        entries[n] = gk_table_entry(shape.levels, encoding->value_bits, n);
+    gk_fill_entries(shape, encoding, 0, 1, entries);
     for (uint32_t row = 0; row < batch->rows; row++)
         batch->row_means[row] = encoding->with_importance.over_row
                                     ? row_mean(batch->weights + row * batch->cols, batch->cols)
@@ -147,29 +141,67 @@ static void search(const struct gk_task *task, const struct gk_encode_batch *bat
     if (!gk_is_under_row(shape))
         return;
     for (uint32_t row = 0; row < batch->rows; row++)
-        gk_choose_row_scale(encoding, row_of(batch, row));
+        gk_choose_row_scale(encoding, gk_batch_row(batch, row));
     if (shape.levels == GK_LEVELS_TRELLIS)
         search_trellis(*encoding, gk_trellis_book_of(gk_id_of(task->to)), batch);
     else
         search_blocks(encoding, batch, entries, true);
     for (uint32_t row = 0; row < batch->rows; row++)
-        gk_fit_row_scale(encoding, row_of(batch, row));
+        gk_fit_row_scale(encoding, gk_batch_row(batch, row));
 }
 
-void GK_FOR_THIS_ISA(gk_encode)(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out)
+void GK_FOR_THIS_ISA(gk_search)(const struct gk_task *task, const struct gk_encode_batch *batch)
 {
     const struct gk_encoding encoding = *task->encoding;
 
     if (encoding.search != GK_SEARCH_FLAT_ROW)
         search(task, batch);
-    for (uint32_t n = 0; n < batch->rows; n++, out += gk_row_bytes(task->to, batch->cols)) {
-        struct gk_row row = row_of(batch, n);
+    for (uint32_t n = 0; encoding.search == GK_SEARCH_FLAT_ROW && n < batch->rows; n++)
+        gk_search_flat_row(&encoding, gk_batch_row(batch, n), &(struct gk_strands){ 0 });
+}
 
-        if (encoding.search == GK_SEARCH_FLAT_ROW)
-            gk_search_flat_row(&encoding, row, &(struct gk_strands){ 0 });
+void GK_FOR_THIS_ISA(gk_pack)(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out)
+{
+    for (uint32_t n = 0; n < batch->rows; n++, out += gk_row_bytes(task->to, batch->cols)) {
+        struct gk_row row = gk_batch_row(batch, n);
+
         for (unsigned at = 0; at < task->to->header_bytes; at++)
             out[at] = gk_pack_header(task->to->header_bytes, row.groups, at);
         pack(gk_id_of(task->to), (struct gk_fit){ row.codes, row.groups }, row.cols,
              out + task->to->header_bytes);
+    }
+}
+
+GK_CODEC void recode(enum gk_levels levels, const struct gk_task *task, const float *entries,
+                     const struct gk_square *carries, struct gk_step *step)
+{
+    const struct gk_encoding encoding = *task->encoding;
+    const struct gk_trellis_book *book =
+        levels == GK_LEVELS_TRELLIS ? gk_trellis_book_of(gk_id_of(task->to)) : NULL;
+    const int width = GK_RUN_WIDTH(levels), rows = (int)GK_MIN(task->rows, GK_STEP);
+
+    for (int first = 0; first < GK_STEP; first += width) {
+        for (int r = 0; r < rows; r += GK_LANES) {
+            gk_aim_run(step, carries, first, width, r);
+            for (int row = r; levels == GK_LEVELS_TRELLIS && row < GK_MIN(r + GK_LANES, rows); row++)
+                gk_choose_trellis_runs(&encoding, book, step, first, row);
+            if (levels != GK_LEVELS_TRELLIS)
+                gk_choose_run(levels, &encoding, entries, step, first, r);
+            gk_settle_run(step, first, width, r);
+        }
+    }
+}
+
+void GK_FOR_THIS_ISA(gk_recode)(const struct gk_task *task, const float *entries,
+                                const struct gk_square *carries, struct gk_step *step)
+{
+    switch (gk_shape_of(task->encoding->search).levels) {
+#define RECODE(levels)                                            \
+    case GK_LEVELS_##levels:                                      \
+        recode(GK_LEVELS_##levels, task, entries, carries, step); \
+        break;
+        RECODE(EVEN)
+        RECODE(OFFSET) RECODE(SIGN) RECODE(FP4) RECODE(IQ4) RECODE(TABLE) RECODE(PARITY) RECODE(PAIRS)
+            RECODE(TRELLIS) RECODE(IQ1_M) GK_CODEBOOKS(RECODE)
     }
 }

@@ -17,7 +17,30 @@ struct gk_encode_batch {
     struct gk_group_fit *groups;
 };
 
-typedef void gk_encode_fn(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out);
+static inline struct gk_row gk_batch_row(const struct gk_encode_batch *batch, uint32_t row)
+{
+    uint32_t at = row * batch->cols;
+
+    return (struct gk_row){ batch->weights + at, batch->importance, batch->cols, batch->codes + at,
+                            batch->groups + at / GK_GROUP_WEIGHTS };
+}
+
+/* The first finds the batch's codes and groups, and the second writes those as the task's type. */
+typedef void gk_search_fn(const struct gk_task *task, const struct gk_encode_batch *batch);
+typedef void gk_pack_fn(const struct gk_task *task, const struct gk_encode_batch *batch, uint8_t *out);
+
+/* Chooses the codes of up to GK_STEP rows again. DECODED is what they give now. STATE has a square for each
+ * GK_STEP of the rank. */
+typedef void gk_compensate_fn(const struct gk_task *task, const struct gk_encode_batch *batch,
+                              const float *decoded, struct gk_square *state);
+
+struct gk_step;
+typedef void gk_recode_fn(const struct gk_task *task, const float *entries, const struct gk_square *carries,
+                          struct gk_step *step);
+
+/* OUT += A B, or A'B. */
+typedef void gk_add_product_fn(struct gk_square *out, const struct gk_square *a, bool is_transposed,
+                               const struct gk_square *b);
 
 /* Adds to DISTANCE. IMPORTANCE may be NULL. */
 typedef void gk_compare_fn(const float *reference, const float *decoded, const float *importance,
@@ -41,7 +64,10 @@ struct gk_isa {
     const char *name;
     bool (*present)(void);
     gk_decode_fn *decode;
-    gk_encode_fn *encode;
+    gk_search_fn *search;
+    gk_pack_fn *pack;
+    gk_compensate_fn *compensate;
+    gk_add_product_fn *add_product;
     gk_compare_fn *compare;
     gk_multiply_fn *multiply;
     gk_examine_fn *examine;
@@ -49,7 +75,11 @@ struct gk_isa {
 };
 
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
-gk_encode_fn gk_encode_portable, gk_encode_avx2, gk_encode_avx512;
+gk_search_fn gk_search_portable, gk_search_avx2, gk_search_avx512;
+gk_pack_fn gk_pack_portable, gk_pack_avx2, gk_pack_avx512;
+gk_compensate_fn gk_compensate_portable, gk_compensate_avx2, gk_compensate_avx512;
+gk_recode_fn gk_recode_portable, gk_recode_avx2, gk_recode_avx512;
+gk_add_product_fn gk_add_product_portable, gk_add_product_avx2, gk_add_product_avx512;
 gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
 gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512;
 gk_examine_fn gk_examine_portable, gk_examine_avx2, gk_examine_avx512;

@@ -85,7 +85,8 @@ enum gk_recipe_flags {
     GK_RECIPE_STRICT = 64,           /* every warning is an error */
     GK_RECIPE_TILE_EMBEDDINGS = 128, /* GK_LAYOUT_MMQ is for tables of embeddings too */
     GK_RECIPE_VERBATIM = 256, /* with the preset COPY: keys and tensors keep their order, and none is added */
-    GK_RECIPE_FORCE = 512     /* replace even a file that the job could not make again */
+    GK_RECIPE_FORCE = 512,    /* replace even a file that the job could not make again */
+    GK_RECIPE_NO_COMPENSATE = 1024 /* take only the importances from a calibration file */
 };
 
 /* Planning refuses a flag, an effort or a layout that is not defined here. */

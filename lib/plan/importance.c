@@ -71,6 +71,14 @@ int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tenso
     return gk_imatrix_bind_tensor(plan->request.imatrix, entry, source, err);
 }
 
+int gk_plan_find_correlated(const struct gk_plan *plan, const struct gk_imatrix_entry *entry,
+                            struct gk_correlated_entry *out, struct gk_error *err)
+{
+    bool is_wanted = !(plan->request.recipe->flags & GK_RECIPE_NO_COMPENSATE);
+
+    return gk_find_correlated(plan->request.imatrix, is_wanted ? entry : NULL, out, err);
+}
+
 /* A bad value anywhere means that the calibration went wrong. */
 static int check_spare_entries(const struct gk_plan *plan, struct gk_error *err)
 {
@@ -220,6 +228,7 @@ int gk_plan_importance(struct gk_plan *plan, struct gk_error *err)
     for (size_t i = 0; i < plan->tensor_count; i++) {
         if (gk_is_encoded(&plan->tensors[i]))
             GK_TRY(gk_plan_bind_entry(plan, &plan->tensors[i], &plan->work[i].importance, err));
+        GK_TRY(gk_plan_find_correlated(plan, plan->work[i].importance, &plan->work[i].correlated, err));
         plan->tensors[i].has_importance = plan->work[i].importance != NULL;
     }
     GK_TRY(check_spare_entries(plan, err));

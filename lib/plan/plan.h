@@ -5,6 +5,7 @@
 
 #include "arch/kept.h"
 #include "arch/roles.h"
+#include "format/imatrix/damping.h"
 #include "io/sink.h"
 #include "model/tensor.h"
 #include "plan/request.h"
@@ -13,6 +14,7 @@
 struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry *importance; /* NULL unless it is encoded under one */
+    struct gk_correlated_entry correlated;     /* zeroed unless it is rounded with compensation */
 
     size_t place;       /* in the order of all the model's tensors, which plans that run together share */
     bool is_open;       /* its type is for a size target to decide */

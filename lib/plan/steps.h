@@ -38,6 +38,10 @@ int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
                        const struct gk_imatrix_entry **out, struct gk_error *err);
+
+/* The correlations that a tensor under ENTRY, which may be NULL, is rounded with. */
+int gk_plan_find_correlated(const struct gk_plan *plan, const struct gk_imatrix_entry *entry,
+                            struct gk_correlated_entry *out, struct gk_error *err);
 int gk_plan_warn_of_filters(struct gk_plan *plan, struct gk_error *err);
 
 /* tiles.c. The second states the layout's version if the output has tiles, and otherwise leaves no word of

@@ -84,7 +84,7 @@ void gk_recipe_set_layout(struct gk_recipe *recipe, enum gk_layout layout)
 
 int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err)
 {
-    GK_TRY(gk_check_flags(recipe->flags, GK_RECIPE_FORCE, "recipe", err));
+    GK_TRY(gk_check_flags(recipe->flags, GK_RECIPE_NO_COMPENSATE, "recipe", err));
     if ((unsigned)recipe->effort > GK_EFFORT_MAX)
         return gk_fail(err, GK_EUSAGE, "there is no such effort as %d", (int)recipe->effort);
     if ((unsigned)recipe->layout > GK_LAYOUT_MMQ)

@@ -39,6 +39,8 @@ static uint32_t rows_in_chunk(const struct gk_device *device, struct gk_item ite
 {
     uint32_t rows = gk_rows_that_fit(device->backend, item);
 
+    if (item.rows_at_once && rows > item.rows_at_once)
+        rows -= rows % item.rows_at_once;
     if (item.banding == GK_ANY_ROWS)
         return rows;
     if (rows < GK_TILE_ROWS)

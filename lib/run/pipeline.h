@@ -34,8 +34,9 @@ static inline enum gk_banding gk_banding_to_read(const struct gk_tensor *tensor)
 struct gk_item {
     const struct gk_tensor *tensor; /* NULL to pass over */
     const struct gk_type *also;
-    bool by_slice;      /* no chunk may span two matrices of a stack */
-    uint32_t most_rows; /* in a chunk; 0 for as many as fit */
+    bool by_slice;         /* no chunk may span two matrices of a stack */
+    uint32_t most_rows;    /* in a chunk; 0 for as many as fit */
+    uint32_t rows_at_once; /* a chunk has a multiple of this, if so many fit; 0 for any */
     enum gk_banding banding;
 };
 

@@ -44,7 +44,7 @@ int main(int argc, char **argv)
         printf("%-12s", type->name);
         for (int effort = GK_EFFORT_FAST; effort <= GK_EFFORT_MAX; effort++) {
             gk_encoding encoding = gk_encoding_of(gk_id_of(type), (gk_effort)effort);
-            gk_task task = { f32, type, ROWS, COLS, 1, &encoding, true };
+            gk_task task = { f32, type, ROWS, COLS, 1, &encoding, true, nullptr };
 
             rates[effort] = WEIGHTS / seconds_of<5>([&] { return gk_launch_encode(task, buffers, nullptr); });
             printf(" %8.2f", rates[effort] / 1e9);

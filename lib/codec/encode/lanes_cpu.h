@@ -5,6 +5,7 @@
 #define GK_HELD(parts) (parts)
 #define GK_HELD_WEIGHTS GK_MOST_BLOCK_WEIGHTS
 #define GK_UNROLL_WEIGHTS GK_GCC_UNROLL(4)
+#define GK_UNROLL_BY_4 GK_GCC_UNROLL(4)
 #define GK_NO_UNROLL GK_GCC_UNROLL(1)
 #define GK_OUTLINED static __attribute__((noinline, unused))
 
@@ -198,6 +199,16 @@ GK_CODEC gk_lane gk_load_across(const float *values)
 
     memcpy(&out, values, sizeof out);
     return out;
+}
+
+GK_CODEC void gk_put_across(float *values, gk_lane lanes)
+{
+    memcpy(values, &lanes, sizeof lanes);
+}
+
+/* Between all lanes' reads of some memory and one lane's write. */
+GK_CODEC void gk_await_lanes(void)
+{
 }
 
 GK_CODEC gk_lane gk_lane_numbers(void)

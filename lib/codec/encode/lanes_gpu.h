@@ -5,6 +5,7 @@
 #define GK_HELD(parts) 1
 #define GK_HELD_WEIGHTS GK_MOST_PART_WEIGHTS
 #define GK_UNROLL_WEIGHTS _Pragma("unroll") /* so that they stay in registers */
+#define GK_UNROLL_BY_4 _Pragma("unroll 4")
 #define GK_NO_UNROLL _Pragma("unroll 1")
 #define GK_UNROLL_ROWS _Pragma("unroll")
 #define GK_ABREAST 32
@@ -129,6 +130,17 @@ GK_CODEC gk_lane gk_lane_numbers()
 GK_CODEC gk_lane gk_load_across(const float *values)
 {
     return values[threadIdx.x % 32];
+}
+
+GK_CODEC void gk_put_across(float *values, gk_lane lanes)
+{
+    values[threadIdx.x % 32] = lanes;
+}
+
+/* Between all lanes' reads of some memory and one lane's write. */
+GK_CODEC void gk_await_lanes()
+{
+    __syncwarp();
 }
 
 /* Byte N of each word, less BIAS. */

@@ -106,7 +106,7 @@ GK_CODEC void gk_choose_together(const struct gk_sub_block *sub, gk_lane scale, 
     else if (sub->shape.levels == GK_LEVELS_PARITY)
         gk_even_entries(sub->entries, sub->x, sub->w, scale, inverse, sub->shift, chosen);
     else if (sub->shape.levels == GK_LEVELS_PAIRS)
-        gk_pair_entries(sub->entries, sub->x, sub->w, scale, chosen);
+        gk_pair_entries(sub->entries, sub->shape.weights, sub->x, sub->w, scale, chosen);
 }
 
 /* Rounds the sub-block at SCALE. If FINALLY, its weights are replaced by their codes. */

@@ -21,13 +21,6 @@
 
 #define GK_SUB_BLOCK_GROUPS 2
 
-struct gk_row {
-    const float *weights, *importance; /* the second may be NULL */
-    uint32_t cols;
-    int8_t *codes;
-    struct gk_group_fit *groups;
-};
-
 /* Passes 1 and 3. */
 GK_CODEC void gk_search_under_row(struct gk_shape shape, const struct gk_encoding *encoding,
                                   bool has_row_scale, struct gk_search_block *block)

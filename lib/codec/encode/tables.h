@@ -52,6 +52,14 @@ GK_CODEC float gk_table_entry(enum gk_levels levels, int bits, int n)
     return gk_entry_of(values[best], best);
 }
 
+/* Entries FIRST, FIRST + STRIDE and so on, if the encoding has a table. */
+GK_CODEC void gk_fill_entries(struct gk_shape shape, const struct gk_encoding *encoding, int first,
+                              int stride, float *entries)
+{
+    for (int n = first; gk_has_table(shape) && n < gk_table_entries(shape.levels); n += stride)
+        entries[n] = gk_table_entry(shape.levels, encoding->value_bits, n);
+}
+
 GK_CODEC gk_lane gk_entry_value(gk_lane entry)
 {
     return gk_lane_of_bits(gk_lane_bits(entry) & ~GK_ENTRY_INDEX);
@@ -107,13 +115,13 @@ GK_CODEC void gk_even_entries(const float *table, const gk_lane *x, const gk_lan
     }
 }
 
-/* The nearest pair for each two of 32 weights. Unrolled over the constant pairs, each value's cost is worked
- * out once. */
-GK_CODEC void gk_pair_entries(const float *table, const gk_lane *x, const gk_lane *w, gk_lane scale,
-                              gk_lane *entries)
+/* The nearest pair for each two of COUNT weights. Unrolled over the constant pairs, each value's cost is
+ * worked out once. */
+GK_CODEC void gk_pair_entries(const float *table, int count, const gk_lane *x, const gk_lane *w,
+                              gk_lane scale, gk_lane *entries)
 {
     GK_UNROLL_WEIGHTS
-    for (int i = 0; i < 32; i += 2) {
+    for (int i = 0; i < count; i += 2) {
         gk_lane_int best = gk_lane_bits(gk_all(0x1p127f));
 
         GK_UNROLL_ROWS

@@ -146,6 +146,11 @@ GK_CODEC const int32_t *gk_point_words(const struct gk_trellis_book *book, int w
     return book->words + (point & ~31) * (width / 4) + (point & 31);
 }
 
+GK_CODEC float gk_point_value(const struct gk_trellis_book *book, int width, int point, int i)
+{
+    return (float)((gk_point_words(book, width, point)[i / 4 * 32] >> i % 4 * 8 & 255) - GK_TRELLIS_BIAS);
+}
+
 /* For each of the aim's scales: adds the score of the run's nearest point to SCORES, and puts its place in
  * POINTS. Ties go to the first that is visited, however many lanes there are. */
 GK_CODEC void gk_search_run(int width, const struct gk_encoding *encoding, const struct gk_trellis_job *job,
@@ -213,11 +218,10 @@ GK_CODEC void gk_record_points(int width, const struct gk_encoding *encoding,
     float multiplier = gk_trellis_multiplier(encoding, sub_scale), qx = 0, qq = 0;
 
     for (int run = 0; run < 32 / width; run++) {
-        const int32_t *words = gk_point_words(job->book, width, points[run]);
         int signs = 0;
 
         for (int i = 0; i < width; i++) {
-            float value = (float)((words[i / 4 * 32] >> i % 4 * 8 & 255) - GK_TRELLIS_BIAS);
+            float value = gk_point_value(job->book, width, points[run], i);
             float x = job->x[run * width + i], weighted = job->w[run * width + i] * value;
 
             qx += weighted * (encoding->trellis.is_unsigned ? fabsf(x) : x);
