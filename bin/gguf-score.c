@@ -14,11 +14,14 @@
 /* A mean is warned of if its standard error is a larger share of it. */
 #define WANTED_PRECISION 0.05
 
+#define MOST_JOBS 64
+
 enum {
     OPTION_TAP = OPTION_EVAL_OWN,
     OPTION_MAX_KL,
     OPTION_MIN_COSINE,
-    OPTION_CARD
+    OPTION_CARD,
+    OPTION_JOBS
 };
 
 static void print_help(void)
@@ -31,6 +34,7 @@ static void print_help(void)
           "      --max-kl X       fail a file whose mean KL divergence is above X\n"
           "      --min-cosine X   fail an embedding model whose mean cosine is below X\n"
           "      --card FILE      write the scores as a Markdown table\n"
+          "      --jobs N         files to run at once; by default up to 4 on a GPU, as they fit\n"
           "      --tap            print the result as TAP\n",
           stdout);
     print_eval_help();
@@ -49,11 +53,20 @@ static const struct tool this_tool = {
     .long_options = (const struct option[]){ { "max-kl", required_argument, NULL, OPTION_MAX_KL },
                                              { "min-cosine", required_argument, NULL, OPTION_MIN_COSINE },
                                              { "card", required_argument, NULL, OPTION_CARD },
+                                             { "jobs", required_argument, NULL, OPTION_JOBS },
                                              { "tap", no_argument, NULL, OPTION_TAP },
                                              EVAL_OPTIONS,
                                              { 0 } },
     .repeatable = (const char *const[]){ "text", NULL },
     .print_help = print_help,
+};
+
+/* A file that has been opened, and has no result yet. */
+struct run {
+    struct gk_model *model;     /* NULL if it did not open */
+    struct gk_scoring *scoring; /* NULL unless it is running */
+    struct gk_error failure;    /* to open it, or to begin */
+    bool had_company;
 };
 
 struct job {
@@ -67,6 +80,10 @@ struct job {
     struct gk_corpus *corpus;
     struct gk_reference *reference;
     struct score_report report;
+
+    long jobs;           /* 0 until it is known */
+    struct run *runs;    /* in step with the report's files */
+    size_t ended, begun; /* of those */
 };
 
 static double parse_limit(const char *name, const char *text, double most)
@@ -89,6 +106,9 @@ static void parse_options(int argc, char **argv, struct job *job)
             job->min_cosine = parse_limit("min-cosine", optarg, 1);
         if (option == OPTION_CARD)
             job->card = optarg;
+        if (option == OPTION_JOBS &&
+            (!parse_integer(optarg, &job->jobs) || job->jobs < 1 || job->jobs > MOST_JOBS))
+            usage_error("--jobs takes a number from 1 to %d, not '%s'", MOST_JOBS, optarg);
     }
     if (job->tap && tool.json)
         usage_error("--json and --tap exclude each other");
@@ -155,6 +175,7 @@ static int run_reference(struct job *job, struct gk_error *err)
     if (status)
         return status;
     job->report.facts = gk_reference_facts(job->reference);
+    job->jobs = job->jobs ? job->jobs : job->report.facts->jobs;
     if (job->report.facts->is_embedding ? !isnan(job->max_kl) : !isnan(job->min_cosine))
         return trouble(err, "%s: %s", job->report.reference,
                        job->report.facts->is_embedding
@@ -174,17 +195,71 @@ static void warn_of_calibration(const struct job *job, const struct gk_model *mo
                  file->path, is_certain ? "" : "a text named as ", text);
 }
 
-static int score_model(const struct job *job, const struct gk_model *model, struct scored_file *file,
-                       struct gk_error *err)
+static void open_run(struct job *job)
 {
-    char *verb = new_string("file %zu", job->report.count);
-    struct progress progress;
+    struct run *run = &job->runs[job->report.count];
+    struct scored_file *file = &job->report.files[job->report.count++];
 
-    for (size_t i = 0; gk_model_file(model, i); i++)
-        file->bytes += gk_model_file(model, i)->bytes;
-    warn_of_calibration(job, model, file);
+    file->path = job->paths[0];
+    if (open_next(job, &run->model, &run->failure))
+        return;
+    for (size_t i = 0; gk_model_file(run->model, i); i++)
+        file->bytes += gk_model_file(run->model, i)->bytes;
+    warn_of_calibration(job, run->model, file);
+}
+
+/* Only one model at a time takes room in the temporary folder. */
+static bool may_begin(const struct job *job)
+{
+    const struct gk_scoring *last = job->begun > job->ended ? job->runs[job->begun - 1].scoring : NULL;
+
+    return (job->count || job->begun < job->report.count) &&
+           (job->begun == job->ended ||
+            (last && !gk_scoring_has_copy(last) && job->begun - job->ended < (size_t)job->jobs));
+}
+
+static void begin_run(struct job *job)
+{
+    if (job->begun == job->report.count)
+        open_run(job);
+
+    struct run *run = &job->runs[job->begun++];
+    run->had_company = job->begun - job->ended > 1;
+    if (run->had_company)
+        run[-1].had_company = true;
+    if (!run->model)
+        return;
+
+    struct progress progress;
+    progress_begin(&progress, job->options.host, "copying", 0);
+    gk_scoring_begin(&job->options, job->reference, run->model, &run->scoring, &run->failure);
+    progress_end(&progress);
+}
+
+static void abandon_runs(struct job *job)
+{
+    for (; job->begun > job->ended; job->begun--) {
+        struct run *run = &job->runs[job->begun - 1];
+
+        if (run->scoring)
+            gk_scoring_abandon(run->scoring);
+        run->scoring = NULL;
+    }
+}
+
+static int await_run(const struct job *job, struct run *run, struct gk_score *score, struct gk_error *err)
+{
+    if (!run->scoring) {
+        *err = run->failure;
+        return (int)err->status;
+    }
+
+    char *verb = new_string("file %zu", job->ended + 1);
+    struct progress progress;
     progress_begin(&progress, job->options.host, verb, 0);
-    int status = gk_score_model(&job->options, job->reference, model, &file->score, err);
+
+    int status = gk_scoring_end(run->scoring, score, err);
+    run->scoring = NULL;
     progress_end(&progress);
     free(verb);
     return status;
@@ -197,17 +272,21 @@ static bool is_fault_of_file(int status)
 }
 
 /* Only a signal keeps the other files from being scored. */
-static int score_next(struct job *job, struct gk_error *err)
+static int end_run(struct job *job, struct gk_error *err)
 {
-    struct scored_file *file = &job->report.files[job->report.count++];
-    struct gk_model *model = NULL;
+    struct scored_file *file = &job->report.files[job->ended];
+    struct run *run = &job->runs[job->ended];
+    int status = await_run(job, run, &file->score, err);
 
-    file->path = job->paths[0];
-
-    int status = open_next(job, &model, err);
-    if (!status)
-        status = score_model(job, model, file, err);
-    gk_model_close(model);
+    /* The others may have taken the memory or the GPU, which back ends report in many ways. */
+    if (status && status != GK_ECANCELLED && run->model && run->had_company) {
+        note("%s: failed beside other files, so they are now run one at a time", file->path);
+        abandon_runs(job);
+        job->jobs = 1;
+        return 0;
+    }
+    gk_model_close(run->model);
+    job->ended++;
     file->is_scored = !status;
     if (status)
         file->failure = new_string("%s", err->message);
@@ -259,14 +338,22 @@ static int score_all(struct job *job, struct gk_error *err)
     int status = open_host(&job->options, err);
 
     job->report.files = allocated(calloc(job->count, sizeof *job->report.files));
+    job->runs = allocated(calloc(job->count, sizeof *job->runs));
     if (!status)
         status = gk_corpus_open(&job->options, &job->corpus, err);
     if (!status)
         status = check_paths(job, err);
     if (!status)
         status = run_reference(job, err);
-    while (!status && job->count)
-        status = score_next(job, err);
+    while (!status && (job->count || job->ended < job->report.count)) {
+        while (may_begin(job))
+            begin_run(job);
+        status = end_run(job, err);
+    }
+    abandon_runs(job);
+    for (size_t i = job->ended; i < job->report.count; i++)
+        gk_model_close(job->runs[i].model);
+    free(job->runs);
     return status;
 }
 

@@ -17,6 +17,8 @@ if matches "$(json .device)" '^cpu'; then
     exit
 fi
 on_gpu=$(json '.files[0].kl_mean')
+score --json --device auto --tokens 128 --text a.txt model.gguf small.gguf model.gguf small.gguf
+is "$(json '[.files[].kl_mean]')" "$(jq -nc "[$on_gpu, 0, $on_gpu]")" 'files that share the GPU score as they do alone'
 score --json --tokens 128 --text a.txt model.gguf small.gguf
 holds "($on_gpu / $(json '.files[0].kl_mean') - 1) ^ 2 < 0.1 ^ 2" 'the divergence is the same'
 
@@ -25,5 +27,17 @@ for layers in 99 1; do
     calibrate --device auto --gpu-layers $layers --rank 256 --tokens 128 --text a.txt -o gpu-$layers.gguf model.gguf
     agree gpu-$layers.gguf cpu.gguf 0.02 0.02 "so is the calibration, with --gpu-layers $layers"
 done
+
+# A token whose experts are nearly tied may choose others there, so here every token uses them all.
+tiny-llama 1 2 | sed 's/_norm.weight F32 256$/& ones/' | model experts.gguf
+calibrate --rank 256 --tokens 128 --text a.txt -o experts-cpu.gguf experts.gguf
+calibrate --device auto --rank 256 --tokens 128 --text a.txt -o experts-gpu.gguf experts.gguf
+agree experts-gpu.gguf experts-cpu.gguf 0.02 0.02 'and that of experts'
+
+# More batches than one, so that the bases are refined.
+words 1000 2 >long.txt
+calibrate --tokens 4096 --rank 256 --text long.txt -o long-cpu.gguf model.gguf
+calibrate --device auto --tokens 4096 --rank 256 --text long.txt -o long-gpu.gguf model.gguf
+agree long-gpu.gguf long-cpu.gguf 0.02 0.02 'and that of a longer text'
 
 done_testing

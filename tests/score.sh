@@ -16,6 +16,8 @@ succeeded 'files are scored'
 is "$(json '.files[3] | [.path, .kl_mean, .same_top]')" '["f16.gguf",0,1]' 'the reference does not diverge from itself'
 is "$(json '[.files[].not_different_from]')" '[["twin.gguf"],[],["Q4_0.gguf"],[]]' 'only equal files do not differ significantly'
 ours=$stdout
+score --json --jobs 3 --text a.txt f16.gguf Q4_0.gguf Q2_K.gguf twin.gguf f16.gguf
+is "$stdout" "$ours" 'files that run at once get the same scores'
 
 # llama.cpp can exit before its log is written out.
 llama-perplexity -m f16.gguf -f a.txt -c 64 -b 512 -t 1 -dev none --kl-divergence-base logits >log 2>&1
@@ -57,6 +59,11 @@ like "$stdout" '^not ok 4 - crash \\#1.gguf$' 'and a name stays text in TAP'
 like "$stdout" '^# foreign.gguf: has another vocabulary' 'another vocabulary is not compared'
 like "$stdout" '^# nan.gguf: its outputs in llama.cpp are not finite' 'nor are outputs that are not numbers'
 is "$(echo "$stdout" | grep '^ok')" 'ok 7 - padded.gguf' 'the last file is still scored, though it renames a token that the text lacks'
+alone=$stdout
+score --tap --jobs 4 --tokens 128 --text a.txt f16.gguf tiled.gguf cut.gguf refused.gguf 'crash #1.gguf' foreign.gguf nan.gguf padded.gguf
+is "$stdout" "$alone" 'bad files fail alike when several run at once'
+score --jobs 0 --text a.txt f16.gguf Q8_0.gguf
+refused '--jobs takes a number' 'no jobs are refused'
 score --tap --text a.txt 'crash #1.gguf' Q8_0.gguf
 refused 'llama.cpp crashed' 'a reference that crashes is trouble'
 score --text a.txt f16.gguf Q8_0.gguf absent.gguf
@@ -66,7 +73,7 @@ refused 'absent.gguf: No such file' 'and so is a mistyped name'
 gguf-convert -q -t COPY --split-max-tensors 5 -o set.gguf Q4_0.gguf >/dev/null
 tar cf set.tar set-*.gguf
 zstd -qk f16.gguf
-score --json --temp-dir . --text a.txt f16.gguf.zst set-*.gguf set.tar Q4_0.gguf
+score --json --jobs 3 --temp-dir . --text a.txt f16.gguf.zst set-*.gguf set.tar Q4_0.gguf
 is "$(json '[(.files | length), ([.files[].kl_mean] | unique)]')" "[3,$(echo "$ours" | jq -c '[.files[0].kl_mean]')]" \
     'shards, an archive and a compressed reference score as the plain files'
 is "$(find . -name '.ggufkit-*')" '' 'and leave nothing behind'

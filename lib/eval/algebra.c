@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/util.h"
 
 /* An element beside the diagonal counts as zero below this share of the largest on it. */
 #define NEGLIGIBLE 1e-10
@@ -47,21 +48,42 @@ static double dot(const double *a, const double *b, size_t count)
     return sum;
 }
 
+/* Of ROWS rows that are STRIDE apart. Taking four at a time saves most of the loads and stores of TO. */
+static void add_multiples(double *restrict to, const double *restrict from, size_t stride,
+                          const double *factors, size_t rows, size_t count)
+{
+    for (; rows >= 4; rows -= 4, from += 4 * stride, factors += 4)
+        for (size_t i = 0; i < count; i++)
+            to[i] += factors[0] * from[i] + factors[1] * from[stride + i] +
+                     factors[2] * from[2 * stride + i] + factors[3] * from[3 * stride + i];
+    for (size_t row = 0; row < rows; row++)
+        add_multiple(to, from + row * stride, factors[row], count);
+}
+
+/* Each row is cleared in turn by the finished rows above it, so that only it is written. */
 int gk_whiten(float *matrix, size_t n, double ridge, struct gk_error *err)
 {
     struct system system;
 
     GK_TRY(begin(&system, matrix, n, err));
+
+    double *inverses = system.spare, *factors = system.spare + n;
     for (size_t i = 0; i < n; i++) {
-        const double *row = system.a + i * n, *recorded = system.record + i * n;
-        double pivot = row[i] + ridge;
+        double *row = system.a + i * n, *recorded = system.record + i * n;
+
+        for (size_t above = 0; above < i; above++)
+            factors[above] = -system.a[above * n + i] * inverses[above];
+        add_multiples(row + i, system.a + i, n, factors, i, n - i);
+        /* The record is zero beyond its diagonal. */
+        for (size_t above = 0; above < i; above += 4)
+            add_multiples(recorded, system.record + above * n, n, factors + above, GK_MIN(4, i - above),
+                          GK_MIN(above + 4, i));
 
         /* Only rounding makes it less than the ridge, and then that direction is noise. */
-        double inverse = pivot > ridge / 2 ? 1 / pivot : 0, scale = sqrt(inverse);
-        for (size_t below = i + 1; below < n; below++) {
-            add_multiple(system.a + below * n + below, row + below, -row[below] * inverse, n - below);
-            add_multiple(system.record + below * n, recorded, -row[below] * inverse, i + 1);
-        }
+        double pivot = row[i] + ridge;
+        inverses[i] = pivot > ridge / 2 ? 1 / pivot : 0;
+
+        double scale = sqrt(inverses[i]);
         for (size_t j = 0; j < n; j++)
             matrix[i * n + j] = (float)(recorded[j] * scale);
     }

@@ -1,5 +1,6 @@
 /* Calibrating: a child runs the text past a collector, and writes the file, which the caller then names. */
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #include "base/util.h"
 #include "eval/collector.h"
 #include "eval/destination.h"
+#include "eval/parallel.h"
 #include "eval/summary.h"
 #include "eval/windows.h"
 #include "io/space.h"
@@ -22,6 +24,9 @@
 /* With fewer inputs for each column, chance correlations are as strong as most of those that are kept. */
 #define WANTED_INPUTS_A_COLUMN 8
 
+/* Each holds a whole summary. */
+#define MOST_WRITERS 8
+
 struct job {
     const struct gk_eval_options *options;
     struct gk_corpus *corpus;
@@ -32,6 +37,7 @@ struct job {
     struct gk_windows windows;
     struct gk_collector collector;
     struct gk_calibration calibration;
+    pthread_mutex_t device_lock; /* for the threads that write the file */
 };
 
 static struct gk_moments *const *all_moments(const struct job *job, size_t *count)
@@ -166,7 +172,7 @@ static int lay_out(struct job *job, struct gk_error *err)
 }
 
 /* ROOM has a place for every number of a summary, and for every importance. */
-static int write_entry(const struct job *job, const struct gk_weight *weight,
+static int write_entry(struct job *job, const struct gk_weight *weight,
                        const struct gk_calibration_entry *entry, float *room, struct gk_error *err)
 {
     size_t values = entry->cols * entry->slices, bytes = entry->cols * entry->rank * sizeof *room;
@@ -179,31 +185,36 @@ static int write_entry(const struct job *job, const struct gk_weight *weight,
     GK_TRY(
         gk_output_write(job->destination.output, entry->counts_at, room, entry->slices * sizeof *room, err));
     for (size_t summary = 0; summary < entry->summaries; summary++) {
+        pthread_mutex_lock(&job->device_lock);
         ggml_backend_tensor_get(weight->correlations->sketch, room, summary * bytes, bytes);
+        pthread_mutex_unlock(&job->device_lock);
         GK_TRY(gk_destination_put_summary(&job->destination, entry, summary, room,
                                           (float)weight->correlations->counts[summary], err));
     }
     return 0;
 }
 
+static int write_entry_at(void *context, size_t index, struct gk_error *err)
+{
+    struct job *job = context;
+    const struct gk_calibration_entry *entry = gk_calibration_entry(&job->calibration, index);
+    const struct gk_weight *weight = job->collector.weights;
+
+    while (weight->tensor->name.bytes != entry->name)
+        weight++;
+
+    float *room = malloc(entry->cols * GK_MAX(entry->slices, entry->rank) * sizeof *room);
+    int status = room ? write_entry(job, weight, entry, room, err) : gk_fail_memory(err);
+    free(room);
+    return status;
+}
+
 static int write_file(struct job *job, struct gk_error *err)
 {
-    const struct gk_weight *weight = job->collector.weights;
-    const struct gk_calibration_entry *entry;
-
     GK_TRY(lay_out(job, err));
     GK_TRY(gk_destination_begin(&job->destination, &job->calibration, err));
-    for (size_t i = 0; (entry = gk_calibration_entry(&job->calibration, i)); i++, weight++) {
-        float *room = malloc(entry->cols * GK_MAX(entry->slices, entry->rank) * sizeof *room);
-
-        while (!weight->importances)
-            weight++;
-
-        int status = room ? write_entry(job, weight, entry, room, err) : gk_fail_memory(err);
-        free(room);
-        GK_TRY(status);
-    }
-    return 0;
+    return gk_parallel_for(job->calibration.entries.size / sizeof(struct gk_calibration_entry),
+                           GK_MIN(job->runtime.threads, MOST_WRITERS), NULL, write_entry_at, job, err);
 }
 
 static int calibrate(struct gk_child *child, void *context, struct gk_error *err)
@@ -245,6 +256,7 @@ int gk_calibrate(const struct gk_eval_options *options, const struct gk_model *m
 {
     struct job job = { .options = options,
                        .corpus = corpus,
+                       .device_lock = PTHREAD_MUTEX_INITIALIZER,
                        .destination = { output, options->force, { count_importances, model } } };
 
     if (gk_model_has_file(model, output) || gk_corpus_has_file(corpus, output))

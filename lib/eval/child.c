@@ -1,5 +1,6 @@
 #include "eval/child.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -37,6 +38,7 @@ struct message {
 
 struct gk_child {
     struct gk_errand errand;
+    pid_t pid;
     int socket;
     int log; /* a file in memory: the child's standard output and error */
 };
@@ -54,9 +56,12 @@ void gk_shared_free(void *memory, size_t bytes)
         munmap(memory, bytes);
 }
 
+/* Progress is dropped while nobody reads it. */
 static void post(const struct gk_child *child, const struct message *message)
 {
-    if (TEMP_FAILURE_RETRY(send(child->socket, message, sizeof *message, MSG_NOSIGNAL)) < 0)
+    int flags = MSG_NOSIGNAL | (message->kind == PROGRESS ? MSG_DONTWAIT : 0);
+
+    if (TEMP_FAILURE_RETRY(send(child->socket, message, sizeof *message, flags)) < 0 && errno != EAGAIN)
         _exit(EXIT_FAILURE);
 }
 
@@ -197,15 +202,15 @@ static int explain_death(const struct gk_child *child, int ending, struct gk_err
     return gk_child_fail(child, what, err);
 }
 
-static int supervise(const struct gk_eval_options *options, const struct gk_child *child, pid_t pid,
+static int supervise(const struct gk_eval_options *options, const struct gk_child *child,
                      struct gk_error *err)
 {
     struct message last = { .kind = PROGRESS };
     int status = follow(options, child, &last, err), ending = 0;
 
     if (status)
-        kill(pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid, &ending, 0));
+        kill(child->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &ending, 0));
     GK_TRY(status);
     if (last.kind == RESULT)
         *err = last.text;
@@ -216,23 +221,56 @@ static int supervise(const struct gk_eval_options *options, const struct gk_chil
     return status;
 }
 
+static void free_child(struct gk_child *child)
+{
+    close(child->socket);
+    close(child->log);
+    free(child);
+}
+
+int gk_child_start(struct gk_errand errand, struct gk_child **out, struct gk_error *err)
+{
+    struct gk_child *child = malloc(sizeof *child);
+    int ends[2] = { -1, -1 };
+    pid_t parent = getpid();
+
+    if (!child)
+        return gk_fail_memory(err);
+    *child = (struct gk_child){ .errand = errand, .pid = -1, .log = memfd_create("log", MFD_CLOEXEC) };
+    if (child->log >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
+        child->pid = fork();
+    child->socket = ends[child->pid == 0];
+    if (child->pid == 0)
+        run_errand(child, parent);
+
+    int status = child->pid < 0 ? gk_fail_errno(err, "cannot start a process") : 0;
+    close(ends[1]);
+    if (status)
+        free_child(child);
+    else
+        *out = child;
+    return status;
+}
+
+int gk_child_await(const struct gk_eval_options *options, struct gk_child *child, struct gk_error *err)
+{
+    int status = supervise(options, child, err);
+
+    free_child(child);
+    return status;
+}
+
+void gk_child_abandon(struct gk_child *child)
+{
+    kill(child->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+    free_child(child);
+}
+
 int gk_child_run(const struct gk_eval_options *options, struct gk_errand errand, struct gk_error *err)
 {
-    struct gk_child child = { .errand = errand, .log = memfd_create("log", MFD_CLOEXEC) };
-    int ends[2] = { -1, -1 };
-    pid_t parent = getpid(), pid = -1;
+    struct gk_child *child;
 
-    if (child.log >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
-        pid = fork();
-    child.socket = ends[pid == 0];
-    if (pid == 0)
-        run_errand(&child, parent);
-
-    int status = pid < 0 ? gk_fail_errno(err, "cannot start a process") : 0;
-    close(ends[1]);
-    if (!status)
-        status = supervise(options, &child, pid, err);
-    close(ends[0]);
-    close(child.log);
-    return status;
+    GK_TRY(gk_child_start(errand, &child, err));
+    return gk_child_await(options, child, err);
 }

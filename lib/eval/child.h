@@ -18,6 +18,12 @@ struct gk_errand {
  * anything else back. */
 int gk_child_run(const struct gk_eval_options *options, struct gk_errand errand, struct gk_error *err);
 
+/* The same in steps, so that several can run at once. Either of the last two ends the child and frees it. Its
+ * notes and warnings wait until it is awaited. */
+int gk_child_start(struct gk_errand errand, struct gk_child **out, struct gk_error *err);
+int gk_child_await(const struct gk_eval_options *options, struct gk_child *child, struct gk_error *err);
+void gk_child_abandon(struct gk_child *child);
+
 /* Zeroed memory that later children share with the caller, or NULL. */
 void *gk_shared_alloc(size_t bytes);
 void gk_shared_free(void *memory, size_t bytes);

@@ -56,6 +56,7 @@ struct gk_reference_facts {
     uint64_t samples; /* the tokens that are scored, or an embedding model's windows */
     double perplexity;
     char device[256];
+    unsigned jobs; /* how many files are worth running at once */
 };
 
 /* A sample's distance from the reference is its KL divergence, or for an embedding 1 less its cosine. */
@@ -72,9 +73,18 @@ int gk_reference_run(const struct gk_eval_options *options, const struct gk_mode
 const struct gk_reference_facts *gk_reference_facts(const struct gk_reference *reference);
 void gk_reference_free(struct gk_reference *reference);
 
-/* GK_EREJECTED if the file is at fault: libllama refuses it or crashes, or its outputs cannot be compared. */
-int gk_score_model(const struct gk_eval_options *options, struct gk_reference *reference,
-                   const struct gk_model *model, struct gk_score *out, struct gk_error *err);
+/* A file that is being run, while the caller goes on. MODEL must outlast it. Ending or abandoning it frees
+ * it. GK_EREJECTED means that the file is at fault: libllama refuses it or crashes, or its outputs cannot be
+ * compared. */
+struct gk_scoring;
+
+int gk_scoring_begin(const struct gk_eval_options *options, struct gk_reference *reference,
+                     const struct gk_model *model, struct gk_scoring **out, struct gk_error *err);
+int gk_scoring_end(struct gk_scoring *scoring, struct gk_score *out, struct gk_error *err);
+void gk_scoring_abandon(struct gk_scoring *scoring);
+
+/* Whether its model takes room in the temporary folder. */
+bool gk_scoring_has_copy(const struct gk_scoring *scoring);
 
 /* Whether two scores against one reference differ at the 5% level. */
 bool gk_scores_differ(const struct gk_score *a, const struct gk_score *b);

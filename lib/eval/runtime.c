@@ -44,12 +44,10 @@ static void begin_step(const struct gk_runtime *runtime)
     gk_child_clear_log(runtime->child);
 }
 
-/* ggml looks for back ends in the current folder too, which may be a download. */
+/* Even a ggml with back ends built in may get another from GGML_BACKEND_PATH. It looks in the current folder
+ * too, which may be a download. */
 static int load_back_ends(struct gk_error *err)
 {
-    if (ggml_backend_reg_count())
-        return 0;
-
     int folder = open(".", O_PATH | O_CLOEXEC);
     if (folder < 0 || chdir("/"))
         return gk_fail_errno(err, "cannot leave the current folder");
@@ -197,7 +195,7 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
     GK_TRY(load_back_ends(err));
     llama_backend_init();
     GK_TRY(choose_gpus(runtime, options, gpus, err));
-    loading.devices = gpus;
+    loading.devices = runtime->gpus = gpus;
     loading.n_gpu_layers = options->gpu_layers == GK_AUTOMATIC ? INT16_MAX : (int32_t)options->gpu_layers;
     begin_step(runtime);
     runtime->model = llama_model_load_from_splits(runnable->paths, runnable->count, loading);
@@ -272,6 +270,22 @@ int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error
         return gk_child_fail(runtime->child, "llama.cpp cannot run it", err);
     llama_synchronize(runtime->state);
     return 0;
+}
+
+unsigned gk_runtime_copies_that_fit(const struct gk_runtime *runtime)
+{
+    size_t copies = SIZE_MAX, count = 0, free_bytes, total;
+
+    while (runtime->gpus[count])
+        count++;
+    for (size_t i = 0; i < count && ggml_backend_dev_type(runtime->gpus[i]) == GGML_BACKEND_DEVICE_TYPE_GPU;
+         i++) {
+        ggml_backend_dev_memory(runtime->gpus[i], &free_bytes, &total);
+        /* Some back ends report all their memory as free. */
+        copies =
+            GK_MIN(copies, total / GK_MAX(total - free_bytes, llama_model_size(runtime->model) / count + 1));
+    }
+    return copies == SIZE_MAX || !copies ? 1 : (unsigned)GK_MIN(copies, UINT16_MAX);
 }
 
 const float *gk_runtime_logits(const struct gk_runtime *runtime, size_t token)

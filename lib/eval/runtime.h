@@ -35,6 +35,7 @@ struct gk_runtime {
     char device[256];
     struct gk_batch batch; /* for the caller to fill */
 
+    ggml_backend_dev_t *gpus; /* until a NULL */
     struct llama_context *state;
     struct llama_batch input;
     int32_t *places; /* of the batch's tokens in the input */
@@ -47,6 +48,9 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
 
 /* Runs the batch. The last layer sees only the tokens that are scored, unless ALL_OUTPUTS is set. */
 int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error *err);
+
+/* How many times the GPUs' memory holds what is now in it, or 1 without a GPU that has memory of its own. */
+unsigned gk_runtime_copies_that_fit(const struct gk_runtime *runtime);
 
 /* Of the last batch. Only one thread may call these. */
 const float *gk_runtime_logits(const struct gk_runtime *runtime, size_t token);

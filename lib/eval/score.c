@@ -1,5 +1,5 @@
 /* Scoring. The reference's child records its batches and what it made of them, in a file in memory. Each
- * other model's child then runs the same batches, with only that one model loaded. */
+ * other model's child then runs the same batches. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +9,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/util.h"
 #include "eval/divergence.h"
 #include "eval/parallel.h"
 #include "eval/statistics.h"
@@ -20,11 +21,14 @@
 /* Neighbouring tokens share their context, and so much of their error. */
 #define DEPENDENT_TOKENS 32
 
+/* A GPU idles while a file is loaded and while its logits are judged. A few files at once keep it busy. */
+#define MOST_JOBS 4
+
 /* In shared memory. */
 struct gk_reference {
     struct gk_reference_facts facts;
     enum gk_runtime_kind kind;
-    uint32_t width, most_windows;
+    uint32_t width;
     int32_t vocabulary;
     int record;
 };
@@ -72,11 +76,16 @@ static uint32_t checksum_tokens(const struct gk_runtime *runtime)
 static int begin_pass(struct pass *pass, struct gk_child *child, const char *mode, struct gk_error *err)
 {
     struct gk_runtime *runtime = &pass->runtime;
+    char path[32];
 
     GK_TRY(gk_runtime_open(runtime, child, pass->options, &pass->runnable, NULL, NULL, err));
     pass->outputs = calloc((size_t)runtime->most_windows * runtime->context, sizeof *pass->outputs);
-    pass->record = fdopen(pass->reference->record, mode);
-    return pass->outputs && pass->record && fseek(pass->record, 0, SEEK_SET) == 0 ? 0 : gk_fail_memory(err);
+    if (!pass->outputs)
+        return gk_fail_memory(err);
+    /* Opening it anew gives each child a position of its own. */
+    snprintf(path, sizeof path, "/proc/self/fd/%d", pass->reference->record);
+    pass->record = fopen(path, mode);
+    return pass->record ? 0 : gk_fail_errno(err, "cannot open the reference's outputs");
 }
 
 static int add_output(struct pass *pass, const float *values, llama_token next, struct gk_error *err)
@@ -218,6 +227,9 @@ static int record_batches(struct pass *pass, struct gk_windows *windows, struct 
         gk_child_progress(pass->runtime.child, gk_windows_share(windows));
     }
     facts->tokens = windows->tokens;
+    facts->jobs = pass->options->gpu_layers == GK_AUTOMATIC
+                      ? GK_MIN(gk_runtime_copies_that_fit(&pass->runtime), MOST_JOBS)
+                      : 1;
     facts->samples = pass->done;
     facts->perplexity = exp(surprise / (double)pass->done);
     return fflush(pass->record) ? gk_fail_memory(err) : 0;
@@ -237,7 +249,6 @@ static int run_reference(struct gk_child *child, void *context, struct gk_error 
     gk_child_note(child, "device %s", runtime->device);
     reference->kind = runtime->kind;
     reference->width = runtime->width;
-    reference->most_windows = runtime->most_windows;
     reference->facts.is_embedding = runtime->kind == GK_EMBEDDER;
     reference->facts.context = runtime->context;
     memcpy(reference->facts.device, runtime->device, sizeof runtime->device);
@@ -259,8 +270,8 @@ static int check_comparable(const struct pass *pass, struct gk_error *err)
         return refuse_vocabulary(pass, err);
     if (runtime->kind != pass->reference->kind || runtime->width != pass->reference->width)
         return gk_fail(err, GK_EREJECTED, "%s: has another kind of output than the reference", runtime->name);
-    if (runtime->most_windows < pass->reference->most_windows)
-        return gk_fail(err, GK_EDEVICE, "%s: the GPU that ran the reference is gone", runtime->name);
+    if (strcmp(runtime->device, pass->reference->facts.device) != 0)
+        return gk_fail(err, GK_EDEVICE, "%s: the device that ran the reference is gone", runtime->name);
     return 0;
 }
 
@@ -287,11 +298,10 @@ static int run_other(struct gk_child *child, void *context, struct gk_error *err
     return 0;
 }
 
-static int run_pass(struct pass *pass, const struct gk_model *model, struct gk_error *err)
+static int await_reference(struct pass *pass, const struct gk_model *model, struct gk_error *err)
 {
     int status = gk_runnable_open(&pass->runnable, pass->options, model, err);
-    struct gk_errand errand = { pass->runnable.name, MEMORY_ADVICE, pass->corpus ? run_reference : run_other,
-                                pass };
+    struct gk_errand errand = { pass->runnable.name, MEMORY_ADVICE, run_reference, pass };
 
     if (!status)
         status = gk_child_run(pass->options, errand, err);
@@ -312,7 +322,7 @@ int gk_reference_run(const struct gk_eval_options *options, const struct gk_mode
     pass.reference->record = memfd_create("reference", MFD_CLOEXEC);
 
     int status = pass.reference->record < 0 ? gk_fail_errno(err, "cannot keep the reference's outputs")
-                                            : run_pass(&pass, model, err);
+                                            : await_reference(&pass, model, err);
     if (status)
         gk_reference_free(pass.reference);
     else
@@ -332,20 +342,79 @@ void gk_reference_free(struct gk_reference *reference)
     gk_shared_free(reference, sizeof *reference);
 }
 
-int gk_score_model(const struct gk_eval_options *options, struct gk_reference *reference,
-                   const struct gk_model *model, struct gk_score *out, struct gk_error *err)
+struct gk_scoring {
+    struct gk_eval_options options; /* with the reference's context */
+    const struct gk_model *model;
+    struct pass pass;
+    struct gk_child *child;
+};
+
+static size_t sample_bytes(const struct gk_reference *reference)
 {
-    const struct gk_reference_facts *facts = &reference->facts;
-    size_t bytes = facts->samples * sizeof(struct gk_sample);
-    struct gk_eval_options same = *options;
-    struct pass pass = { .options = &same, .reference = reference, .samples = gk_shared_alloc(bytes) };
+    return reference->facts.samples * sizeof(struct gk_sample);
+}
 
-    same.context = facts->context;
+static void free_scoring(struct gk_scoring *scoring)
+{
+    gk_runnable_close(&scoring->pass.runnable);
+    gk_shared_free(scoring->pass.samples, sample_bytes(scoring->pass.reference));
+    free(scoring);
+}
 
-    int status = pass.samples ? run_pass(&pass, model, err) : gk_fail_memory(err);
+int gk_scoring_begin(const struct gk_eval_options *options, struct gk_reference *reference,
+                     const struct gk_model *model, struct gk_scoring **out, struct gk_error *err)
+{
+    struct gk_scoring *scoring = malloc(sizeof *scoring);
+
+    if (!scoring)
+        return gk_fail_memory(err);
+    *scoring = (struct gk_scoring){ *options,
+                                    model,
+                                    { .options = &scoring->options,
+                                      .reference = reference,
+                                      .samples = gk_shared_alloc(sample_bytes(reference)) },
+                                    NULL };
+    scoring->options.context = reference->facts.context;
+
+    struct pass *pass = &scoring->pass;
+    int status = gk_runnable_open(&pass->runnable, options, model, err);
+    if (!status && !pass->samples)
+        status = gk_fail_memory(err);
     if (!status)
-        status = gk_summarize_samples(pass.samples, facts->samples,
-                                      facts->is_embedding ? 1 : DEPENDENT_TOKENS, out, err);
-    gk_shared_free(pass.samples, bytes);
+        status = gk_child_start((struct gk_errand){ pass->runnable.name, MEMORY_ADVICE, run_other, pass },
+                                &scoring->child, err);
+    if (status)
+        free_scoring(scoring);
+    else
+        *out = scoring;
     return status;
+}
+
+int gk_scoring_end(struct gk_scoring *scoring, struct gk_score *out, struct gk_error *err)
+{
+    const struct gk_reference_facts *facts = &scoring->pass.reference->facts;
+    int status = gk_child_await(&scoring->options, scoring->child, err);
+
+    if (!status)
+        status = gk_model_check_unchanged(scoring->model, err);
+    if (!status)
+        status = gk_summarize_samples(scoring->pass.samples, facts->samples,
+                                      facts->is_embedding ? 1 : DEPENDENT_TOKENS, out, err);
+    free_scoring(scoring);
+    return status;
+}
+
+void gk_scoring_abandon(struct gk_scoring *scoring)
+{
+    gk_child_abandon(scoring->child);
+    free_scoring(scoring);
+}
+
+bool gk_scoring_has_copy(const struct gk_scoring *scoring)
+{
+    bool has_copy = scoring->pass.runnable.copy;
+
+    for (size_t i = 0; i < scoring->model->shard_count; i++)
+        has_copy |= scoring->model->shards[i].input.is_private;
+    return has_copy;
 }
