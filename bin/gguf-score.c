@@ -16,6 +16,9 @@
 
 #define MOST_JOBS 64
 
+/* Enough to have some loaded whenever the GPU is free. */
+#define MOST_JOBS_BY_DEFAULT 6
+
 enum {
     OPTION_TAP = OPTION_EVAL_OWN,
     OPTION_MAX_KL,
@@ -34,7 +37,7 @@ static void print_help(void)
           "      --max-kl X       fail a file whose mean KL divergence is above X\n"
           "      --min-cosine X   fail an embedding model whose mean cosine is below X\n"
           "      --card FILE      write the scores as a Markdown table\n"
-          "      --jobs N         files to run at once; by default up to 4 on a GPU, as they fit\n"
+          "      --jobs N         files to run at once; by default up to 6 on a GPU, as they fit\n"
           "      --tap            print the result as TAP\n",
           stdout);
     print_eval_help();
@@ -81,7 +84,7 @@ struct job {
     struct gk_reference *reference;
     struct score_report report;
 
-    long jobs;           /* 0 until it is known */
+    long jobs;           /* 0 for as many as fit */
     struct run *runs;    /* in step with the report's files */
     size_t ended, begun; /* of those */
 };
@@ -175,7 +178,6 @@ static int run_reference(struct job *job, struct gk_error *err)
     if (status)
         return status;
     job->report.facts = gk_reference_facts(job->reference);
-    job->jobs = job->jobs ? job->jobs : job->report.facts->jobs;
     if (job->report.facts->is_embedding ? !isnan(job->max_kl) : !isnan(job->min_cosine))
         return trouble(err, "%s: %s", job->report.reference,
                        job->report.facts->is_embedding
@@ -208,21 +210,33 @@ static void open_run(struct job *job)
     warn_of_calibration(job, run->model, file);
 }
 
-/* Only one model at a time takes room in the temporary folder. */
-static bool may_begin(const struct job *job)
+static bool has_room_for_next(const struct job *job)
 {
-    const struct gk_scoring *last = job->begun > job->ended ? job->runs[job->begun - 1].scoring : NULL;
+    const struct gk_reference_facts *facts = job->report.facts;
+    uint64_t bytes = 0;
 
-    return (job->count || job->begun < job->report.count) &&
-           (job->begun == job->ended ||
-            (last && !gk_scoring_has_copy(last) && job->begun - job->ended < (size_t)job->jobs));
+    for (size_t i = job->ended; i <= job->begun; i++)
+        bytes += job->report.files[i].bytes + facts->overhead_bytes;
+    return bytes < facts->gpu_bytes;
+}
+
+/* It opens the next file, if that is what it takes to tell. Only one at a time takes room in the temporary
+ * folder. */
+static bool may_begin(struct job *job)
+{
+    size_t running = job->begun - job->ended;
+    size_t most = job->jobs ? (size_t)job->jobs : job->report.facts->gpu_bytes ? MOST_JOBS_BY_DEFAULT : 1;
+    const struct gk_scoring *last = running ? job->runs[job->begun - 1].scoring : NULL;
+
+    if (running && (running >= most || !last || gk_scoring_has_copy(last)))
+        return false;
+    if (job->begun == job->report.count && job->count)
+        open_run(job);
+    return job->begun < job->report.count && (!running || job->jobs || has_room_for_next(job));
 }
 
 static void begin_run(struct job *job)
 {
-    if (job->begun == job->report.count)
-        open_run(job);
-
     struct run *run = &job->runs[job->begun++];
     run->had_company = job->begun - job->ended > 1;
     if (run->had_company)

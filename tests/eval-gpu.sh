@@ -10,6 +10,7 @@ perl -e 'print pack "f*", (1) x 256' >ones
 tiny-llama 1 | sed 's/_norm.weight F32 256$/& ones/' | model model.gguf
 gguf-convert -q -t Q2_K -o small.gguf model.gguf >/dev/null
 words 100 1 >a.txt
+words 1000 2 >long.txt
 
 score --json --device auto --tokens 128 --text a.txt model.gguf small.gguf
 if matches "$(json .device)" '^cpu'; then
@@ -17,10 +18,14 @@ if matches "$(json .device)" '^cpu'; then
     exit
 fi
 on_gpu=$(json '.files[0].kl_mean')
-score --json --device auto --tokens 128 --text a.txt model.gguf small.gguf model.gguf small.gguf
-is "$(json '[.files[].kl_mean]')" "$(jq -nc "[$on_gpu, 0, $on_gpu]")" 'files that share the GPU score as they do alone'
 score --json --tokens 128 --text a.txt model.gguf small.gguf
 holds "($on_gpu / $(json '.files[0].kl_mean') - 1) ^ 2 < 0.1 ^ 2" 'the divergence is the same'
+
+set -- --json --device auto --tokens 4096 --text long.txt model.gguf small.gguf model.gguf small.gguf
+score --jobs 1 "$@"
+alone=$stdout
+score "$@"
+is "$status $stdout" "0 $alone" 'files that share the GPU score as they do alone'
 
 calibrate --rank 256 --tokens 128 --text a.txt -o cpu.gguf model.gguf
 for layers in 99 1; do
@@ -35,7 +40,6 @@ calibrate --device auto --rank 256 --tokens 128 --text a.txt -o experts-gpu.gguf
 agree experts-gpu.gguf experts-cpu.gguf 0.02 0.02 'and that of experts'
 
 # More batches than one, so that the bases are refined.
-words 1000 2 >long.txt
 calibrate --tokens 4096 --rank 256 --text long.txt -o long-cpu.gguf model.gguf
 calibrate --device auto --tokens 4096 --rank 256 --text long.txt -o long-gpu.gguf model.gguf
 agree long-gpu.gguf long-cpu.gguf 0.02 0.02 'and that of a longer text'

@@ -72,6 +72,23 @@ static struct source source_of(const struct gk_collector *collector, const struc
     return source;
 }
 
+static bool has_same_sizes(const struct gk_moments *a, const struct gk_moments *b)
+{
+    return a->cols == b->cols && a->slices == b->slices && a->rank == b->rank;
+}
+
+/* Copying a basis on a GPU is far quicker than drawing it again. */
+static const struct gk_moments *find_twin(const struct gk_collector *collector,
+                                          const struct gk_moments *wanted)
+{
+    struct gk_moments *const *all = (struct gk_moments *const *)collector->moments.bytes;
+
+    for (size_t i = 0; i < collector->moments.size / sizeof(void *); i++)
+        if (all[i]->compute == wanted->compute && has_same_sizes(all[i], wanted))
+            return all[i];
+    return NULL;
+}
+
 static struct gk_moments *find_shared(const struct gk_collector *collector, const struct source *source,
                                       const struct gk_moments *wanted)
 {
@@ -82,8 +99,7 @@ static struct gk_moments *find_shared(const struct gk_collector *collector, cons
 
         if (sources[i].input == source->input && sources[i].ids == source->ids &&
             sources[i].batch == source->batch && strcmp(sources[i].name, source->name) == 0 &&
-            moments->cols == wanted->cols && moments->slices == wanted->slices &&
-            moments->rank == wanted->rank)
+            has_same_sizes(moments, wanted))
             return moments;
     }
     return NULL;
@@ -102,13 +118,15 @@ static int find_moments(struct gk_collector *collector, const struct ggml_tensor
         return 0;
     GK_TRY(gk_compute_for(&collector->computes, input->buffer, collector->child, collector->threads,
                           &wanted.compute, err));
+
+    const struct gk_moments *twin = find_twin(collector, &wanted);
     *out = malloc(sizeof **out);
     gk_buffer_append(&collector->moments, out, sizeof(void *));
     gk_buffer_append(&collector->sources, &source, sizeof source);
     if (!*out || collector->moments.failed || collector->sources.failed)
         return gk_fail_memory(err);
     **out = wanted;
-    return gk_moments_open(*out, err);
+    return gk_moments_open(*out, twin, err);
 }
 
 static const struct ggml_tensor *ids_of(const struct ggml_tensor *product)

@@ -56,7 +56,9 @@ struct gk_reference_facts {
     uint64_t samples; /* the tokens that are scored, or an embedding model's windows */
     double perplexity;
     char device[256];
-    unsigned jobs; /* how many files are worth running at once */
+
+    /* The GPU's memory, or 0 if files should not share it; and what each takes there beside its own bytes. */
+    uint64_t gpu_bytes, overhead_bytes;
 };
 
 /* A sample's distance from the reference is its KL divergence, or for an embedding 1 less its cosine. */

@@ -33,7 +33,7 @@ static int draw_basis(const struct gk_moments *moments, struct gk_error *err)
     return 0;
 }
 
-int gk_moments_open(struct gk_moments *moments, struct gk_error *err)
+int gk_moments_open(struct gk_moments *moments, const struct gk_moments *twin, struct gk_error *err)
 {
     struct ggml_context *context =
         ggml_init((struct ggml_init_params){ .mem_size = 4 * ggml_tensor_overhead(), .no_alloc = true });
@@ -53,7 +53,9 @@ int gk_moments_open(struct gk_moments *moments, struct gk_error *err)
     }
     GK_TRY(gk_compute_allocate(moments->compute, context, err));
     gk_moments_rescale(moments);
-    return moments->rank ? draw_basis(moments, err) : 0;
+    if (moments->rank && twin)
+        ggml_backend_tensor_copy(twin->basis, moments->basis);
+    return moments->rank && !twin ? draw_basis(moments, err) : 0;
 }
 
 int gk_moments_collect(struct gk_moments *moments, struct gk_error *err)

@@ -25,8 +25,8 @@ struct gk_moments {
     bool is_scaled;
 };
 
-/* The caller has set the first five fields. */
-int gk_moments_open(struct gk_moments *moments, struct gk_error *err);
+/* The caller has set the first five fields. TWIN is NULL, or has the same sizes and lends its basis. */
+int gk_moments_open(struct gk_moments *moments, const struct gk_moments *twin, struct gk_error *err);
 
 /* Adds the rows of INPUT, a tensor of the model's graph. With IDS, each goes to the experts that its token
  * was routed to. Otherwise the slices take equal runs of them. */

@@ -272,20 +272,20 @@ int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error
     return 0;
 }
 
-unsigned gk_runtime_copies_that_fit(const struct gk_runtime *runtime)
+void gk_runtime_gpu_memory(const struct gk_runtime *runtime, uint64_t *total, uint64_t *used)
 {
-    size_t copies = SIZE_MAX, count = 0, free_bytes, total;
+    size_t least = SIZE_MAX, fullest = 0, count = 0;
 
-    while (runtime->gpus[count])
-        count++;
-    for (size_t i = 0; i < count && ggml_backend_dev_type(runtime->gpus[i]) == GGML_BACKEND_DEVICE_TYPE_GPU;
-         i++) {
-        ggml_backend_dev_memory(runtime->gpus[i], &free_bytes, &total);
-        /* Some back ends report all their memory as free. */
-        copies =
-            GK_MIN(copies, total / GK_MAX(total - free_bytes, llama_model_size(runtime->model) / count + 1));
+    for (ggml_backend_dev_t *gpu = runtime->gpus;
+         *gpu && ggml_backend_dev_type(*gpu) == GGML_BACKEND_DEVICE_TYPE_GPU; gpu++, count++) {
+        size_t free_bytes, bytes;
+
+        ggml_backend_dev_memory(*gpu, &free_bytes, &bytes);
+        least = GK_MIN(least, bytes);
+        fullest = GK_MAX(fullest, bytes - free_bytes);
     }
-    return copies == SIZE_MAX || !copies ? 1 : (unsigned)GK_MIN(copies, UINT16_MAX);
+    *total = count * least;
+    *used = count * fullest;
 }
 
 const float *gk_runtime_logits(const struct gk_runtime *runtime, size_t token)

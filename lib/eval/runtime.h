@@ -49,8 +49,9 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
 /* Runs the batch. The last layer sees only the tokens that are scored, unless ALL_OUTPUTS is set. */
 int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error *err);
 
-/* How many times the GPUs' memory holds what is now in it, or 1 without a GPU that has memory of its own. */
-unsigned gk_runtime_copies_that_fit(const struct gk_runtime *runtime);
+/* Of all its GPUs that have memory of their own, as if each had the least, and were as full as the fullest.
+ */
+void gk_runtime_gpu_memory(const struct gk_runtime *runtime, uint64_t *total, uint64_t *used);
 
 /* Of the last batch. Only one thread may call these. */
 const float *gk_runtime_logits(const struct gk_runtime *runtime, size_t token);

@@ -1,5 +1,6 @@
 /* Scoring. The reference's child records its batches and what it made of them, in a file in memory. Each
  * other model's child then runs the same batches. */
+#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,8 +22,12 @@
 /* Neighbouring tokens share their context, and so much of their error. */
 #define DEPENDENT_TOKENS 32
 
-/* A GPU idles while a file is loaded and while its logits are judged. A few files at once keep it busy. */
-#define MOST_JOBS 4
+/* Files that share a GPU take turns, so that they do not all end and then all load at once. With two, one has
+ * the GPU while the other's logits are judged. */
+#define TURNS 2
+
+/* Some back ends do not tell how much of their memory is in use. */
+#define LEAST_OVERHEAD ((uint64_t)2 << 30)
 
 /* In shared memory. */
 struct gk_reference {
@@ -30,7 +35,8 @@ struct gk_reference {
     enum gk_runtime_kind kind;
     uint32_t width;
     int32_t vocabulary;
-    int record;
+    int record; /* locks on its first bytes are the turns */
+    unsigned passes;
 };
 
 /* One scored token, or one window's embedding. */
@@ -47,6 +53,7 @@ struct pass {
     struct gk_runnable runnable;
     struct gk_corpus *corpus;  /* for the reference */
     struct gk_sample *samples; /* for any other; in shared memory */
+    unsigned turn;
 
     struct gk_runtime runtime;
     FILE *record;
@@ -227,12 +234,18 @@ static int record_batches(struct pass *pass, struct gk_windows *windows, struct 
         gk_child_progress(pass->runtime.child, gk_windows_share(windows));
     }
     facts->tokens = windows->tokens;
-    facts->jobs = pass->options->gpu_layers == GK_AUTOMATIC
-                      ? GK_MIN(gk_runtime_copies_that_fit(&pass->runtime), MOST_JOBS)
-                      : 1;
     facts->samples = pass->done;
     facts->perplexity = exp(surprise / (double)pass->done);
     return fflush(pass->record) ? gk_fail_memory(err) : 0;
+}
+
+static void measure_room(const struct pass *pass)
+{
+    struct gk_reference_facts *facts = &pass->reference->facts;
+    uint64_t weights = llama_model_size(pass->runtime.model), used;
+
+    gk_runtime_gpu_memory(&pass->runtime, &facts->gpu_bytes, &used);
+    facts->overhead_bytes = GK_MAX(used, weights + LEAST_OVERHEAD) - weights;
 }
 
 static int run_reference(struct gk_child *child, void *context, struct gk_error *err)
@@ -254,7 +267,10 @@ static int run_reference(struct gk_child *child, void *context, struct gk_error 
     memcpy(reference->facts.device, runtime->device, sizeof runtime->device);
     reference->vocabulary = llama_vocab_n_tokens(runtime->vocab);
     GK_TRY(gk_windows_open(&windows, runtime, pass->corpus, pass->options, true, err));
-    return record_batches(pass, &windows, err);
+    GK_TRY(record_batches(pass, &windows, err));
+    if (pass->options->gpu_layers == GK_AUTOMATIC)
+        measure_room(pass);
+    return 0;
 }
 
 static int refuse_vocabulary(const struct pass *pass, struct gk_error *err)
@@ -275,13 +291,18 @@ static int check_comparable(const struct pass *pass, struct gk_error *err)
     return 0;
 }
 
-static int run_other(struct gk_child *child, void *context, struct gk_error *err)
+/* Failing to lock only costs time. */
+static void set_turn(const struct pass *pass, short lock)
 {
-    struct pass *pass = context;
+    if (pass->runtime.gpus[0])
+        fcntl(pass->reference->record, F_SETLKW,
+              &(struct flock){ .l_type = lock, .l_start = pass->turn, .l_len = 1 });
+}
+
+static int replay_batches(struct pass *pass, struct gk_error *err)
+{
     uint64_t samples = pass->reference->facts.samples;
 
-    GK_TRY(begin_pass(pass, child, "r", err));
-    GK_TRY(check_comparable(pass, err));
     while (pass->done < samples) {
         if (!transfer_batch(pass))
             return gk_fail_errno(err, "cannot read the reference's tokens");
@@ -293,9 +314,25 @@ static int run_other(struct gk_child *child, void *context, struct gk_error *err
         GK_TRY(judge_outputs(pass, err));
         for (size_t i = 0; i < pass->output_count; i++)
             pass->samples[pass->done++] = pass->outputs[i].sample;
-        gk_child_progress(child, (double)pass->done / (double)samples);
+        gk_child_progress(pass->runtime.child, (double)pass->done / (double)samples);
+        /* The first batch is mostly setting up, so it needs no turn. */
+        if (pass->done < samples)
+            set_turn(pass, F_WRLCK);
     }
     return 0;
+}
+
+static int run_other(struct gk_child *child, void *context, struct gk_error *err)
+{
+    struct pass *pass = context;
+
+    GK_TRY(begin_pass(pass, child, "r", err));
+    GK_TRY(check_comparable(pass, err));
+
+    int status = replay_batches(pass, err);
+    /* The result may have to wait until an earlier file, which needs this turn, has been heard. */
+    set_turn(pass, F_UNLCK);
+    return status;
 }
 
 static int await_reference(struct pass *pass, const struct gk_model *model, struct gk_error *err)
@@ -372,6 +409,7 @@ int gk_scoring_begin(const struct gk_eval_options *options, struct gk_reference 
                                     model,
                                     { .options = &scoring->options,
                                       .reference = reference,
+                                      .turn = reference->passes++ % TURNS,
                                       .samples = gk_shared_alloc(sample_bytes(reference)) },
                                     NULL };
     scoring->options.context = reference->facts.context;
