@@ -126,7 +126,7 @@ static void test(ggml_backend_dev_t source, ggml_backend_dev_t keeper, int slice
     ggml_backend_alloc_ctx_tensors_from_buft(context, ggml_backend_dev_buffer_type(source));
     check(gk_compute_for(&computes, ggml_backend_buft_alloc_buffer(ggml_backend_dev_buffer_type(keeper), 64),
                          NULL, 1, &moments->compute, &err));
-    check(gk_moments_open(moments, &err));
+    check(gk_moments_open(moments, NULL, &err));
     for (int batch = 1; batch <= BATCHES; batch++) {
         add_batch(trial, is_routed);
         if (batch < BATCHES && !(batch & (batch - 1)))
