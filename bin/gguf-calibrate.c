@@ -181,6 +181,11 @@ int main(int argc, char **argv)
     struct job job = { .options = new_eval_options() };
     struct gk_error err;
 
+    if (gk_is_asked_to_refine(argc, argv)) {
+        if (gk_refine_for_parent(argc, argv, &err))
+            usage_error("%s is for gguf-convert alone", argv[1]);
+        return EXIT_FINE;
+    }
     parse_options(argc, argv, &job);
 
     int status = open_host(&job.options, &err);

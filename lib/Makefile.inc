@@ -137,6 +137,8 @@ libcore_la_SOURCES += \
 	lib/convert/head_inputs.h \
 	lib/convert/holding.c \
 	lib/convert/holding.h \
+	lib/convert/jobs.c \
+	lib/convert/jobs.h \
 	lib/convert/naming.c \
 	lib/convert/naming.h \
 	lib/convert/output_tensors.c \
@@ -144,12 +146,18 @@ libcore_la_SOURCES += \
 	lib/convert/planning.c \
 	lib/convert/produce.c \
 	lib/convert/produce.h \
+	lib/convert/refine.c \
+	lib/convert/refine.h \
+	lib/convert/refiner.c \
+	lib/convert/refiner.h \
 	lib/convert/remake.c \
 	lib/convert/remake.h \
 	lib/convert/replace.c \
 	lib/convert/replace.h \
 	lib/convert/results.c \
 	lib/convert/results.h \
+	lib/convert/runnable.c \
+	lib/convert/runnable.h \
 	lib/convert/side_forms.c \
 	lib/convert/side_forms.h \
 	lib/convert/stamp.c \
@@ -398,6 +406,7 @@ libcore_la_SOURCES += \
 	lib/recipe/preset.h \
 	lib/recipe/recipe.c \
 	lib/recipe/recipe.h \
+	lib/recipe/refining.c \
 	lib/recipe/rule_index.c \
 	lib/recipe/rule_index.h \
 	lib/recipe/rule_options.c \

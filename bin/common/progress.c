@@ -65,7 +65,7 @@ static void follow_passes(struct progress *progress, uint64_t done)
 
     if (is_next_pass)
         progress->verb = progress->next_verb;
-    if (is_next_pass || phase != progress->phase || (phase == GK_PHASE_COMPARING && done < progress->done)) {
+    if (is_next_pass || phase != progress->phase || (phase != GK_PHASE_WEIGHTS && done < progress->done)) {
         progress->pass_started += progress->elapsed;
         progress->shown = 0;
     }
@@ -94,6 +94,8 @@ static bool show(void *context, uint64_t done, uint64_t total)
         verb = "hashing", bytes = total;
     if (progress->phase == GK_PHASE_COMPARING)
         verb = "comparing", bytes = 0;
+    if (progress->phase == GK_PHASE_REFINING)
+        verb = "refining", bytes = 0;
 
     char rate[200] = "";
     if (bytes)

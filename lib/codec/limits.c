@@ -51,6 +51,20 @@ struct gk_limits gk_limits_of(const struct gk_type *type, const struct gk_tensor
     return limits;
 }
 
+struct gk_limits gk_limits_under(enum gk_method method, const struct gk_type *type,
+                                 const struct gk_tensor *tensor)
+{
+    struct gk_limits limits = gk_limits_of(type, tensor);
+
+    if (method == GK_NEAREST || type->kind == GK_KIND_FLOAT)
+        return limits;
+    if (method == GK_REFINED) {
+        limits.tensor = hypot(limits.tensor, GK_MOST_CORRECTION);
+        limits.row = hypot(limits.row, GK_MOST_CORRECTION);
+    }
+    return limits;
+}
+
 bool gk_has_experts(const struct gk_tensor *tensor)
 {
     return tensor->shape[2] > 1 && tensor->rows == tensor->shape[1] * tensor->shape[2] &&

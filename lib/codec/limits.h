@@ -11,6 +11,16 @@
 /* An expert is dead if its RMS is below this share of its stack's. */
 #define GK_DEAD_SHARE 0.01
 
+/* How a file's weights were rounded. The later two move them further, to keep the model's outputs nearer. */
+enum gk_method {
+    GK_NEAREST,
+    GK_COMPENSATED,
+    GK_REFINED
+};
+
+/* Refining moves no 32 weights by more than this share of their size, before they are rounded. */
+#define GK_MOST_CORRECTION 0.35
+
 struct gk_limits {
     double tensor, row, block, shape; /* relative RMS errors; gk_judge_block defines the last */
     double faint_tensor;              /* in place of the first, for weights below the resolution */
@@ -31,6 +41,10 @@ struct gk_limits {
 
 /* For weights of TENSOR's shape in TYPE, which is not an integer one. */
 struct gk_limits gk_limits_of(const struct gk_type *type, const struct gk_tensor *tensor);
+
+/* The same for a file that was rounded by METHOD. */
+struct gk_limits gk_limits_under(enum gk_method method, const struct gk_type *type,
+                                 const struct gk_tensor *tensor);
 
 /* Whether the tensor is a stack, whose matrices are judged one by one. Any other is judged whole. */
 bool gk_has_experts(const struct gk_tensor *tensor);

@@ -20,6 +20,7 @@ struct conversion {
     struct gk_plan *const *plans;
     size_t plan_count;
     unsigned flags;
+    gk_prepare_fn *before;
     const struct gk_gate *gate;
 
     struct gk_output_lock *locks;    /* in step with the plans */
@@ -45,6 +46,9 @@ static int check_request(const struct conversion *conversion, const struct gk_pl
     if (conversion->gate && (is_stdout || plan->request.recipe->only_shard))
         return gk_fail(err, GK_EUSAGE,
                        "--verify needs a whole model to read back; use gguf-verify once it is there");
+    if (gk_is_refined(plan->request.recipe) && plan->request.recipe->only_shard)
+        return gk_fail(err, GK_EUSAGE,
+                       "--refine makes each layer depend on all before it, so it takes no --only-shard");
     if (conversion->flags & GK_CONVERT_RESUME && (is_stdout || plan->request.model->store.has_pipe))
         return gk_fail(err, GK_EUSAGE, "--resume cannot tell what went through a pipe; name files");
     return 0;
@@ -227,6 +231,8 @@ static int run(struct conversion *conversion, struct gk_device *device, struct g
 {
     GK_TRY(prepare(conversion, device, err));
     GK_TRY(start_hashing(conversion, err));
+    if (conversion->before)
+        GK_TRY(conversion->before(conversion->deliveries, conversion->count, device, err));
     GK_TRY(gk_produce(conversion->deliveries, conversion->count, &conversion->stamps, device,
                       conversion->flags, err));
     GK_TRY(gk_model_check_unchanged(conversion->plans[0]->request.model, err));
@@ -236,10 +242,12 @@ static int run(struct conversion *conversion, struct gk_device *device, struct g
     return name_outputs(conversion, err);
 }
 
-int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
-                     const struct gk_gate *gate, struct gk_error *err)
+int gk_run_conversion(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
+                      gk_prepare_fn *before, const struct gk_gate *gate, struct gk_error *err)
 {
-    struct conversion conversion = { .plans = plans, .plan_count = count, .flags = flags, .gate = gate };
+    struct conversion conversion = {
+        .plans = plans, .plan_count = count, .flags = flags, .before = before, .gate = gate
+    };
     size_t most = 1, tensors = 1;
 
     for (size_t i = 0; i < count; i++) {
@@ -271,15 +279,4 @@ int gk_convert_gated(struct gk_plan *const *plans, size_t count, struct gk_devic
     free(conversion.deliveries);
     free(conversion.kept);
     return status;
-}
-
-int gk_convert_all(struct gk_plan *const *plans, size_t count, struct gk_device *device, unsigned flags,
-                   struct gk_error *err)
-{
-    return gk_convert_gated(plans, count, device, flags, NULL, err);
-}
-
-int gk_convert(struct gk_plan *plan, struct gk_device *device, unsigned flags, struct gk_error *err)
-{
-    return gk_convert_all(&plan, 1, device, flags, err);
 }

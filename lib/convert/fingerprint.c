@@ -70,6 +70,24 @@ static int add_factors(struct gk_digest *digest, const struct gk_model *model,
     return status;
 }
 
+static int add_refining(struct gk_digest *digest, const struct gk_refining *refining,
+                        struct gk_device *device, struct gk_error *err)
+{
+    for (size_t i = 0; gk_string_at(&refining->texts, i); i++) {
+        struct gk_input text = { 0 };
+        uint32_t checksum;
+        int status = gk_input_init(&text, gk_string_at(&refining->texts, i), err);
+
+        if (!status)
+            status = gk_input_checksum(&text, device, &checksum, err);
+        gk_input_free(&text);
+        GK_TRY(status);
+        add_number(digest, checksum);
+        add_number(digest, gk_refining_tokens(refining));
+    }
+    return 0;
+}
+
 /* Nearly every option shows in the headers. */
 static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct gk_device *device,
                    struct gk_error *err)
@@ -79,6 +97,7 @@ static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct 
     add_text(digest, gk_text_of(gk_version()));
     add_text(digest, gk_text_of(GK_ENCODER_VERSION));
     add_number(digest, plan->request.recipe->effort);
+    GK_TRY(add_refining(digest, &plan->request.recipe->refining, device, err));
     for (size_t i = 0; imatrix && gk_imatrix_file(imatrix, i); i++) {
         uint32_t checksum;
 

@@ -90,8 +90,8 @@ static const struct gk_type *holder_of(const struct gk_task *task, double mean_s
     return gk_type_by_id(mean_square >= HELD_BY_BF16 ? GK_TYPE_BF16 : GK_TYPE_F32);
 }
 
-static int refuse(const struct gk_chunk *chunk, uint64_t index, struct gk_distance distance,
-                  struct gk_error *err)
+static int refuse(const struct gk_chunk *chunk, struct gk_limits limits, uint64_t index,
+                  struct gk_distance distance, struct gk_error *err)
 {
     const struct gk_tensor *tensor = chunk->tensor;
     double mean_square = distance.norm / (double)matrix_weights(tensor);
@@ -106,15 +106,15 @@ static int refuse(const struct gk_chunk *chunk, uint64_t index, struct gk_distan
                    "%.3g%%, and the limit is %.3g%%; use %s for this tensor, with --tensor-type%s",
                    gk_tensor_path(chunk->model, tensor), tensor->name.bytes, expert, chunk->task.to->name,
                    sqrt(mean_square), 100 * sqrt(distance.error / distance.norm),
-                   100 * gk_held_error(gk_limits_of(chunk->task.to, tensor), mean_square), holder->name,
+                   100 * gk_held_error(limits, mean_square), holder->name,
                    weighed ? ", and leave its importances out, with --exclude-weights" : "");
 }
 
 /* Of the experts that are not held, the faintest is named, since the type that holds it holds the rest. */
-static int judge(const struct gk_chunk *chunk, const struct gk_distance *matrices, struct gk_error *err)
+static int judge(const struct gk_chunk *chunk, struct gk_limits limits, const struct gk_distance *matrices,
+                 struct gk_error *err)
 {
     const struct gk_distance *end = matrices + gk_judged_matrices(chunk->tensor), *lost = NULL;
-    struct gk_limits limits = gk_limits_of(chunk->task.to, chunk->tensor);
     double norm = 0;
 
     for (const struct gk_distance *each = matrices; each < end; each++)
@@ -126,10 +126,10 @@ static int judge(const struct gk_chunk *chunk, const struct gk_distance *matrice
             !gk_is_dead(chunk->tensor, each->norm, MARGIN * norm) && (!lost || each->norm < lost->norm))
             lost = each;
     }
-    return lost ? refuse(chunk, (uint64_t)(lost - matrices), *lost, err) : 0;
+    return lost ? refuse(chunk, limits, (uint64_t)(lost - matrices), *lost, err) : 0;
 }
 
-int gk_holding_add(struct gk_holding *holding, const struct gk_planned_tensor *output,
+int gk_holding_add(struct gk_holding *holding, const struct gk_planned_tensor *output, enum gk_method method,
                    const struct gk_chunk *chunk, const struct gk_slot *slot, struct gk_distance distance,
                    struct gk_error *err)
 {
@@ -153,7 +153,9 @@ int gk_holding_add(struct gk_holding *holding, const struct gk_planned_tensor *o
     }
     pthread_mutex_unlock(&holding->lock);
 
-    int status = !open ? gk_fail_memory(err) : complete ? judge(chunk, complete, err) : 0;
+    int status = !open      ? gk_fail_memory(err)
+                 : complete ? judge(chunk, gk_limits_under(method, task->to, chunk->tensor), complete, err)
+                            : 0;
     free(complete);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "codec/limits.h"
 #include "run/chunk.h"
 
 /* The tensors that are under way. Zeroed, but for its lock, it is ready. */
@@ -15,7 +16,7 @@ struct gk_holding {
 
 /* Takes each chunk of OUTPUT once it has been converted in SLOT, in any order and on any thread. None may
  * span two experts. The last one of a tensor that is not held gets GK_EVALUE. */
-int gk_holding_add(struct gk_holding *holding, const struct gk_planned_tensor *output,
+int gk_holding_add(struct gk_holding *holding, const struct gk_planned_tensor *output, enum gk_method method,
                    const struct gk_chunk *chunk, const struct gk_slot *slot, struct gk_distance distance,
                    struct gk_error *err);
 void gk_holding_free(struct gk_holding *holding);

@@ -91,6 +91,27 @@ static int read_source(struct gk_output_tensor *first, struct gk_output_tensor *
     return 0;
 }
 
+/* In place of converting the chunk: its part of BYTES goes to the slot's output, and is measured. */
+static int take_refined(struct gk_chunk chunk, const uint8_t *bytes, const struct gk_slot *slot,
+                        struct gk_outcome *outcome, struct gk_error *err)
+{
+    size_t count = (size_t)chunk.task.rows * chunk.task.cols,
+           row_bytes = gk_row_bytes(chunk.task.to, chunk.task.cols);
+    float *weights = malloc(2 * count * sizeof *weights);
+    int status = weights ? gk_chunk_decode(&chunk, slot->input, weights, err) : gk_fail_memory(err);
+
+    memcpy(slot->output, bytes + chunk.window.row * row_bytes, chunk.task.rows * row_bytes);
+    chunk.task.from = chunk.task.to;
+    if (!status)
+        status = gk_chunk_decode(&chunk, slot->output, weights + count, err);
+    if (!status)
+        outcome->distance =
+            gk_cpu_distance(weights, weights + count, chunk.task.has_importance ? slot->importance : NULL,
+                            chunk.task.rows, chunk.task.cols);
+    free(weights);
+    return status;
+}
+
 /* For tensors with the SAME bytes. The source's rows are in the slot's input, and stay there. *ROWS is in one
  * of the slot's buffers. */
 static int make_rows(struct production *production, struct gk_tensor_group same, struct gk_window window,
@@ -114,9 +135,11 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
         GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
     if (work->factors)
         GK_TRY(gk_chunk_read_factor(&chunk, work->factors, &worker->reader, err));
-    GK_TRY(gk_convert_compensated(&production->compensations, same.first->ticket, &chunk, worker, &outcome,
-                                  err));
-    GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
+    GK_TRY(work->refined ? take_refined(chunk, work->refined, worker->slot, &outcome, err)
+                         : gk_convert_compensated(&production->compensations, same.first->ticket, &chunk,
+                                                  worker, &outcome, err));
+    GK_TRY(gk_holding_add(&production->holding, tensor, gk_plan_method(plan), &chunk, worker->slot,
+                          outcome.distance, err));
     if (gk_is_encoded(tensor))
         record_encoding(production, same, window, outcome.distance,
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
@@ -255,8 +278,10 @@ static int expect_compensations(struct production *production, struct gk_error *
 
         for (struct gk_output_tensor *first = group.first; first < group.end;
              first = gk_same_bytes_end(group, first))
-            GK_TRY(gk_compensations_expect(&production->compensations, first->work->correlated,
-                                           first->tensor->source, first->tensor->type, &first->ticket, err));
+            if (!first->work->refined)
+                GK_TRY(gk_compensations_expect(&production->compensations, first->work->correlated,
+                                               first->tensor->source, first->tensor->type, &first->ticket,
+                                               err));
     }
     return 0;
 }

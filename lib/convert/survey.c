@@ -86,19 +86,14 @@ static int read_piece(const struct survey *survey, const struct gk_choice *choic
 {
     const struct gk_tensor *source = choice->source;
     struct gk_window window = { .rows = 1, .cols = piece_cols(source) };
-    struct gk_task decoding = gk_f32_task(source->type, 1, window.cols, 1);
 
     for (uint32_t n = 0; n < piece_rows(source); n++) {
         uint8_t *row = worker->slot->input + n * gk_row_bytes(source->type, window.cols);
 
         window.row = sampled_row(source, number, n);
         GK_TRY(gk_read_rows(survey->plan->request.model, source, window, &worker->reader, row, err));
-        if (!gk_cpu_decode(&decoding, row, piece->weights + n * window.cols)) {
-            struct gk_chunk refused = { survey->plan->request.model, source, window, decoding };
-
-            GK_TRY(gk_chunk_find_refused(&refused, row, &window.row, err));
-            return gk_chunk_blame_device(&refused, err);
-        }
+        piece->chunk = gk_chunk_of(survey->plan->request.model, source, window);
+        GK_TRY(gk_chunk_decode(&piece->chunk, row, piece->weights + n * window.cols, err));
     }
     window.rows = piece_rows(source);
     piece->chunk = gk_chunk_of(survey->plan->request.model, source, window);

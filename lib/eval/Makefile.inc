@@ -34,8 +34,17 @@ libeval_la_SOURCES = \
 	lib/eval/parallel.h \
 	lib/eval/reader.c \
 	lib/eval/reader.h \
-	lib/eval/runnable.c \
-	lib/eval/runnable.h \
+	lib/eval/refine/product.c \
+	lib/eval/refine/product.h \
+	lib/eval/refine/refine.c \
+	lib/eval/refine/regression.c \
+	lib/eval/refine/regression.h \
+	lib/eval/refine/rounder.c \
+	lib/eval/refine/rounder.h \
+	lib/eval/refine/streams.c \
+	lib/eval/refine/streams.h \
+	lib/eval/refine/watcher.c \
+	lib/eval/refine/watcher.h \
 	lib/eval/runtime.c \
 	lib/eval/runtime.h \
 	lib/eval/score.c \

@@ -222,8 +222,8 @@ static int calibrate(struct gk_child *child, void *context, struct gk_error *err
     struct job *job = context;
 
     GK_TRY(gk_collector_open(&job->collector, child, job->options, job->runnable.model, err));
-    GK_TRY(gk_runtime_open(&job->runtime, child, job->options, &job->runnable, gk_collector_watch,
-                           &job->collector, err));
+    GK_TRY(gk_runtime_load(&job->runtime, child, job->options, &job->runnable, err));
+    GK_TRY(gk_runtime_start(&job->runtime, gk_collector_watch, &job->collector, err));
     gk_child_note(child, "device %s", job->runtime.device);
     GK_TRY(gk_windows_open(&job->windows, &job->runtime, job->corpus, job->options, false, err));
     GK_TRY(run_text(job, err));
@@ -240,7 +240,7 @@ static uint64_t count_importances(const void *model, const char *name)
 
 static int run_job(struct job *job, const struct gk_model *model, struct gk_error *err)
 {
-    int status = gk_runnable_open(&job->runnable, job->options, model, err);
+    int status = gk_runnable_open(&job->runnable, model, job->options->opening, job->options->host, err);
 
     if (!status)
         status = gk_child_run(job->options,

@@ -44,11 +44,9 @@ static int by_name(const void *name, const void *weight)
     return gk_text_compare(*(const struct gk_text *)name, ((const struct gk_weight *)weight)->tensor->name);
 }
 
-/* A copy on a device is named like "CUDA0#name#0", and a view like "name (reshaped)". */
 static struct gk_weight *find_weight(const struct gk_collector *collector, const struct ggml_tensor *tensor)
 {
-    const char *mark = strchr(tensor->name, '#'), *start = mark ? mark + 1 : tensor->name;
-    struct gk_text name = { start, strcspn(start, "# ") };
+    struct gk_text name = gk_weight_name(tensor);
 
     return bsearch(&name, collector->weights, collector->weight_count, sizeof *collector->weights, by_name);
 }

@@ -193,6 +193,19 @@ int gk_graph_run(struct gk_compute *compute, struct gk_error *err)
     return 0;
 }
 
+struct gk_text gk_weight_name(const struct ggml_tensor *weight)
+{
+    const char *mark = strchr(weight->name, '#'), *start = mark ? mark + 1 : weight->name;
+
+    return (struct gk_text){ start, strcspn(start, "# ") };
+}
+
+int32_t gk_expert_at(const struct ggml_tensor *ids, const char *values, int64_t choice)
+{
+    return *(const int32_t *)(values + (size_t)(choice % ids->ne[0]) * ids->nb[0] +
+                              (size_t)(choice / ids->ne[0]) * ids->nb[1]);
+}
+
 struct ggml_tensor *gk_row_products(struct ggml_context *graph, struct ggml_tensor *a, struct ggml_tensor *b)
 {
     struct ggml_tensor *products = ggml_mul_mat(graph, a, b);

@@ -32,6 +32,13 @@ void gk_graph_add(struct gk_compute *compute, struct ggml_tensor *node, void *va
 
 int gk_graph_run(struct gk_compute *compute, struct gk_error *err);
 
+/* The name in the model's file, of a weight in its graph. A copy on a device is named like "CUDA0#name#0",
+ * and a view like "name (reshaped)". */
+struct gk_text gk_weight_name(const struct ggml_tensor *weight);
+
+/* IDS has a row for each token, of the experts that it chose, and VALUES are its bytes. */
+int32_t gk_expert_at(const struct ggml_tensor *ids, const char *values, int64_t choice);
+
 /* For each pair of matrices, the product of every row of A with every row of B, summed in F32. */
 struct ggml_tensor *gk_row_products(struct ggml_context *graph, struct ggml_tensor *a, struct ggml_tensor *b);
 

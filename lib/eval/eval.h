@@ -46,6 +46,11 @@ int gk_calibrate(const struct gk_eval_options *options, const struct gk_model *m
 int gk_merge_calibrations(const struct gk_eval_options *options, const char *const *paths, size_t count,
                           const char *output, struct gk_error *err);
 
+/* gguf-convert --refine starts gguf-calibrate with arguments of its own. The second does that job and tells
+ * gguf-convert how it went, so it fails only if there is none to tell. */
+bool gk_is_asked_to_refine(int argc, char **argv);
+int gk_refine_for_parent(int argc, char **argv, struct gk_error *err);
+
 /* What the reference made of the text. */
 struct gk_reference;
 

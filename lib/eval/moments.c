@@ -202,12 +202,6 @@ static void plan_blocks(struct routing *routing, int64_t *loads, int64_t *spare,
     }
 }
 
-static int32_t expert_at(const struct ggml_tensor *ids, const char *values, int64_t choice)
-{
-    return *(const int32_t *)(values + (size_t)(choice % ids->ne[0]) * ids->nb[0] +
-                              (size_t)(choice / ids->ne[0]) * ids->nb[1]);
-}
-
 /* IDS has a row for each token, of the experts that it chose. INPUT has a row for each choice, or one for all
  * of a token's. VALUES has room for those of IDS, and LOADS has two zeros for each expert. */
 static int route(struct gk_moments *moments, const struct ggml_tensor *input, const struct ggml_tensor *ids,
@@ -217,7 +211,7 @@ static int route(struct gk_moments *moments, const struct ggml_tensor *input, co
 
     ggml_backend_tensor_get(ids, values, 0, ggml_nbytes(ids));
     for (int64_t choice = 0; choice < choices; choice++) {
-        int32_t expert = expert_at(ids, values, choice);
+        int32_t expert = gk_expert_at(ids, values, choice);
 
         if (expert < 0 || expert >= experts)
             return gk_fail(err, GK_EVALUE,
@@ -234,7 +228,7 @@ static int route(struct gk_moments *moments, const struct ggml_tensor *input, co
     for (int64_t row = 0; row < routing->rows; row++)
         routing->sources[row] = (int32_t)ggml_nrows(input);
     for (int64_t choice = 0, common = routing->blocks[0].rows; choice < choices; choice++) {
-        int64_t expert = expert_at(ids, values, choice), order = placed[expert]++;
+        int64_t expert = gk_expert_at(ids, values, choice), order = placed[expert]++;
         int64_t row = order < common ? expert * common + order : loads[expert] + order - common;
 
         routing->sources[row] =

@@ -139,22 +139,15 @@ static bool gives_logits(const struct gk_runtime *runtime)
     return runtime->kind == GK_DECODER || runtime->kind == GK_ENCODER_DECODER;
 }
 
-static int choose_sizes(struct gk_runtime *runtime, const struct gk_eval_options *options, uint32_t batch,
-                        struct gk_error *err)
+static int make_batch(struct gk_runtime *runtime, struct gk_error *err)
 {
-    int32_t trained = llama_model_n_ctx_train(runtime->model);
-
-    runtime->context = options->context;
-    if (!runtime->context)
-        runtime->context = (uint32_t)GK_MIN(GK_MAX(trained, GK_LEAST_CONTEXT), DEFAULT_CONTEXT);
-    runtime->most_windows = GK_MIN(GK_MAX(batch / runtime->context, 1), MOST_WINDOWS);
-    /* libllama keeps one encoder's output. */
-    if (runtime->kind == GK_ENCODER_DECODER)
-        runtime->most_windows = 1;
-    runtime->width = (uint32_t)(gives_logits(runtime) ? llama_vocab_n_tokens(runtime->vocab)
-                                                      : llama_model_n_embd_out(runtime->model));
-
     size_t tokens = (size_t)runtime->most_windows * runtime->context;
+
+    free(runtime->batch.lengths);
+    free(runtime->batch.tokens);
+    free(runtime->batch.is_scored);
+    free(runtime->places);
+    llama_batch_free(runtime->input);
     runtime->batch = (struct gk_batch){ .lengths = calloc(runtime->most_windows, sizeof(uint32_t)),
                                         .tokens = calloc(tokens, sizeof(llama_token)),
                                         .is_scored = calloc(tokens, sizeof(bool)) };
@@ -165,31 +158,48 @@ static int choose_sizes(struct gk_runtime *runtime, const struct gk_eval_options
     return 0;
 }
 
-static struct llama_context_params context_params(const struct gk_runtime *runtime,
-                                                  const struct gk_model *model, uint32_t batch)
+static int choose_sizes(struct gk_runtime *runtime, const struct gk_eval_options *options,
+                        struct gk_error *err)
+{
+    int32_t trained = llama_model_n_ctx_train(runtime->model);
+
+    runtime->context = options->context;
+    if (!runtime->context)
+        runtime->context = (uint32_t)GK_MIN(GK_MAX(trained, GK_LEAST_CONTEXT), DEFAULT_CONTEXT);
+    runtime->most_windows = GK_MIN(GK_MAX(runtime->at_once / runtime->context, 1), MOST_WINDOWS);
+    /* libllama keeps one encoder's output. */
+    if (runtime->kind == GK_ENCODER_DECODER)
+        runtime->most_windows = 1;
+    runtime->width = (uint32_t)(gives_logits(runtime) ? llama_vocab_n_tokens(runtime->vocab)
+                                                      : llama_model_n_embd_out(runtime->model));
+
+    return make_batch(runtime, err);
+}
+
+static struct llama_context_params context_params(const struct gk_runtime *runtime)
 {
     struct llama_context_params params = llama_context_default_params();
 
     params.n_seq_max = runtime->most_windows;
     params.n_ctx = params.n_batch = runtime->most_windows * runtime->context;
     /* Attention that looks ahead needs all of a window at once. */
-    params.n_ubatch = runtime->kind == GK_DECODER ? GK_MIN(params.n_batch, batch) : params.n_batch;
+    params.n_ubatch = runtime->kind == GK_DECODER ? GK_MIN(params.n_batch, runtime->at_once) : params.n_batch;
     params.n_threads = params.n_threads_batch = (int32_t)runtime->threads;
     params.embeddings = !gives_logits(runtime);
-    if (runtime->kind == GK_EMBEDDER && !read_setting(model, "pooling_type", LLAMA_POOLING_TYPE_NONE))
+    if (runtime->kind == GK_EMBEDDER && !read_setting(runtime->file, "pooling_type", LLAMA_POOLING_TYPE_NONE))
         params.pooling_type = LLAMA_POOLING_TYPE_MEAN;
     return params;
 }
 
-int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
-                    const struct gk_runnable *runnable, ggml_backend_sched_eval_callback watch, void *watcher,
-                    struct gk_error *err)
+int gk_runtime_load(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
+                    const struct gk_runnable *runnable, struct gk_error *err)
 {
     struct llama_model_params loading = llama_model_default_params();
     static ggml_backend_dev_t gpus[MOST_GPUS + 1];
 
     *runtime = (struct gk_runtime){ .child = child,
                                     .name = runnable->name,
+                                    .file = runnable->model,
                                     .threads = options->threads ? options->threads : gk_core_count() };
     llama_log_set(log_first_error, NULL);
     GK_TRY(load_back_ends(err));
@@ -205,16 +215,27 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
     if (llama_vocab_type(runtime->vocab) == LLAMA_VOCAB_TYPE_NONE)
         return gk_fail(err, GK_EREJECTED, "%s: has no tokenizer, so it cannot read text", runtime->name);
     runtime->kind = find_kind(runtime->model, runnable->model);
+    runtime->at_once = gpus[0] ? GPU_BATCH : CPU_BATCH;
+    return choose_sizes(runtime, options, err);
+}
 
-    uint32_t batch = gpus[0] ? GPU_BATCH : CPU_BATCH;
-    GK_TRY(choose_sizes(runtime, options, batch, err));
+int gk_runtime_take_at_once(struct gk_runtime *runtime, uint32_t windows, struct gk_error *err)
+{
+    runtime->most_windows = windows;
+    runtime->at_once = windows * runtime->context;
+    return make_batch(runtime, err);
+}
 
-    struct llama_context_params params = context_params(runtime, runnable->model, batch);
+int gk_runtime_start(struct gk_runtime *runtime, ggml_backend_sched_eval_callback watch, void *watcher,
+                     struct gk_error *err)
+{
+    struct llama_context_params params = context_params(runtime);
+
     params.cb_eval = watch;
     params.cb_eval_user_data = watcher;
     begin_step(runtime);
     runtime->state = llama_init_from_model(runtime->model, params);
-    return runtime->state ? 0 : gk_child_fail(child, "llama.cpp cannot run it", err);
+    return runtime->state ? 0 : gk_child_fail(runtime->child, "llama.cpp cannot run it", err);
 }
 
 static int32_t add_token(struct llama_batch *input, llama_token token, uint32_t window, uint32_t position,

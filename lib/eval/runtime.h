@@ -4,8 +4,8 @@
 
 #include <llama.h>
 
+#include "convert/runnable.h"
 #include "eval/child.h"
-#include "eval/runnable.h"
 
 enum gk_runtime_kind {
     GK_DECODER,
@@ -36,15 +36,23 @@ struct gk_runtime {
     struct gk_batch batch; /* for the caller to fill */
 
     ggml_backend_dev_t *gpus; /* until a NULL */
+    const struct gk_model *file;
+    uint32_t at_once; /* tokens in a graph */
     struct llama_context *state;
     struct llama_batch input;
     int32_t *places; /* of the batch's tokens in the input */
 };
 
+/* After this the batch can be filled. */
+int gk_runtime_load(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
+                    const struct gk_runnable *runnable, struct gk_error *err);
+
+/* Before starting: gives the batch so many windows, which all go through one graph. */
+int gk_runtime_take_at_once(struct gk_runtime *runtime, uint32_t windows, struct gk_error *err);
+
 /* WATCH, unless it is NULL, is libllama's callback for the nodes of each graph. */
-int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
-                    const struct gk_runnable *runnable, ggml_backend_sched_eval_callback watch, void *watcher,
-                    struct gk_error *err);
+int gk_runtime_start(struct gk_runtime *runtime, ggml_backend_sched_eval_callback watch, void *watcher,
+                     struct gk_error *err);
 
 /* Runs the batch. The last layer sees only the tokens that are scored, unless ALL_OUTPUTS is set. */
 int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error *err);

@@ -85,7 +85,8 @@ static int begin_pass(struct pass *pass, struct gk_child *child, const char *mod
     struct gk_runtime *runtime = &pass->runtime;
     char path[32];
 
-    GK_TRY(gk_runtime_open(runtime, child, pass->options, &pass->runnable, NULL, NULL, err));
+    GK_TRY(gk_runtime_load(runtime, child, pass->options, &pass->runnable, err));
+    GK_TRY(gk_runtime_start(runtime, NULL, NULL, err));
     pass->outputs = calloc((size_t)runtime->most_windows * runtime->context, sizeof *pass->outputs);
     if (!pass->outputs)
         return gk_fail_memory(err);
@@ -337,7 +338,7 @@ static int run_other(struct gk_child *child, void *context, struct gk_error *err
 
 static int await_reference(struct pass *pass, const struct gk_model *model, struct gk_error *err)
 {
-    int status = gk_runnable_open(&pass->runnable, pass->options, model, err);
+    int status = gk_runnable_open(&pass->runnable, model, pass->options->opening, pass->options->host, err);
     struct gk_errand errand = { pass->runnable.name, MEMORY_ADVICE, run_reference, pass };
 
     if (!status)
@@ -415,7 +416,7 @@ int gk_scoring_begin(const struct gk_eval_options *options, struct gk_reference 
     scoring->options.context = reference->facts.context;
 
     struct pass *pass = &scoring->pass;
-    int status = gk_runnable_open(&pass->runnable, options, model, err);
+    int status = gk_runnable_open(&pass->runnable, model, options->opening, options->host, err);
     if (!status && !pass->samples)
         status = gk_fail_memory(err);
     if (!status)

@@ -1,6 +1,7 @@
 #include "format/open.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "format/formats.h"
@@ -83,6 +84,8 @@ static int open_model(const char *const *paths, const char *const *locations, si
                                                 .add_path = add_path } };
     int status = model ? gather(&gathering, paths, locations, count, err) : gk_fail_memory(err);
 
+    if (!status && options->temp_dir && !(model->temp_dir = strdup(options->temp_dir)))
+        status = gk_fail_memory(err);
     if (gathering.format && gathering.format->release)
         gathering.format->release(gathering.opening.state);
     free(gathering.opening.state);

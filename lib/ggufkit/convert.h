@@ -107,6 +107,9 @@ int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct g
 int gk_recipe_limit_types(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
 int gk_recipe_add_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_refine(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_set_refine_tokens(struct gk_recipe *recipe, const char *count, struct gk_error *err);
+int gk_recipe_set_gpu_layers(struct gk_recipe *recipe, const char *count, struct gk_error *err);
 int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err);

@@ -20,9 +20,10 @@ void gk_device_on_progress(struct gk_device *device, gk_progress_fn *progress, v
 
 /* What those counts are of. */
 enum gk_phase {
-    GK_PHASE_WEIGHTS = 0,  /* the job's own passes over the weights */
-    GK_PHASE_HASHING = 1,  /* bytes of files that are still to be hashed */
-    GK_PHASE_COMPARING = 2 /* one step in finding out whether an earlier file may be kept or replaced */
+    GK_PHASE_WEIGHTS = 0,   /* the job's own passes over the weights */
+    GK_PHASE_HASHING = 1,   /* bytes of files that are still to be hashed */
+    GK_PHASE_COMPARING = 2, /* one step in finding out whether an earlier file may be kept or replaced */
+    GK_PHASE_REFINING = 3   /* weights of one output, which are rounded while the model runs */
 };
 
 enum gk_phase gk_device_phase(const struct gk_device *device);

@@ -1,5 +1,6 @@
 #include "io/spool.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,25 +22,57 @@ const char *gk_spool_folder(const struct gk_open_options *options)
     return folder && *folder ? folder : "/var/tmp";
 }
 
-static int open_spool(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
-                      struct gk_error *err)
+/* Returns -1 and sets errno if it fails. */
+static int open_unnamed(const char *folder)
 {
     char *path;
 
-    if (asprintf(&path, "%s/.ggufkit-XXXXXX", gk_spool_folder(options)) < 0)
-        return gk_fail_memory(err);
-    spool->fd = mkostemp(path, O_CLOEXEC);
+    if (asprintf(&path, "%s/.ggufkit-XXXXXX", folder) < 0)
+        return -1;
 
-    int status = spool->fd < 0 ? gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
-                                               gk_spool_folder(options))
-                               : 0;
-    if (!status) {
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
         unlink(path);
-        snprintf(spool->location, sizeof spool->location, "/proc/self/fd/%d", spool->fd);
-        gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, gk_spool_folder(options));
-    }
     free(path);
+    return fd;
+}
+
+int gk_map_temporary(const char *temp_dir, const char *purpose, struct gk_mapping *mapping,
+                     struct gk_error *err)
+{
+    const char *folder = gk_spool_folder(&(struct gk_open_options){ .temp_dir = temp_dir });
+    int fd = open_unnamed(folder), status = 0;
+    void *bytes = MAP_FAILED;
+
+    if (fd >= 0 && !(errno = posix_fallocate(fd, 0, (off_t)mapping->size)))
+        bytes = mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (bytes == MAP_FAILED)
+        status = gk_fail_errno(err, "cannot keep %zu bytes for %s in %s (see --temp-dir)", mapping->size,
+                               purpose, folder);
+    else
+        mapping->bytes = bytes;
+    if (fd >= 0)
+        close(fd);
     return status;
+}
+
+void gk_unmap_temporary(struct gk_mapping *mapping)
+{
+    if (mapping->bytes)
+        munmap(mapping->bytes, mapping->size);
+    *mapping = (struct gk_mapping){ 0 };
+}
+
+static int open_spool(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                      struct gk_error *err)
+{
+    spool->fd = open_unnamed(gk_spool_folder(options));
+    if (spool->fd < 0)
+        return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
+                             gk_spool_folder(options));
+    snprintf(spool->location, sizeof spool->location, "/proc/self/fd/%d", spool->fd);
+    gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, gk_spool_folder(options));
+    return 0;
 }
 
 static int open_in_memory(struct gk_spool *spool, const char *name, struct gk_error *err)

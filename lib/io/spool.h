@@ -24,6 +24,17 @@ int gk_spool_keep(struct gk_spool *spool, struct gk_stream *stream, const char *
                   const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
                   struct gk_error *err);
 
+/* Memory that an unnamed temporary file stands behind. Zeroed, there is none. */
+struct gk_mapping {
+    uint8_t *bytes;
+    size_t size;
+};
+
+/* For the size that MAPPING has, which is taken on the disk at once. TEMP_DIR may be NULL. */
+int gk_map_temporary(const char *temp_dir, const char *purpose, struct gk_mapping *mapping,
+                     struct gk_error *err);
+void gk_unmap_temporary(struct gk_mapping *mapping);
+
 const char *gk_spool_folder(const struct gk_open_options *options);
 void gk_spool_close(struct gk_spool *spool);
 

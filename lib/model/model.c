@@ -99,6 +99,7 @@ void gk_model_close(struct gk_model *model)
     for (size_t i = 0; i < model->owned.size / sizeof(void *); i++)
         free(((void **)model->owned.bytes)[i]);
     gk_buffer_free(&model->owned);
+    free(model->temp_dir);
     free(model->shards);
     free(model->tensors);
     free(model->by_name);

@@ -12,6 +12,7 @@ struct gk_shard {
 
 struct gk_model {
     struct gk_store store;
+    char *temp_dir; /* as it was opened with; may be NULL */
     struct gk_shard *shards;
     size_t shard_count;
     const struct gk_tensor **tensors; /* in table order, shard after shard */

@@ -74,9 +74,7 @@ int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tenso
 int gk_plan_find_correlated(const struct gk_plan *plan, const struct gk_imatrix_entry *entry,
                             struct gk_correlated_entry *out, struct gk_error *err)
 {
-    bool is_wanted = !(plan->request.recipe->flags & GK_RECIPE_NO_COMPENSATE);
-
-    return gk_find_correlated(plan->request.imatrix, is_wanted ? entry : NULL, out, err);
+    return gk_find_correlated(plan->request.imatrix, plan->request.has_correlations ? entry : NULL, out, err);
 }
 
 /* A bad value anywhere means that the calibration went wrong. */

@@ -188,6 +188,7 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
     GK_TRY(gk_metadata_borrow(metadata, overrides, err));
     if (gk_plan_uses_imatrix(plan))
         GK_TRY(gk_plan_describe_imatrix(plan, metadata, err));
+    GK_TRY(gk_plan_describe_rounding(plan, metadata, err));
     return gk_plan_prune_keys(plan, metadata, err);
 }
 

@@ -5,6 +5,7 @@
 
 #include "arch/kept.h"
 #include "arch/roles.h"
+#include "codec/limits.h"
 #include "format/imatrix/damping.h"
 #include "io/sink.h"
 #include "model/tensor.h"
@@ -15,6 +16,7 @@ struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry *importance; /* NULL unless it is encoded under one */
     struct gk_correlated_entry correlated;     /* zeroed unless it is rounded with compensation */
+    const uint8_t *refined; /* during a conversion: NULL, or its bytes, which refining has made */
 
     size_t place;       /* in the order of all the model's tensors, which plans that run together share */
     bool is_open;       /* its type is for a size target to decide */
@@ -45,6 +47,8 @@ struct gk_plan {
 
     struct gk_file_layout layout; /* empty until the plan is finished */
 
+    struct gk_mapping refined; /* during a conversion: holds those bytes */
+
     struct gk_source *sources;
     size_t source_count;
     struct gk_buffer warnings; /* char * */
@@ -55,6 +59,13 @@ struct gk_plan {
 static inline bool gk_is_encoded(const struct gk_planned_tensor *tensor)
 {
     return tensor->type != tensor->source->type && tensor->type->kind != GK_KIND_FLOAT;
+}
+
+static inline enum gk_method gk_plan_method(const struct gk_plan *plan)
+{
+    if (gk_is_refined(plan->request.recipe))
+        return GK_REFINED;
+    return plan->request.has_correlations ? GK_COMPENSATED : GK_NEAREST;
 }
 
 /* An archive holds all of a plan's files. */

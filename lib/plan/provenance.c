@@ -19,6 +19,14 @@ bool gk_plan_uses_imatrix(const struct gk_plan *plan)
     return false;
 }
 
+static bool refines(const struct gk_plan *plan)
+{
+    for (size_t i = 0; gk_is_refined(plan->request.recipe) && i < plan->tensor_count; i++)
+        if (gk_is_encoded(&plan->tensors[i]))
+            return true;
+    return false;
+}
+
 /* Whether most of what the input's imatrix weighed is copied. That seldom includes the head or the embedding,
  * which many presets have in common. */
 static bool keeps_weights(const struct gk_plan *plan)
@@ -81,12 +89,12 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
     /* To tiles and back gives the same file. */
     if (gk_is_verbatim(plan->request.recipe))
         return 0;
-    if (!gk_plan_uses_imatrix(plan) && keeps_weights(plan)) {
+    if (!gk_plan_uses_imatrix(plan) && !refines(plan) && keeps_weights(plan)) {
         GK_TRY(drop_folders(metadata, GK_KEY_IMATRIX "file", err));
         return drop_folders(metadata, GK_KEY_IMATRIX "dataset", err);
     }
     for (size_t i = 0; i < gk_metadata_count(metadata); i++)
-        if (!gk_text_starts_with(keys[i].name, GK_KEY_IMATRIX))
+        if (!gk_text_starts_with(keys[i].name, GK_KEY_IMATRIX) && !gk_text_is(keys[i].name, GK_KEY_ROUNDING))
             keys[kept++] = keys[i];
     metadata->keys.size = kept * sizeof *keys;
     return 0;
@@ -108,4 +116,13 @@ int gk_plan_describe_imatrix(const struct gk_plan *plan, struct gk_metadata *met
     return imatrix->chunks
                ? gk_metadata_set_u32(metadata, GK_KEY_IMATRIX "chunks_count", imatrix->chunks, err)
                : 0;
+}
+
+int gk_plan_describe_rounding(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    const char *how = refines(plan) ? GK_SAYS_REFINED : GK_SAYS_COMPENSATED;
+
+    if (!refines(plan) && !(plan->request.has_correlations && gk_plan_uses_imatrix(plan)))
+        return 0;
+    return gk_metadata_set(metadata, GK_KEY_ROUNDING, GK_VALUE_STRING, how, strlen(how), err);
 }

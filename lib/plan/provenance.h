@@ -15,4 +15,7 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
 /* Appends the keys for the plan's imatrix, which there must be. */
 int gk_plan_describe_imatrix(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
 
+/* Adds nothing for weights that are each rounded to the nearest. */
+int gk_plan_describe_rounding(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "format/formats.h"
+#include "format/imatrix/correlations.h"
 #include "format/imatrix/sum.h"
 #include "model/tensor.h"
 #include "plan/name_pattern.h"
@@ -22,6 +23,8 @@ static int open_imatrix(struct gk_plan_request *request, struct gk_error *err)
         request->admitted_entries +=
             gk_recipe_admits_entry(request->recipe, request->imatrix_file->entries[i].name);
     request->imatrix = request->admitted_entries ? request->imatrix_file : NULL;
+    request->has_correlations = request->imatrix && !(request->recipe->flags & GK_RECIPE_NO_COMPENSATE) &&
+                                gk_has_correlations(request->imatrix);
     return 0;
 }
 

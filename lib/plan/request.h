@@ -23,6 +23,7 @@ struct gk_plan_request {
     struct gk_imatrix *imatrix_file;  /* NULL without one */
     size_t admitted_entries;          /* of that, by the recipe's filters */
     const struct gk_imatrix *imatrix; /* the same, unless they admit none */
+    bool has_correlations;            /* in that, which the recipe lets be used */
     struct gk_output_name output;
 };
 

@@ -48,6 +48,7 @@ void gk_recipe_free(struct gk_recipe *recipe)
     gk_buffer_free(&recipe->filters);
     gk_free_strings(&recipe->warnings);
     gk_free_strings(&recipe->imatrix_paths);
+    gk_free_strings(&recipe->refining.texts);
     free(recipe);
 }
 
@@ -89,6 +90,10 @@ int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err)
         return gk_fail(err, GK_EUSAGE, "there is no such effort as %d", (int)recipe->effort);
     if ((unsigned)recipe->layout > GK_LAYOUT_MMQ)
         return gk_fail(err, GK_EUSAGE, "there is no such layout as %d", (int)recipe->layout);
+    if (!gk_is_refined(recipe) && (recipe->refining.tokens || recipe->refining.gpu_layers_plus_one))
+        return gk_fail(err, GK_EUSAGE, "--refine-tokens and --gpu-layers need --refine");
+    if (gk_is_refined(recipe) && recipe->pruned.size)
+        return gk_fail(err, GK_EUSAGE, "--refine runs the whole model; take layers out in a run before it");
     return 0;
 }
 

@@ -29,6 +29,18 @@ struct gk_part {
 #define GK_PARTS 10
 extern const struct gk_part gk_parts[GK_PARTS];
 
+/* Zeroed, an output is not refined. */
+struct gk_refining {
+    struct gk_buffer texts;   /* char * */
+    uint32_t tokens;          /* 0 unless given */
+    long gpu_layers_plus_one; /* likewise */
+};
+
+static inline uint32_t gk_refining_tokens(const struct gk_refining *refining)
+{
+    return refining->tokens ? refining->tokens : 16384;
+}
+
 struct gk_recipe {
     struct gk_target_size target;
     const struct gk_preset *preset;
@@ -41,13 +53,14 @@ struct gk_recipe {
     struct gk_buffer rule_files;                        /* struct stat: never to be written over */
     struct gk_buffer pruned;                            /* long: layers */
     struct gk_metadata overrides;
-    struct gk_buffer key_files;                      /* struct stat, likewise */
+    struct gk_buffer key_files;                      /* struct stat, likewise; the refining texts too */
     struct gk_buffer removed;                        /* terminated patterns of keys, end to end */
     uint64_t split_bytes, split_tensors, only_shard; /* 0 unless given; shards count from 1 */
 
     struct gk_buffer imatrix_paths; /* char * */
     struct gk_buffer filters;       /* terminated strings, end to end */
     bool filters_include;
+    struct gk_refining refining;
 
     struct gk_buffer warnings; /* char *: from the setters, for each plan to repeat */
 };
@@ -65,6 +78,11 @@ const struct gk_type *gk_target_first_type(const struct gk_target_size *target);
 static inline bool gk_is_verbatim(const struct gk_recipe *recipe)
 {
     return recipe->flags & GK_RECIPE_VERBATIM && !gk_preset_base(recipe->preset);
+}
+
+static inline bool gk_is_refined(const struct gk_recipe *recipe)
+{
+    return recipe->refining.texts.size;
 }
 
 static inline bool gk_is_resplit(const struct gk_recipe *recipe)

@@ -113,6 +113,17 @@ int gk_chunk_blame_device(const struct gk_chunk *chunk, struct gk_error *err)
                    gk_tensor_path(chunk->model, chunk->tensor), chunk->tensor->name.bytes);
 }
 
+int gk_chunk_decode(const struct gk_chunk *chunk, const uint8_t *rows, float *out, struct gk_error *err)
+{
+    struct gk_chunk decoding = *chunk;
+
+    decoding.task = gk_f32_task(chunk->task.from, chunk->task.rows, chunk->task.cols, chunk->task.factor);
+    if (gk_cpu_decode(&decoding.task, rows, out))
+        return 0;
+    GK_TRY(gk_chunk_find_refused(&decoding, rows, &(uint64_t){ 0 }, err));
+    return gk_chunk_blame_device(&decoding, err);
+}
+
 int gk_chunk_convert(const struct gk_chunk *chunk, struct gk_worker *worker, struct gk_outcome *outcome,
                      struct gk_error *err)
 {

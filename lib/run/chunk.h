@@ -31,6 +31,9 @@ int gk_chunk_find_refused(const struct gk_chunk *chunk, const uint8_t *rows, uin
 /* The error for a refusal that no weight explains. */
 int gk_chunk_blame_device(const struct gk_chunk *chunk, struct gk_error *err);
 
+/* ROWS of the task's source type to f32, on the calling thread. A weight that is not finite is named. */
+int gk_chunk_decode(const struct gk_chunk *chunk, const uint8_t *rows, float *out, struct gk_error *err);
+
 /* Runs the chunk's task on its rows, in the input of the worker's slot. A weight that is refused is named in
  * the error. */
 int gk_chunk_convert(const struct gk_chunk *chunk, struct gk_worker *worker, struct gk_outcome *outcome,

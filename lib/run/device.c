@@ -51,7 +51,9 @@ static int open_named(struct gk_device *device, const char *name, unsigned threa
 
 static int set_up(struct gk_device *device, const char *name, unsigned threads, struct gk_error *err)
 {
-    if (strcasecmp(name, "auto") == 0) {
+    device->threads = threads;
+    device->is_automatic = strcasecmp(name, "auto") == 0;
+    if (device->is_automatic) {
         GK_TRY(open_auto(device, threads, err));
     } else {
         GK_TRY(open_named(device, name, threads, err));

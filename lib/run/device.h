@@ -7,6 +7,8 @@
 struct gk_device {
     struct gk_backend *backend;
     struct gk_slot **slots; /* backend->slots of them; NULL until a job needs one */
+    unsigned threads;
+    bool is_automatic;
     gk_progress_fn *progress;
     void *progress_context;
     enum gk_phase phase;

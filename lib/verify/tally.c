@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/util.h"
+#include "format/imatrix/keys.h"
 
 #define LEAST_BLOCK 32u
 
@@ -35,6 +37,15 @@ void gk_set_block_rules(struct gk_comparison *comparison, struct gk_limits limit
     comparison->row_share = comparison->type->header_bytes ? ROW_SHARE : 0;
 }
 
+static enum gk_method find_method(const struct gk_verification *verification)
+{
+    struct gk_text said = gk_metadata_text(gk_model_metadata(verification->model), GK_KEY_ROUNDING);
+
+    return gk_text_is(said, GK_SAYS_REFINED)       ? GK_REFINED
+           : gk_text_is(said, GK_SAYS_COMPENSATED) ? GK_COMPENSATED
+                                                   : GK_NEAREST;
+}
+
 int gk_tally_begin(struct gk_tally *tally, const struct gk_verification *verification, struct gk_pair *pair,
                    struct gk_error *err)
 {
@@ -44,7 +55,7 @@ int gk_tally_begin(struct gk_tally *tally, const struct gk_verification *verific
     *tally = (struct gk_tally){ .verification = verification, .pair = pair };
     if (gk_is_only_copied(tensor->type))
         return 0;
-    tally->limits = gk_limits_of(tensor->type, tensor);
+    tally->limits = gk_limits_under(find_method(verification), tensor->type, tensor);
     tally->matrices = calloc(gk_judged_matrices(tensor), sizeof *tally->matrices);
     if (!tally->matrices)
         return gk_fail_memory(err);

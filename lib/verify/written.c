@@ -5,7 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
-#include "convert/convert.h"
+#include "convert/jobs.h"
 #include "format/open.h"
 #include "format/safetensors/checkpoint_tensors.h"
 #include "run/device.h"

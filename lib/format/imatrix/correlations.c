@@ -32,8 +32,19 @@ static bool is_sound(const struct gk_correlations *found, const struct gk_imatri
 
     return vectors && counts && vectors->type_id == GK_TYPE_F16 && counts->type_id == GK_TYPE_F32 &&
            vectors->weights && vectors->rank <= 3 && vectors->shape[0] == entry->values / entry->counts &&
-           vectors->shape[1] <= GK_MOST_VECTORS && counts->weights == vectors->shape[2] &&
+           vectors->shape[1] <= GK_MOST_SUMMARY_VECTORS && counts->weights == vectors->shape[2] &&
            counts->shape[0] == 1 && (counts->weights == 1 || counts->weights == entry->counts);
+}
+
+bool gk_has_correlations(const struct gk_imatrix *imatrix)
+{
+    const struct gk_imatrix *file;
+
+    for (size_t i = 0; (file = gk_imatrix_file(imatrix, i)); i++)
+        for (size_t n = 0; file->gguf && n < file->entry_count; n++)
+            if (find_part(file, &file->entries[n], GK_VECTORS))
+                return true;
+    return false;
 }
 
 int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry,

@@ -12,6 +12,9 @@ struct gk_correlations {
     const struct gk_tensor *vectors, *counts;
 };
 
+/* Whether any of its files has any. */
+bool gk_has_correlations(const struct gk_imatrix *imatrix);
+
 /* Those that serve ENTRY, which may be NULL, in one file. It refuses a file of a later version. */
 int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry,
                          struct gk_correlations *out, struct gk_error *err);

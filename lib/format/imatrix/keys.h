@@ -3,7 +3,7 @@
 #define GK_FORMAT_IMATRIX_KEYS_H
 
 #define GK_CALIBRATION_VERSION 1
-#define GK_MOST_VECTORS 4096 /* in a summary */
+#define GK_MOST_SUMMARY_VECTORS 4096 /* in a summary */
 
 #define GK_KEY_DATASETS "imatrix.datasets"
 #define GK_KEY_CHUNK_COUNT "imatrix.chunk_count"
@@ -15,6 +15,9 @@
 
 /* In a model that was quantized with the file. */
 #define GK_KEY_MODEL_TEXT_DIGESTS "quantize.imatrix.text_digests"
+#define GK_KEY_ROUNDING "quantize.rounding"
+#define GK_SAYS_COMPENSATED "compensated"
+#define GK_SAYS_REFINED "refined"
 
 /* ggml refuses a tensor's name of 64 bytes, so none of ours is longer than the first. */
 #define GK_SUMS ".in_sum2"

@@ -1,8 +1,8 @@
 /* A model as the plain GGUF files that libllama opens. */
-#ifndef GK_EVAL_RUNNABLE_H
-#define GK_EVAL_RUNNABLE_H
+#ifndef GK_CONVERT_RUNNABLE_H
+#define GK_CONVERT_RUNNABLE_H
 
-#include "eval/eval.h"
+#include "ggufkit.h"
 
 struct gk_runnable {
     const struct gk_model *model; /* with the keys and tensors that libllama will see */
@@ -16,9 +16,9 @@ struct gk_runnable {
     char location[32];
 };
 
-/* On failure it still needs closing. */
-int gk_runnable_open(struct gk_runnable *runnable, const struct gk_eval_options *options,
-                     const struct gk_model *model, struct gk_error *err);
+/* OPENING has the temporary folder, and DEVICE writes any copy. On failure it still needs closing. */
+int gk_runnable_open(struct gk_runnable *runnable, const struct gk_model *model,
+                     const struct gk_open_options *opening, struct gk_device *device, struct gk_error *err);
 void gk_runnable_close(struct gk_runnable *runnable);
 
 #endif

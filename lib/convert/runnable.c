@@ -1,4 +1,4 @@
-#include "eval/runnable.h"
+#include "convert/runnable.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "convert/convert.h"
 #include "io/output.h"
 #include "model/model.h"
 
@@ -24,7 +25,7 @@ static int is_plain(const struct gk_input *input, bool *out, struct gk_error *er
     return 0;
 }
 
-static int write_copy(const struct gk_eval_options *options, const struct gk_model *model, const char *path,
+static int write_copy(const struct gk_model *model, const char *path, struct gk_device *device,
                       struct gk_error *err)
 {
     struct gk_recipe *recipe;
@@ -34,23 +35,23 @@ static int write_copy(const struct gk_eval_options *options, const struct gk_mod
 
     int status = gk_plan_create(model, recipe, path, &plan, err);
     if (!status)
-        status = gk_convert(plan, options->host, 0, err);
+        status = gk_run_conversion(&plan, 1, device, 0, NULL, NULL, err);
     gk_plan_free(plan);
     gk_recipe_free(recipe);
     return status;
 }
 
-static int open_copy(struct gk_runnable *runnable, const struct gk_eval_options *options,
-                     struct gk_error *err)
+static int open_copy(struct gk_runnable *runnable, const struct gk_open_options *opening,
+                     struct gk_device *device, struct gk_error *err)
 {
-    const char *folder = gk_spool_folder(options->opening);
+    const char *folder = gk_spool_folder(opening);
     char *path;
 
-    gk_notify(options->opening, "%s: is written as one temporary GGUF file in %s for llama.cpp",
-              runnable->name, folder);
+    gk_notify(opening, "%s: is written as one temporary GGUF file in %s for llama.cpp", runnable->name,
+              folder);
     GK_TRY(gk_hidden_name(folder, "gguf", &path, err));
 
-    int status = write_copy(options, runnable->model, path, err);
+    int status = write_copy(runnable->model, path, device, err);
     if (!status && (runnable->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         status = gk_fail_errno(err, "%s", path);
     unlink(path);
@@ -64,8 +65,8 @@ static int open_copy(struct gk_runnable *runnable, const struct gk_eval_options 
     return 0;
 }
 
-int gk_runnable_open(struct gk_runnable *runnable, const struct gk_eval_options *options,
-                     const struct gk_model *model, struct gk_error *err)
+int gk_runnable_open(struct gk_runnable *runnable, const struct gk_model *model,
+                     const struct gk_open_options *opening, struct gk_device *device, struct gk_error *err)
 {
     *runnable = (struct gk_runnable){ .model = model,
                                       .name = gk_model_file(model, 0)->path,
@@ -79,7 +80,7 @@ int gk_runnable_open(struct gk_runnable *runnable, const struct gk_eval_options 
 
         GK_TRY(is_plain(&model->shards[i].input, &plain, err));
         if (!plain)
-            return open_copy(runnable, options, err);
+            return open_copy(runnable, opening, device, err);
         runnable->paths[i] = model->shards[i].input.location;
     }
     return 0;
