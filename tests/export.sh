@@ -124,6 +124,15 @@ edited turned.gguf --set gpt-oss.rope.scaling.type=str:yarn --set gpt-oss.rope.s
 refused 'truncate.*--base' "and gpt-oss's YaRN without its truncate"
 
 cp -r dense scaled
+for setting in 'sliding_window = 4096' 'rope_scaling = {type: "dynamic", factor: 2}'; do
+    jq ".architectures = [\"MistralForCausalLM\"] | .$setting" dense/config.json >scaled/config.json
+    convert BF16 scaled.gguf scaled
+    back scaled.gguf
+    refused "${setting%% *} was lost.*--base" "$setting, which llama.cpp lacks, asks for the base"
+    back --base scaled scaled.gguf
+    is "$(config ".${setting%% *}")" "$(jq -c ".${setting%% *}" scaled/config.json)" 'and comes back with it'
+done
+
 rope='{rope_type: "llama3", factor: 32, low_freq_factor: 1, high_freq_factor: 4, original_max_position_embeddings: 4096}'
 jq ".rope_scaling = $rope" dense/config.json >scaled/config.json
 convert BF16 scaled.gguf scaled

@@ -143,7 +143,9 @@ void gk_compare_keys(struct gk_recovery *recovery)
         if (is_passed_over(recovery, name, key, again) ||
             (again && are_same(recovery, key->value, again->value)))
             continue;
-        if (!recovery->base)
+        if (!recovery->base && gk_text_starts_with(gk_text_of(name), GK_LOST))
+            gk_ask_for_base(recovery, "the original's %s was lost in converting it", name + strlen(GK_LOST));
+        else if (!recovery->base)
             gk_ask_for_base(recovery, "key %s is %s, for which %s has no known setting", key->name.bytes,
                             show(key).text, recovery->draft.class_name);
         else if (again || gk_text_starts_with(gk_text_of(name), "rope.scaling."))

@@ -12,6 +12,9 @@
 #define GK_ROPE "rope_parameters."
 #define GK_SLIDING_ROPE GK_ROPE "sliding_attention."
 
+/* A flag with this before the name of a setting records that no key holds it, for the way back. */
+#define GK_LOST "lost."
+
 struct gk_family;
 
 struct gk_draft {

@@ -79,12 +79,14 @@ static void warn_of_window(struct gk_draft *draft)
     uint32_t window = gk_setting_count(draft, "sliding_window", 0);
 
     if (window && window < gk_key_count(draft, "context_length") &&
-        gk_setting_flag(draft, "use_sliding_window", true))
+        gk_setting_flag(draft, "use_sliding_window", true)) {
+        gk_put_flag(draft, GK_LOST "sliding_window", true);
         gk_warn_of_setting(
             draft,
             "llama.cpp has no sliding_window for this family, so its results differ past %" PRIu32
             " tokens; keep its context within that",
             window);
+    }
 }
 
 void gk_draft_keys(struct gk_draft *draft)

@@ -152,6 +152,7 @@ static void put_scaling(struct gk_draft *draft, uint32_t pairs)
     } else if (gk_is_one_of(type, GK_WORDS("longrope", "su", "yarn")) && traits & GK_LONG_ROPE) {
         put_longrope(draft, pairs);
     } else if (strcmp(type, "dynamic") == 0) {
+        gk_put_flag(draft, GK_LOST "rope_scaling", true);
         gk_warn_of_setting(draft,
                            "llama.cpp has no dynamic rope_type, so keep within max_position_embeddings");
     } else if (gk_setting(draft, GK_ROPE "rope_type") && !gk_is_one_of(type, GK_WORDS("default", "mrope"))) {
