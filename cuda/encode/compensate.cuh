@@ -123,7 +123,8 @@ __global__ void __launch_bounds__(GK_COMPENSATE_THREADS)
     shape.levels = LEVELS;
     gk_fill_entries(shape, &encoding, threadIdx.x, GK_COMPENSATE_THREADS, entries);
     for (int j = mine; j < mine + 4; j++)
-        step.weights.at[j][r] = step.scales.at[j][r] = step.offsets.at[j][r] = step.shifts.at[j][r] = 0;
+        step.codes.at[j][r] = step.weights.at[j][r] = step.scales.at[j][r] = step.offsets.at[j][r] =
+            step.shifts.at[j][r] = 0;
 #pragma unroll 1
     for (unsigned n = 0; n < compensation.cols / GK_STEP; n++) {
         const uint4 four = ((const uint4 *)compensation.order)[(n * GK_STEP + mine) / 4];

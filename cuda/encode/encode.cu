@@ -139,7 +139,7 @@ cudaError_t launch_search(const gk_encoding &encoding, const gk_search_buffers &
     }
 }
 
-__global__ void mark_exact_groups(gk_search_buffers buffers, const float *decoded)
+__global__ void prepare_groups(gk_search_buffers buffers, const float *decoded, float reach)
 {
     uint32_t at = (blockIdx.x * THREADS + threadIdx.x) * GK_STEP;
     float weights[GK_STEP], values[GK_STEP];
@@ -148,7 +148,7 @@ __global__ void mark_exact_groups(gk_search_buffers buffers, const float *decode
         return;
     gk_load_part<GK_STEP>(buffers.weights + at, weights);
     gk_load_part<GK_STEP>(decoded + at, values);
-    gk_mark_if_exact(weights, values, buffers.groups + at / GK_GROUP_WEIGHTS);
+    gk_prepare_groups(weights, values, reach, buffers.groups + at / GK_GROUP_WEIGHTS);
 }
 
 cudaError_t launch_compensation(const gk_encoding &encoding, const gk_compensate_buffers &buffers,
@@ -213,7 +213,7 @@ cudaError_t gk_launch_recode(const gk_task &task, const gk_encode_buffers &buffe
     gk_search_buffers search = search_buffers_of(task, buffers);
     unsigned blocks = (unsigned)pieces_of(task.rows * task.cols / GK_STEP, THREADS);
 
-    mark_exact_groups<<<blocks, THREADS, 0, stream>>>(search, decoded);
+    prepare_groups<<<blocks, THREADS, 0, stream>>>(search, decoded, task.encoding->reach);
     RETURN_IF_FAILED(launch_compensation(
         *task.encoding, { search, *task.compensation, buffers.book, (float4 *)decoded }, stream));
     return launch_packing(task, search, buffers.out, stream);

@@ -10,7 +10,7 @@
 /* For each group, as stored. The block's own scales are repeated in all of its groups. */
 struct gk_group_fit {
     float scale, min_scale;
-    float importance; /* only between the passes over a row */
+    float importance; /* only between the passes over a row; in compensated rounding, the reach */
     int8_t sub_scale, sub_min;
     bool is_exact; /* only for compensated rounding */
 };

@@ -11,6 +11,8 @@
 /* A third dimension of matrices smaller than this is a convolution's. */
 #define LEAST_EXPERT_WEIGHTS 1024
 
+#define MOST_REACH 0.5
+
 #define USUAL_UNLIKENESS 0.6
 
 static struct gk_limits limits_of_type(enum gk_type_id type)
@@ -51,6 +53,14 @@ struct gk_limits gk_limits_of(const struct gk_type *type, const struct gk_tensor
     return limits;
 }
 
+/* That is about two of the type's steps, but for the coarsest. */
+double gk_compensation_reach(enum gk_type_id type)
+{
+    return fmin(2 * limits_of_type(type).tensor, MOST_REACH);
+}
+
+/* The moves are bounded, and unrelated to the rounding. The limits on shape, which find a wrong block, stay.
+ */
 struct gk_limits gk_limits_under(enum gk_method method, const struct gk_type *type,
                                  const struct gk_tensor *tensor)
 {
@@ -58,10 +68,11 @@ struct gk_limits gk_limits_under(enum gk_method method, const struct gk_type *ty
 
     if (method == GK_NEAREST || type->kind == GK_KIND_FLOAT)
         return limits;
-    if (method == GK_REFINED) {
-        limits.tensor = hypot(limits.tensor, GK_MOST_CORRECTION);
-        limits.row = hypot(limits.row, GK_MOST_CORRECTION);
-    }
+
+    double move = hypot(gk_compensation_reach((enum gk_type_id)type->id),
+                        method == GK_REFINED ? GK_MOST_CORRECTION : 0);
+    limits.tensor = hypot(limits.tensor, move);
+    limits.row = hypot(limits.row, move);
     return limits;
 }
 

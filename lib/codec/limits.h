@@ -3,6 +3,7 @@
 #ifndef GK_CODEC_LIMITS_H
 #define GK_CODEC_LIMITS_H
 
+#include "codec/types.h"
 #include "ggufkit.h"
 
 /* With more relative RMS error than this, a matrix is little better than zeros. */
@@ -17,6 +18,9 @@ enum gk_method {
     GK_COMPENSATED,
     GK_REFINED
 };
+
+/* Compensation aims no weight further from its place than this many times the RMS of its 32. */
+double gk_compensation_reach(enum gk_type_id type);
 
 /* Refining moves no 32 weights by more than this share of their size, before they are rounded. */
 #define GK_MOST_CORRECTION 0.35

@@ -74,9 +74,8 @@ static void correct(const float *weights, const float *correction, float share, 
             move += correction[i] * correction[i];
         }
 
-        float most = getenv("K_CAP") ? (float)atof(getenv("K_CAP")) : (float)GK_MOST_CORRECTION;
         bool is_usable = move > 0 && isfinite(move) && isfinite(size);
-        float taken = is_usable ? fminf(share, most * sqrtf(size / move)) : 0;
+        float taken = is_usable ? fminf(share, (float)GK_MOST_CORRECTION * sqrtf(size / move)) : 0;
         for (size_t i = first; i < first + GK_STEP; i++)
             out[i] = is_usable ? weights[i] + taken * correction[i] : weights[i];
     }

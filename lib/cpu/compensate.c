@@ -39,7 +39,8 @@ void GK_FOR_THIS_ISA(gk_compensate)(const struct gk_task *task, const struct gk_
 
     gk_fill_entries(gk_shape_of(task->encoding->search), task->encoding, 0, 1, entries);
     for (size_t at = 0; at < (size_t)batch->rows * batch->cols; at += GK_STEP)
-        gk_mark_if_exact(batch->weights + at, decoded + at, batch->groups + at / GK_GROUP_WEIGHTS);
+        gk_prepare_groups(batch->weights + at, decoded + at, task->encoding->reach,
+                          batch->groups + at / GK_GROUP_WEIGHTS);
     memset(state, 0, squares * sizeof *state);
     for (size_t n = 0; n < batch->cols / GK_STEP; n++) {
         const uint32_t *cols = compensation->order + n * GK_STEP;

@@ -207,10 +207,9 @@ int gk_convert_compensated(struct gk_compensations *compensations, size_t ticket
 
     struct gk_compensation compensation = compensation_at(need, need->place.bytes);
     struct gk_chunk compensated = *chunk;
-    struct gk_encoding KNOB = *chunk->task.encoding;
-    if (getenv("K_PLAIN")) KNOB.with_importance.rooted = false;
-    if (getenv("K_ROOT")) KNOB.with_importance.rooted = true, KNOB.with_importance.spread = (float)atof(getenv("K_ROOT"));
-    compensated.task.encoding = &KNOB;
+    struct gk_encoding encoding = *chunk->task.encoding;
+    encoding.with_importance = (struct gk_weighting){ 0 }; /* those importances are the true costs */
+    compensated.task.encoding = &encoding;
     compensated.task.compensation = &compensation;
     status = gk_chunk_convert(&compensated, worker, outcome, err);
 

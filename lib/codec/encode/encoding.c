@@ -1,6 +1,7 @@
 #include "codec/encode/encoding.h"
 
 #include "codec/floats.h"
+#include "codec/limits.h"
 #include "codec/trellis.h"
 #include "codec/type_facts.h"
 
@@ -30,6 +31,7 @@ struct gk_encoding gk_encoding_of(enum gk_type_id type, enum gk_effort effort)
         .with_importance = facts->weighting[0],
         .without = facts->weighting[1],
         .spent = facts->spent[effort],
+        .reach = (float)gk_compensation_reach(type),
     };
 
     if (encoding.search == GK_SEARCH_TRELLIS_ROW)

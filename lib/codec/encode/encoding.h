@@ -33,6 +33,7 @@ struct gk_encoding {
 
     struct gk_weighting with_importance, without;
     struct gk_effort_spent spent;
+    float reach; /* gk_compensation_reach */
 };
 
 /* For a quantized type. */

@@ -17,19 +17,26 @@ struct gk_step {
     struct gk_square shifts;  /* for a trellis, its bank */
     struct gk_square targets; /* in; then what is left of them by the values */
     struct gk_square values;  /* the aim; then the value; out: what is left of the weight */
-    struct gk_square codes;   /* out; void where the scale is 0 */
+    struct gk_square codes;   /* in: how far the aim may go; out: void where the scale is 0 */
     float importance[GK_STEP];
 };
 
-/* Weights that are on the grid already keep their codes. They are judged GK_STEP at a time, which cuts no run. */
-GK_CODEC void gk_mark_if_exact(const float *weights, const float *decoded, struct gk_group_fit *groups)
+/* Weights that are on the grid already keep their codes. The others are aimed no further from where they
+ * are than REACH times their root mean square, so that every block still looks like its source. They are
+ * judged GK_STEP at a time, which cuts no run. */
+GK_CODEC void gk_prepare_groups(const float *weights, const float *decoded, float reach,
+                                struct gk_group_fit *groups)
 {
+    float squares = 0;
     int misses = 0;
 
     GK_UNROLL
-    for (int i = 0; i < GK_STEP; i++)
+    for (int i = 0; i < GK_STEP; i++) {
+        squares = fmaf(weights[i], weights[i], squares);
         misses += fabsf(weights[i] - decoded[i]) > GK_EXACT_SHARE * fabsf(weights[i]);
+    }
     groups[0].is_exact = groups[1].is_exact = !misses;
+    groups[0].importance = groups[1].importance = reach * sqrtf(squares * (1.0f / GK_STEP));
 }
 
 /* Puts column COL of ROW at place J, R of the step. SHAPE is the search's. */
@@ -56,6 +63,7 @@ GK_CODEC void gk_gather(struct gk_shape shape, const struct gk_encoding *encodin
     step->scales.at[j][r] = fit->is_exact ? 0 : scale;
     step->offsets.at[j][r] = fit->is_exact ? -row.weights[col] : offset;
     step->shifts.at[j][r] = shift;
+    step->codes.at[j][r] = fit->importance;
 }
 
 GK_CODEC void gk_scatter(const struct gk_step *step, int j, int r, int8_t *code)
@@ -78,11 +86,13 @@ GK_CODEC void gk_set_column(struct gk_square *square, int j, int r, gk_lane valu
 GK_CODEC void gk_aim_run(struct gk_step *step, const struct gk_square *carries, int first, int width, int r)
 {
     for (int j = first; j < first + width; j++) {
-        gk_lane aim = gk_column(&step->targets, j, r);
+        gk_lane aim = gk_column(&step->targets, j, r), weight = gk_column(&step->weights, j, r),
+                reach = gk_column(&step->codes, j, r);
 
         GK_UNROLL_BY_4
         for (int i = 0; i < first; i++)
             aim = gk_fma(gk_all(carries->at[j][i]), gk_column(&step->targets, i, r), aim);
+        aim = gk_min(gk_max(aim, weight - reach), weight + reach);
         gk_set_column(&step->values, j, r, aim + gk_column(&step->offsets, j, r));
     }
 }

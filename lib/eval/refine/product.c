@@ -138,8 +138,7 @@ static int find_misses(const struct work *work, struct gk_error *err)
     for (int64_t token = 0; token < work->tokens; token++)
         mean += work->emphasis[token] / (double)work->tokens;
     for (int64_t token = 0; token < work->tokens; token++)
-        work->emphasis[token] =
-            mean > 0 && !getenv("R_FLAT") ? (float)(1 / sqrt(work->emphasis[token] / mean + 1e-4)) : 1;
+        work->emphasis[token] = mean > 0 ? (float)(1 / sqrt(work->emphasis[token] / mean + 1e-4)) : 1;
     return 0;
 }
 

@@ -3,7 +3,6 @@
 #include "eval/refine/regression.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -14,10 +13,8 @@
 #define HELD_OUT_ONE_IN 8
 #define LEAST_SAMPLES 64
 
-static double knob(const char *name, double otherwise)
-{
-    return getenv(name) ? atof(getenv(name)) : otherwise;
-}
+/* As for compensated rounding, the damping grows with the count of columns for each sample. */
+#define LEAST_DAMPING 0.05
 
 struct solving {
     const struct gk_regression *regression;
@@ -92,7 +89,7 @@ static int by_value(const void *a, const void *b)
 /* Returns false if there is nothing to fit to. */
 static bool choose_scales(const struct solving *solving)
 {
-    double damping = knob("R_OWN", 0.05) + knob("R_N", 0.5) * (double)solving->cols / (double)solving->fitted;
+    double damping = LEAST_DAMPING + (double)solving->cols / (double)solving->fitted;
     size_t active = 0;
 
     for (int64_t col = 0; col < solving->cols; col++) {
@@ -104,9 +101,8 @@ static bool choose_scales(const struct solving *solving)
     qsort(solving->spare, active, sizeof *solving->spare, by_value);
     for (int64_t col = 0; active && col < solving->cols; col++)
         solving->scales[col] =
-            (float)(1 /
-                    sqrt(solving->scales[col] +
-                         damping * (solving->scales[col] + knob("R_MED", 1) * solving->spare[active / 2])));
+            (float)(1 / sqrt(solving->scales[col] +
+                             damping * (solving->scales[col] + solving->spare[active / 2])));
     for (int64_t col = 0; col < solving->cols; col++)
         solving->spare[col] = 1;
     return active > 0;
@@ -199,12 +195,6 @@ static int try_on_held_out(const struct solving *solving, float *correction, flo
         size += factor * factor * solving->sizes[i];
     }
     *share = isfinite(agreement) && agreement > 0 && size > 0 ? (float)fmin(agreement / size, 1) : 0;
-    if (getenv("R_LOG")) {
-        FILE *f = fopen(getenv("R_LOG"), "a");
-        fprintf(f, "%ld %ld %ld %g\n", solving->cols, misses.matrix->ne[0], regression->samples,
-                agreement / size);
-        fclose(f);
-    }
     return 0;
 }
 

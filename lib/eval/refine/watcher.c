@@ -75,7 +75,7 @@ static void find_streams(const struct gk_watcher *watcher, struct gk_twin_produc
 
     while (at < count && known[at].weight != weight)
         at++;
-    if (at == count || getenv("R_NOSTREAM"))
+    if (at == count)
         return;
 
     const struct gk_streams *streams = &known[at].streams;
@@ -85,12 +85,6 @@ static void find_streams(const struct gk_watcher *watcher, struct gk_twin_produc
             find_beside(watcher, streams->names[i], node, node->ne[0] * count_tokens(node));
         product->gains[product->stream_count] = streams->gains[i];
         product->stream_count += product->streams[product->stream_count] != NULL;
-    }
-    if (getenv("R_LOG")) {
-        FILE *f = fopen(getenv("R_LOG"), "a");
-        fprintf(f, "%s %d %zu %g: ", weight->name.bytes, !!product->gates, product->stream_count,
-                (double)product->gains[0]);
-        fclose(f);
     }
 }
 

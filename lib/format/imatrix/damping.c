@@ -9,10 +9,10 @@
 #include "codec/types.h"
 #include "format/imatrix/correlations.h"
 
-static double knob(const char *name, double otherwise)
-{
-    return getenv(name) ? atof(getenv(name)) : otherwise;
-}
+/* A column's diagonal gets this share of its own importance and of the median one, and as much more as there
+ * are columns for each input. So chance correlations in a short text count for little, and a column that the
+ * text hardly used does not take errors larger than its weights. */
+#define LEAST_DAMPING 0.2
 
 /* Those that one of the files has for the entry, if they fit it. */
 static int find_in_file(const struct gk_imatrix *file, const struct gk_imatrix_entry *entry,
@@ -107,9 +107,7 @@ static void damp(const struct gk_damped_moments *moments, size_t cols, size_t ra
                  float *scales)
 {
     float median = find_median(moments->importance, cols, scales), *explained = moments->diagonal;
-    double shortage = (double)cols / fmax(inputs, 1);
-    float own = (float)(knob("K_OWN", 0.1) + knob("K_N", 1) * shortage);
-    float common = (float)(knob("K_MED", 0.1) + knob("K_NM", 1) * shortage);
+    float damping = (float)(LEAST_DAMPING + (double)cols / fmax(inputs, 1));
 
     for (size_t t = 0; t < rank; t++)
         for (size_t col = 0; col < cols; col++)
@@ -118,7 +116,7 @@ static void damp(const struct gk_damped_moments *moments, size_t cols, size_t ra
         float importance = moments->importance[col], whole = fmaxf((float)fmax(inputs, 1), explained[col]);
 
         scales[col] = sqrtf(importance / whole);
-        moments->diagonal[col] = importance * (1 - explained[col] / whole + own) + common * median;
+        moments->diagonal[col] = importance * (1 - explained[col] / whole) + damping * (importance + median);
     }
     for (size_t t = 0; t < rank; t++)
         for (size_t col = 0; col < cols; col++)
