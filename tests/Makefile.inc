@@ -5,11 +5,12 @@ libtesting_la_SOURCES = \
 	tests/support/objective.c tests/support/objective.h \
 	tests/support/rig.c tests/support/rig.h \
 	tests/support/synth.c tests/support/synth.h \
+	tests/support/synth_moments.c tests/support/synth_moments.h \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
-C_TESTS += tests/encoder-hashes tests/views
+C_TESTS += tests/compensate tests/encoder-hashes tests/views
 C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
@@ -65,6 +66,7 @@ SHELL_TESTS = \
 	tests/calibrate.sh \
 	tests/comfyui.sh \
 	tests/command-line.sh \
+	tests/compensation.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
 	tests/diffusion.sh \
@@ -107,6 +109,7 @@ SHELL_TESTS = \
 	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/raw-tensors.sh \
+	tests/refine.sh \
 	tests/released.sh \
 	tests/repack.sh \
 	tests/require-gpu.sh \

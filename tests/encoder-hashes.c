@@ -7,12 +7,13 @@
 #include "base/digest.h"
 #include "codec/encode/version.h"
 #include "model/header.h"
-#include "rig.h"
 #include "synth.h"
+#include "synth_moments.h"
 #include "tap.h"
 
 #define ROWS 4
 #define COLS 512
+#define RANK 96
 #define LINE_SIZE 128
 #define HASH_DIGITS 8
 
@@ -47,7 +48,7 @@ static void hash(const void *bytes, size_t size, char out[GK_SHA256_SIZE])
         bail_out(err.message);
 }
 
-/* The type's name, and a hash for each effort without and with importances. */
+/* The type's name, and a hash for each effort without and with importances, and one with compensation. */
 static void make_line(struct rig *rig, const struct gk_type *type, char line[LINE_SIZE])
 {
     static const enum gk_effort efforts[] = { GK_EFFORT_FAST, GK_EFFORT_DEFAULT, GK_EFFORT_MAX };
@@ -61,6 +62,16 @@ static void make_line(struct rig *rig, const struct gk_type *type, char line[LIN
         hash(rig->slot->output, ROWS * gk_row_bytes(type, COLS), sha256);
         size += snprintf(line + size, LINE_SIZE - (size_t)size, " %.*s", HASH_DIGITS, sha256);
     }
+
+    struct gk_encoding encoding = gk_encoding_of(gk_id_of(type), GK_EFFORT_DEFAULT);
+    struct gk_damped_moments moments = synth_moments(COLS, RANK);
+    struct gk_compensation compensation =
+        synth_compensation(&moments, COLS, RANK, gk_run_width(encoding.search));
+    rig_compensate(rig, type, &encoding, weights, &compensation, ROWS);
+    hash(rig->slot->output, ROWS * gk_row_bytes(type, COLS), sha256);
+    snprintf(line + size, LINE_SIZE - (size_t)size, " %.*s", HASH_DIGITS, sha256);
+    free(compensation.gains);
+    free(moments.importance);
 }
 
 static void check_rig(struct rig *rig)

@@ -44,4 +44,13 @@ calibrate --tokens 4096 --rank 256 --text long.txt -o long-cpu.gguf model.gguf
 calibrate --device auto --tokens 4096 --rank 256 --text long.txt -o long-gpu.gguf model.gguf
 agree long-gpu.gguf long-cpu.gguf 0.02 0.02 'and that of a longer text'
 
+for name in model experts; do
+    calibrate --tokens 2048 --text long.txt -o $name.cal $name.gguf
+    for device in cpu auto; do
+        convert Q2_K $name-$device.gguf --device $device --imatrix $name.cal --refine long.txt --refine-tokens 2k $name.gguf
+    done
+    score --json --text a.txt $name.gguf $name-cpu.gguf $name-auto.gguf
+    holds "($(json '.files[1].kl_mean / .files[0].kl_mean') - 1) ^ 2 < 0.15 ^ 2" "refining $name.gguf there gains as much"
+done
+
 done_testing

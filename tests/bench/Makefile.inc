@@ -22,7 +22,7 @@ EXTRA_DIST += \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
 	tests/bench/divergence.sh \
-	tests/bench/evaluate \
+	tests/bench/compensate tests/bench/rounding tests/bench/evaluate \
 	tests/bench/fisher.py \
 	tests/bench/fit_harm.py \
 	tests/bench/folder \

@@ -48,7 +48,7 @@ GK_CODEC void gk_gather(struct gk_shape shape, const struct gk_encoding *encodin
     float scale = (has_row_scale ? row.groups : fit)->scale / encoding->unit, offset = 0, shift = 0;
 
     if (shape.levels == GK_LEVELS_TRELLIS)
-        scale *= gk_trellis_multiplier(encoding, fit->sub_scale);
+        scale *= gk_trellis_multiplier(encoding, row.groups[col / 32 * GK_SUB_BLOCK_GROUPS].sub_scale);
     else if (gk_is_nested(shape))
         scale *= (float)(encoding->odd ? 2 * fit->sub_scale + 1 : fit->sub_scale);
     if (shape.levels == GK_LEVELS_OFFSET)

@@ -13,6 +13,9 @@
 #define HELD_OUT_ONE_IN 8
 #define LEAST_SAMPLES 64
 
+/* Damping shrinks a correction, so more than all of it may be best. */
+#define MOST_SHARE 1.5
+
 /* As for compensated rounding, the damping grows with the count of columns for each sample. */
 #define LEAST_DAMPING 0.05
 
@@ -194,7 +197,7 @@ static int try_on_held_out(const struct solving *solving, float *correction, flo
         agreement += factor * misses.factors[first + i] * solving->agreements[i];
         size += factor * factor * solving->sizes[i];
     }
-    *share = isfinite(agreement) && agreement > 0 && size > 0 ? (float)fmin(agreement / size, 1) : 0;
+    *share = isfinite(agreement) && agreement > 0 && size > 0 ? (float)fmin(agreement / size, MOST_SHARE) : 0;
     return 0;
 }
 

@@ -1,0 +1,96 @@
+#!/bin/sh
+# gguf-convert rounds with a calibration file's correlations, says so, and gguf-verify knows what to expect.
+# shellcheck disable=SC2016 # Perl's variables
+# shellcheck source=tests/tap.sh
+. "${srcdir:-.}/tests/tap.sh"
+
+tiny-llama 1 4 >skeleton
+model in.gguf <skeleton
+imatrix_skeleton <skeleton >plain-skeleton
+model plain.gguf <plain-skeleton
+perl -e 'srand 1; print pack "S<*", map { 0x2800 + rand(0xa00) + (rand > 0.5) * 0x8000 } 1 .. 256 * 40 * 4' >vectors-4
+head -c $((256 * 40 * 2)) vectors-4 >vectors
+perl -e 'print pack "f<*", 1e5, 1e5, 0, 3' >seen-4
+head -c 4 seen-4 >seen
+
+# Keys and values have the queries' correlations. Of the experts' own, one has none and one next to none.
+{
+    echo 'kv ggufkit.calibration.version u32 1'
+    printf 'kv ggufkit.calibration.same_input.blk.0.attn_%s.weight str blk.0.attn_q.weight\n' k v
+    cat plain-skeleton
+    for name in attn_q ffn_up_exps; do
+        echo "tensor blk.0.$name.weight.in_corr F16 256,40 vectors"
+        echo "tensor blk.0.$name.weight.in_seen F32 1 seen"
+    done
+    echo 'tensor blk.0.ffn_down_exps.weight.in_corr F16 256,40,4 vectors-4'
+    echo 'tensor blk.0.ffn_down_exps.weight.in_seen F32 1,4 seen-4'
+} >calibration-skeleton
+model calibration.gguf <calibration-skeleton
+
+rounding() { gguf-info --json "$1" | jq -r '[.metadata[] | select(.key == "quantize.rounding").value][0]'; }
+
+# differing A B: the names of the tensors whose weights differ
+differing() {
+    run gguf-verify --json --exact "$1" "$2"
+    json '[.faults[] | select(.kind == "values") | .subject] | sort | join(" ")' | sed 's/blk.0.//g; s/.weight//g'
+}
+
+convert Q3_K_M compensated.gguf --imatrix calibration.gguf in.gguf
+succeeded 'a calibration file is taken as an imatrix is'
+convert Q3_K_M nearest.gguf --imatrix calibration.gguf --no-compensate in.gguf
+convert Q3_K_M weighted.gguf --imatrix plain.gguf in.gguf
+is "$(differing weighted.gguf nearest.gguf)" '' '--no-compensate takes only its importances'
+is "$(differing nearest.gguf compensated.gguf)" 'attn_k attn_q attn_v ffn_down_exps ffn_up_exps' \
+    'without that, just the tensors with correlations are rounded otherwise'
+is "$(rounding compensated.gguf) $(rounding nearest.gguf) $(rounding weighted.gguf)" 'compensated null null' \
+    'the file says how it was rounded'
+convert COPY copied.gguf compensated.gguf
+convert Q8_0 again.gguf --allow-requantize compensated.gguf
+is "$(rounding copied.gguf) $(rounding again.gguf)" 'compensated null' 'which a copy keeps, and another quantization drops'
+
+presets=Q3_K_M,Q8_0,IQ2_S,IQ4_KSS
+run gguf-convert -q --threads 5 --imatrix calibration.gguf -t $presets -o 'all-{type}.gguf' in.gguf
+for preset in $(echo $presets | tr , ' '); do
+    convert "$preset" alone.gguf --device cpu --threads 1 --imatrix calibration.gguf in.gguf
+    same_file alone.gguf "all-$preset.gguf" "$preset: one thread alone gives the bytes of many beside other presets"
+    verify in.gguf alone.gguf
+    succeeded 'which pass without the calibration file'
+    verify --imatrix calibration.gguf in.gguf alone.gguf
+    succeeded 'and with it'
+    damage alone.gguf bad.gguf blk.0.attn_q.weight 'put(9 * $row, get(3 * $row, $row > 256 ? $block : $row))'
+    verify in.gguf bad.gguf
+    failed 'tensor blk.0.attn_q.weight: row 9: ' 'and one wrong block is found'
+done
+if has_gpu; then
+    convert Q3_K_M gpu.gguf --device cuda --imatrix calibration.gguf in.gguf
+    convert Q3_K_M cpu.gguf --device cpu --imatrix calibration.gguf in.gguf
+    same_file gpu.gguf cpu.gguf 'the GPU gives the same bytes'
+else
+    skip 'no GPU'
+fi
+
+convert Q3_K_M tiled.gguf --layout mmq --imatrix calibration.gguf in.gguf
+is "$(differing compensated.gguf tiled.gguf)" '' 'tiles hold the same weights'
+cp calibration.gguf second.gguf
+convert Q3_K_M summed.gguf --verify --imatrix plain.gguf --imatrix calibration.gguf --imatrix second.gguf in.gguf
+is "$status $(rounding summed.gguf)" '0 compensated' 'several files are added up, with or without correlations'
+
+# Without its stamp, a shard is known by making it again.
+set -- -q --imatrix calibration.gguf --split-max-tensors 7 -t Q3_K_M -o shard.gguf in.gguf
+gguf-convert --only-shard 1 "$@" >/dev/null
+mkdir elsewhere && mv shard-00001-of-00002.gguf elsewhere && rm -f .shard* && cp elsewhere/* .
+run gguf-convert --only-shard 2 "$@"
+is "$(differing compensated.gguf shard-00001-of-00002.gguf) $status" ' 0' 'shards that are made apart fit together'
+
+printf '\000\174' | dd of=vectors bs=1 seek=100 conv=notrunc 2>/dev/null
+model damaged.gguf <calibration-skeleton
+convert Q3_K_M out.gguf --imatrix damaged.gguf in.gguf
+refused 'damaged.gguf: tensor blk.0.attn_q.weight: its correlations are out of range' 'a damaged summary is refused'
+is "$(echo out.gguf*)" 'out.gguf*' 'and leaves no output'
+sed 's/version u32 1/version u32 2/' calibration-skeleton | model later.gguf
+convert Q3_K_M out.gguf --imatrix later.gguf in.gguf
+refused 'version 2; use a newer ggufkit' 'so is a file of a later version'
+convert Q3_K_M out.gguf --imatrix later.gguf --no-compensate in.gguf
+succeeded 'whose importances still serve'
+
+done_testing
