@@ -31,6 +31,7 @@ dist_man_MANS = \
 	man/gguf-outputs.7 \
 	man/gguf-presets.7 \
 	man/gguf-publishing.7 \
+	man/gguf-release.5 \
 	man/gguf-repack.1 \
 	man/gguf-shards.7 \
 	man/gguf-tile.5 \
@@ -41,7 +42,7 @@ dist_man_MANS = \
 	man/libggufkit-model.3 \
 	man/libggufkit-verify.3 \
 	man/libggufkit.3
-nobase_dist_doc_DATA = examples/multiply.c examples/multiply.py
+nobase_dist_doc_DATA = examples/lineup.txt examples/multiply.c examples/multiply.py
 EXTRA_DIST = LICENSE NEWS README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
 
 # Bash looks for a file of the command's name, and one serves them all.

@@ -12,22 +12,42 @@
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
 
+static int name_origin(const char *origin, int status, struct gk_error *err)
+{
+    return status && origin ? fail(err, err->status, "%s: %s", origin, err->message) : status;
+}
+
+static void make_room(struct request *request)
+{
+    size_t count = request->recipe_count + 1;
+
+    request->recipes = allocated(reallocarray(request->recipes, count, sizeof(void *)));
+    request->writing.outputs =
+        allocated(reallocarray(request->writing.outputs, count, sizeof(struct output)));
+}
+
 static int add_recipe(struct request *request, creator_fn *create, const char *name, struct gk_error *err)
 {
-    request->recipes = allocated(reallocarray(request->recipes, request->recipe_count + 1, sizeof(void *)));
+    make_room(request);
 
     struct gk_recipe **out = &request->recipes[request->recipe_count];
     int status = create(name, out, err);
 
     if (status)
-        return status;
-    request->recipe_count++;
+        return name_origin(request->origin, status, err);
+    request->writing.outputs[request->recipe_count++] =
+        (struct output){ .preset = new_string("%s", gk_recipe_preset(*out)),
+                         .options = json_incref(request->writing.side_files.options),
+                         .files = json_incref(request->named_files),
+                         .keeps_split = request->recipe_flags & GK_RECIPE_KEEP_SPLIT };
     gk_recipe_set_flags(*out, request->recipe_flags | (request->writing.dry_run ? GK_RECIPE_PREVIEW : 0));
     gk_recipe_set_layout(*out, request->layout);
     gk_recipe_set_effort(*out, request->effort);
     for (const struct setting *each = request->settings; each->option && !status; each++)
-        status = each->set ? each->set(*out, each->value, err)
-                           : gk_recipe_set_part_type(*out, each->option, each->value, err);
+        status = name_origin(each->origin,
+                             each->set ? each->set(*out, each->value, err)
+                                       : gk_recipe_set_part_type(*out, each->option, each->value, err),
+                             err);
     return status;
 }
 
@@ -54,6 +74,61 @@ static int make_recipes(struct request *request, struct gk_error *err)
     if (!status)
         status = add_recipes(request, gk_recipe_create_for_size, request->sizes, ",", err);
     return status ? status : add_recipes(request, gk_recipe_create_for_bits, request->bits, ", ", err);
+}
+
+/* A line with neither a preset nor a target is named after its preset. */
+static int make_line_recipe(struct request *own, const char *name, struct gk_error *err)
+{
+    bool is_bare = !own->types && !own->writing.has_target;
+
+    if (is_bare && !gk_preset_short_name(name))
+        return fail(
+            err, GK_EUSAGE,
+            "%s: '%s' is not a preset, so it needs -t, --target-size or --target-bpw; the end of --help "
+            "lists the presets",
+            own->origin, name);
+    if (is_bare ? add_recipe(own, gk_recipe_create, name, err) : make_recipes(own, err))
+        return (int)err->status;
+    if (own->recipe_count > 1)
+        return fail(err, GK_EUSAGE, "%s: has %zu presets or targets; give each a line of its own",
+                    own->origin, own->recipe_count);
+    own->writing.outputs->origin = new_string("%s", own->origin);
+    return name_origin(
+        own->origin,
+        gk_recipe_set_name(*own->recipes, is_bare ? own->writing.outputs->preset : name, own->origin, err),
+        err);
+}
+
+/* Many file systems take names that differ only in case for one. */
+static int add_release_line(struct request *request, const struct release_line *line, struct gk_error *err)
+{
+    struct request own = parse_release_line(request, line);
+    int status = make_line_recipe(&own, line->words.all[0], err);
+
+    for (size_t i = 0; !status && i < request->recipe_count; i++)
+        if (strcasecmp(gk_recipe_preset(request->recipes[i]), gk_recipe_preset(*own.recipes)) == 0)
+            status = fail(err, GK_EUSAGE, "%s: %s is also the name at %s; give each output its own",
+                          line->origin, gk_recipe_preset(*own.recipes), request->writing.outputs[i].origin);
+    if (!status) {
+        make_room(request);
+        request->recipes[request->recipe_count] = *own.recipes;
+        request->writing.outputs[request->recipe_count++] = *own.writing.outputs;
+        request->writing.has_target |= own.writing.has_target;
+        own.recipe_count = 0;
+    }
+    free_request(&own);
+    return status;
+}
+
+static int make_release(struct request *request, struct gk_error *err)
+{
+    struct release_file file;
+    int status = read_release_file(request->writing.side_files.release, &file, err);
+
+    for (size_t i = 0; !status && i < file.count; i++)
+        status = add_release_line(request, &file.lines[i], err);
+    free_release_file(&file);
+    return status;
 }
 
 static bool is_folder(const char *path)
@@ -120,6 +195,8 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
         open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
         status = 0;
+    request->writing.scoring.reference = request->files;
+    request->writing.scoring.reference_count = request->file_count - (request->writing.output == last);
     if (status || request->writing.output)
         return status;
 
@@ -136,7 +213,8 @@ int main(int argc, char **argv)
     struct request request = parse_request(argc, argv);
     struct gk_model *model = NULL;
     struct gk_error err;
-    int status = make_recipes(&request, &err) || open_inputs(&request, &model, &err)
+    int status = (request.writing.side_files.release ? make_release : make_recipes)(&request, &err) ||
+                         open_inputs(&request, &model, &err)
                      ? EXIT_TROUBLE
                      : write_models(model, request.recipes, request.recipe_count, &request.writing, &err);
 

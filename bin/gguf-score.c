@@ -1,13 +1,12 @@
 /* gguf-score: how far each file's predictions are from those of the model that it was made from. */
-#include <errno.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/format.h"
 #include "common/progress.h"
+#include "common/words.h"
 #include "options/eval_options.h"
 #include "report/score_report.h"
 
@@ -18,7 +17,8 @@ enum {
     OPTION_TAP = OPTION_EVAL_OWN,
     OPTION_MAX_KL,
     OPTION_MIN_COSINE,
-    OPTION_CARD
+    OPTION_CARD,
+    OPTION_STREAM
 };
 
 static void print_help(void)
@@ -31,6 +31,7 @@ static void print_help(void)
           "      --max-kl X       fail a file whose mean KL divergence is above X\n"
           "      --min-cosine X   fail an embedding model whose mean cosine is below X\n"
           "      --card FILE      write the scores as a Markdown table\n"
+          "      --stream         read the files' names from standard input, and answer each in JSON\n"
           "      --tap            print the result as TAP\n",
           stdout);
     print_eval_help();
@@ -50,6 +51,7 @@ static const struct tool this_tool = {
                                              { "min-cosine", required_argument, NULL, OPTION_MIN_COSINE },
                                              { "card", required_argument, NULL, OPTION_CARD },
                                              { "tap", no_argument, NULL, OPTION_TAP },
+                                             { "stream", no_argument, NULL, OPTION_STREAM },
                                              EVAL_OPTIONS,
                                              { 0 } },
     .repeatable = (const char *const[]){ "text", NULL },
@@ -58,11 +60,12 @@ static const struct tool this_tool = {
 
 struct job {
     struct gk_eval_options options;
-    bool tap, had_trouble;
+    bool tap, streams, had_trouble;
     double max_kl, min_cosine; /* NAN unless given */
     const char *card;
     const char *const *paths; /* that are still to be opened */
     size_t count;
+    struct words names; /* from standard input */
 
     struct gk_corpus *corpus;
     struct gk_reference *reference;
@@ -83,6 +86,7 @@ static void parse_options(int argc, char **argv, struct job *job)
 {
     for (int option; (option = next_eval_option(argc, argv, &job->options)) != -1;) {
         job->tap |= option == OPTION_TAP;
+        job->streams |= option == OPTION_STREAM;
         if (option == OPTION_MAX_KL)
             job->max_kl = parse_limit("max-kl", optarg, 100);
         if (option == OPTION_MIN_COSINE)
@@ -96,22 +100,12 @@ static void parse_options(int argc, char **argv, struct job *job)
         usage_error("name a text with --text");
     job->paths = (const char *const *)argv + optind;
     job->count = (size_t)(argc - optind);
-    if (job->count < 2)
+    if (job->streams && (job->tap || job->card))
+        usage_error("--stream prints JSON as it goes, so it has no --tap or --card");
+    if (job->count < (job->streams ? 1 : 2))
         usage_error("name the reference, and then the files to score");
     if (job->options.force && !job->card)
         complain("warning: --force changes nothing without --card");
-}
-
-__attribute__((format(printf, 2, 3))) static int trouble(struct gk_error *err, const char *format, ...)
-{
-    char raw[sizeof err->message];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
-    gk_escape(err->message, sizeof err->message, text_of(raw), GK_ESCAPE_UNPRINTABLE);
-    return (int)(err->status = GK_EUSAGE);
 }
 
 /* A mistyped name must not cost the run of the reference. */
@@ -121,7 +115,7 @@ static int check_paths(const struct job *job, struct gk_error *err)
 
     for (size_t i = 0; i < job->count; i++)
         if (strcmp(job->paths[i], "-") != 0 && stat(job->paths[i], &file))
-            return trouble(err, "%s: %s", job->paths[i], strerror(errno));
+            return fail_for_errno(err, job->paths[i]);
     return job->card ? gk_check_score_card(job->card, job->options.force, job->corpus, err) : 0;
 }
 
@@ -146,7 +140,9 @@ static int run_reference(struct job *job, struct gk_error *err)
     int status = open_next(job, &model, err);
     if (status)
         return status;
-    if (!job->count)
+    if (job->streams && job->count)
+        usage_error("with --stream, name only the reference");
+    if (!job->streams && !job->count)
         usage_error("those are all shards of the reference; name a file to score");
     progress_begin(&progress, job->options.host, "reference", 0);
     status = gk_reference_run(&job->options, model, job->corpus, &job->reference, err);
@@ -156,10 +152,9 @@ static int run_reference(struct job *job, struct gk_error *err)
         return status;
     job->report.facts = gk_reference_facts(job->reference);
     if (job->report.facts->is_embedding ? !isnan(job->max_kl) : !isnan(job->min_cosine))
-        return trouble(err, "%s: %s", job->report.reference,
-                       job->report.facts->is_embedding
-                           ? "is an embedding model, so its limit is --min-cosine"
-                           : "is not an embedding model, so its limit is --max-kl");
+        return fail(err, GK_EUSAGE, "%s: %s", job->report.reference,
+                    job->report.facts->is_embedding ? "is an embedding model, so its limit is --min-cosine"
+                                                    : "is not an embedding model, so its limit is --max-kl");
     return 0;
 }
 
@@ -254,6 +249,30 @@ static int write_card(const struct job *job, struct gk_error *err)
     return status;
 }
 
+/* --member and --arch were for the reference. */
+static int score_stream(struct job *job, struct gk_error *err)
+{
+    char *name = NULL;
+    size_t room;
+    int status = 0;
+
+    tool.opening.member = tool.opening.architecture = NULL;
+    print_score_line(&job->report, NULL);
+    while (!status && getdelim(&name, &room, '\0', stdin) > 0) {
+        add_word(&job->names, new_string("%s", name));
+        job->paths = (const char *const *)&job->names.all[job->names.count - 1];
+        job->count = 1;
+        job->report.files =
+            allocated(reallocarray(job->report.files, job->names.count, sizeof *job->report.files));
+        job->report.files[job->report.count] = (struct scored_file){ 0 };
+        status = score_next(job, err);
+        if (!status)
+            print_score_line(&job->report, &job->report.files[job->report.count - 1]);
+    }
+    free(name);
+    return status;
+}
+
 static int score_all(struct job *job, struct gk_error *err)
 {
     int status = open_host(&job->options, err);
@@ -267,7 +286,7 @@ static int score_all(struct job *job, struct gk_error *err)
         status = run_reference(job, err);
     while (!status && job->count)
         status = score_next(job, err);
-    return status;
+    return !status && job->streams ? score_stream(job, err) : status;
 }
 
 static int report(const struct job *job)
@@ -275,11 +294,11 @@ static int report(const struct job *job)
     int status = EXIT_FINE;
     struct gk_error err;
 
-    if (tool.json)
+    if (tool.json && !job->streams)
         print_score_json(&job->report);
     else if (job->tap)
         print_score_tap(&job->report);
-    else
+    else if (!job->streams)
         print_score_table(&job->report);
     fflush(stdout);
     warn_of_little_text(&job->report);
@@ -314,6 +333,7 @@ int main(int argc, char **argv)
         free(job.report.files[i].failure);
     }
     free(job.report.files);
+    free_words(&job.names);
     gk_reference_free(job.reference);
     gk_corpus_close(job.corpus);
     free_eval_options(&job.options);

@@ -129,6 +129,7 @@ libcore_la_SOURCES += \
 	lib/convert/earlier.h \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
+	lib/convert/hashes.c \
 	lib/convert/hashing.c \
 	lib/convert/hashing.h \
 	lib/convert/head_inputs.c \

@@ -103,11 +103,10 @@ void print_tap_description(struct gk_text text)
     free(printable);
 }
 
-void print_markdown_link(FILE *out, const char *name)
+void print_markdown_text(FILE *out, const char *text)
 {
-    char *shown = new_escaped(text_of(name), GK_ESCAPE_UNPRINTABLE);
+    char *shown = new_escaped(text_of(text), GK_ESCAPE_UNPRINTABLE);
 
-    fputc('[', out);
     for (const char *c = shown; *c; c++) {
         bool within_word =
             *c == '_' && c > shown && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
@@ -115,11 +114,23 @@ void print_markdown_link(FILE *out, const char *name)
         fprintf(out, "%s%c", ispunct((unsigned char)*c) && !strchr(".-/", *c) && !within_word ? "\\" : "",
                 *c);
     }
-    fputs("](", out);
+    free(shown);
+}
+
+void print_markdown_target(FILE *out, const char *name)
+{
+    fputc('(', out);
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)
         fprintf(out, isalnum(*c) || strchr("._-/", *c) ? "%c" : "%%%02X", *c);
     fputc(')', out);
-    free(shown);
+}
+
+void print_markdown_link(FILE *out, const char *name)
+{
+    fputc('[', out);
+    print_markdown_text(out, name);
+    fputc(']', out);
+    print_markdown_target(out, name);
 }
 
 int widen_column(int width, struct gk_text name)

@@ -28,7 +28,9 @@ struct gk_text text_of(const char *string);
 
 void print_tap_description(struct gk_text text);
 
-/* As text that Markdown takes for nothing else, and as a link to it. */
+/* As text that Markdown takes for nothing else, as the target of a link, and as both. */
+void print_markdown_text(FILE *out, const char *text);
+void print_markdown_target(FILE *out, const char *name);
 void print_markdown_link(FILE *out, const char *name);
 
 /* The width for a column of names that has been WIDTH so far, and now has NAME too. */

@@ -1,5 +1,6 @@
 #include "common/json.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -78,6 +79,47 @@ void print_json(json_t *value)
         allocated(NULL);
     putchar('\n');
     json_decref(value);
+}
+
+json_t *parse_json(const char *text)
+{
+    errno = 0;
+
+    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (json_is_object(json))
+        return json;
+    json_decref(json);
+    return errno == ENOMEM ? allocated(NULL) : NULL;
+}
+
+json_t *copy_object(json_t *object)
+{
+    json_t *copy = allocated(json_object());
+
+    return allocated(json_object_update(copy, object) == 0 ? copy : NULL);
+}
+
+const char *string_field(const json_t *object, const char *name)
+{
+    const char *string = json_string_value(json_object_get(object, name));
+
+    return string ? string : "";
+}
+
+double number_field(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name));
+}
+
+void copy_field(json_t *to, const json_t *from, const char *name)
+{
+    if (json_object_get(from, name))
+        set_field(to, name, json_incref(json_object_get(from, name)));
+}
+
+bool have_same_field(const json_t *a, const json_t *b, const char *name)
+{
+    return json_equal(json_object_get(a, name), json_object_get(b, name));
 }
 
 json_t *engines_json(unsigned engines)

@@ -19,6 +19,19 @@ void set_field(json_t *object, const char *name, json_t *value);
 void append_element(json_t *array, json_t *value);
 void print_json(json_t *value);
 
+/* NULL if TEXT is not a JSON object. */
+json_t *parse_json(const char *text);
+
+/* A new object with the same values. */
+json_t *copy_object(json_t *object);
+
+/* An object may be NULL here. A field that is missing, or of another kind, reads as "" or 0, is not copied,
+ * and is the same as no other. */
+const char *string_field(const json_t *object, const char *name);
+double number_field(const json_t *object, const char *name);
+void copy_field(json_t *to, const json_t *from, const char *name);
+bool have_same_field(const json_t *a, const json_t *b, const char *name);
+
 json_t *engines_json(unsigned engines);
 
 #endif

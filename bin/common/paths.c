@@ -1,5 +1,6 @@
 #include "common/paths.h"
 
+#include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +15,22 @@ const char *last_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+char *beside(const char *path, const char *name)
+{
+    return new_string("%.*s%s", (int)(last_name(path) - path), path, name);
+}
+
+/* Of a folder that is gone, the part that is left is resolved. */
 static char *true_folder(const char *path)
 {
-    char *copy = allocated(strdup(path)), *folder = realpath(dirname(copy), NULL);
+    char *copy = allocated(strdup(path)), *name = dirname(copy), *folder = realpath(name, NULL);
 
+    if (!folder && errno != ENOMEM && strcmp(name, path) != 0) {
+        char *parent = true_folder(name);
+
+        folder = new_string("%s/%s", parent, last_name(name));
+        free(parent);
+    }
     free(copy);
     return allocated(folder);
 }

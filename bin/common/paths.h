@@ -5,7 +5,10 @@
 /* What follows the last slash. */
 const char *last_name(const char *path);
 
-/* The way to PATH from the folder of FROM, to be freed. Both folders must exist. */
+/* NAME in the folder of PATH, to be freed. */
+char *beside(const char *path, const char *name);
+
+/* The way to PATH from the folder of FROM, to be freed. */
 char *relative_path(const char *from, const char *path);
 
 #endif

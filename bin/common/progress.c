@@ -35,7 +35,7 @@ static void set_handlers(void (*handler)(int))
     }
 }
 
-static double now(void)
+double now(void)
 {
     struct timespec time;
 
@@ -132,6 +132,17 @@ double progress_end(struct progress *progress)
     if (progress->drawn)
         fputs("\r\033[K", stderr);
     return now() - progress->started;
+}
+
+int await_hashes(struct gk_hashes *hashes, struct gk_device *device, struct gk_error *err)
+{
+    struct progress progress;
+
+    progress_begin(&progress, device, "hashing", 0);
+
+    int status = gk_hashes_wait(hashes, device, err);
+    progress_end(&progress);
+    return status;
 }
 
 void die_if_signalled(void)

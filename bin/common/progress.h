@@ -24,6 +24,12 @@ void let_signals_kill(void);
 /* Clears the bar, and returns the seconds taken. */
 double progress_end(struct progress *progress);
 
+/* As gk_hashes_wait, between those two. */
+int await_hashes(struct gk_hashes *hashes, struct gk_device *device, struct gk_error *err);
+
+/* In seconds, from any start. */
+double now(void);
+
 /* If a signal came during a job, dies of it, as the shell expects. */
 void die_if_signalled(void);
 

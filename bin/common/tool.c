@@ -22,7 +22,8 @@ static const char *given_values[MOST_OPTIONS], *overridden_values[MOST_OPTIONS];
 
 /* Whoever gives two of these wants both. Any other setting may be overridden, as a script's default is. */
 static const char *const given_once[] = { "output",      "imatrix", "manifest",   "checksums", "card",
-                                          "save-recipe", "member",  "only-shard", "kernel",    NULL };
+                                          "save-recipe", "member",  "only-shard", "kernel",    "release",
+                                          "each",        "score",   NULL };
 
 /* Runs before any tool's main. A closed standard descriptor would go to the next file opened, and messages
  * into that. What takes its place can be neither read nor written, even by way of /dev/stdout. */
@@ -38,8 +39,9 @@ __attribute__((constructor)) static void prepare_process(void)
 static void say(const char *format, va_list arguments, const char *advice)
 {
     char raw[8192], escaped[sizeof raw];
+    size_t used = tool.origin ? (size_t)snprintf(raw, sizeof raw, "%.4096s: ", tool.origin) : 0;
 
-    vsnprintf(raw, sizeof raw, format, arguments);
+    vsnprintf(raw + used, sizeof raw - used, format, arguments);
     gk_escape(escaped, sizeof escaped, (struct gk_text){ raw, strlen(raw) }, GK_ESCAPE_UNPRINTABLE);
     fprintf(stderr, "%s: %s%s\n", tool.name, escaped, advice);
 }
@@ -71,6 +73,23 @@ void usage_error(const char *format, ...)
     say(format, arguments, "; see --help");
     va_end(arguments);
     exit(EXIT_TROUBLE);
+}
+
+int fail(struct gk_error *err, enum gk_status status, const char *format, ...)
+{
+    char raw[sizeof err->message];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    gk_escape(err->message, sizeof err->message, (struct gk_text){ raw, strlen(raw) }, GK_ESCAPE_UNPRINTABLE);
+    return (int)(err->status = status);
+}
+
+int fail_for_errno(struct gk_error *err, const char *path)
+{
+    return fail(err, GK_ESYSTEM, "%s: %s", path, strerror(errno));
 }
 
 void *allocated(void *pointer)
@@ -187,10 +206,23 @@ static void note_overridden_values(void)
                  overridden_values[i]);
 }
 
+int read_option(int argc, char **argv)
+{
+    int option = getopt_long(argc, argv, tool.short_options, tool.long_options, NULL);
+
+    if (option == ':')
+        usage_error("option '%s' needs a value", argv[optind - 1]);
+    if (option == '?' && optopt > 0 && optopt < OPTION_DEVICE && !strchr(tool.short_options, optopt))
+        usage_error("unknown option '-%c'", optopt);
+    if (option == '?')
+        usage_error("unknown or ambiguous option '%s'", argv[optind - 1]);
+    return option;
+}
+
 int next_option(int argc, char **argv)
 {
     for (;;) {
-        int option = getopt_long(argc, argv, tool.short_options, tool.long_options, NULL);
+        int option = read_option(argc, argv);
 
         remember_value(option);
         if (option == -1)
@@ -226,12 +258,6 @@ int next_option(int argc, char **argv)
         case OPTION_VERSION:
             printf("%s (ggufkit) %s\n", tool.name, gk_version());
             exit(finish(EXIT_FINE));
-        case ':':
-            usage_error("option '%s' needs a value", argv[optind - 1]);
-        case '?':
-            if (optopt > 0 && optopt < OPTION_DEVICE && !strchr(tool.short_options, optopt))
-                usage_error("unknown option '-%c'", optopt);
-            usage_error("unknown or ambiguous option '%s'", argv[optind - 1]);
         default:
             return option;
         }
@@ -272,10 +298,7 @@ int check_opening(const struct gk_model *model, const struct gk_model *other, st
         why = "--arch is for safetensors, and a GGUF file names its own architecture; leave it out";
     else if (tool.pre_tokenizer && !has_folder)
         why = "--pre-tokenizer is for a Hugging Face folder, and no input is one; leave it out";
-    if (!why)
-        return 0;
-    snprintf(err->message, sizeof err->message, "%s", why);
-    return (int)(err->status = GK_EUSAGE);
+    return why ? fail(err, GK_EUSAGE, "%s", why) : 0;
 }
 
 int open_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
@@ -334,7 +357,7 @@ static int await_device(void)
     return starting.status;
 }
 
-int open_device(struct gk_device **out, struct gk_error *err)
+int open_device_silently(struct gk_device **out, struct gk_error *err)
 {
     int status = await_device();
 
@@ -342,9 +365,22 @@ int open_device(struct gk_device **out, struct gk_error *err)
         *err = starting.err;
     else
         *out = starting.device;
-    if (!status)
-        note("device %s (%s)", gk_device_name(*out), gk_device_description(*out));
     return status;
+}
+
+/* After a semicolon, the description says at length why auto chose the device. */
+int open_device(struct gk_device **out, struct gk_error *err)
+{
+    int status = open_device_silently(out, err);
+
+    if (status)
+        return status;
+
+    const char *name = gk_device_name(*out), *description = gk_device_description(*out);
+    bool lacks_gpu = strchr(description, ';') && strcmp(name, "cpu") == 0;
+    note("device %s (%.*s)%s", name, (int)strcspn(description, ";"), description,
+         lacks_gpu ? ": no GPU; --device cuda says why" : "");
+    return 0;
 }
 
 int finish(int status)

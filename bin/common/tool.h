@@ -51,6 +51,9 @@ struct tool {
     const char *pre_tokenizer;
     unsigned threads;
     bool json, quiet;
+
+    const char
+        *origin; /* of the options that are being read, to start each message; NULL for the command line */
 };
 
 /* A tool's main sets this before anything else. */
@@ -60,6 +63,9 @@ extern struct tool tool;
  * repeatable but comes again with another value is noted, or refused. */
 int next_option(int argc, char **argv);
 void print_common_help(void);
+
+/* As getopt_long with the tool's options, but exits if one is unknown or lacks its value. */
+int read_option(int argc, char **argv);
 
 /* The value that the long option NAME has had so far, or NULL. */
 const char *given_value(const char *name);
@@ -74,6 +80,11 @@ unsigned parse_threads(const char *text);
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* These fill in ERR as the library would, and return its status. */
+int fail(struct gk_error *err, enum gk_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+int fail_for_errno(struct gk_error *err, const char *path);
 
 /* Exits if POINTER is NULL. */
 void *allocated(void *pointer) __attribute__((returns_nonnull));
@@ -99,6 +110,7 @@ void start_device(void);
 
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);
+int open_device_silently(struct gk_device **out, struct gk_error *err);
 
 /* What main returns: STATUS, or trouble if the results could not be written. */
 int finish(int status);

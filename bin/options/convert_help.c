@@ -11,6 +11,7 @@ void print_convert_help(void)
 {
     fputs("Usage: gguf-convert [OPTION]... -t TYPE[,TYPE]... -o OUTPUT INPUT...\n"
           "  or:  gguf-convert [OPTION]... --target-size SIZE[,SIZE]... -o OUTPUT INPUT...\n"
+          "  or:  gguf-convert [OPTION]... --release FILE -o OUTPUT INPUT...\n"
           "  or:  gguf-convert [OPTION]... INPUT... [OUTPUT] TYPE [THREADS]\n"
           "Quantize or dequantize a GGUF model. INPUT is one file, or any or all of a set of shards.\n"
           "\n"
@@ -57,9 +58,17 @@ void print_convert_help(void)
         "      --set KEY=TYPE:VALUE          set a key; TYPE is str, bool, u8 to u64, i8 to i64, f32 or f64\n"
         "      --set-file KEY=FILE           set a key to a file's text, such as a chat template\n"
         "      --remove PATTERN              remove the keys that match a shell pattern\n"
+        "\n"
+        "      --release FILE                write the outputs that FILE lists, each with its own options\n"
+        "      --disk-budget SIZE            write them in passes of at most SIZE\n"
+        "      --each COMMAND                run this on each verified output, with its paths as arguments\n"
+        "      --score TEXT                  measure each output's KL divergence on this text\n"
+        "      --score-tokens N              on only so many of its tokens, such as 32k\n"
+        "      --score-context N             in windows of N tokens; 512 by default\n"
+        "      --score-gpu-layers N          with only so many layers on the GPU\n"
         "      --manifest FILE               write JSON with every file's SHA-256 and tensor's error\n"
         "      --checksums FILE              write the outputs' SHA-256, as sha256sum does\n"
-        "      --card FILE                   write a Markdown table of the outputs\n"
+        "      --card FILE                   put a table of the outputs in a model card, such as README.md\n"
         "\n",
         stdout);
 

@@ -12,6 +12,7 @@
 #include "common/paths.h"
 #include "common/tool.h"
 #include "options/convert_help.h"
+#include "writing/each.h"
 
 static enum gk_effort parse_effort(const char *text)
 {
@@ -84,7 +85,8 @@ static void take_flag(struct request *request, const struct own_option *option)
 
 static void take_setting(struct request *request, const struct own_option *option)
 {
-    request->settings[request->setting_count++] = (struct setting){ option->set, option->name, optarg };
+    request->settings[request->setting_count++] =
+        (struct setting){ option->set, option->name, optarg, tool.origin };
 }
 
 static void take_layout(struct request *request, const struct own_option *option)
@@ -97,6 +99,15 @@ static void take_effort(struct request *request, const struct own_option *option
 {
     (void)option;
     request->effort = parse_effort(optarg);
+}
+
+static void take_disk_budget(struct request *request, const struct own_option *option)
+{
+    struct gk_error err;
+
+    (void)option;
+    if (gk_parse_size("--disk-budget", optarg, &request->writing.disk_budget, &err))
+        usage_error("%s", err.message);
 }
 
 /* llama-quantize's bound on its memory. A conversion here takes little, however large a tensor is. */
@@ -129,6 +140,13 @@ static const struct own_option own_options[] = {
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
     { "save-recipe",          PATH(side_files.recipe) },
+    { "release",              PATH(side_files.release) },
+    { "each",                 PATH(each) },
+    { "score",                PATH(scoring.text) },
+    { "score-tokens",         PATH(scoring.tokens) },
+    { "score-context",        PATH(scoring.context) },
+    { "score-gpu-layers",     PATH(scoring.gpu_layers) },
+    { "disk-budget",          take_disk_budget, .has_value = true },
     { "dry-run",              SWITCH(dry_run), .letter = 'n' },
     { "verify",               SWITCH(verify) },
     { "force",                SWITCH(side_files.force) },
@@ -215,17 +233,66 @@ static void record_option(struct request *request, const struct own_option *opti
 
     append_element(request->writing.side_files.options, text_json(text_of(text)));
     free(text);
+    request->given[request->given_count++] = (struct given){ code_of(option), optarg };
+
+    /* A plan lists its imatrices itself. */
+    if (option->record != AS_GIVEN && option->set != gk_recipe_add_imatrix)
+        append_element(request->named_files, json_pack("{ss so}", "role", option->name, "path",
+                                                       json_string_nocheck(value + key_size)));
+}
+
+/* NULL for one that all the tools have. */
+static const struct own_option *find_option(int code)
+{
+    for (size_t i = 0; i < OWN_OPTIONS; i++)
+        if (code_of(&own_options[i]) == code)
+            return &own_options[i];
+    return NULL;
 }
 
 static void take_option(struct request *request, int code)
 {
-    const struct own_option *option = own_options;
+    const struct own_option *option = find_option(code);
 
-    while (code_of(option) != code)
-        option++;
     option->take(request, option);
     if (option->record != NOT_RECORDED)
         record_option(request, option);
+}
+
+static struct request new_request(size_t most_options)
+{
+    return (
+        struct request){ .writing = { .verb = "converting", .side_files.options = allocated(json_array()) },
+                         .effort = GK_EFFORT_DEFAULT,
+                         .settings = allocated(calloc(most_options + 1, sizeof(struct setting))),
+                         .given = allocated(calloc(most_options + 1, sizeof(struct given))),
+                         .named_files = allocated(json_array()) };
+}
+
+static void check_types_option(const struct setting *setting, const struct request *request)
+{
+    if (setting->set == gk_recipe_limit_types && !request->writing.has_target)
+        usage_error("--types limits the choice for --target-size or --target-bpw; presets go with -t");
+}
+
+static void check_release_options(struct request *request)
+{
+    struct writing *writing = &request->writing;
+    const char *field = writing->output ? strchr(writing->output, '{') : NULL;
+
+    if (writing->side_files.release && (request->types || writing->has_target))
+        usage_error("--release names the outputs, so -t, --target-size and --target-bpw go on its lines");
+    if (!writing->scoring.text &&
+        (writing->scoring.tokens || writing->scoring.context || writing->scoring.gpu_layers))
+        usage_error("--score-tokens, --score-context and --score-gpu-layers need --score");
+    if (given_value("only-shard") && (writing->each || writing->scoring.text || writing->disk_budget))
+        usage_error("--each, --score and --disk-budget are for whole outputs; give them to a last run, with "
+                    "--resume");
+    if (writing->each)
+        check_each(writing->each);
+    writing->verify |= writing->each != NULL;
+    writing->side_files.scored_on = writing->scoring.text;
+    writing->side_files.awaits_folders = field && strchr(field, '/') && !writing->dry_run;
 }
 
 /* For a line that cannot be read: a preset among the files is the likely cause. */
@@ -269,7 +336,7 @@ static void take_type_and_threads(struct request *request)
 
 struct request parse_request(int argc, char **argv)
 {
-    struct request request = { .writing.verb = "converting", .effort = GK_EFFORT_DEFAULT };
+    struct request request = new_request((size_t)argc);
     long number;
 
     describe_tool();
@@ -277,8 +344,6 @@ struct request parse_request(int argc, char **argv)
     if (argc > 3 && parse_integer(argv[argc - 1], &number) && number < 0 &&
         gk_preset_short_name(argv[argc - 2]))
         argc--;
-    request.writing.side_files.options = allocated(json_array());
-    request.settings = allocated(calloc((size_t)argc + 1, sizeof *request.settings));
     for (int option; (option = next_option(argc, argv)) != -1;)
         take_option(&request, option);
     if (request.writing.side_files.force)
@@ -288,15 +353,16 @@ struct request parse_request(int argc, char **argv)
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
-    if (!request.types && !request.writing.has_target) {
+    check_release_options(&request);
+    if (!request.types && !request.writing.has_target && !request.writing.side_files.release) {
         take_type_and_threads(&request);
     } else if (!request.writing.output && !request.writing.dry_run) {
         refuse_stray_preset(&request);
         usage_error("name the output file, with -o");
     }
     for (size_t i = 0; i < request.setting_count; i++) {
-        if (request.settings[i].set == gk_recipe_limit_types && !request.writing.has_target)
-            usage_error("--types limits the choice for --target-size or --target-bpw; presets go with -t");
+        if (!request.writing.side_files.release)
+            check_types_option(&request.settings[i], &request);
         if (request.settings[i].set == gk_recipe_only_shard &&
             describes_whole_files(&request.writing.side_files))
             usage_error("a manifest, checksums or a card is of all the shards; ask for it in a last run, "
@@ -305,10 +371,77 @@ struct request parse_request(int argc, char **argv)
     return request;
 }
 
+/* Those that the outputs' bytes depend on. */
+static bool belongs_to_output(const struct own_option *option)
+{
+    return option && (option->letter == 't' || option->record != NOT_RECORDED) &&
+           option->set != gk_recipe_only_shard;
+}
+
+static bool is_rule(const struct own_option *option)
+{
+    return option->set == gk_recipe_add_rule || option->set == gk_recipe_add_rule_file ||
+           option->set == gk_recipe_add_rule_list;
+}
+
+/* The output's name stands where the program's would. */
+static void take_line_options(struct request *request, const struct release_line *line, bool rules)
+{
+    int count = (int)line->words.count;
+
+    tool.origin = line->origin;
+    optind = 0;
+    for (int code; (code = read_option(count, line->words.all)) != -1;) {
+        const struct option *known = tool.long_options;
+
+        while (known->val != code)
+            known++;
+        if (!belongs_to_output(find_option(code)))
+            usage_error("--%s holds for the whole job, so it goes on the command line", known->name);
+        if (is_rule(find_option(code)) == rules)
+            take_option(request, code);
+    }
+    if (optind < count)
+        usage_error(
+            "'%s' is not an option; a line has one name, a preset goes after -t, and a value with spaces "
+            "needs straight quotes",
+            line->words.all[optind]);
+    tool.origin = NULL;
+}
+
+/* The line overrides the command line: the first rule that matches counts, but the last of any other setting.
+ */
+struct request parse_release_line(const struct request *common, const struct release_line *line)
+{
+    struct request request = new_request(common->given_count + line->words.count);
+
+    request.origin = line->origin;
+    request.writing.dry_run = common->writing.dry_run;
+    request.recipe_flags = common->recipe_flags;
+    take_line_options(&request, line, true);
+    for (size_t i = 0; i < common->given_count; i++) {
+        optarg = common->given[i].value;
+        take_option(&request, common->given[i].code);
+    }
+    take_line_options(&request, line, false);
+    request.writing.has_target = request.sizes || request.bits;
+    tool.origin = line->origin;
+    for (size_t i = 0; i < request.setting_count; i++)
+        if (request.settings[i].origin)
+            check_types_option(&request.settings[i], &request);
+    tool.origin = NULL;
+    return request;
+}
+
 void free_request(struct request *request)
 {
-    for (size_t i = 0; i < request->recipe_count; i++)
+    for (size_t i = 0; i < request->recipe_count; i++) {
         gk_recipe_free(request->recipes[i]);
+        free_output(&request->writing.outputs[i]);
+    }
+    free(request->writing.outputs);
+    free(request->given);
+    json_decref(request->named_files);
     json_decref(request->writing.side_files.options);
     free(request->recipes);
     free(request->types);

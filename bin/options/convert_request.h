@@ -2,6 +2,7 @@
 #ifndef OPTIONS_CONVERT_REQUEST_H
 #define OPTIONS_CONVERT_REQUEST_H
 
+#include "options/release_file.h"
 #include "writing/writing.h"
 
 typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_error *err);
@@ -9,6 +10,13 @@ typedef int setter_fn(struct gk_recipe *recipe, const char *value, struct gk_err
 struct setting {
     setter_fn *set; /* NULL for the type of a part, which the option names */
     const char *option, *value;
+    const char *origin; /* its line in a release file, or NULL */
+};
+
+/* An option of an output, as it was given. */
+struct given {
+    int code;
+    char *value;
 };
 
 struct request {
@@ -17,6 +25,7 @@ struct request {
     const char *const *files;
     size_t file_count;
     bool positional;
+    const char *origin; /* its line in a release file, or NULL */
     unsigned recipe_flags;
     enum gk_effort effort;
     enum gk_layout layout;
@@ -26,12 +35,21 @@ struct request {
     size_t setting_count;
     char *default_output;
 
+    /* Each line of a release takes these too. */
+    struct given *given;
+    size_t given_count;
+    json_t *named_files; /* by the options, for the manifest */
+
     struct gk_recipe **recipes;
     size_t recipe_count;
 };
 
 /* Exits if the command line makes no sense. */
 struct request parse_request(int argc, char **argv);
+
+/* The request for the one output of LINE, with the options of COMMON too. It has a preset or a target only if
+ * LINE does. Exits likewise. */
+struct request parse_release_line(const struct request *common, const struct release_line *line);
 void free_request(struct request *request);
 
 #endif

@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/format.h"
 #include "common/json.h"
 #include "common/tool.h"
 #include "report/error_report.h"
 #include "report/tally.h"
-#include "report/verify_report.h"
 
 const struct gk_planned_file *stored_file(const struct gk_plan *plan, size_t index)
 {
@@ -59,6 +59,50 @@ double plan_bits(const struct gk_plan *plan)
     return bits;
 }
 
+double plan_fallback_share(const struct gk_plan *plan)
+{
+    struct totals totals = add_up(plan);
+
+    tally_free(&totals.tally);
+    return totals.fallback_share;
+}
+
+bool has_tiles(const struct gk_plan *plan)
+{
+    const struct gk_planned_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++)
+        if (tensor->layout == GK_LAYOUT_MMQ)
+            return true;
+    return false;
+}
+
+bool is_on_disk(const struct gk_plan *plan)
+{
+    for (size_t i = 0; stored_file(plan, i); i++)
+        if (access(stored_file(plan, i)->path, F_OK))
+            return false;
+    return true;
+}
+
+struct fate fate_of(const struct gk_plan *plan)
+{
+    const struct gk_planned_file *file;
+    struct fate fate = { 0 };
+
+    for (; (file = stored_file(plan, fate.files)); fate.files++) {
+        fate.kept += file->kept;
+        fate.written += !file->kept && !file->skipped;
+    }
+    return fate;
+}
+
+double output_error(const struct plan_report *report, size_t index)
+{
+    return report->outcomes[index].is_gone ? number_field(report->outcomes[index].entry, "relative_rmse")
+                                           : sum_errors(report->plans[index], NULL).relative_rmse;
+}
+
 json_t *list_warnings(const struct plan_report *report)
 {
     json_t *list = allocated(json_array()), *warned_by = allocated(json_object());
@@ -100,7 +144,7 @@ static json_t *file_json(const struct plan_report *report, size_t index, const s
     json_t *object =
         allocated(json_pack("{so ss so sb sb}", "path", text_json(text_of(file->path)), "type",
                             gk_recipe_preset(report->recipes[index]), "bytes", count_json(file->bytes),
-                            "kept", file->kept, "skipped", file->skipped));
+                            "kept", file->kept || report->outcomes[index].is_gone, "skipped", file->skipped));
 
     if (file->member)
         set_field(object, "member", text_json(text_of(file->member)));
@@ -113,6 +157,7 @@ static json_t *file_json(const struct plan_report *report, size_t index, const s
 
 static void add_figures(json_t *object, const struct plan_report *report, size_t index)
 {
+    const struct outcome *outcome = &report->outcomes[index];
     struct totals totals = add_up(report->plans[index]);
     struct error_sum error = sum_errors(report->plans[index], NULL);
 
@@ -123,8 +168,11 @@ static void add_figures(json_t *object, const struct plan_report *report, size_t
         set_field(object, "relative_rmse", real_json(error.relative_rmse));
         set_field(object, "unweighted_blocks", count_json(error.unweighted_blocks));
     }
-    if (report->verified[index])
-        set_field(object, "verify", verdict_json(report->verified[index]));
+    if (outcome->verdict)
+        set_field(object, "verify", json_incref(outcome->verdict));
+    copy_field(object, outcome->entry, "score");
+    set_field(object, "pass", count_json(outcome->pass));
+    set_field(object, "sent", json_boolean(outcome->is_handed_over));
     tally_free(&totals.tally);
 }
 
@@ -135,6 +183,8 @@ void print_plan_json(const struct plan_report *report)
     json_t *presets = json_array(), *outputs = json_array();
     const struct gk_planned_file *file;
 
+    if (report->scoring_seconds > 0)
+        set_field(object, "scoring_seconds", json_real(report->scoring_seconds));
     if (report->count == 1)
         add_figures(object, report, 0);
     for (size_t i = 0; i < report->count; i++) {
@@ -170,25 +220,32 @@ static void print_tensors(const struct gk_plan *plan)
     putchar('\n');
 }
 
-static void print_fate(const struct plan_report *report, size_t index)
+static void print_fate(const struct plan_report *report)
 {
-    const struct gk_planned_file *file;
-    size_t kept = 0, written = 0, files = 0;
+    struct fate fate = fate_of(report->plans[0]);
+    bool is_verified = report->outcomes->verdict;
 
-    for (; (file = stored_file(report->plans[index], files)); files++) {
-        kept += file->kept;
-        written += !file->kept && !file->skipped;
-    }
-    if (report->dry_run || !(kept + written)) {
+    if (report->outcomes->is_gone) {
+        puts("sent by an earlier run");
+    } else if (report->dry_run || !(fate.kept + fate.written)) {
         puts("not written");
-    } else if (!written) {
-        printf("%skept from an earlier run%s\n", kept < files ? "one shard " : "",
-               report->verified[index] ? ", and verified" : "");
+    } else if (!fate.written) {
+        printf("%skept from an earlier run%s\n", fate.kept < fate.files ? "one shard " : "",
+               is_verified ? ", and verified" : "");
     } else {
-        if (written < files)
-            printf("%zu of %zu shards ", written, files);
-        printf("written%s in %.1f s\n", report->verified[index] ? " and verified" : "", report->seconds);
+        if (fate.written < fate.files)
+            printf("%zu of %zu shards ", fate.written, fate.files);
+        printf("written%s in %.1f s\n", is_verified ? " and verified" : "", report->seconds);
     }
+}
+
+static void print_score(const json_t *score)
+{
+    if (json_object_get(score, "cosine_mean"))
+        printf("\nscore: mean cosine %.6f\n", number_field(score, "cosine_mean"));
+    else if (score)
+        printf("\nscore: mean KL divergence %.5f, same top token %.1f%%\n", number_field(score, "kl_mean"),
+               100 * number_field(score, "same_top"));
 }
 
 static void print_why_fallen(const struct gk_plan *plan)
@@ -206,16 +263,14 @@ static void print_why_fallen(const struct gk_plan *plan)
     }
 }
 
-/* A lone output gets its types and errors in full; of several, each gets a line. */
-static void print_output(const struct plan_report *report, size_t index)
+void print_plan_summary(const struct plan_report *report)
 {
-    const struct gk_plan *plan = report->plans[index];
+    const struct gk_plan *plan = report->plans[0];
     struct totals totals = add_up(plan);
-    struct error_sum error = sum_errors(plan, NULL);
     uint64_t bytes = plan_bytes(plan);
     size_t files = 0;
 
-    if (report->dry_run && report->count == 1)
+    if (report->dry_run)
         print_tensors(plan);
     while (gk_plan_file(plan, files))
         files++;
@@ -223,26 +278,17 @@ static void print_output(const struct plan_report *report, size_t index)
     if (files > 1)
         printf(gk_plan_file(plan, 0)->member ? " with %zu shards" : " and %zu more",
                gk_plan_file(plan, 0)->member ? files : files - 1);
-    printf(": %s, %.2f bits a weight, ", gk_recipe_preset(report->recipes[index]), tally_bits(&totals.tally));
+    printf(": %s, %.2f bits a weight, ", gk_recipe_preset(report->recipes[0]), tally_bits(&totals.tally));
     if (totals.tiled)
         printf("%zu of %" PRIu64 " tensors tiled, ", totals.tiled, totals.tally.total.tensors);
     if (totals.fallbacks)
         printf("%.1f%% of the weights fell back to another type (%zu of %" PRIu64 " tensors), ",
                100 * totals.fallback_share, totals.fallbacks, totals.tally.total.tensors);
-    if (error.tensors && report->count > 1)
-        printf("error %.2f%%, ", 100 * error.relative_rmse);
     printf("%s (%" PRIu64 " bytes), ", format_bytes(bytes).text, bytes);
-    print_fate(report, index);
-    if (report->count == 1) {
-        print_why_fallen(plan);
-        tally_print(&totals.tally);
-        print_errors(plan);
-    }
+    print_fate(report);
+    print_why_fallen(plan);
+    tally_print(&totals.tally);
+    print_errors(plan);
+    print_score(json_object_get(report->outcomes->entry, "score"));
     tally_free(&totals.tally);
-}
-
-void print_plan_summary(const struct plan_report *report)
-{
-    for (size_t i = 0; i < report->count; i++)
-        print_output(report, i);
 }

@@ -113,22 +113,40 @@ static json_t *file_json(const struct score_report *report, const struct scored_
     return object;
 }
 
-void print_score_json(const struct score_report *report)
+static json_t *run_json(const struct score_report *report)
 {
     const struct gk_reference_facts *facts = report->facts;
-    json_t *files = allocated(json_array());
+
+    return allocated(json_pack("{so s{so so} so so so}", "device", text_json(text_of(facts->device)),
+                               "reference", "path", text_json(text_of(report->reference)), "perplexity",
+                               facts->is_embedding ? json_null() : real_json(facts->perplexity), "context",
+                               count_json(facts->context), "tokens", count_json(facts->tokens), "scored",
+                               count_json(facts->samples)));
+}
+
+void print_score_line(const struct score_report *report, const struct scored_file *file)
+{
+    json_t *object = file ? file_json(report, file) : run_json(report);
+    char *line = allocated(json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII));
+
+    puts(line);
+    fflush(stdout);
+    free(line);
+    json_decref(object);
+}
+
+void print_score_json(const struct score_report *report)
+{
+    json_t *object = run_json(report), *files = allocated(json_array());
     bool passed = true;
 
     for (size_t i = 0; i < report->count; i++) {
         append_element(files, file_json(report, &report->files[i]));
         passed &= !report->files[i].failure;
     }
-    print_json(json_pack("{sb so s{so so} so so so so}", "passed", passed, "device",
-                         text_json(text_of(facts->device)), "reference", "path",
-                         text_json(text_of(report->reference)), "perplexity",
-                         facts->is_embedding ? json_null() : real_json(facts->perplexity), "context",
-                         count_json(facts->context), "tokens", count_json(facts->tokens), "scored",
-                         count_json(facts->samples), "files", files));
+    set_field(object, "passed", json_boolean(passed));
+    set_field(object, "files", files);
+    print_json(object);
 }
 
 void print_score_tap(const struct score_report *report)

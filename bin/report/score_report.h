@@ -22,6 +22,9 @@ struct score_report {
 };
 
 void print_score_table(const struct score_report *report);
+/* One line of JSON, at once: of FILE, or with NULL of the reference's run. */
+void print_score_line(const struct score_report *report, const struct scored_file *file);
+
 void print_score_json(const struct score_report *report);
 void print_score_tap(const struct score_report *report);
 

@@ -11,7 +11,8 @@
 
 #define TENSORS_SHOWN 10
 #define CHART_COLUMNS 64
-#define CHART_LINES 5
+#define CHART_LINES 7
+#define LEAST_SPREAD 0.01
 
 struct squares {
     double error, norm;
@@ -118,22 +119,30 @@ static double rmse_of(struct squares sum)
     return sum.norm > 0 ? sqrt(sum.error / sum.norm) : 0;
 }
 
-/* Each line has two levels: a full cell, and the lower half of one. */
-static void draw_chart(const struct squares *columns, int count, double top, long last_layer)
+/* Layers differ by a small share of their error, so the scale runs from the least to the most, and each is
+ * one mark. */
+static void draw_chart(const struct squares *columns, int count, long last_layer)
 {
     int cell = count <= CHART_COLUMNS / 2 ? 2 : 1;
+    double low = INFINITY, top = 0;
 
+    for (int i = 0; i < count; i++) {
+        low = columns[i].norm > 0 ? fmin(low, rmse_of(columns[i])) : low;
+        top = fmax(top, rmse_of(columns[i]));
+    }
+    if (top > 0 && top - low < top * LEAST_SPREAD)
+        printf("error by layer: %.3g%% in each, to within %g%% of that\n\n", 100 * top, 100 * LEAST_SPREAD);
+    if (!(top > 0) || top - low < top * LEAST_SPREAD)
+        return;
     puts("error by layer");
-    for (int line = CHART_LINES; line; line--) {
+    for (int line = CHART_LINES - 1; line >= 0; line--) {
         int drawn = 0;
 
-        printf("%7.3g%% |", 100 * top * line / CHART_LINES);
-        for (int i = 0; i < count; i++) {
-            double height = rmse_of(columns[i]) / top * CHART_LINES - (line - 1);
-
-            if (height >= 0.25 || (line == 1 && height > 0))
-                drawn += printf("%*c", cell * (i + 1) - drawn, height >= 0.75 ? '#' : '.');
-        }
+        printf("%#7.4g%% |", 100 * (low + (top - low) * line / (CHART_LINES - 1)));
+        for (int i = 0; i < count; i++)
+            if (columns[i].norm > 0 &&
+                lround((rmse_of(columns[i]) - low) / (top - low) * (CHART_LINES - 1)) == line)
+                drawn += printf("%*c", cell * (i + 1) - drawn, '#');
         putchar('\n');
     }
     printf("%*d%*ld\n\n", 10 + cell, 0, cell * (count - 1), last_layer);
@@ -145,7 +154,6 @@ static void print_chart(const struct gk_report *report)
     struct squares columns[CHART_COLUMNS] = { 0 };
     const struct gk_verified_tensor *tensor;
     long last = 0;
-    double top = 0;
 
     for (size_t i = 0; (tensor = gk_report_tensor(report, i)); i++)
         if (tensor->errors && tensor->layer > last)
@@ -155,10 +163,8 @@ static void print_chart(const struct gk_report *report)
     for (size_t i = 0; (tensor = gk_report_tensor(report, i)); i++)
         if (tensor->errors && tensor->layer >= 0 && tensor->tensor->rows > 1)
             add_squares(&columns[tensor->layer / layers_each], tensor->errors);
-    for (int i = 0; i < CHART_COLUMNS; i++)
-        top = fmax(top, rmse_of(columns[i]));
-    if (last && top > 0)
-        draw_chart(columns, (int)(last / layers_each) + 1, top, last);
+    if (last)
+        draw_chart(columns, (int)(last / layers_each) + 1, last);
 }
 
 static void print_verdict(const struct verify_report *report, size_t faults)

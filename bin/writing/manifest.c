@@ -1,56 +1,57 @@
-/* What was made from what, and how, as JSON. */
+#include "writing/manifest.h"
+
 #include <stdlib.h>
 
-#include "common/format.h"
 #include "common/json.h"
-#include "common/paths.h"
 #include "common/tool.h"
-#include "report/error_report.h"
-#include "writing/printers.h"
+#include "writing/entry.h"
 
-static json_t *output_json(const char *path, const struct plan_report *report, size_t index)
+/* Version 0.1 says how its outputs were made only once, at the top. */
+json_t *read_manifest(const char *text)
 {
-    const struct gk_plan *plan = report->plans[index];
-    json_t *files = json_array(), *tensors = json_array();
-    const struct gk_planned_tensor *tensor;
-    const struct gk_planned_file *file;
+    static const char *const of_the_run[] = { "version", "member", "arch", "options", "inputs" };
+    json_t *manifest = parse_json(text), *entries = allocated(json_array()), *entry;
 
-    for (size_t i = 0; (file = stored_file(plan, i)); i++) {
-        char *name = relative_path(path, file->path);
+    for (size_t i = 0; (entry = json_array_get(json_object_get(manifest, "outputs"), i)); i++) {
+        bool is_bare = json_is_object(entry) && !json_object_get(entry, "version");
 
-        append_element(files, json_pack("{so so ss}", "path", text_json(text_of(name)), "bytes",
-                                        count_json(file->stored_bytes), "sha256", file->sha256));
-        free(name);
+        for (size_t n = 0; is_bare && n < sizeof of_the_run / sizeof *of_the_run; n++)
+            copy_field(entry, manifest, of_the_run[n]);
+        append_element(entries, json_incref(entry));
     }
-    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++)
-        append_element(tensors, planned_tensor_json(tensor));
-    return json_pack("{ss sf so so so}", "type", gk_recipe_preset(report->recipes[index]), "bits_per_weight",
-                     plan_bits(plan), "relative_rmse", real_json(sum_errors(plan, NULL).relative_rmse),
-                     "files", files, "tensors", tensors);
+    json_decref(manifest);
+    return entries;
 }
 
-static json_t *given_json(const char *option)
+static json_t *all_inputs(const json_t *entries)
 {
-    return option ? text_json(text_of(option)) : NULL;
+    json_t *inputs = allocated(json_array()), *seen = allocated(json_object()), *input;
+
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        for (size_t n = 0; (input = json_array_get(json_object_get(json_array_get(entries, i), "inputs"), n));
+             n++) {
+            char *key = allocated(json_dumps(input, JSON_ENCODE_ANY | JSON_SORT_KEYS));
+
+            if (!json_object_get(seen, key))
+                append_element(inputs, json_incref(input));
+            set_field(seen, key, json_true());
+            free(key);
+        }
+    }
+    json_decref(seen);
+    return inputs;
 }
 
-/* Folders are left out, so that it does not tell of its maker's machine. */
-void print_manifest(FILE *out, const char *path, json_t *options, const struct plan_report *report)
+void print_manifest(FILE *out, json_t *options, json_t *entries)
 {
-    json_t *inputs = json_array(), *outputs = json_array();
-    const struct gk_source *source;
+    json_t *manifest = allocated(json_pack("{ss}", "tool", tool.name)), *outputs = allocated(json_array());
 
-    for (size_t i = 0; (source = gk_plan_source(report->plans[0], i)); i++)
-        append_element(inputs, json_pack("{so ss so ss}", "name", text_json(text_of(last_name(source->path))),
-                                         "role", source->is_imatrix ? "imatrix" : "model", "bytes",
-                                         count_json(source->bytes), "sha256", source->sha256));
-    for (size_t i = 0; i < report->count; i++)
-        append_element(outputs, output_json(path, report, i));
-
-    json_t *manifest = allocated(json_pack(
-        "{ss ss so* so* so* sO so so}", "tool", tool.name, "version", gk_version(), "member",
-        given_json(tool.opening.member), "arch", given_json(tool.opening.architecture), "pre_tokenizer",
-        given_json(tool.pre_tokenizer), "options", options, "inputs", inputs, "outputs", outputs));
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        append_element(outputs, printable_entry(json_array_get(entries, i)));
+    describe_run(manifest);
+    set_field(manifest, "options", json_incref(options));
+    set_field(manifest, "inputs", all_inputs(entries));
+    set_field(manifest, "outputs", outputs);
     if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII))
         allocated(NULL);
     fputc('\n', out);

@@ -3,20 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/resource.h>
 
+#include "common/files.h"
 #include "common/format.h"
 #include "common/progress.h"
 #include "common/tool.h"
-#include "report/plan_report.h"
-#include "report/verify_report.h"
-
-struct job {
-    struct gk_plan **plans;
-    struct gk_device *device;
-    struct gk_report **verified;
-    size_t count;
-};
+#include "report/outputs_table.h"
+#include "writing/passes.h"
+#include "writing/records.h"
 
 enum gk_layout parse_layout(const char *text)
 {
@@ -24,50 +18,6 @@ enum gk_layout parse_layout(const char *text)
         if (strcasecmp(text, layout_name(layout)) == 0)
             return layout;
     usage_error("--layout takes mmq or gguf, not '%s'", text);
-}
-
-/* A shard that can stay open needs no hidden name, which a kill would leave behind. */
-static void allow_many_files(void)
-{
-    struct rlimit files;
-
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
-static int convert(const struct writing *writing, struct job *job, double *seconds, struct gk_error *err)
-{
-    unsigned flags = writing->flags | side_file_flags(&writing->side_files);
-    struct progress progress;
-    uint64_t bytes = 0;
-
-    for (size_t i = 0; i < job->count; i++)
-        bytes += plan_bytes(job->plans[i]);
-    allow_many_files();
-    progress_begin(&progress, job->device, writing->verb, bytes);
-    progress.next_verb = "verifying";
-    /* There is nothing to clean up, and a write to a full pipe would never see the job cancelled. */
-    if (strcmp(writing->output, "-") == 0)
-        let_signals_kill();
-
-    int status = writing->verify ? gk_convert_all_verified(job->plans, job->count, job->device, flags, NULL,
-                                                           job->verified, err)
-                                 : gk_convert_all(job->plans, job->count, job->device, flags, err);
-    *seconds = progress_end(&progress);
-    for (size_t i = 0; i < job->count; i++)
-        for (size_t n = 0; job->verified[i] && n < FAULTS_SHOWN && gk_report_fault(job->verified[i], n); n++)
-            complain("%s", gk_report_fault(job->verified[i], n)->message);
-    return status;
-}
-
-static bool has_tiles(const struct gk_plan *plan)
-{
-    const struct gk_planned_tensor *tensor;
-
-    for (size_t i = 0; (tensor = gk_plan_tensor(plan, i)); i++)
-        if (tensor->layout == GK_LAYOUT_MMQ)
-            return true;
-    return false;
 }
 
 static void note_obsolete_files(const struct gk_plan *plan)
@@ -82,83 +32,149 @@ static void note_obsolete_files(const struct gk_plan *plan)
              gk_plan_obsolete_file(plan, 0), count);
 }
 
-static int carry_out(const struct writing *writing, struct gk_recipe *const *recipes, struct job *job,
-                     struct gk_error *err)
+/* A warning that only one line of a release draws starts with that line. */
+static const char *origin_of(const struct job *job, const char *warning)
 {
-    struct plan_report report = {
-        job->plans, recipes, job->verified, job->count, gk_device_name(job->device), writing->dry_run, 0
-    };
-    json_t *warnings = list_warnings(&report);
+    const char *origin = NULL, *other;
 
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        complain("warning: %s", json_string_value(json_array_get(warnings, i)));
+    for (size_t i = 0; job->writing->outputs && i < job->report.count; i++) {
+        for (size_t n = 0;
+             job->writing->outputs[i].origin && (other = gk_plan_warning(job->report.plans[i], n)); n++) {
+            if (strcmp(other, warning) == 0 && origin)
+                return NULL;
+            origin = strcmp(other, warning) == 0 ? job->writing->outputs[i].origin : origin;
+        }
+    }
+    return origin;
+}
+
+static void print_notes(const struct job *job)
+{
+    const struct plan_report *report = &job->report;
+    json_t *warnings = list_warnings(report);
+    bool is_tiled = false;
+
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *warning = json_string_value(json_array_get(warnings, i)),
+                   *origin = origin_of(job, warning);
+
+        complain("warning: %s%s%s", origin ? origin : "", origin ? ": " : "", warning);
+    }
     json_decref(warnings);
-    for (size_t i = 0; i < job->count; i++)
-        if (gk_plan_engines(job->plans[i]) == GK_ENGINE_IK)
+    for (size_t i = 0; i < report->count; i++)
+        if (gk_plan_engines(report->plans[i]) == GK_ENGINE_IK)
             note("the %s output needs ik_llama.cpp to run; llama.cpp does not have its types",
-                 gk_recipe_preset(recipes[i]));
-    for (size_t i = 0; i < job->count; i++)
-        note_obsolete_files(job->plans[i]);
-    if (has_tiles(job->plans[0]))
+                 gk_recipe_preset(report->recipes[i]));
+    for (size_t i = 0; i < report->count; i++) {
+        note_obsolete_files(report->plans[i]);
+        is_tiled |= has_tiles(report->plans[i]);
+    }
+    if (is_tiled)
         note("a tiled output is for engines on libggufkit; llama.cpp does not load it");
-    if (gk_plans_check(job->plans, job->count, err) || check_side_files(&writing->side_files, &report, err))
+}
+
+static int check_job(struct job *job, struct gk_error *err)
+{
+    const struct plan_report *report = &job->report;
+    int status = plan_passes(job, err);
+
+    for (size_t i = 0; !status && !report->dry_run && i < report->count; i++)
+        status = make_folders(gk_plan_file(report->plans[i], 0)->path, &job->new_folders, err);
+    if (!status)
+        status = gk_plans_check(report->plans, report->count, err);
+    return status ? status : check_side_files(&job->writing->side_files, report, err);
+}
+
+static int carry_out(struct job *job, struct gk_error *err)
+{
+    const struct writing *writing = job->writing;
+    const struct plan_report *report = &job->report;
+
+    print_notes(job);
+    if (check_job(job, err))
         return EXIT_TROUBLE;
 
-    int status = writing->dry_run ? 0 : convert(writing, job, &report.seconds, err);
-    if (!status)
-        status = write_side_files(&writing->side_files, &report, writing->flags, err);
+    int status = writing->dry_run ? write_side_files(&writing->side_files, report, job->folder, job->device,
+                                                     writing->flags, err)
+                                  : run_passes(job, err);
     if (status && status != GK_EREJECTED)
         return EXIT_TROUBLE;
 
     /* Standard output may be the model itself. */
     if (tool.json)
-        print_plan_json(&report);
+        print_plan_json(report);
     else if (!status && (writing->dry_run || (!tool.quiet && strcmp(writing->output, "-") != 0)))
-        print_plan_summary(&report);
+        (report->count > 1 ? print_outputs_table : print_plan_summary)(report);
     return status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 
 /* Starting a GPU takes a while, so that comes last unless planning needs it. */
-static int make_plans(const struct gk_model *model, struct gk_recipe *const *recipes,
-                      const struct writing *writing, struct job *job, struct gk_error *err)
+static int make_plans(const struct gk_model *model, struct job *job, struct gk_plan **plans,
+                      struct gk_error *err)
 {
+    const struct writing *writing = job->writing;
+    const struct plan_report *report = &job->report;
+    int (*open)(struct gk_device **, struct gk_error *) =
+        writing->dry_run ? open_device_silently : open_device;
     struct progress progress;
 
     if (!writing->has_target)
-        return gk_plans_create(model, recipes, job->count, writing->output, NULL, job->plans, err) ||
-               open_device(&job->device, err);
+        return gk_plans_create(model, report->recipes, report->count, writing->output, NULL, plans, err) ||
+               open(&job->device, err);
 
     /* Measuring is slow too, so a wrong name is found before there are plans. */
-    struct plan_report so_far = { .recipes = recipes, .count = job->count, .dry_run = writing->dry_run };
-    if (check_side_files(&writing->side_files, &so_far, err) || open_device(&job->device, err))
+    if ((!writing->dry_run && make_folders(job->folder, &job->new_folders, err)) ||
+        check_side_files(&writing->side_files, report, err) || open(&job->device, err))
         return 1;
     progress_begin(&progress, job->device, "measuring", 0);
 
-    int status = gk_plans_create(model, recipes, job->count, writing->output, job->device, job->plans, err);
+    int status =
+        gk_plans_create(model, report->recipes, report->count, writing->output, job->device, plans, err);
     progress_end(&progress);
     return status;
+}
+
+static void check_standard_output(const struct writing *writing)
+{
+    if (writing->dry_run || strcmp(writing->output, "-") != 0)
+        return;
+    if (tool.json || describes_whole_files(&writing->side_files))
+        usage_error("with the model on standard output, there can be no JSON, manifest, checksums or card");
+    if (writing->each || writing->scoring.text)
+        usage_error("--each and --score need the model in a file; name one");
+    if (writing->flags & GK_CONVERT_SYNC)
+        usage_error("--sync cannot put standard output on stable storage; name a file");
 }
 
 int write_models(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
                  const struct writing *writing, struct gk_error *err)
 {
-    struct job job = { allocated(calloc(count, sizeof(void *))), NULL,
-                       allocated(calloc(count, sizeof(void *))), count };
+    check_standard_output(writing);
 
-    if (!writing->dry_run && strcmp(writing->output, "-") == 0 &&
-        (tool.json || describes_whole_files(&writing->side_files)))
-        usage_error("with the model on standard output, there can be no JSON, manifest, checksums or card");
-    if (!writing->dry_run && strcmp(writing->output, "-") == 0 && writing->flags & GK_CONVERT_SYNC)
-        usage_error("--sync cannot put standard output on stable storage; name a file");
+    struct gk_plan **plans = allocated(calloc(count, sizeof(void *)));
+    struct job job = { .writing = writing,
+                       .report = { .recipes = recipes,
+                                   .outcomes = allocated(calloc(count, sizeof(struct outcome))),
+                                   .count = count,
+                                   .dry_run = writing->dry_run },
+                       .folder = shared_folder(writing->output) };
+    int status = EXIT_TROUBLE;
 
-    int status = make_plans(model, recipes, writing, &job, err) ? EXIT_TROUBLE
-                                                                : carry_out(writing, recipes, &job, err);
+    if (!(writing->scoring.text && check_scoring(&writing->scoring, err)) &&
+        !make_plans(model, &job, plans, err)) {
+        job.report.plans = plans;
+        job.report.device = gk_device_name(job.device);
+        status = carry_out(&job, err);
+    }
     gk_device_close(job.device);
     for (size_t i = 0; i < count; i++) {
-        gk_report_free(job.verified[i]);
-        gk_plan_free(job.plans[i]);
+        json_decref(job.report.outcomes[i].verdict);
+        json_decref(job.report.outcomes[i].entry);
+        gk_plan_free(plans[i]);
     }
-    free(job.plans);
-    free(job.verified);
+    remove_empty_folders(&job.new_folders);
+    free(job.report.outcomes);
+    free(job.folder);
+    free(plans);
     return status;
 }

@@ -2,16 +2,7 @@
 #ifndef WRITING_WRITING_H
 #define WRITING_WRITING_H
 
-#include "writing/side_files.h"
-
-struct writing {
-    const char *verb; /* for the progress bar */
-    const char *output;
-    bool dry_run, verify;
-    bool has_target; /* so that planning needs the device */
-    unsigned flags;  /* of gk_convert */
-    struct side_files side_files;
-};
+#include "writing/job.h"
 
 /* Exits unless TEXT names one. */
 enum gk_layout parse_layout(const char *text);

@@ -14,7 +14,7 @@ static inline int gk_check_flags(unsigned flags, unsigned last, const char *kind
 
 static inline int gk_check_convert_flags(unsigned flags, struct gk_error *err)
 {
-    return gk_check_flags(flags, GK_CONVERT_HASH_SOURCES, "conversion", err);
+    return gk_check_flags(flags, GK_CONVERT_STAMP, "conversion", err);
 }
 
 #endif

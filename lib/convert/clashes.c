@@ -99,11 +99,12 @@ int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *
     return check_names(plans, count, NULL, 0, err);
 }
 
+/* One that is missing may yet be made, now that its name is known. */
 static int check_folder(const char *path, struct gk_error *err)
 {
     char *target = realpath(path, NULL), *folder = gk_folder_of(target ? target : path);
     int status = !folder ? gk_fail_memory(err)
-                 : access(folder, W_OK)
+                 : access(folder, W_OK) && errno != ENOENT
                      ? gk_fail_errno(err, "%s: cannot create a file in the folder %s", path, folder)
                      : 0;
 

@@ -71,7 +71,7 @@ static void forget_results(struct gk_delivery *delivery)
 static bool wants_stamps(const struct conversion *conversion, const struct gk_plan *plan)
 {
     return !plan->request.model->store.has_pipe && strcmp(plan->request.output.path, "-") != 0 &&
-           (conversion->flags & GK_CONVERT_RESUME || conversion->plan_count > 1 ||
+           (conversion->flags & (GK_CONVERT_RESUME | GK_CONVERT_STAMP) || conversion->plan_count > 1 ||
             gk_is_resplit(plan->request.recipe) || plan->request.recipe->only_shard);
 }
 
@@ -84,6 +84,7 @@ static int add_deliveries(struct conversion *conversion, struct gk_clearance *cl
 
     if (wants_stamps(conversion, plan))
         GK_TRY(gk_job_fingerprint(plan, conversion->stamps.device, common.fingerprint, err));
+    memcpy(plan->fingerprint, common.fingerprint, GK_SHA256_SIZE);
     conversion->result_count += plan->tensor_count;
     clearance->deliveries = conversion->deliveries + conversion->count;
     for (; common.first_file < gk_stored_files(plan); common.first_file++) {

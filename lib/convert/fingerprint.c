@@ -1,6 +1,7 @@
 #include "convert/fingerprint.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/checksum.h"
@@ -110,6 +111,15 @@ int gk_job_fingerprint(const struct gk_plan *plan, struct gk_device *device, cha
     return status;
 }
 
+int gk_plan_fingerprint(const struct gk_plan *plan, struct gk_device *device, char out[GK_SHA256_SIZE],
+                        struct gk_error *err)
+{
+    if (!*plan->fingerprint)
+        return gk_job_fingerprint(plan, device, out, err);
+    memcpy(out, plan->fingerprint, GK_SHA256_SIZE);
+    return 0;
+}
+
 /* Not its device, whose number differs among the machines that share a file system. Mounted archives and
  * object stores make their times up, in whole seconds. */
 static bool add_identity(struct gk_digest *digest, const struct stat *file)
@@ -138,6 +148,12 @@ int gk_file_identity(const struct stat *file, char out[GK_SHA256_SIZE], struct g
     return end_identity(&digest, add_identity(&digest, file), out, err);
 }
 
+bool gk_input_has_settled(const struct gk_input *input, struct stat *file)
+{
+    return stat(input->location, file) == 0 && gk_input_is(input, file) &&
+           file->st_ctim.tv_sec + SETTLING_SECONDS < time(NULL);
+}
+
 int gk_source_identity(const struct gk_model *model, char out[GK_SHA256_SIZE], struct gk_error *err)
 {
     struct gk_digest digest = gk_digest_begin();
@@ -146,8 +162,7 @@ int gk_source_identity(const struct gk_model *model, char out[GK_SHA256_SIZE], s
     struct stat file;
 
     for (size_t i = 0; is_telling && (input = gk_store_file(&model->store, i)); i++)
-        is_telling = stat(input->location, &file) == 0 && gk_input_is(input, &file) &&
-                     add_identity(&digest, &file) && file.st_ctim.tv_sec + SETTLING_SECONDS < time(NULL);
+        is_telling = gk_input_has_settled(input, &file) && add_identity(&digest, &file);
     /* One archive may hold several models. */
     for (size_t i = 0; i < model->shard_count; i++)
         add_text(&digest, gk_text_of(model->shards[i].input.path));

@@ -16,6 +16,9 @@ int gk_job_fingerprint(const struct gk_plan *plan, struct gk_device *device, cha
 int gk_file_identity(const struct stat *file, char out[GK_SHA256_SIZE], struct gk_error *err);
 int gk_source_identity(const struct gk_model *model, char out[GK_SHA256_SIZE], struct gk_error *err);
 
+/* Whether INPUT is still the FILE that it was, and any change to that would now show in its identity. */
+bool gk_input_has_settled(const struct gk_input *input, struct stat *file);
+
 /* Reads all of INPUT. DEVICE's callback may cancel that. */
 int gk_input_checksum(const struct gk_input *input, struct gk_device *device, uint32_t *out,
                       struct gk_error *err);

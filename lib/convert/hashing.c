@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/util.h"
 
-#define MOST_THREADS 4
+#define MOST_THREADS 8
 #define READ_BYTES ((size_t)1 << 18)
 
 struct task {

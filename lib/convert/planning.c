@@ -65,6 +65,26 @@ int gk_plan_create(const struct gk_model *model, const struct gk_recipe *recipe,
     return status;
 }
 
+static int name_origin(const struct gk_recipe *recipe, int status, struct gk_error *err)
+{
+    if (!status || !recipe->origin || status == GK_ECANCELLED)
+        return status;
+    return gk_fail(err, (enum gk_status)status, "%s: %s", recipe->origin, err->message);
+}
+
+static int begin_target(const struct gk_model *model, const struct gk_recipe *recipe, const char *output,
+                        struct gk_plan **out, struct gk_error *err)
+{
+    GK_TRY(gk_plan_begin(model, recipe, output, out, err));
+    return gk_clearance_preview(*out, err);
+}
+
+static int finish_target(struct gk_plan *plan, struct gk_choices *choices, struct gk_error *err)
+{
+    GK_TRY(gk_plan_allocate(plan, choices, err));
+    return finish(plan, err);
+}
+
 /* What can fail without measuring does so first. */
 static int make_plans(const struct gk_model *model, struct gk_recipe *const *recipes, size_t count,
                       const char *output, struct gk_device *device, struct gk_plan **plans,
@@ -73,25 +93,20 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
     bool measures = false;
 
     for (size_t i = 0; i < count; i++) {
-        if (gk_has_target(recipes[i]) && device) {
-            GK_TRY(gk_plan_begin(model, recipes[i], output, &plans[i], err));
-            GK_TRY(gk_clearance_preview(plans[i], err));
-            measures = true;
-        } else {
-            GK_TRY(gk_plan_create(model, recipes[i], output, &plans[i], err));
-        }
+        bool is_target = gk_has_target(recipes[i]) && device;
+        int status = (is_target ? begin_target : gk_plan_create)(model, recipes[i], output, &plans[i], err);
+
+        GK_TRY(name_origin(recipes[i], status, err));
+        measures |= is_target;
     }
     if (measures)
         GK_TRY(gk_plans_check_outputs(plans, count, err));
     for (size_t i = 0; i < count; i++)
         if (gk_has_target(recipes[i]))
-            GK_TRY(measure(plans, choices, i, device, err));
-    for (size_t i = 0; i < count; i++) {
-        if (!gk_has_target(recipes[i]))
-            continue;
-        GK_TRY(gk_plan_allocate(plans[i], &choices[i], err));
-        GK_TRY(finish(plans[i], err));
-    }
+            GK_TRY(name_origin(recipes[i], measure(plans, choices, i, device, err), err));
+    for (size_t i = 0; i < count; i++)
+        if (gk_has_target(recipes[i]))
+            GK_TRY(name_origin(recipes[i], finish_target(plans[i], &choices[i], err), err));
     return gk_plans_warn_of_unused_options(plans, count, err);
 }
 

@@ -325,8 +325,8 @@ static bool is_output(struct gk_plan *const *plans, size_t count, const struct s
     return false;
 }
 
-/* sha256sum writes the same form, so a list is known by its naming only what this job could have made. A file
- * that is gone, as after an upload, is judged by its name. */
+/* sha256sum writes the same form, so a list is known by its naming only models, and not the input. What is
+ * not named as one must be what this job could have made. */
 static int check_listed_file(struct gk_plan *const *plans, size_t count, char *path, bool *is_ours,
                              struct gk_error *err)
 {
@@ -341,6 +341,9 @@ static int check_listed_file(struct gk_plan *const *plans, size_t count, char *p
     *is_ours = is_output(plans, count, &file.identity);
     if (*is_ours || !S_ISREG(file.identity.st_mode) || !file.identity.st_size ||
         gk_model_has_file(plans[0]->request.model, path))
+        return 0;
+    *is_ours = gk_is_named_as_model(path);
+    if (*is_ours)
         return 0;
 
     int status = gk_check_replacing_model(plans[0], (struct gk_earlier){ &file, &file + 1 }, NULL, err);

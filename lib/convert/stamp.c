@@ -58,9 +58,9 @@ void gk_stamps_free(struct gk_stamps *stamps)
     free(stamps->checksums);
 }
 
-static char *stamp_path(const struct gk_delivery *delivery, enum folder folder)
+static char *stamp_path(const char *output, enum folder folder)
 {
-    const char *output = gk_delivered_file(delivery)->path, *name = gk_base_name(output);
+    const char *name = gk_base_name(output);
     char user[16] = "", *path;
 
     if (folder == OWN_FOLDER)
@@ -107,9 +107,9 @@ static char *stamp_text(const struct gk_stamps *stamps, const struct gk_delivery
     return text;
 }
 
-static bool save(const struct gk_delivery *delivery, enum folder where, const char *text)
+static bool save(const char *output, enum folder where, const char *text)
 {
-    char *path = stamp_path(delivery, where), *folder = path ? gk_folder_of(path) : NULL;
+    char *path = stamp_path(output, where), *folder = path ? gk_folder_of(path) : NULL;
     struct gk_error ignored;
     bool is_saved = folder && (mkdir(folder, 0777) == 0 || errno == EEXIST) &&
                     gk_write_file(path, text, strlen(text), 0, &ignored) == 0;
@@ -119,12 +119,18 @@ static bool save(const struct gk_delivery *delivery, enum folder where, const ch
     return is_saved;
 }
 
+void gk_stamp_save(const char *output, const char *text)
+{
+    if (!save(output, SHARED_FOLDER, text))
+        save(output, OWN_FOLDER, text);
+}
+
 void gk_stamp_write(const struct gk_stamps *stamps, const struct gk_delivery *delivery)
 {
     char *text = *delivery->fingerprint ? stamp_text(stamps, delivery) : NULL;
 
-    if (text && !save(delivery, SHARED_FOLDER, text))
-        save(delivery, OWN_FOLDER, text);
+    if (text)
+        gk_stamp_save(gk_delivered_file(delivery)->path, text);
     free(text);
 }
 
@@ -242,9 +248,9 @@ static bool unpack(json_t *json, const struct gk_delivery *delivery, struct stam
            stamp->shard == (json_int_t)delivery->first_file;
 }
 
-static json_t *load(const struct gk_delivery *delivery, enum folder folder)
+static json_t *load(const char *output, enum folder folder)
 {
-    char *path = stamp_path(delivery, folder), *text = NULL;
+    char *path = stamp_path(output, folder), *text = NULL;
     struct gk_error ignored;
     json_t *json = NULL;
 
@@ -256,13 +262,28 @@ static json_t *load(const struct gk_delivery *delivery, enum folder folder)
     return json;
 }
 
+bool gk_stamp_recall_hash(const char *output, const char *identity, char out[GK_SHA256_SIZE])
+{
+    *out = '\0';
+    for (enum folder folder = 0; folder < FOLDERS && !*out; folder++) {
+        json_t *json = load(output, folder);
+        const char *stamped, *sha256;
+
+        if (json_unpack(json, "{ss ss}", "file", &stamped, "sha256", &sha256) == 0 &&
+            is_same_identity(identity, stamped) && is_sha256_or_empty(sha256))
+            snprintf(out, GK_SHA256_SIZE, "%s", sha256);
+        json_decref(json);
+    }
+    return *out;
+}
+
 /* *JSON is the stamp that holds, to be freed, or NULL. Whatever is amiss with a stamp, it does not hold. */
 static int find(struct gk_stamps *stamps, const struct gk_delivery *delivery, bool to_keep, json_t **json,
                 struct stamp *stamp, struct gk_error *err)
 {
     *json = NULL;
     for (enum folder folder = 0; folder < FOLDERS && *delivery->fingerprint; folder++) {
-        json_t *found = load(delivery, folder);
+        json_t *found = load(gk_delivered_file(delivery)->path, folder);
         bool holds = unpack(found, delivery, stamp);
         int status = 0;
 

@@ -32,5 +32,9 @@ int gk_stamp_restore(struct gk_stamps *stamps, struct gk_delivery *delivery, boo
 
 /* The want of a stamp costs only time, so no job fails for it. */
 void gk_stamp_write(const struct gk_stamps *stamps, const struct gk_delivery *delivery);
+void gk_stamp_save(const char *output, const char *text);
+
+/* Whether the stamp for the name OUTPUT has the SHA-256 of a file with that IDENTITY. */
+bool gk_stamp_recall_hash(const char *output, const char *identity, char out[GK_SHA256_SIZE]);
 
 #endif

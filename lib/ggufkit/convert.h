@@ -75,6 +75,13 @@ int gk_recipe_create_for_bits(const char *bits, struct gk_recipe **out, struct g
 void gk_recipe_free(struct gk_recipe *recipe);
 const char *gk_recipe_preset(const struct gk_recipe *recipe);
 
+/* NAME then stands for the preset's, in {type} and in gk_recipe_preset. ORIGIN may be NULL; it says where the
+ * recipe was written, and starts the errors of its planning. */
+int gk_recipe_set_name(struct gk_recipe *recipe, const char *name, const char *origin, struct gk_error *err);
+
+/* Reads a size such as 500M or 48GiB. Its error names OPTION. */
+int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
+
 enum gk_recipe_flags {
     GK_RECIPE_PURE = 1,              /* the preset's base type throughout */
     GK_RECIPE_LEAVE_OUTPUT = 2,      /* copy output.weight */
@@ -136,10 +143,11 @@ const char *gk_plan_obsolete_file(const struct gk_plan *plan, size_t index); /* 
 /* Jobs */
 
 enum gk_convert_flags {
-    GK_CONVERT_SYNC = 1,        /* the output is on stable storage when the call returns */
-    GK_CONVERT_RESUME = 2,      /* keep the files that the same job has finished before */
-    GK_CONVERT_HASH = 4,        /* find the outputs' SHA-256 */
-    GK_CONVERT_HASH_SOURCES = 8 /* and the inputs' */
+    GK_CONVERT_SYNC = 1,         /* the output is on stable storage when the call returns */
+    GK_CONVERT_RESUME = 2,       /* keep the files that the same job has finished before */
+    GK_CONVERT_HASH = 4,         /* find the outputs' SHA-256 */
+    GK_CONVERT_HASH_SOURCES = 8, /* and the inputs' */
+    GK_CONVERT_STAMP = 16        /* leave what GK_CONVERT_RESUME goes by, even for a single file */
 };
 
 /* As gk_plan_create for each recipe, with a place in PLANS for each. Size targets share one measurement of a
@@ -158,6 +166,20 @@ int gk_convert_all(struct gk_plan *const *plans, size_t count, struct gk_device 
 
 /* What gk_convert_all checks of the plans together, before it touches a file. */
 int gk_plans_check(struct gk_plan *const *plans, size_t count, struct gk_error *err);
+
+/* Of all that the output's bytes depend on, but for the model's weights. It may read the imatrix. */
+int gk_plan_fingerprint(const struct gk_plan *plan, struct gk_device *device, char out[GK_SHA256_SIZE],
+                        struct gk_error *err);
+
+/* Starts to find the SHA-256 of the plans' sources and of other files, in the background. Those of files that
+ * are untouched since an earlier call are taken from FOLDER/.ggufkit. The plans must outlive the hashes. */
+struct gk_hashes;
+
+int gk_hashes_start(struct gk_plan *const *plans, size_t count, const char *const *paths, size_t path_count,
+                    const char *folder, struct gk_hashes **out, struct gk_error *err);
+int gk_hashes_wait(struct gk_hashes *hashes, struct gk_device *device, struct gk_error *err);
+const char *gk_hashes_find(const struct gk_hashes *hashes, const char *path); /* after the wait; or NULL */
+void gk_hashes_free(struct gk_hashes *hashes);
 
 /* For reports that go beside the outputs. The first refuses paths that could not be written, or that would
  * replace an input, an output or each other. With the second, a file appears only when complete. */

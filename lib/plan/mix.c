@@ -76,7 +76,8 @@ const struct gk_type *gk_mix_next(struct gk_mix *mix, const struct gk_planned_te
                        when(gk_is_of_experts(tensor->source), STACKED) |
                        when(shape[0] % base->block_weights != 0, RAGGED);
 
-    if (gk_matches_any(gk_text_contains, tensor->name, mix->plan->request.facts.known->precise_parts))
+    if ((preset->traits & GK_PRECISE_ENDS && role & (GK_ROLE_HEAD | GK_ROLE_EMBEDDING)) ||
+        gk_matches_any(gk_text_contains, tensor->name, mix->plan->request.facts.known->precise_parts))
         return gk_type_by_id(GK_TYPE_Q8_0);
     for (const struct gk_mix_rule *rule = rules->all; rule < rules->all + rules->count; rule++)
         if (rule->roles & role && !(rule->conditions & ~holding) && rule->presets & preset->bit)

@@ -69,7 +69,7 @@ int gk_fill_in_name(const char *output, const struct gk_model *model, const stru
             append_model_name(model, recipe, &path);
             at += strlen("name}");
         } else if (strncasecmp(at, "{type}", strlen("{type}")) == 0) {
-            gk_buffer_append(&path, recipe->preset->name, strlen(recipe->preset->name));
+            gk_buffer_append(&path, gk_recipe_preset(recipe), strlen(gk_recipe_preset(recipe)));
             at += strlen("type}");
         } else if (at >= gk_base_name(output) && is_field(at)) {
             gk_buffer_free(&path);

@@ -43,6 +43,7 @@ struct gk_plan {
 
     struct gk_file_layout layout; /* empty until the plan is finished */
 
+    char fingerprint[GK_SHA256_SIZE]; /* as the last conversion found it, or empty */
     struct gk_source *sources;
     size_t source_count;
     struct gk_buffer warnings; /* char * */

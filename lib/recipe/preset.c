@@ -9,9 +9,24 @@
 #define ROW(name, file_type, base, alias, traits) \
     { #name, file_type, GK_TYPE_##base, alias, traits, GK_PRESET(name) },
 
-static const struct gk_preset presets[] = { GK_PRESETS(ROW) };
+/* Publishers' names for another preset with precise ends. They come last, since its number means that one. */
+#define PRECISE(name, mix, file_type, base)                                     \
+    {                                                                           \
+#name, file_type, GK_TYPE_##base, NULL, GK_PRECISE_ENDS, GK_PRESET(mix) \
+    }
 
-_Static_assert(GK_COUNT(presets) <= 64, "a set of presets has a bit for each");
+/* clang-format off */
+static const struct gk_preset presets[] = {
+    GK_PRESETS(ROW)
+    PRECISE(Q6_K_L,  Q6_K,   18, Q6_K),
+    PRECISE(Q5_K_L,  Q5_K_M, 17, Q5_K),
+    PRECISE(Q4_K_L,  Q4_K_M, 15, Q4_K),
+    PRECISE(Q3_K_XL, Q3_K_L, 13, Q3_K),
+    PRECISE(Q2_K_L,  Q2_K,   10, Q2_K),
+};
+/* clang-format on */
+
+_Static_assert(GK_PRESET_MIXES <= 64, "a set of presets has a bit for each");
 
 const char *gk_preset_name(size_t index)
 {

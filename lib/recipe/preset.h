@@ -11,7 +11,8 @@ enum gk_preset_traits {
     GK_NOT_FOR_DIFFUSION = 1,
     GK_PLACES_BY_TURN =
         2, /* even a mixture of experts counts its feed-forward tensors, and not their layers */
-    GK_BASE_NEEDS_IMATRIX = 4
+    GK_BASE_NEEDS_IMATRIX = 4,
+    GK_PRECISE_ENDS = 8 /* the embeddings and the output matrix get Q8_0 */
 };
 
 /* X(name, value of general.file_type, base type, alias, traits). Those from 135 up are ik_llama.cpp's. */
@@ -80,6 +81,7 @@ enum gk_preset_index {
 #define GK_PRESET_INDEX(name, ...) GK_PRESET_INDEX_##name,
     GK_PRESETS(GK_PRESET_INDEX)
 #undef GK_PRESET_INDEX
+    GK_PRESET_MIXES
 };
 
 /* Its bit in a set of presets. */
@@ -91,7 +93,7 @@ struct gk_preset {
     enum gk_type_id base; /* GK_TYPE_NONE for COPY */
     const char *alias;
     unsigned traits;
-    uint64_t bit; /* 0 for a size target */
+    uint64_t bit; /* of the preset whose mix it has; 0 for a size target */
 };
 
 /* By name, alias or file type; NULL if there is none. */

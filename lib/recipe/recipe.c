@@ -14,6 +14,8 @@
 #include "base/text.h"
 #include "recipe/rules.h"
 
+#define MOST_NAME_BYTES 32
+
 int gk_recipe_create(const char *preset, struct gk_recipe **out, struct gk_error *err)
 {
     const struct gk_preset *found = gk_preset_find(preset);
@@ -38,6 +40,8 @@ void gk_recipe_free(struct gk_recipe *recipe)
 {
     if (!recipe)
         return;
+    free(recipe->name);
+    free(recipe->origin);
     gk_rules_free(&recipe->rules);
     gk_buffer_free(&recipe->target.named);
     gk_buffer_free(&recipe->rule_files);
@@ -64,7 +68,30 @@ int gk_recipe_warn(struct gk_recipe *recipe, struct gk_error *err, const char *f
 
 const char *gk_recipe_preset(const struct gk_recipe *recipe)
 {
-    return recipe->preset->name;
+    return recipe->name ? recipe->name : recipe->preset->name;
+}
+
+/* It becomes part of a file's name, and a word in tables. */
+static bool is_plain_name(const char *name)
+{
+    for (const char *c = name; *c; c++)
+        if ((unsigned char)*c > 127 || !(isalnum(*c) || (c > name && strchr("._+-", *c))))
+            return false;
+    return *name && strlen(name) <= MOST_NAME_BYTES;
+}
+
+int gk_recipe_set_name(struct gk_recipe *recipe, const char *name, const char *origin, struct gk_error *err)
+{
+    if (!is_plain_name(name))
+        return gk_fail(err, GK_EUSAGE,
+                       "'%s' cannot name an output; use up to %d ASCII letters, digits and ._+-, starting "
+                       "with a letter or a digit",
+                       name, MOST_NAME_BYTES);
+    free(recipe->name);
+    free(recipe->origin);
+    recipe->name = strdup(name);
+    recipe->origin = origin ? strdup(origin) : NULL;
+    return recipe->name && (recipe->origin || !origin) ? 0 : gk_fail_memory(err);
 }
 
 void gk_recipe_set_flags(struct gk_recipe *recipe, unsigned flags)

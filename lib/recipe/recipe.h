@@ -32,6 +32,7 @@ extern const struct gk_part gk_parts[GK_PARTS];
 struct gk_recipe {
     struct gk_target_size target;
     const struct gk_preset *preset;
+    char *name, *origin; /* NULL unless given */
     enum gk_effort effort;
     enum gk_layout layout;
     unsigned flags;
@@ -102,7 +103,6 @@ int gk_recipe_check(const struct gk_recipe *recipe, struct gk_error *err);
 
 /* The plain number that TEXT starts with, such as 11.5, or 0. *REST is what follows. */
 double gk_scan_amount(const char *text, const char **rest);
-int gk_parse_size(const char *option, const char *text, uint64_t *out, struct gk_error *err);
 
 /* A failure's message starts with CONTEXT. */
 int gk_find_writable_type(const char *name, const char *context, const struct gk_type **out,

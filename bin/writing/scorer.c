@@ -1,0 +1,163 @@
+#include "writing/scorer.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/paths.h"
+#include "common/tool.h"
+#include "writing/child.h"
+
+#define PROGRAM "gguf-score"
+
+/* The one that was installed with this program comes first. */
+static int find_scorer(char **out, struct gk_error *err)
+{
+    char *self = realpath("/proc/self/exe", NULL), *sibling = self ? beside(self, PROGRAM) : NULL;
+
+    *out = sibling ? find_program(sibling) : NULL;
+    if (!*out)
+        *out = find_program(PROGRAM);
+    free(sibling);
+    free(self);
+    return *out ? 0
+                : fail(err, GK_EUNSUPPORTED,
+                       "--score needs " PROGRAM
+                       ", which is not on the PATH; it is built where libllama is found");
+}
+
+static int check_readable_again(const char *path, bool may_be_folder, struct gk_error *err)
+{
+    struct stat file = { 0 };
+
+    if (strcmp(path, "-") != 0 && stat(path, &file))
+        return fail_for_errno(err, path);
+    if (S_ISREG(file.st_mode) || (may_be_folder && S_ISDIR(file.st_mode)))
+        return 0;
+    return fail(err, GK_EUSAGE, "%s: --score has to read it twice, so it must be a regular file", path);
+}
+
+int check_scoring(const struct scoring *scoring, struct gk_error *err)
+{
+    char *program = NULL;
+    int status = check_readable_again(scoring->text, false, err);
+
+    for (size_t i = 0; !status && i < scoring->reference_count; i++)
+        status = check_readable_again(scoring->reference[i], true, err);
+    if (!status)
+        status = find_scorer(&program, err);
+    free(program);
+    return status;
+}
+
+static void add_option(struct words *command, const char *name, const char *value)
+{
+    if (value)
+        add_word(command, new_string("--%s=%s", name, value));
+}
+
+static struct words scorer_command(const struct scoring *scoring)
+{
+    struct words command = { 0 };
+
+    add_word(&command, new_string(PROGRAM));
+    add_word(&command, new_string("--stream"));
+    add_word(&command, new_string("--threads=%u", tool.threads));
+    if (tool.quiet)
+        add_word(&command, new_string("--quiet"));
+    add_option(&command, "text", scoring->text);
+    add_option(&command, "tokens", scoring->tokens);
+    add_option(&command, "context", scoring->context);
+    add_option(&command, "gpu-layers", scoring->gpu_layers);
+    add_option(&command, "device",
+               tool.device && strncasecmp(tool.device, "cpu:", 4) == 0 ? "cpu" : tool.device);
+    add_option(&command, "member", tool.opening.member);
+    add_option(&command, "arch", tool.opening.architecture);
+    add_option(&command, "pre-tokenizer", tool.pre_tokenizer);
+    add_option(&command, "temp-dir", tool.opening.temp_dir);
+    for (size_t i = 0; i < scoring->reference_count; i++)
+        add_path(&command, scoring->reference[i]);
+    return command;
+}
+
+/* The end of its input ends it. */
+static struct phrase hang_up(struct scorer *scorer)
+{
+    struct phrase how = { "" };
+
+    if (scorer->link)
+        fclose(scorer->link);
+    if (scorer->child > 0)
+        how = end_child(scorer->child);
+    json_decref(scorer->facts);
+    *scorer = (struct scorer){ 0 };
+    return how;
+}
+
+void stop_scorer(struct scorer *scorer)
+{
+    hang_up(scorer);
+}
+
+/* If there is none, gguf-score has said why. */
+static int read_reply(struct scorer *scorer, json_t **out, struct gk_error *err)
+{
+    char *line = NULL;
+    size_t room;
+
+    *out = getline(&line, &room, scorer->link) > 0 ? parse_json(line) : NULL;
+    free(line);
+    if (*out)
+        return 0;
+
+    struct phrase how = hang_up(scorer);
+    return fail(err, GK_ESYSTEM, "--score: " PROGRAM " %s", *how.text ? how.text : "gave no answer");
+}
+
+int start_scorer(struct scorer *scorer, const struct scoring *scoring, struct gk_error *err)
+{
+    char *program;
+    int ends[2];
+
+    if (find_scorer(&program, err))
+        return (int)err->status;
+
+    struct words command = scorer_command(scoring);
+    int status = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? fail_for_errno(err, PROGRAM) : 0;
+    if (!status) {
+        scorer->link = allocated(fdopen(ends[0], "r"));
+        status = start_child(program, &command, ends[1], ends[1], &scorer->child, err);
+        close(ends[1]);
+    }
+    free_words(&command);
+    free(program);
+    return status ? status : read_reply(scorer, &scorer->facts, err);
+}
+
+int score_file(struct scorer *scorer, const char *path, json_t **out, struct gk_error *err)
+{
+    static const char *const of_the_run[] = { "context", "tokens", "scored" };
+    static const char *const left_out[] = { "path", "bytes", "passed", "error", "not_different_from" };
+    json_t *reply;
+
+    /* If that fails, no reply comes. */
+    if (send(fileno(scorer->link), path, strlen(path) + 1, MSG_NOSIGNAL) < 0)
+        shutdown(fileno(scorer->link), SHUT_WR);
+    if (read_reply(scorer, &reply, err))
+        return (int)err->status;
+    if (!json_is_true(json_object_get(reply, "passed"))) {
+        fail(err, GK_EREJECTED, "--score: %s", string_field(reply, "error"));
+        json_decref(reply);
+        return GK_EREJECTED;
+    }
+    for (size_t i = 0; i < sizeof left_out / sizeof *left_out; i++)
+        json_object_del(reply, left_out[i]);
+    for (size_t i = 0; i < sizeof of_the_run / sizeof *of_the_run; i++)
+        copy_field(reply, scorer->facts, of_the_run[i]);
+    *out = reply;
+    return 0;
+}
