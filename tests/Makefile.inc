@@ -100,13 +100,17 @@ SHELL_TESTS = \
 	tests/model-cards.sh \
 	tests/options.sh \
 	tests/output.sh \
+	tests/passes.sh \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
 	tests/provenance.sh \
+	tests/publishing-0.1.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/raw-tensors.sh \
+	tests/release-file.sh \
+	tests/release-scores.sh \
 	tests/released.sh \
 	tests/repack.sh \
 	tests/require-gpu.sh \
@@ -116,6 +120,7 @@ SHELL_TESTS = \
 	tests/safetensors.sh \
 	tests/score.sh \
 	tests/shards.sh \
+	tests/side-files.sh \
 	tests/split.sh \
 	tests/targets.sh \
 	tests/text.sh \

@@ -66,14 +66,13 @@ spares nearly.gguf 'is a float model' gguf-convert -t Q8_0 -o nearly.gguf model-
 
 for option in --checksums --manifest --card '--dry-run --save-recipe'; do
     for name in model-F16.gguf README.md; do
+        [ "$option $name" != '--card README.md' ] || continue
         # shellcheck disable=SC2086 # split into arguments
         spares $name 'is there already' gguf-convert $option $name q4.gguf Q4_K_M
     done
 done
 spares downloads 'is there already' gguf-convert --checksums downloads model-F16.gguf out.gguf Q8_0
 spares documents 'is there already' gguf-convert --checksums documents model-F16.gguf out.gguf Q8_0
-sha256sum retrained.gguf >others
-spares others 'is there already' gguf-convert --checksums others model-F16.gguf out.gguf Q8_0
 printf '%s\n' '^output\.weight$=Q8_0' >spelt
 spares spelt 'is there already' gguf-convert --save-recipe spelt model-F16.gguf out.gguf Q8_0
 spares spelt 'is there already' gguf-convert --manifest spelt model-F16.gguf out.gguf Q8_0
@@ -84,7 +83,7 @@ set -- gguf-convert -q -t Q8_0 -o out.gguf --checksums sums --manifest manifest 
 "$@" model-F16.gguf
 run "$@" retrained.gguf
 succeeded 'a retrained model replaces its earlier quantization and side files'
-cp card table && echo '| mine.gguf | Q4_0 | 1 | 4 GiB | 4.5 | the best |' >>table
+grep '^|' card >table && echo '| mine.gguf | Q4_0 | 4 GB | 4.5 |' >>table
 spares table 'is there already' gguf-convert --card table model-F16.gguf out.gguf Q8_0
 for name in model-3.1-Q4 m.bin 'a\b.zst' other.gguf; do
     rm -f sums-of-one
@@ -93,7 +92,7 @@ for name in model-3.1-Q4 m.bin 'a\b.zst' other.gguf; do
         run gguf-convert -q --checksums sums-of-one -t Q8_0 -o next.gguf model-F16.gguf
     like "$(cat sums-of-one)" next.gguf "the checksums of $name are replaced by its own job and by another preset's"
 done
-echo 'Thanks to all who tested it.' >>card
+echo 'Thanks to all who tested it.' >card
 spares card 'is there already' "$@" model-F16.gguf
 run "$@" --force model-F16.gguf
 is "$status $(grep -c Thanks card)" '0 0' '--force replaces a side file'

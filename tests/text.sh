@@ -48,7 +48,7 @@ is "$(printf '%s' "$stdout" | tr -d '\n -~')" 'é模' 'every invisible character
 mkdir out
 run gguf-convert -q -t q4_0 -o 'out/{name}.gguf' --card out/card.md --save-recipe recipe in.gguf
 like "$(echo out/*.gguf)" '^out/[A-Za-z0-9][A-Za-z0-9._+-]*$' '{name} is one plain name'
-is "$(awk -F'|' '{ print NF }' out/card.md | paste -sd' ')" '8 8 8' 'the card keeps its rows and columns'
+is "$(awk -F'|' 'NF > 1 { print NF }' out/card.md | paste -sd' ')" '6 6 6' 'the card keeps its rows and columns'
 is "$(wc -l <recipe) $(tr -d '[:graph:]\n' <recipe)" '1 ' 'a recipe keeps its one word'
 
 done_testing

@@ -357,30 +357,36 @@ static int await_device(void)
     return starting.status;
 }
 
-int open_device_silently(struct gk_device **out, struct gk_error *err)
+/* After a semicolon, the description says at length why auto chose the device. */
+static int take_device(const char *why, struct gk_device **out, struct gk_error *err)
 {
     int status = await_device();
 
-    if (status)
+    if (status) {
         *err = starting.err;
-    else
-        *out = starting.device;
-    return status;
-}
-
-/* After a semicolon, the description says at length why auto chose the device. */
-int open_device(struct gk_device **out, struct gk_error *err)
-{
-    int status = open_device_silently(out, err);
-
-    if (status)
         return status;
+    }
+    *out = starting.device;
 
     const char *name = gk_device_name(*out), *description = gk_device_description(*out);
-    bool lacks_gpu = strchr(description, ';') && strcmp(name, "cpu") == 0;
-    note("device %s (%.*s)%s", name, (int)strcspn(description, ";"), description,
-         lacks_gpu ? ": no GPU; --device cuda says why" : "");
+    if (strchr(description, ';') && strcmp(name, "cpu") == 0)
+        why = ": no GPU; --device cuda says why";
+    if (!tool.is_dry_run)
+        note("device %s (%.*s)%s", name, (int)strcspn(description, ";"), description, why);
     return 0;
+}
+
+int open_device(struct gk_device **out, struct gk_error *err)
+{
+    return take_device("", out, err);
+}
+
+int open_copying_device(struct gk_device **out, struct gk_error *err)
+{
+    if (starting.is_running || (tool.device && strcasecmp(tool.device, "auto") != 0))
+        return open_device(out, err);
+    tool.device = "cpu";
+    return take_device(": nothing is to be quantized or dequantized", out, err);
 }
 
 int finish(int status)

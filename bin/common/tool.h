@@ -51,6 +51,7 @@ struct tool {
     const char *pre_tokenizer;
     unsigned threads;
     bool json, quiet;
+    bool is_dry_run; /* so that the device is not worth a note */
 
     const char
         *origin; /* of the options that are being read, to start each message; NULL for the command line */
@@ -110,7 +111,9 @@ void start_device(void);
 
 /* Opens the device that the options ask for, and says which it is. */
 int open_device(struct gk_device **out, struct gk_error *err);
-int open_device_silently(struct gk_device **out, struct gk_error *err);
+
+/* The same for a job that only moves bytes, for which "auto" does not start a GPU. */
+int open_copying_device(struct gk_device **out, struct gk_error *err);
 
 /* What main returns: STATUS, or trouble if the results could not be written. */
 int finish(int status);

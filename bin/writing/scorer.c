@@ -14,10 +14,11 @@
 
 #define PROGRAM "gguf-score"
 
-/* The one that was installed with this program comes first. */
+/* The one that came with this program goes first. Until it is installed, Libtool keeps this one in .libs. */
 static int find_scorer(char **out, struct gk_error *err)
 {
-    char *self = realpath("/proc/self/exe", NULL), *sibling = self ? beside(self, PROGRAM) : NULL;
+    char *self = realpath("/proc/self/exe", NULL);
+    char *sibling = self ? beside(self, strstr(self, "/.libs/") ? "../" PROGRAM : PROGRAM) : NULL;
 
     *out = sibling ? find_program(sibling) : NULL;
     if (!*out)

@@ -108,23 +108,34 @@ static int carry_out(struct job *job, struct gk_error *err)
     return status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 
+static bool only_copies(struct gk_plan *const *plans, size_t count)
+{
+    const struct gk_planned_tensor *tensor;
+
+    for (size_t plan = 0; plan < count; plan++)
+        for (size_t i = 0; (tensor = gk_plan_tensor(plans[plan], i)); i++)
+            if (tensor->type != tensor->source->type &&
+                (tensor->type->kind != GK_KIND_FLOAT || tensor->source->type->kind != GK_KIND_FLOAT))
+                return false;
+    return true;
+}
+
 /* Starting a GPU takes a while, so that comes last unless planning needs it. */
 static int make_plans(const struct gk_model *model, struct job *job, struct gk_plan **plans,
                       struct gk_error *err)
 {
     const struct writing *writing = job->writing;
     const struct plan_report *report = &job->report;
-    int (*open)(struct gk_device **, struct gk_error *) =
-        writing->dry_run ? open_device_silently : open_device;
     struct progress progress;
 
     if (!writing->has_target)
         return gk_plans_create(model, report->recipes, report->count, writing->output, NULL, plans, err) ||
-               open(&job->device, err);
+               (!writing->verify && only_copies(plans, report->count) ? open_copying_device
+                                                                      : open_device)(&job->device, err);
 
     /* Measuring is slow too, so a wrong name is found before there are plans. */
     if ((!writing->dry_run && make_folders(job->folder, &job->new_folders, err)) ||
-        check_side_files(&writing->side_files, report, err) || open(&job->device, err))
+        check_side_files(&writing->side_files, report, err) || open_device(&job->device, err))
         return 1;
     progress_begin(&progress, job->device, "measuring", 0);
 
@@ -150,6 +161,7 @@ int write_models(const struct gk_model *model, struct gk_recipe *const *recipes,
                  const struct writing *writing, struct gk_error *err)
 {
     check_standard_output(writing);
+    tool.is_dry_run = writing->dry_run;
 
     struct gk_plan **plans = allocated(calloc(count, sizeof(void *)));
     struct job job = { .writing = writing,

@@ -1,12 +1,12 @@
 #!/bin/sh
-# The commands of gguf-publishing(7) leave the folder that it promises.
+# The commands of gguf-publishing(7) in version 0.1.0 leave the folder that it promised.
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
 
 llama-skeleton BF16 2 256 512 | make-model model-BF16.gguf || bail_out 'make-model failed'
 llama-skeleton imatrix 2 256 512 | make-model imatrix.gguf || bail_out 'make-model failed'
 echo '{{ messages }}' >template.jinja
-sed -n '/^\.Bd -literal/,/^\.Ed/{ /^\./d; s/\\e/\\/g; p; }' "$srcdir/man/gguf-publishing.7" >page.sh
+cp "$srcdir/tests/data/0.1.0/publishing" page.sh
 
 listing() { find upload -mindepth 1 -printf '%P\n' | sort | paste -s -d ' '; }
 key() { json ".metadata[] | select(.key == \"$1\").value"; }
@@ -19,7 +19,7 @@ is "$(listing)" 'My-Model-IQ4_XS.gguf My-Model-Q4_K_M.gguf My-Model-Q8_0.gguf RE
 is "$(cd upload && sha256sum -- *.gguf | sort)" "$(sort upload/SHA256SUMS)" 'the checksums cover every model'
 is "$(jq -r '.outputs[].files[] | "\(.sha256)  \(.path)"' upload/manifest.json)" "$(cat upload/SHA256SUMS)" \
     'the manifest agrees with them'
-is "$(jq -r '.inputs[] | "\(.sha256)  \(.name)"' upload/manifest.json)" "$(sha256sum model-BF16.gguf imatrix.gguf)" \
+is "$(jq -r '.inputs[] | "\(.sha256)  \(.name)"' upload/manifest.json)" "$(sha256sum model-BF16.gguf imatrix.gguf template.jinja)" \
     'the manifest identifies the inputs'
 is "$(sed -n 's/.*](\([^)]*\)).*/\1/p' upload/README.md | sort)" "$(cd upload && printf '%s\n' *.gguf)" \
     'the card links to every model'
