@@ -48,6 +48,9 @@ for heading in DESCRIPTION 'RULES FOR TENSORS' 'SIZE TARGETS'; do run_page gguf-
 rm -r out && mkdir out
 for heading in 'FILE NAMES' 'SIDE FILES'; do run_page gguf-outputs.7 "$heading"; done
 for heading in 'SPLITTING AND MERGING' RESUMING; do run_page gguf-shards.7 "$heading"; done
+commands gguf-release.5 DESCRIPTION | sed '$d; s/11\.5G/800K/' >release.txt
+commands gguf-release.5 DESCRIPTION | tail -n 1 >examples
+run_each gguf-release.5 <examples
 
 for name in gguf-convert gguf-verify gguf-info gguf-repack; do
     "$name" --help | sed -n '/^Examples:/,/^$/s/^    //p' >examples
@@ -60,12 +63,14 @@ same_file example.gguf model.gguf 'and writes what gguf-convert does'
 
 rm -r out dequantized.gguf
 # shellcheck disable=SC2016 # Markdown's fences
-sed -n '/^```sh/,/^```$/{ /^```/d; /bootstrap\|^sudo/d; p; }' "$srcdir/README.md" | join_lines >examples
+sed -n '/^```sh/,/^```$/{ /^```/d; /bootstrap\|^sudo/d; p; }' "$srcdir/README.md" | join_lines >commands
+sed 's,examples/lineup.txt,short.txt,' commands >examples
+printf '%s\n' Q8_0 Q4_K_M >short.txt
 make-folder Qwen3-8B llama 1
 seq 400 >calibration.txt
 seq 1000 1300 >test.txt
 if ! [ -x "$builddir/gguf-score" ]; then
-    sed -i '/^gguf-calibrate\|^gguf-score/d; s/--imatrix calibration.gguf//' examples
+    sed -i '/^gguf-calibrate\|^gguf-score/d; s/--imatrix calibration.gguf//; s/--score test.txt//' examples
     skip 'no libllama for gguf-calibrate and gguf-score'
 fi
 run_each README.md <examples

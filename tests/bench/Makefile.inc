@@ -34,6 +34,7 @@ EXTRA_DIST += \
 	tests/bench/quality \
 	tests/bench/quantize \
 	tests/bench/real-model \
+	tests/bench/release \
 	tests/bench/repack \
 	tests/bench/scaling \
 	tests/bench/sizes \
