@@ -31,7 +31,7 @@ sweep() {
 all='allocate open read write close rename'
 set -- gguf-convert -q --force --device cpu --threads 2 --effort fast --imatrix imatrix.gguf
 sweep 'a release' "$all" "$@" -t Q4_K_M --target-bpw 9.4 --types q4_k,q5_0,q8_0 --tensor-type up=q4_0 --split-max-tensors 2 \
-    --verify --checksums out/sums --manifest out/manifest --save-recipe 'out/{type}.txt' -o 'out/{type}.gguf' in.gguf
+    --verify --checksums out/sums --manifest out/manifest --card out/card --save-recipe 'out/{type}.txt' -o 'out/{type}.gguf' in.gguf
 sweep 'gzip to an archive' "$all" "$@" -t Q4_0,Q8_0 -o 'out/{type}.tar.zst' in.gguf.gz
 make-folder folder 2 1 128 260 2 || bail_out 'make-folder failed'
 sweep 'a folder' 'open read' gguf-convert -q --force --device cpu --threads 2 -t Q8_0 -o out/model.gguf folder

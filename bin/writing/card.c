@@ -122,7 +122,9 @@ static void print_caption(FILE *out, const struct ranking *ranking)
     fprintf(out, ", with a context of %.0f, and ± is the standard error.\n",
             number_field(ranking->basis, "context"));
     if (any_beaten)
-        fputs("A file is beaten if a smaller one is at least as close to the original.\n", out);
+        fputs(
+            "A file is beaten if another is smaller and as close to the original, or as small and closer.\n",
+            out);
     if (is_flattered)
         fputs("Files were calibrated on that same text, which flatters their scores.\n", out);
 }

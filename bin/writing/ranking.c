@@ -20,13 +20,18 @@ static int largest_first(const void *first, const void *second)
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : strcmp(a->name, b->name);
 }
 
+static bool beats(const struct ranked *a, const struct ranked *b)
+{
+    return a->bytes <= b->bytes && a->distance <= b->distance &&
+           (a->bytes < b->bytes || a->distance < b->distance);
+}
+
 static const struct ranked *find_better(const struct ranking *ranking, const struct ranked *beaten)
 {
     const struct ranked *best = NULL;
 
-    for (const struct ranked *other = beaten + 1; other < ranking->all + ranking->count; other++)
-        if (other->score && other->bytes < beaten->bytes &&
-            other->distance <= (best ? best : beaten)->distance)
+    for (const struct ranked *other = ranking->all; other < ranking->all + ranking->count; other++)
+        if (other->score && beats(other, beaten) && (!best || other->distance <= best->distance))
             best = other;
     return best;
 }

@@ -12,7 +12,7 @@ struct ranked {
     uint64_t bytes;
     const json_t *score;         /* NULL if it has none on the ranking's basis */
     double distance;             /* its mean KL divergence, or 1 less its mean cosine */
-    const struct ranked *better; /* the closest to the original of the smaller ones that beat it, or NULL */
+    const struct ranked *better; /* the closest to the original of those that beat it, or NULL */
 };
 
 struct ranking {
