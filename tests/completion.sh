@@ -12,7 +12,7 @@ offers() {
 
 is "$(offers gguf-convert --target)" '--target-size --target-bpw' 'options are completed'
 is "$(offers gguf-verify --exa)" --exact "from each tool's own"
-is "$(offers gguf-convert -t Q5_K)" 'Q5_K_M Q5_K_S' 'so are presets'
+is "$(offers gguf-convert -t Q5_K)" 'Q5_K_M Q5_K_S Q5_K_L' 'so are presets'
 is "$(offers gguf-convert -t q8_0,iq4_x)" q8_0,iq4_xs 'in lower case, and last in a list'
 is "$(offers gguf-repack --layout = m)" mmq 'and values after "="'
 is "$(offers gguf-info -t mod)" '' 'file names are left to Bash'

@@ -22,6 +22,7 @@ unwrap() {
 
 mkdir first second
 for name in m.gguf.gz m.gguf.zst m.tar m.tar.zst m.zip; do
+    rm -f sums
     convert Q8_0 "first/$name" --verify --checksums sums in.gguf
     unwrap "first/$name"
     same_file unwrapped m.gguf "$name holds the model"
