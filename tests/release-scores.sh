@@ -65,8 +65,8 @@ run gguf-convert -q --threads 1 -t Q8_0 --set llama.attention.head_count=u32:7 -
     --each ./upload -o broken.gguf in.gguf
 is "$status $(echo hub*)" '1 hub*' 'an output that llama.cpp cannot run is not sent'
 
-printf '%s\0' table/Q8_0.gguf a.txt table/Q4_0.gguf |
-    gguf-score -q --stream --threads 1 --context 64 --text a.txt in.gguf >lines 2>/dev/null
+printf '%s\0' table/Q8_0.gguf '' a.txt table/Q4_0.gguf |
+    gguf-score -q --stream --jobs 2 --threads 1 --context 64 --text a.txt in.gguf >lines 2>/dev/null
 is "$? $(jq -sc 'map(.passed // .context)' lines)" '1 [64,true,null,true]' 'gguf-score --stream answers each name with a line'
 
 done_testing

@@ -39,7 +39,7 @@ static const char *take_word(const char *at, struct words *words)
 
     for (; !is_line_end(*at) && (quote || !(strchr(BLANKS, *at) || is_continuation(at))); at++) {
         if (quote ? *at == quote : *at == '"' || *at == '\'')
-            quote = quote ? 0 : *at;
+            quote = (char)(quote ? 0 : *at);
         else
             fputc(quote == '"' && at[0] == '\\' && at[1] == '"' ? *++at : *at, out);
         if (!quote && !words->shell_sign && strchr("|&;<>$`", *at))

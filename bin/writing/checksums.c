@@ -14,7 +14,7 @@ static void unescape(char *name)
 {
     for (const char *c = name; (*name = *c); c++, name++)
         if (*c == '\\' && c[1])
-            *name = *++c == 'n' ? '\n' : *c == 'r' ? '\r' : *c;
+            *name = (char)(*++c == 'n' ? '\n' : *c == 'r' ? '\r' : *c);
 }
 
 json_t *read_checksums(const char *text)

@@ -158,7 +158,7 @@ int prepare_finishing(struct job *job, struct gk_error *err)
     bool has_records = false;
     int status = 0;
 
-    job->records = allocated(calloc(job->report.count, sizeof *job->records));
+    job->records = allocated(calloc(job->report.count, sizeof(void *)));
     for (size_t i = 0; !status && writing->flags & GK_CONVERT_RESUME && i < job->report.count; i++) {
         status = load_record(job->folder, first_path(job, i), &job->records[i], err);
         has_records |= job->records[i] != NULL;
@@ -178,15 +178,46 @@ int prepare_finishing(struct job *job, struct gk_error *err)
     return status;
 }
 
-static int add_score(struct job *job, size_t index, json_t *entry, struct gk_error *err)
+static bool is_as_recorded(const struct job *job, size_t index)
+{
+    const json_t *files = files_of(recorded_entry(job, index));
+    const struct gk_planned_file *file;
+    size_t count = 0;
+
+    for (; (file = stored_file(job->report.plans[index], count)); count++)
+        if (strcmp(string_field(json_array_get(files, count), "sha256"), file->sha256) != 0)
+            return false;
+    return count == json_array_size(files);
+}
+
+/* The same bytes get the same score. */
+static bool needs_score(const struct job *job, size_t index)
+{
+    return is_to_be_scored(job, index) && (!is_as_recorded(job, index) || lacks_score(job, index));
+}
+
+int begin_finishing(struct job *job, const size_t *indices, size_t count, struct gk_error *err)
+{
+    struct words paths = { 0 };
+
+    for (size_t i = 0; i < count; i++)
+        if (needs_score(job, indices[i]))
+            add_word(&paths, new_string("%s", first_path(job, indices[i])));
+
+    int status = paths.count ? run_reference(job, err) : 0;
+    if (!status && paths.count)
+        ask_for_scores(&job->scorer, &paths);
+    free_words(&paths);
+    return status || !job->inputs ? status : await_hashes(job->inputs, job->device, err);
+}
+
+static int add_score(struct job *job, json_t *entry, struct gk_error *err)
 {
     const char *text = job->writing->scoring.text;
-    int status = run_reference(job, err);
     double started = now();
     json_t *score;
+    int status = await_score(&job->scorer, &score, err);
 
-    if (!status)
-        status = score_file(&job->scorer, first_path(job, index), &score, err);
     job->report.scoring_seconds += now() - started;
     if (status)
         return status;
@@ -197,18 +228,16 @@ static int add_score(struct job *job, size_t index, json_t *entry, struct gk_err
     return 0;
 }
 
-/* The same bytes get the same score. */
 static int score_and_record(struct job *job, size_t index, json_t *entry, struct gk_error *err)
 {
     json_t *record = allocated(json_pack("{ss sO}", "model", model_digest(job).text, "entry", entry));
-    bool is_as_recorded = have_same_files(entry, recorded_entry(job, index));
     char fingerprint[GK_SHA256_SIZE];
     int status = find_fingerprint(job, index, fingerprint, err);
 
-    if (!status && is_to_be_scored(job, index) && (!is_as_recorded || lacks_score(job, index))) {
-        status = add_score(job, index, entry, err);
+    if (!status && needs_score(job, index)) {
+        status = add_score(job, entry, err);
         set_field(record, "scoring", json_string(scoring_digest(job).text));
-    } else if (is_as_recorded) {
+    } else if (is_as_recorded(job, index)) {
         copy_field(entry, recorded_entry(job, index), "score");
         copy_field(record, job->records[index], "scoring");
     }
@@ -245,8 +274,6 @@ int finish_output(struct job *job, size_t index, struct gk_error *err)
 
     if (!keeps_records(writing) && !describes_whole_files(&writing->side_files))
         return 0;
-    if (job->inputs && await_hashes(job->inputs, job->device, err))
-        return (int)err->status;
 
     json_t *entry = new_entry(job->report.plans[index], gk_recipe_preset(job->report.recipes[index]),
                               &writing->outputs[index], job->inputs);

@@ -173,7 +173,7 @@ static int finish_pass(struct job *job, const struct pass *pass, struct gk_hashe
                        struct gk_error *err)
 {
     struct gk_error later;
-    int status = 0;
+    int status = begin_finishing(job, pass->indices, pass->count, err);
 
     for (size_t i = 0; !status && i < pass->count; i++) {
         die_if_signalled();

@@ -1,5 +1,6 @@
 #include "writing/scorer.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -101,6 +102,8 @@ static struct phrase hang_up(struct scorer *scorer)
 
 void stop_scorer(struct scorer *scorer)
 {
+    if (scorer->awaited)
+        kill(scorer->child, SIGKILL);
     hang_up(scorer);
 }
 
@@ -139,15 +142,25 @@ int start_scorer(struct scorer *scorer, const struct scoring *scoring, struct gk
     return status ? status : read_reply(scorer, &scorer->facts, err);
 }
 
-int score_file(struct scorer *scorer, const char *path, json_t **out, struct gk_error *err)
+/* If a name cannot be sent, no reply comes. */
+void ask_for_scores(struct scorer *scorer, const struct words *paths)
+{
+    for (size_t i = 0; i <= paths->count; i++) {
+        const char *path = i < paths->count ? paths->all[i] : "";
+
+        if (send(fileno(scorer->link), path, strlen(path) + 1, MSG_NOSIGNAL) != (ssize_t)strlen(path) + 1)
+            shutdown(fileno(scorer->link), SHUT_WR);
+    }
+    scorer->awaited += paths->count;
+}
+
+int await_score(struct scorer *scorer, json_t **out, struct gk_error *err)
 {
     static const char *const of_the_run[] = { "context", "tokens", "scored" };
     static const char *const left_out[] = { "path", "bytes", "passed", "error", "not_different_from" };
     json_t *reply;
 
-    /* If that fails, no reply comes. */
-    if (send(fileno(scorer->link), path, strlen(path) + 1, MSG_NOSIGNAL) < 0)
-        shutdown(fileno(scorer->link), SHUT_WR);
+    scorer->awaited--;
     if (read_reply(scorer, &reply, err))
         return (int)err->status;
     if (!json_is_true(json_object_get(reply, "passed"))) {

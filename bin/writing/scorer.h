@@ -18,8 +18,9 @@ struct scoring {
 /* Zeroed, it is not running. */
 struct scorer {
     pid_t child;
-    FILE *link;    /* names go out, and lines of JSON come back */
-    json_t *facts; /* of the reference's run */
+    FILE *link;     /* names go out, and lines of JSON come back */
+    json_t *facts;  /* of the reference's run */
+    size_t awaited; /* scores */
 };
 
 /* Refuses what is sure to fail, without running a model. */
@@ -28,8 +29,12 @@ int check_scoring(const struct scoring *scoring, struct gk_error *err);
 /* Returns when the reference has run. */
 int start_scorer(struct scorer *scorer, const struct scoring *scoring, struct gk_error *err);
 
-/* *OUT is a new object with gguf-score's figures. GK_EREJECTED if llama.cpp cannot run the file. */
-int score_file(struct scorer *scorer, const char *path, json_t **out, struct gk_error *err);
+/* It scores them while the caller goes on, and several at once where they fit on a GPU. */
+void ask_for_scores(struct scorer *scorer, const struct words *paths);
+
+/* Of the next of those. *OUT is a new object with gguf-score's figures. GK_EREJECTED if llama.cpp cannot run
+ * the file. */
+int await_score(struct scorer *scorer, json_t **out, struct gk_error *err);
 void stop_scorer(struct scorer *scorer);
 
 #endif

@@ -92,7 +92,8 @@ enum gk_recipe_flags {
     GK_RECIPE_STRICT = 64,           /* every warning is an error */
     GK_RECIPE_TILE_EMBEDDINGS = 128, /* GK_LAYOUT_MMQ is for tables of embeddings too */
     GK_RECIPE_VERBATIM = 256, /* with the preset COPY: keys and tensors keep their order, and none is added */
-    GK_RECIPE_FORCE = 512     /* replace even a file that the job could not make again */
+    GK_RECIPE_FORCE = 512,    /* replace even a file that the job could not make again */
+    GK_RECIPE_NO_COMPENSATE = 1024 /* take only the importances from a calibration file */
 };
 
 /* Planning refuses a flag, an effort or a layout that is not defined here. */
@@ -113,6 +114,9 @@ int gk_recipe_add_rule_file(struct gk_recipe *recipe, const char *path, struct g
 int gk_recipe_limit_types(struct gk_recipe *recipe, const char *list, struct gk_error *err);
 int gk_recipe_set_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
 int gk_recipe_add_imatrix(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_refine(struct gk_recipe *recipe, const char *path, struct gk_error *err);
+int gk_recipe_set_refine_tokens(struct gk_recipe *recipe, const char *count, struct gk_error *err);
+int gk_recipe_set_gpu_layers(struct gk_recipe *recipe, const char *count, struct gk_error *err);
 int gk_recipe_include_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_exclude_weights(struct gk_recipe *recipe, const char *part, struct gk_error *err);
 int gk_recipe_prune_layers(struct gk_recipe *recipe, const char *list, struct gk_error *err);
