@@ -1,13 +1,12 @@
 /* gguf-score: how far each file's predictions are from those of the model that it was made from. */
-#include <errno.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/format.h"
 #include "common/progress.h"
+#include "common/words.h"
 #include "options/eval_options.h"
 #include "report/score_report.h"
 
@@ -24,7 +23,8 @@ enum {
     OPTION_MAX_KL,
     OPTION_MIN_COSINE,
     OPTION_CARD,
-    OPTION_JOBS
+    OPTION_JOBS,
+    OPTION_STREAM
 };
 
 static void print_help(void)
@@ -38,6 +38,7 @@ static void print_help(void)
           "      --min-cosine X   fail an embedding model whose mean cosine is below X\n"
           "      --card FILE      write the scores as a Markdown table\n"
           "      --jobs N         files to run at once; by default up to 6 on a GPU, as they fit\n"
+          "      --stream         read the files' names from standard input, and answer each in JSON\n"
           "      --tap            print the result as TAP\n",
           stdout);
     print_eval_help();
@@ -57,6 +58,7 @@ static const struct tool this_tool = {
                                              { "min-cosine", required_argument, NULL, OPTION_MIN_COSINE },
                                              { "card", required_argument, NULL, OPTION_CARD },
                                              { "jobs", required_argument, NULL, OPTION_JOBS },
+                                             { "stream", no_argument, NULL, OPTION_STREAM },
                                              { "tap", no_argument, NULL, OPTION_TAP },
                                              EVAL_OPTIONS,
                                              { 0 } },
@@ -74,11 +76,12 @@ struct run {
 
 struct job {
     struct gk_eval_options options;
-    bool tap, had_trouble;
+    bool tap, streams, had_trouble;
     double max_kl, min_cosine; /* NAN unless given */
     const char *card;
     const char *const *paths; /* that are still to be opened */
     size_t count;
+    struct words names; /* from standard input */
 
     struct gk_corpus *corpus;
     struct gk_reference *reference;
@@ -103,6 +106,7 @@ static void parse_options(int argc, char **argv, struct job *job)
 {
     for (int option; (option = next_eval_option(argc, argv, &job->options)) != -1;) {
         job->tap |= option == OPTION_TAP;
+        job->streams |= option == OPTION_STREAM;
         if (option == OPTION_MAX_KL)
             job->max_kl = parse_limit("max-kl", optarg, 100);
         if (option == OPTION_MIN_COSINE)
@@ -119,22 +123,12 @@ static void parse_options(int argc, char **argv, struct job *job)
         usage_error("name a text with --text");
     job->paths = (const char *const *)argv + optind;
     job->count = (size_t)(argc - optind);
-    if (job->count < 2)
+    if (job->streams && (job->tap || job->card))
+        usage_error("--stream prints JSON as it goes, so it has no --tap or --card");
+    if (job->count < (job->streams ? 1 : 2))
         usage_error("name the reference, and then the files to score");
     if (job->options.force && !job->card)
         complain("warning: --force changes nothing without --card");
-}
-
-__attribute__((format(printf, 2, 3))) static int trouble(struct gk_error *err, const char *format, ...)
-{
-    char raw[sizeof err->message];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
-    gk_escape(err->message, sizeof err->message, text_of(raw), GK_ESCAPE_UNPRINTABLE);
-    return (int)(err->status = GK_EUSAGE);
 }
 
 /* A mistyped name must not cost the run of the reference. */
@@ -144,7 +138,7 @@ static int check_paths(const struct job *job, struct gk_error *err)
 
     for (size_t i = 0; i < job->count; i++)
         if (strcmp(job->paths[i], "-") != 0 && stat(job->paths[i], &file))
-            return trouble(err, "%s: %s", job->paths[i], strerror(errno));
+            return fail_for_errno(err, job->paths[i]);
     return job->card ? gk_check_score_card(job->card, job->options.force, job->corpus, err) : 0;
 }
 
@@ -169,7 +163,9 @@ static int run_reference(struct job *job, struct gk_error *err)
     int status = open_next(job, &model, err);
     if (status)
         return status;
-    if (!job->count)
+    if (job->streams && job->count)
+        usage_error("with --stream, name only the reference");
+    if (!job->streams && !job->count)
         usage_error("those are all shards of the reference; name a file to score");
     progress_begin(&progress, job->options.host, "reference", 0);
     status = gk_reference_run(&job->options, model, job->corpus, &job->reference, err);
@@ -179,10 +175,9 @@ static int run_reference(struct job *job, struct gk_error *err)
         return status;
     job->report.facts = gk_reference_facts(job->reference);
     if (job->report.facts->is_embedding ? !isnan(job->max_kl) : !isnan(job->min_cosine))
-        return trouble(err, "%s: %s", job->report.reference,
-                       job->report.facts->is_embedding
-                           ? "is an embedding model, so its limit is --min-cosine"
-                           : "is not an embedding model, so its limit is --max-kl");
+        return fail(err, GK_EUSAGE, "%s: %s", job->report.reference,
+                    job->report.facts->is_embedding ? "is an embedding model, so its limit is --min-cosine"
+                                                    : "is not an embedding model, so its limit is --max-kl");
     return 0;
 }
 
@@ -347,23 +342,67 @@ static int write_card(const struct job *job, struct gk_error *err)
     return status;
 }
 
+static int score_named(struct job *job, struct gk_error *err)
+{
+    size_t most = job->report.count + job->count;
+    int status = 0;
+
+    job->report.files = allocated(reallocarray(job->report.files, most, sizeof *job->report.files));
+    job->runs = allocated(reallocarray(job->runs, most, sizeof *job->runs));
+    memset(job->report.files + job->report.count, 0, job->count * sizeof *job->report.files);
+    memset(job->runs + job->report.count, 0, job->count * sizeof *job->runs);
+    while (!status && (job->count || job->ended < job->report.count)) {
+        size_t next = job->ended;
+
+        while (may_begin(job))
+            begin_run(job);
+        status = end_run(job, err);
+        if (!status && job->streams && job->ended > next)
+            print_score_line(&job->report, &job->report.files[next]);
+    }
+    return status;
+}
+
+/* Returns false at the end of the input. */
+static bool read_batch(struct job *job)
+{
+    size_t earlier = job->names.count, room;
+    char *name = NULL;
+
+    while (getdelim(&name, &room, '\0', stdin) > 0 && *name)
+        add_word(&job->names, new_string("%s", name));
+    free(name);
+    job->count = job->names.count - earlier;
+    job->paths = job->count ? (const char *const *)job->names.all + earlier : NULL;
+    return !feof(stdin) && !ferror(stdin);
+}
+
+/* --member and --arch were for the reference. */
+static int score_stream(struct job *job, struct gk_error *err)
+{
+    int status = 0;
+
+    tool.opening.member = tool.opening.architecture = NULL;
+    print_score_line(&job->report, NULL);
+    for (bool goes_on = true; !status && goes_on;) {
+        goes_on = read_batch(job);
+        status = job->count ? score_named(job, err) : 0;
+    }
+    return status;
+}
+
 static int score_all(struct job *job, struct gk_error *err)
 {
     int status = open_host(&job->options, err);
 
-    job->report.files = allocated(calloc(job->count, sizeof *job->report.files));
-    job->runs = allocated(calloc(job->count, sizeof *job->runs));
     if (!status)
         status = gk_corpus_open(&job->options, &job->corpus, err);
     if (!status)
         status = check_paths(job, err);
     if (!status)
         status = run_reference(job, err);
-    while (!status && (job->count || job->ended < job->report.count)) {
-        while (may_begin(job))
-            begin_run(job);
-        status = end_run(job, err);
-    }
+    if (!status)
+        status = job->streams ? score_stream(job, err) : score_named(job, err);
     abandon_runs(job);
     for (size_t i = job->ended; i < job->report.count; i++)
         gk_model_close(job->runs[i].model);
@@ -376,11 +415,11 @@ static int report(const struct job *job)
     int status = EXIT_FINE;
     struct gk_error err;
 
-    if (tool.json)
+    if (tool.json && !job->streams)
         print_score_json(&job->report);
     else if (job->tap)
         print_score_tap(&job->report);
-    else
+    else if (!job->streams)
         print_score_table(&job->report);
     fflush(stdout);
     warn_of_little_text(&job->report);
@@ -415,6 +454,7 @@ int main(int argc, char **argv)
         free(job.report.files[i].failure);
     }
     free(job.report.files);
+    free_words(&job.names);
     gk_reference_free(job.reference);
     gk_corpus_close(job.corpus);
     free_eval_options(&job.options);

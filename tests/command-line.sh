@@ -46,7 +46,7 @@ is "$(json '.outputs[0] | "\(.path) \(.type) \(.bytes)"')" "out.gguf F16 $(wc -c
     'JSON gives the path, type and size'
 is "$(json '.outputs[0].tensors[] | "\(.name) \(.type) \(.shape | map(tostring) | join(","))"' | sort)" \
     "$(read-output tensors out.gguf)" 'and the tensors that the file has'
-like "$stderr" '^gguf-convert: device .*; chosen (as|because) ' '--device auto says what it chose, and why'
+like "$stderr" '^gguf-convert: device (cuda:0 .*|cpu .{,30}: no GPU; --device cuda says why)$' '--device auto says what it chose'
 if has_gpu; then
     is "$(json .device)" cuda:0 'auto takes the GPU'
     skip 'there is a GPU, so --device cuda cannot fail for want of one'
@@ -55,6 +55,9 @@ else
     convert f16 out.gguf --device cuda in.gguf
     refused GPU 'and --device cuda is an error'
 fi
+
+run gguf-convert -n -t f16 in.gguf
+is "$status:$stderr" 0: 'a dry run says nothing of the device'
 
 run gguf-convert -t bf16 -o out.gguf in.gguf
 like "$stdout" '^out.gguf: BF16, 16\.0[0-9] bits a weight' 'the summary leads with the true bits a weight'

@@ -201,7 +201,8 @@ void GK_FOR_THIS_ISA(gk_recode)(const struct gk_task *task, const float *entries
         recode(GK_LEVELS_##levels, task, entries, carries, step); \
         break;
         RECODE(EVEN)
-        RECODE(OFFSET) RECODE(SIGN) RECODE(FP4) RECODE(IQ4) RECODE(TABLE) RECODE(PARITY) RECODE(PAIRS)
-            RECODE(TRELLIS) RECODE(IQ1_M) GK_CODEBOOKS(RECODE)
+        RECODE(OFFSET)
+        RECODE(SIGN) RECODE(FP4) RECODE(IQ4) RECODE(TABLE) RECODE(PARITY) RECODE(PAIRS) RECODE(TRELLIS)
+            RECODE(IQ1_M) GK_CODEBOOKS(RECODE)
     }
 }
