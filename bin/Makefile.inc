@@ -17,6 +17,7 @@ libtools_la_SOURCES = \
 	bin/report/verify_json.c \
 	bin/report/verify_report.c bin/report/verify_report.h \
 	bin/report/verify_tap.c \
+	bin/writing/calibrating.c bin/writing/calibrating.h \
 	bin/writing/card.c bin/writing/card.h \
 	bin/writing/checksums.c bin/writing/checksums.h \
 	bin/writing/child.c bin/writing/child.h \

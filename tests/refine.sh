@@ -45,13 +45,14 @@ is "$(jq -c '[.outputs[].repeatable]' manifest.json)" '[false,false,true]' 'and 
 set -- --resume --json --imatrix tied.cal -t Q2_K -o resumed.gguf tied.gguf
 refine "$@"
 refine "$@"
-is "$(json '[.outputs[0].files[].kept]')" '[true]' '--resume keeps a refined file'
+is "$(json '[.outputs[].kept]')" '[true]' '--resume keeps a refined file'
 echo more >>text.txt
 refine "$@"
-is "$(json '[.outputs[0].files[].kept]')" '[false]' 'unless the text has changed'
+is "$(json '[.outputs[].kept]')" '[false]' 'unless the text has changed'
 
-refine -t IQ2_XS -o alone.gguf tied.gguf
-is "$status $(rounding alone.gguf)" '0 refined' 'without --imatrix, the text calibrates too'
+mkdir temporary
+refine --temp-dir temporary -t IQ2_XS -o alone.gguf tied.gguf
+is "$status $(rounding alone.gguf) $(ls -A temporary)" '0 refined ' 'without --imatrix, the text calibrates too'
 echo 'A few words.' >short.txt
 run gguf-convert -q --verify --refine short.txt --imatrix tied.cal -t Q2_K -o short.gguf tied.gguf
 run gguf-verify -q --exact --ignore-key quantize.rounding tied-compensated.gguf short.gguf

@@ -1,5 +1,6 @@
 #include "writing/calibrating.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -107,7 +108,7 @@ int calibrate_for_refining(struct gk_recipe *const *recipes, size_t count, const
     struct words last = { 0 };
     int status = 0;
 
-    for (size_t i = 0; !status && !writing->dry_run && i < count; i++) {
+    for (size_t i = 0; !status && !writing->dry_run && writing->outputs && i < count; i++) {
         struct words options = options_for(&writing->outputs[i]);
 
         if (!options.count)

@@ -2,7 +2,7 @@
 #ifndef WRITING_CALIBRATING_H
 #define WRITING_CALIBRATING_H
 
-#include "writing/writing.h"
+#include "writing/job.h"
 
 /* Gives each such recipe one, which gguf-calibrate makes of its texts. */
 int calibrate_for_refining(struct gk_recipe *const *recipes, size_t count, const struct writing *writing,

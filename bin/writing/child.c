@@ -4,11 +4,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/paths.h"
 #include "common/tool.h"
 
 #define CANNOT_RUN 126 /* as a shell says it */
@@ -38,9 +40,70 @@ char *find_program(const char *name)
     }
 }
 
+/* Until it is installed, Libtool keeps this program in .libs. */
+int find_sibling(const char *name, const char *option, char **out, struct gk_error *err)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    char *relative = new_string("%s%s", self && strstr(self, "/.libs/") ? "../" : "", name);
+    char *sibling = self ? beside(self, relative) : NULL;
+
+    *out = sibling ? find_program(sibling) : NULL;
+    if (!*out)
+        *out = find_program(name);
+    free(sibling);
+    free(relative);
+    free(self);
+    return *out ? 0
+                : fail(err, GK_EUNSUPPORTED,
+                       "%s needs %s, which is not on the PATH; it is built where libllama is found", option,
+                       name);
+}
+
+int check_readable_again(const char *path, bool may_be_folder, const char *option, struct gk_error *err)
+{
+    struct stat file = { 0 };
+
+    if (strcmp(path, "-") != 0 && stat(path, &file))
+        return fail_for_errno(err, path);
+    if (S_ISREG(file.st_mode) || (may_be_folder && S_ISDIR(file.st_mode)))
+        return 0;
+    return fail(err, GK_EUSAGE, "%s: %s has to read it twice, so it must be a regular file", path, option);
+}
+
+int check_model_readable_again(const char *const *paths, size_t count, const char *option,
+                               struct gk_error *err)
+{
+    int status = 0;
+
+    for (size_t i = 0; !status && i < count; i++)
+        status = check_readable_again(paths[i], true, option, err);
+    return status;
+}
+
+void add_option(struct words *command, const char *name, const char *value)
+{
+    if (value)
+        add_word(command, new_string("--%s=%s", name, value));
+}
+
 void add_path(struct words *command, const char *path)
 {
     add_word(command, new_string("%s%s", *path == '-' ? "./" : "", path));
+}
+
+void add_model(struct words *command, const char *const *paths, size_t count)
+{
+    add_word(command, new_string("--threads=%u", tool.threads));
+    if (tool.quiet)
+        add_word(command, new_string("--quiet"));
+    add_option(command, "device",
+               tool.device && strncasecmp(tool.device, "cpu:", 4) == 0 ? "cpu" : tool.device);
+    add_option(command, "member", tool.opening.member);
+    add_option(command, "arch", tool.opening.architecture);
+    add_option(command, "pre-tokenizer", tool.pre_tokenizer);
+    add_option(command, "temp-dir", tool.opening.temp_dir);
+    for (size_t i = 0; i < count; i++)
+        add_path(command, paths[i]);
 }
 
 int start_child(const char *program, const struct words *command, int input, int output, pid_t *out,

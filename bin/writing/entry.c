@@ -63,6 +63,16 @@ void describe_run(json_t *object)
     add_given(object, "pre_tokenizer", tool.pre_tokenizer);
 }
 
+/* Such bytes depend on how the machine ran the model. */
+static bool is_refined(const struct gk_plan *plan, const struct output *output)
+{
+    bool has_text = false;
+
+    for (size_t i = 0; i < json_array_size(output->files); i++)
+        has_text |= strcmp(string_field(json_array_get(output->files, i), "role"), "refine") == 0;
+    return has_text && sum_errors(plan, NULL).tensors;
+}
+
 json_t *new_entry(const struct gk_plan *plan, const char *name, const struct output *output,
                   const struct gk_hashes *hashes)
 {
@@ -80,6 +90,7 @@ json_t *new_entry(const struct gk_plan *plan, const char *name, const struct out
         allocated(json_pack("{ss ss sf so so sO}", "type", name, "preset", output->preset, "bits_per_weight",
                             plan_bits(plan), "relative_rmse", real_json(sum_errors(plan, NULL).relative_rmse),
                             "files", files, "options", output->options));
+    set_field(entry, "repeatable", json_boolean(!is_refined(plan, output)));
     describe_run(entry);
     if (hashes)
         set_field(entry, "inputs", inputs_json(plan, output, hashes));

@@ -3,63 +3,26 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/json.h"
-#include "common/paths.h"
 #include "common/tool.h"
 #include "writing/child.h"
 
 #define PROGRAM "gguf-score"
 
-/* The one that came with this program goes first. Until it is installed, Libtool keeps this one in .libs. */
-static int find_scorer(char **out, struct gk_error *err)
-{
-    char *self = realpath("/proc/self/exe", NULL);
-    char *sibling = self ? beside(self, strstr(self, "/.libs/") ? "../" PROGRAM : PROGRAM) : NULL;
-
-    *out = sibling ? find_program(sibling) : NULL;
-    if (!*out)
-        *out = find_program(PROGRAM);
-    free(sibling);
-    free(self);
-    return *out ? 0
-                : fail(err, GK_EUNSUPPORTED,
-                       "--score needs " PROGRAM
-                       ", which is not on the PATH; it is built where libllama is found");
-}
-
-static int check_readable_again(const char *path, bool may_be_folder, struct gk_error *err)
-{
-    struct stat file = { 0 };
-
-    if (strcmp(path, "-") != 0 && stat(path, &file))
-        return fail_for_errno(err, path);
-    if (S_ISREG(file.st_mode) || (may_be_folder && S_ISDIR(file.st_mode)))
-        return 0;
-    return fail(err, GK_EUSAGE, "%s: --score has to read it twice, so it must be a regular file", path);
-}
-
 int check_scoring(const struct scoring *scoring, struct gk_error *err)
 {
     char *program = NULL;
-    int status = check_readable_again(scoring->text, false, err);
+    int status = check_readable_again(scoring->text, false, "--score", err);
 
-    for (size_t i = 0; !status && i < scoring->reference_count; i++)
-        status = check_readable_again(scoring->reference[i], true, err);
     if (!status)
-        status = find_scorer(&program, err);
+        status = check_model_readable_again(scoring->reference, scoring->reference_count, "--score", err);
+    if (!status)
+        status = find_sibling(PROGRAM, "--score", &program, err);
     free(program);
     return status;
-}
-
-static void add_option(struct words *command, const char *name, const char *value)
-{
-    if (value)
-        add_word(command, new_string("--%s=%s", name, value));
 }
 
 static struct words scorer_command(const struct scoring *scoring)
@@ -68,21 +31,11 @@ static struct words scorer_command(const struct scoring *scoring)
 
     add_word(&command, new_string(PROGRAM));
     add_word(&command, new_string("--stream"));
-    add_word(&command, new_string("--threads=%u", tool.threads));
-    if (tool.quiet)
-        add_word(&command, new_string("--quiet"));
     add_option(&command, "text", scoring->text);
     add_option(&command, "tokens", scoring->tokens);
     add_option(&command, "context", scoring->context);
     add_option(&command, "gpu-layers", scoring->gpu_layers);
-    add_option(&command, "device",
-               tool.device && strncasecmp(tool.device, "cpu:", 4) == 0 ? "cpu" : tool.device);
-    add_option(&command, "member", tool.opening.member);
-    add_option(&command, "arch", tool.opening.architecture);
-    add_option(&command, "pre-tokenizer", tool.pre_tokenizer);
-    add_option(&command, "temp-dir", tool.opening.temp_dir);
-    for (size_t i = 0; i < scoring->reference_count; i++)
-        add_path(&command, scoring->reference[i]);
+    add_model(&command, scoring->reference, scoring->reference_count);
     return command;
 }
 
@@ -127,7 +80,7 @@ int start_scorer(struct scorer *scorer, const struct scoring *scoring, struct gk
     char *program;
     int ends[2];
 
-    if (find_scorer(&program, err))
+    if (find_sibling(PROGRAM, "--score", &program, err))
         return (int)err->status;
 
     struct words command = scorer_command(scoring);

@@ -9,6 +9,7 @@
 #include "common/progress.h"
 #include "common/tool.h"
 #include "report/outputs_table.h"
+#include "writing/calibrating.h"
 #include "writing/passes.h"
 #include "writing/records.h"
 
@@ -141,7 +142,7 @@ static int make_plans(const struct gk_model *model, struct job *job, struct gk_p
 
     int status =
         gk_plans_create(model, report->recipes, report->count, writing->output, job->device, plans, err);
-    progress_end(&progress);
+    job->report.seconds += progress_end(&progress);
     return status;
 }
 
@@ -173,7 +174,7 @@ int write_models(const struct gk_model *model, struct gk_recipe *const *recipes,
     int status = EXIT_TROUBLE;
 
     if (!(writing->scoring.text && check_scoring(&writing->scoring, err)) &&
-        !make_plans(model, &job, plans, err)) {
+        !calibrate_for_refining(recipes, count, writing, err) && !make_plans(model, &job, plans, err)) {
         job.report.plans = plans;
         job.report.device = gk_device_name(job.device);
         status = carry_out(&job, err);
@@ -184,6 +185,7 @@ int write_models(const struct gk_model *model, struct gk_recipe *const *recipes,
         json_decref(job.report.outcomes[i].entry);
         gk_plan_free(plans[i]);
     }
+    remove_calibrations();
     remove_empty_folders(&job.new_folders);
     free(job.report.outcomes);
     free(job.folder);

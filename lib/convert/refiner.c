@@ -37,14 +37,16 @@ static int look_in(const char *folder, size_t size, char **out, struct gk_error 
     return 0;
 }
 
-/* The one that was installed with the running program comes first. */
-int gk_find_refiner(char **out, struct gk_error *err)
+/* The one that came with the running program goes first. Until that is installed, Libtool keeps it in .libs.
+ */
+static int find_program(char **out, struct gk_error *err)
 {
     char *self = realpath(OWN_FILES "exe", NULL);
+    const char *end = self ? strstr(self, "/.libs/") : NULL;
 
     *out = NULL;
 
-    int status = self ? look_in(self, (size_t)(gk_base_name(self) - self), out, err) : 0;
+    int status = self ? look_in(self, (size_t)((end ? end : gk_base_name(self)) - self), out, err) : 0;
     free(self);
     for (const char *at = getenv("PATH"); !status && at && *at; at += strspn(at, ":")) {
         status = look_in(at, strcspn(at, ":"), out, err);
@@ -83,7 +85,7 @@ static int list_arguments(const struct gk_runnable *model, const struct gk_refin
 {
     char *program;
 
-    GK_TRY(gk_find_refiner(&program, err));
+    GK_TRY(find_program(&program, err));
     GK_TRY(gk_keep_string(words, program, err));
     GK_TRY(add_word(words, err, GK_REFINER_OPTION));
     GK_TRY(add_word(words, err, "%s", gk_version()));

@@ -59,9 +59,6 @@ struct gk_refiner {
     float *exchange;
 };
 
-/* Fails unless the program is there. *OUT is to be freed. */
-int gk_find_refiner(char **out, struct gk_error *err);
-
 /* On failure it still needs stopping. */
 int gk_refiner_start(struct gk_refiner *refiner, const struct gk_runnable *model,
                      const struct gk_refining *refining, const struct gk_device *device,
