@@ -1,55 +1,75 @@
 #!/bin/sh
-# The commands of gguf-publishing(7) leave the folder that it promises.
+# The commands of gguf-publishing(7) leave the folder that it promises. The model is SmolLM2-135M, which is downloaded
+# only if REQUIRE_DOWNLOADS is set; without it, a generated one stands in.
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
+# shellcheck source=tests/support/eval.sh
+. "$srcdir/tests/support/eval.sh"
 
-llama-skeleton BF16 2 256 512 | make-model model-BF16.gguf || bail_out 'make-model failed'
-llama-skeleton imatrix 2 256 512 | make-model imatrix.gguf || bail_out 'make-model failed'
-echo '{{ messages }}' >template.jinja
-sed -n '/^\.Bd -literal/,/^\.Ed/{ /^\./d; s/\\e/\\/g; p; }' "$srcdir/man/gguf-publishing.7" >page.sh
+mkdir My-Model
+if run_python - 2>errors <<'END'; then
+import os
+from huggingface_hub import hf_hub_download
 
-listing() { find upload -mindepth 1 -printf '%P\n' | sort | paste -s -d ' '; }
-key() { json ".metadata[] | select(.key == \"$1\").value"; }
+for name in ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]:
+    only_local = not os.environ.get("REQUIRE_DOWNLOADS")
+    cached = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", name, local_files_only=only_local)
+    os.symlink(cached, f"My-Model/{name}")
+END
+    is_real=yes shard=120M budget=200M
+else
+    [ -z "${REQUIRE_DOWNLOADS-}" ] || bail_out "SmolLM2-135M: $(tail -n 1 errors)"
+    rm -r My-Model && make-folder My-Model llama
+    is_real=no shard=1.7M budget=2.5M
+fi
+head -c 4500 "$srcdir/docs/architecture.md" >calibration.txt
+grep -v '^\.' "$srcdir/man/gguf-presets.7" | head -c 2600 >test.txt
+printf '%s\n' Q8_0 Q4_K_M 'Q4_0_pure -t Q4_0 --pure' >lineup.txt
 
-run sh -e page.sh
+# A folder stands in for the hub.
+mkdir bin hub
+cat >bin/hf <<'END'
+#!/bin/sh
+[ "$1 $2" = 'upload me/My-Model-GGUF' ] || exit 2
+if [ -d "$3" ]; then ln -f "$3"/* hub; else ln -f "$3" hub; fi
+END
+chmod +x bin/hf
+PATH=$PWD/bin:$PATH
+
+# The page's sizes would need a large model.
+commands() { sed -n '/^\.Bd -literal/,/^\.Ed/{ /^\./d; s/\\e/\\/g; p; }' | sed "s/ 48G/ $shard/; s/ 60G/ $budget/"; }
+sed '/^\.Ss With little disk/,$d' "$srcdir/man/gguf-publishing.7" | commands >whole.sh
+sed '1,/^\.Ss With little disk/d' "$srcdir/man/gguf-publishing.7" | commands >little.sh
+listing() { find "$1" -mindepth 1 -maxdepth 1 -printf '%P\n' | sort | sed 's/^My-Model-//' | xargs; }
+models='Q4_0_pure.gguf Q4_K_M.gguf Q8_0-00001-of-00002.gguf Q8_0-00002-of-00002.gguf'
+side_files='README-scores.svg README.md SHA256SUMS manifest.json'
+
+is "$(grep -c '^gguf-' whole.sh)" 2 'the release takes two commands'
+run sh -e whole.sh
 succeeded "the page's commands succeed"
 [ -d upload ] || bail_out 'there is no folder to judge'
-is "$(listing)" 'My-Model-IQ4_XS.gguf My-Model-Q4_K_M.gguf My-Model-Q8_0.gguf README.md SHA256SUMS manifest.json' \
-    'the folder has the models and the side files, and nothing else'
+is "$(listing upload)" ".ggufkit $models $side_files" 'the folder has the models and the side files'
 is "$(cd upload && sha256sum -- *.gguf | sort)" "$(sort upload/SHA256SUMS)" 'the checksums cover every model'
 is "$(jq -r '.outputs[].files[] | "\(.sha256)  \(.path)"' upload/manifest.json)" "$(cat upload/SHA256SUMS)" \
     'the manifest agrees with them'
-is "$(jq -r '.inputs[] | "\(.sha256)  \(.name)"' upload/manifest.json)" "$(sha256sum model-BF16.gguf imatrix.gguf)" \
-    'the manifest identifies the inputs'
-is "$(sed -n 's/.*](\([^)]*\)).*/\1/p' upload/README.md | sort)" "$(cd upload && printf '%s\n' *.gguf)" \
-    'the card links to every model'
+is "$(jq -r '.inputs[] | "\(.sha256)  \(.name)"' upload/manifest.json | sort)" \
+    "$(sha256sum My-Model/* calibration.gguf | sed 's,My-Model/,,' | sort)" 'the manifest identifies the inputs'
+is "$(grep -o ']([^)]*' upload/README.md | cut -c 3- | sort | sed 's/^My-Model-//' | xargs)" "$models README-scores.svg" \
+    'the card links to every shard, and to its plot'
+if [ $is_real = yes ]; then
+    # shellcheck disable=SC2046 # three numbers
+    set -- $(awk -F' *[|] *' '/^\| \[/ { print $6 + 0 }' upload/README.md)
+    holds "0 < $1 && $1 < 0.01 && 5 * $1 < $2 && $2 < $3 && $3 < 1" "the card's divergences rise as the files shrink"
+else
+    skip 'SmolLM2-135M has not been downloaded'
+fi
 
-run gguf-info --json upload/My-Model-Q4_K_M.gguf
-is "$(key general.name)" My-Model 'a model has its new name'
-is "$(key tokenizer.chat_template)" '{{ messages }}' 'a model has the chat template'
-
-mv upload first
-run sh -e page.sh
-same_file first/SHA256SUMS upload/SHA256SUMS 'the same commands give the same bytes'
-
-# The page's size would need a large model.
-rm -r upload
-sed 's/--split-max-size [0-9]*G/--split-max-size 1.5M/' page.sh >sharded.sh
-run sh -e sharded.sh
-succeeded 'the commands succeed when a type needs shards'
-like "$(listing)" 'Q4_K_M\.gguf My-Model-Q8_0-00001-of-00002\.gguf My-Model-Q8_0-00002-of-00002\.gguf README' \
-    'only the type that is too large is in shards'
-
-# Rot leaves a file's size and time as they were.
-cat >rot <<'END'
-file=upload/My-Model-Q4_K_M.gguf
-cp -p $file sound
-perl -0777 -pe 'substr($_, -20000, 10000) = "\0" x 10000' sound >$file
-touch -r sound $file
-END
-rm -r upload
-sed 's/^release --resume --verify/sh rot; &/' page.sh >damaged.sh
-run sh -e damaged.sh
-is "$status $(cd upload && sha256sum -c SHA256SUMS | grep -c OK)" '0 3' 'a model that rots before it is verified is written again'
+# One output has to be made again, and the others are there to be sent.
+mv hub first && mkdir hub
+rm upload/*Q4_0_pure.gguf
+run sh -e little.sh
+succeeded 'the commands for little disk succeed'
+is "$(listing upload) / $(listing hub)" ".ggufkit $side_files / $models $side_files" 'they leave every model on the hub alone'
+is "$(cd hub && cksum ./*)" "$(cd first && cksum ./*)" 'with the same bytes, and the same side files'
 
 done_testing

@@ -12,7 +12,12 @@ run gguf-verify in.gguf out.gguf
 like "$(echo "$stdout" | sed -n 2p)" '^blk.2.attn_k.weight +Q2_K +[0-9.]+% ' 'the table starts with the worst tensor'
 is "$(echo "$stdout" | grep -c '^[a-z_0-9.]*weight ')" 10 'and has ten'
 like "$(echo "$stdout" | grep -A1 'error by layer' | tail -n 1)" '% \|   [ #] #$|% \|   #( \.)?$' 'the chart peaks in a coarser layer'
+like "$(echo "$stdout" | grep -A7 'error by layer' | tail -n 1)" '% \| #$' 'and starts from the finest'
+is "$(echo "$stdout" | grep '% |' | tr -cd '#')" '###' 'each layer is one mark'
 like "$stdout" '^out.gguf: passed; 30 tensors, [0-9.]+% from the reference' 'the verdict ends it'
+convert q8_0 even.gguf in.gguf
+run gguf-verify in.gguf even.gguf
+like "$stdout" '^error by layer: 0\.[0-9]+% in each' 'layers that hardly differ get no chart'
 run gguf-verify --all in.gguf out.gguf
 is "$(echo "$stdout" | grep -c '^[a-z_0-9.]*weight ')" 30 '--all lists every tensor'
 run gguf-verify in.gguf bad.gguf

@@ -8,6 +8,7 @@
 #include "common/json.h"
 #include "common/progress.h"
 #include "common/tool.h"
+#include "writing/passes.h"
 
 struct exporting {
     const struct writing *writing;
@@ -74,10 +75,8 @@ static int carry_out(struct exporting *job, bool is_strict, struct gk_error *err
     struct progress progress;
 
     for (size_t i = 0; (warning = gk_export_warning(job->folder, i)); i++) {
-        if (is_strict) {
-            snprintf(err->message, sizeof err->message, "%s (an error under --strict)", warning);
-            return GK_EUSAGE;
-        }
+        if (is_strict)
+            return fail(err, GK_EUSAGE, "%s (an error under --strict)", warning);
         complain("warning: %s", warning);
     }
     for (; (file = gk_export_file(job->folder, job->files)); job->files++) {

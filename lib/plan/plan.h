@@ -49,6 +49,7 @@ struct gk_plan {
 
     struct gk_mapping refined; /* during a conversion: holds those bytes */
 
+    char fingerprint[GK_SHA256_SIZE]; /* as the last conversion found it, or empty */
     struct gk_source *sources;
     size_t source_count;
     struct gk_buffer warnings; /* char * */

@@ -75,7 +75,9 @@ def compare(
     check(not wrong and len(unequal) < 600, promise, len(wrong), *notes)
 
 
-def compare_way_back(name: str, folder: Path, vocabulary: Vocabulary, encode: Callable[[str], list[int]]) -> None:
+def compare_way_back(
+    name: str, folder: Path, vocabulary: Vocabulary, encode: Callable[[str], list[int]]
+) -> None:
     """What GGUF cannot hold is as llama.cpp has it."""
     back, texts = round_trip(folder), lines(300, 4, [])
     unequal = [text for text in texts if back.encode(text) != encode(text)]

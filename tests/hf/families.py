@@ -104,8 +104,12 @@ def try_way_back(case: Case, name: str, model: Any, whole: Path) -> None:
         else:
             ours, theirs = back.state_dict(), model.state_dict()
             unequal = [key for key in theirs if not torch.allclose(ours[key], theirs[key], atol=1e-6)]
-            unequal = [key for key in unequal if "Roberta" not in case.name or "position_embeddings" not in key]
-            check(type(back) is type(model) and not unequal, f"{name}: and every weight of the class", unequal)
+            unequal = [
+                key for key in unequal if "Roberta" not in case.name or "position_embeddings" not in key
+            ]
+            check(
+                type(back) is type(model) and not unequal, f"{name}: and every weight of the class", unequal
+            )
 
 
 def try_case(case: Case, name: str) -> None:

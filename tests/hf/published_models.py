@@ -61,7 +61,9 @@ def try_way_back(name: str, folder: Path) -> None:
     ids, start = model.generate(**prompt, do_sample=False, max_new_tokens=20)[0], prompt.input_ids.shape[1]
     logits = results(quantized, ids.tolist(), "logits", torch.Size([len(ids), model.config.vocab_size]))
     ours, theirs = tokenizer.decode(ids[start:]), tokenizer.decode(logits[start - 1 : -1].argmax(1))
-    promise = f"{name}: llama-quantize's Q4_K_M comes back as a folder that answers, and stops, as llama.cpp does"
+    promise = (
+        f"{name}: llama-quantize's Q4_K_M comes back as a folder that answers, and stops, as llama.cpp does"
+    )
     check(ours == theirs and "Paris" in ours and ids[-1] == tokenizer.eos_token_id, promise, ours, theirs)
 
 

@@ -7,7 +7,17 @@ from typing import Any
 
 import sentencepiece
 import tiktoken
-from compare import Difference, check, compare, compare_json, compare_way_back, converted, done, marks, matching
+from compare import (
+    Difference,
+    check,
+    compare,
+    compare_json,
+    compare_way_back,
+    converted,
+    done,
+    marks,
+    matching,
+)
 from texts import lines
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import GemmaTokenizer, LlamaTokenizer
