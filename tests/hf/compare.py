@@ -82,7 +82,7 @@ def compare_way_back(
     back, texts = round_trip(folder), lines(300, 4, [])
     unequal = [text for text in texts if back.encode(text) != encode(text)]
     wrong = [text for text in unequal if back.encode(text) != vocabulary.encode(text)]
-    promise = f"{name}: after the way back, {300 - len(unequal)} lines of 300 are alike, and the rest as in llama.cpp"
+    promise = f"{name}: {300 - len(unequal)} lines of 300 come back alike, and the rest as in llama.cpp"
     check(not wrong and len(unequal) < 30, promise, *sorted(wrong or unequal, key=len)[:3])
 
 
