@@ -39,7 +39,8 @@ struct gk_export {
 
 static struct shard *shard_at(const struct gk_export *folder, size_t index)
 {
-    return index < folder->shards.size / sizeof(struct shard) ? (struct shard *)folder->shards.bytes + index : NULL;
+    return index < folder->shards.size / sizeof(struct shard) ? (struct shard *)folder->shards.bytes + index
+                                                              : NULL;
 }
 
 static int cut_shards(struct gk_export *folder, uint64_t most_bytes, struct gk_error *err)
@@ -54,7 +55,8 @@ static int cut_shards(struct gk_export *folder, uint64_t most_bytes, struct gk_e
 
         if (!shard || shard->bytes + tensor->bytes > most_bytes) {
             if (shard_at(folder, GK_MAX_SHARDS - 1))
-                return gk_fail(err, GK_ELIMIT, "%s: would exceed the limit of %" PRIu64 " shards; make them larger",
+                return gk_fail(err, GK_ELIMIT,
+                               "%s: would exceed the limit of %" PRIu64 " shards; make them larger",
                                folder->path, GK_MAX_SHARDS);
             if (!(shard = gk_buffer_extend(&folder->shards, sizeof *shard)))
                 return gk_fail_memory(err);
@@ -92,7 +94,9 @@ static int add_index(struct gk_export *folder, struct gk_error *err)
         }
     }
 
-    json_t *index = failed ? NULL : json_pack("{s{sI} sO}", "metadata", "total_size", (json_int_t)bytes, "weight_map", files);
+    json_t *index =
+        failed ? NULL
+               : json_pack("{s{sI} sO}", "metadata", "total_size", (json_int_t)bytes, "weight_map", files);
     json_decref(files);
     return gk_contents_add_json(&folder->contents, "model.safetensors.index.json", index, err);
 }
@@ -105,18 +109,20 @@ static int lay_out_shards(struct gk_export *folder, struct gk_error *err)
     for (size_t i = 0; (shard = shard_at(folder, i)); i++) {
         struct gk_planned_tensor *tensors = folder->tensors + shard->first;
 
-        snprintf(shard->name, sizeof shard->name, count > 1 ? "model-%05u-of-%05u.safetensors" : "model.safetensors",
-                 (unsigned)i + 1, (unsigned)count);
+        snprintf(shard->name, sizeof shard->name,
+                 count > 1 ? "model-%05u-of-%05u.safetensors" : "model.safetensors", (unsigned)i + 1,
+                 (unsigned)count);
         qsort(tensors, shard->count, sizeof *tensors, by_width);
-        GK_TRY(gk_safetensors_write(&shard->header, folder->path, &(struct gk_metadata){ 0 }, tensors, shard->count,
-                                    &shard->bytes, err));
+        GK_TRY(gk_safetensors_write(&shard->header, folder->path, &(struct gk_metadata){ 0 }, tensors,
+                                    shard->count, &shard->bytes, err));
     }
     return count > 1 ? add_index(folder, err) : 0;
 }
 
 static int list_files(struct gk_export *folder, struct gk_error *err)
 {
-    size_t most = folder->contents.files.size / sizeof(struct gk_small_file) + folder->shards.size / sizeof(struct shard);
+    size_t most = folder->contents.files.size / sizeof(struct gk_small_file) +
+                  folder->shards.size / sizeof(struct shard);
     const struct gk_small_file *file;
     const struct shard *shard;
 
@@ -125,7 +131,8 @@ static int list_files(struct gk_export *folder, struct gk_error *err)
     for (size_t i = 0; (file = gk_contents_file(&folder->contents, i)); i++)
         folder->files[folder->file_count++] = (struct gk_exported_file){ file->name, file->size, 0 };
     for (size_t i = 0; (shard = shard_at(folder, i)); i++)
-        folder->files[folder->file_count++] = (struct gk_exported_file){ shard->name, shard->bytes, shard->count };
+        folder->files[folder->file_count++] =
+            (struct gk_exported_file){ shard->name, shard->bytes, shard->count };
     return 0;
 }
 
@@ -145,10 +152,11 @@ static int plan(struct gk_export *folder, const struct gk_export_options *option
     uint64_t most_bytes = USUAL_SHARD_BYTES;
 
     if (!type || type->kind != GK_KIND_FLOAT || type->id == GK_TYPE_F64)
-        return gk_fail(err, GK_EUSAGE,
-                       "%s: names a Hugging Face folder, which takes one of BF16, F16 and F32, and not %s; for a "
-                       "GGUF file, name the file itself",
-                       folder->path, options->type);
+        return gk_fail(
+            err, GK_EUSAGE,
+            "%s: names a Hugging Face folder, which takes one of BF16, F16 and F32, and not %s; for a "
+            "GGUF file, name the file itself",
+            folder->path, options->type);
     if (options->shard_size)
         GK_TRY(gk_parse_size("--split-max-size", options->shard_size, &most_bytes, err));
     GK_TRY(check_name(folder->path, err));
@@ -171,7 +179,8 @@ int gk_export_create(const struct gk_model *model, const char *path, const struc
     folder->model = model;
     folder->path = strdup(path);
 
-    int status = folder->path ? plan(folder, options ? options : &(struct gk_export_options){ 0 }, err) : gk_fail_memory(err);
+    int status = folder->path ? plan(folder, options ? options : &(struct gk_export_options){ 0 }, err)
+                              : gk_fail_memory(err);
     if (status)
         gk_export_free(folder);
     else
@@ -227,7 +236,8 @@ static int write_texts(const struct gk_export *folder, struct gk_new_folder *out
     for (size_t s = 0; (shard = shard_at(folder, s)); s++, next++) {
         GK_TRY(gk_output_write(outputs[next], 0, shard->header.bytes, shard->header.size, err));
         for (size_t i = shard->first; i < shard->first + shard->count; i++)
-            places[folder->tensors[i].source->offset] = (struct gk_place){ outputs[next], folder->tensors[i].offset };
+            places[folder->tensors[i].source->offset] =
+                (struct gk_place){ outputs[next], folder->tensors[i].offset };
     }
     return 0;
 }
@@ -239,14 +249,15 @@ static int write_folder(const struct gk_export *folder, struct gk_new_folder *ou
 
     GK_TRY(gk_model_check_source(folder->model, err));
     GK_TRY(write_texts(folder, out, places, err));
-    GK_TRY(gk_scatter(&folder->contents, places, device, err));
+    GK_TRY(gk_fill_tensors(&folder->contents, places, device, err));
     GK_TRY(gk_model_check_unchanged(folder->model, err));
     for (size_t i = 0; base && i < base->shard_count; i++)
         GK_TRY(gk_input_check_unchanged(&base->shards[i].input, err));
     return gk_new_folder_publish(out, flags & GK_CONVERT_SYNC, err);
 }
 
-int gk_export_write(const struct gk_export *folder, struct gk_device *device, unsigned flags, struct gk_error *err)
+int gk_export_write(const struct gk_export *folder, struct gk_device *device, unsigned flags,
+                    struct gk_error *err)
 {
     GK_TRY(gk_check_flags(flags, GK_CONVERT_SYNC, "export", err));
 

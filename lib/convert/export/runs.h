@@ -1,12 +1,12 @@
-/* The order in which a folder's weights are made. The model's tensors are read as they lie, so that the device
- * decodes them all, and their weights are then put where opening the folder would find them. */
+/* The order in which a folder's weights are made. The model's tensors are read as they lie, so that the
+ * device decodes them all, and their weights are then put where opening the folder would find them. */
 #ifndef GK_CONVERT_EXPORT_RUNS_H
 #define GK_CONVERT_EXPORT_RUNS_H
 
 #include "format/hf/export/contents.h"
 
-/* A part of one of the folder's tensors whose weights come in another order than whole rows, as in a transposed
- * matrix. It is put together in memory, and written by whoever completes it. */
+/* A part of one of the folder's tensors whose weights come in another order than whole rows, as in a
+ * transposed matrix. It is put together in memory, and written by whoever completes it. */
 struct gk_stage {
     size_t tensor;
     uint64_t first, end; /* weights */

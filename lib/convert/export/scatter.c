@@ -283,8 +283,8 @@ static int process(void *context, size_t item, struct gk_window window, struct g
     return status;
 }
 
-int gk_scatter(const struct gk_contents *contents, const struct gk_place *places, struct gk_device *device,
-               struct gk_error *err)
+int gk_fill_tensors(const struct gk_contents *contents, const struct gk_place *places,
+                    struct gk_device *device, struct gk_error *err)
 {
     struct gk_runs plan = { 0 };
     int status = gk_plan_runs(contents, &plan, err);

@@ -12,7 +12,7 @@ struct gk_place {
 };
 
 /* PLACES is in step with the tensors. */
-int gk_scatter(const struct gk_contents *contents, const struct gk_place *places, struct gk_device *device,
-               struct gk_error *err);
+int gk_fill_tensors(const struct gk_contents *contents, const struct gk_place *places,
+                    struct gk_device *device, struct gk_error *err);
 
 #endif
