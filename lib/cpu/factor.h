@@ -4,6 +4,7 @@
 
 #include "cpu/kernels.h"
 
+/* The moments' vectors may lie where the gains will. */
 int gk_factor(const struct gk_isa *isa, const struct gk_damped_moments *moments, unsigned width,
               const struct gk_compensation *out, struct gk_error *err);
 

@@ -85,17 +85,23 @@ int gk_compensations_expect(struct gk_compensations *compensations, struct gk_co
     return compensations->needs.failed ? gk_fail_memory(err) : 0;
 }
 
-static int make(struct need *need, struct gk_worker *worker, struct gk_error *err)
+/* The gains have the size of the moments' vectors, and are written only after those have been read. */
+static int factor(const struct need *need, struct gk_compensation out, struct gk_error *err)
 {
     struct gk_damped_moments moments;
 
-    GK_TRY(gk_read_damped_moments(need->source, need->slice, &moments, err));
+    GK_TRY(gk_read_damped_moments(need->source, need->slice, (float *)out.gains, &moments, err));
 
-    void *bytes = aligned_alloc(GK_STEP * sizeof(float), need->place.size);
-    struct gk_compensation made = bytes ? compensation_at(need, bytes) : (struct gk_compensation){ 0 };
-    int status = bytes ? gk_cpu_factor(&moments, need->width, &made, err) : gk_fail_memory(err);
-
+    int status = gk_cpu_factor(&moments, need->width, &out, err);
     free(moments.importance);
+    return status;
+}
+
+static int make(struct need *need, struct gk_worker *worker, struct gk_error *err)
+{
+    void *bytes = aligned_alloc(GK_STEP * sizeof(float), need->place.size);
+    int status = bytes ? factor(need, compensation_at(need, bytes), err) : gk_fail_memory(err);
+
     if (!status && !worker->backend->keep) {
         need->place.bytes = bytes;
         return 0;

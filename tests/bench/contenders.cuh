@@ -76,8 +76,9 @@ class contenders
 
     void queue_halving(const gk_type *type, uint32_t count, const uint8_t *from, uint8_t *to) const
     {
-        MUST(gk_launch_decode({ type, gk_type_by_name("F16"), count, product.cols, 1, nullptr, false }, from,
-                              to, refused, stream));
+        MUST(gk_launch_decode(
+            { type, gk_type_by_name("F16"), count, product.cols, 1, nullptr, false, nullptr }, from, to,
+            refused, stream));
     }
 
     /* A time counts for nothing if the last vector's products are not dmmv's. */

@@ -89,7 +89,7 @@ static int by_value(const void *a, const void *b)
     return GK_COMPARE(*(const float *)a, *(const float *)b);
 }
 
-/* Returns false if there is nothing to fit to. */
+/* The spare floats get the damping, as scaled. Returns false if there is nothing to fit to. */
 static bool choose_scales(const struct solving *solving)
 {
     double damping = LEAST_DAMPING + (double)solving->cols / (double)solving->fitted;
@@ -102,13 +102,17 @@ static bool choose_scales(const struct solving *solving)
             solving->spare[active++] = solving->scales[col];
     }
     qsort(solving->spare, active, sizeof *solving->spare, by_value);
-    for (int64_t col = 0; active && col < solving->cols; col++)
-        solving->scales[col] =
-            (float)(1 / sqrt(solving->scales[col] +
-                             damping * (solving->scales[col] + solving->spare[active / 2])));
-    for (int64_t col = 0; col < solving->cols; col++)
-        solving->spare[col] = 1;
-    return active > 0;
+    if (!active)
+        return false;
+
+    double median = solving->spare[active / 2];
+    for (int64_t col = 0; col < solving->cols; col++) {
+        double added = damping * (solving->scales[col] + median), whole = solving->scales[col] + added;
+
+        solving->scales[col] = (float)(1 / sqrt(whole));
+        solving->spare[col] = (float)(added / whole);
+    }
+    return true;
 }
 
 static void fetch_pivot(const struct solving *solving, struct ggml_context *graph, int64_t first)
@@ -121,6 +125,7 @@ static void fetch_pivot(const struct solving *solving, struct ggml_context *grap
                      solving->pivot);
 }
 
+/* The damping is added, since CUDA takes a copy of one column for a transpose, and ignores the strides. */
 static int scale_system(const struct solving *solving, struct gk_error *err)
 {
     struct gk_compute *compute = solving->regression->compute;
@@ -137,8 +142,8 @@ static int scale_system(const struct solving *solving, struct gk_error *err)
                                   gk_graph_input(compute, GGML_TYPE_F32, 1, cols, 1, solving->scales)),
                  NULL);
     gk_graph_add(compute,
-                 ggml_cpy(graph, gk_graph_input(compute, GGML_TYPE_F32, 1, cols, 1, solving->spare),
-                          diagonal_of(graph, system)),
+                 ggml_add_inplace(graph, diagonal_of(graph, system),
+                                  gk_graph_input(compute, GGML_TYPE_F32, 1, cols, 1, solving->spare)),
                  NULL);
     fetch_pivot(solving, graph, 0);
     return gk_graph_run(compute, err);

@@ -77,6 +77,7 @@ static int read_vectors(struct gk_correlated_entry source, uint64_t slice, float
         held += found.rank;
         *inputs += count;
     }
+    memset(vectors + held * cols, 0, (source.rank - held) * cols * sizeof *vectors);
     return 0;
 }
 
@@ -123,17 +124,17 @@ static void damp(const struct gk_damped_moments *moments, size_t cols, size_t ra
             moments->vectors[t * cols + col] *= scales[col];
 }
 
-int gk_read_damped_moments(struct gk_correlated_entry source, uint64_t slice, struct gk_damped_moments *out,
-                           struct gk_error *err)
+int gk_read_damped_moments(struct gk_correlated_entry source, uint64_t slice, float *vectors,
+                           struct gk_damped_moments *out, struct gk_error *err)
 {
     size_t cols = source.entry->cols;
-    float *room = calloc((source.rank + 3) * cols, sizeof *room);
+    float *room = calloc(3 * cols, sizeof *room);
     struct gk_reader reader = { 0 };
     double inputs = 0;
 
     if (!room)
         return gk_fail_memory(err);
-    *out = (struct gk_damped_moments){ room, room + cols, room + 3 * cols };
+    *out = (struct gk_damped_moments){ room, room + cols, vectors };
 
     int status =
         gk_imatrix_read(source.imatrix, source.entry, slice * cols, (uint32_t)cols, &reader, room, err);

@@ -16,8 +16,8 @@ struct gk_correlated_entry {
 int gk_find_correlated(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry,
                        struct gk_correlated_entry *out, struct gk_error *err);
 
-/* Of one slice, in a unit of their own. The arrays are one allocation, which starts at the importances. */
-int gk_read_damped_moments(struct gk_correlated_entry source, uint64_t slice, struct gk_damped_moments *out,
-                           struct gk_error *err);
+/* Of one slice, in a unit of their own. VECTORS is room for those. Freeing the importances frees the rest. */
+int gk_read_damped_moments(struct gk_correlated_entry source, uint64_t slice, float *vectors,
+                           struct gk_damped_moments *out, struct gk_error *err);
 
 #endif
