@@ -48,6 +48,24 @@ convert COPY copied.gguf compensated.gguf
 convert Q8_0 again.gguf --allow-requantize compensated.gguf
 is "$(rounding copied.gguf) $(rounding again.gguf)" 'compensated null' 'which a copy keeps, and another quantization drops'
 
+# Without an entry, a norm's gains say which columns count.
+perl -e 'print pack "f<*", map { $_ % 32 ? 1 : 30 } 0 .. 255' >gains
+sed 's/_norm.weight F32 256$/& gains/' skeleton | model gained.gguf
+perl -e 'print pack "f<*", (0) x 256' >gains
+sed 's/_norm.weight F32 256$/& gains/' skeleton | model ungained.gguf
+perl -e 'print pack "f<*", map { $_ % 32 ? 1 : 900 } 0 .. 255' >squares
+printf '%s\n' 'kv general.type str imatrix' 'kv imatrix.datasets [str] text' 'kv imatrix.chunk_count u32 1' \
+    'kv imatrix.chunk_size u32 1' 'tensor output.weight.in_sum2 F32 256 squares' 'tensor output.weight.counts F32 1 seen' |
+    model true.gguf
+for name in gained ungained; do
+    convert Q4_0 $name-Q4_0.gguf $name.gguf
+    run gguf-verify --json --imatrix true.gguf $name.gguf $name-Q4_0.gguf
+    json '.tensors[] | select(.name == "output.weight").relative_rmse' >$name.error
+done
+is "$(jq -n "$(cat gained.error) < 0.5 * $(cat ungained.error)")" true 'without an imatrix, columns with large gains are kept better'
+is "$(differing gained-Q4_0.gguf ungained-Q4_0.gguf)" 'attn_k attn_norm attn_q attn_v ffn_norm output output_norm' \
+    'in the matrices that read the attention norm or the last one'
+
 presets=Q3_K_M,Q8_0,IQ2_S,IQ4_KSS
 run gguf-convert -q --threads 5 --imatrix calibration.gguf -t $presets -o 'all-{type}.gguf' in.gguf
 for preset in $(echo $presets | tr , ' '); do

@@ -23,6 +23,7 @@ static int by_bytes(const struct gk_output_tensor *a, const struct gk_output_ten
     ORDER_BY(a->tensor->type->id, b->tensor->type->id);
     ORDER_BY(a->delivery->plan->request.recipe->effort, b->delivery->plan->request.recipe->effort);
     ORDER_BY(!a->work->factors, !b->work->factors);
+    ORDER_BY(!a->work->gains, !b->work->gains);
     ORDER_BY(a->work->correlated.rank, b->work->correlated.rank);
     ORDER_BY((uintptr_t)a->work->refined, (uintptr_t)b->work->refined);
     return gk_imatrix_compare_files(imatrix_of(a), imatrix_of(b));

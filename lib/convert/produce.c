@@ -131,6 +131,8 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
         encoding = gk_encoding_of(gk_id_of(tensor->type), plan->request.recipe->effort);
         chunk.task.encoding = &encoding;
     }
+    if (work->gains)
+        GK_TRY(gk_chunk_guess_importance(&chunk, work->gains, worker, err));
     if (work->importance)
         GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
     if (work->factors)
@@ -138,6 +140,7 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
     GK_TRY(work->refined ? take_refined(chunk, work->refined, worker->slot, &outcome, err)
                          : gk_convert_compensated(&production->compensations, same.first->ticket, &chunk,
                                                   worker, &outcome, err));
+    chunk.task.has_importance = tensor->has_importance; /* nothing is reported of a guess */
     GK_TRY(gk_holding_add(&production->holding, tensor, gk_plan_method(plan), &chunk, worker->slot,
                           outcome.distance, err));
     if (gk_is_encoded(tensor))

@@ -100,6 +100,8 @@ static int round_rows(struct refinement *refinement, struct gk_chunk chunk, cons
     }
     chunk.task.to = type;
     chunk.task.encoding = &encoding;
+    if (work->gains)
+        GK_TRY(gk_chunk_guess_importance(&chunk, work->gains, worker, err));
     if (work->importance)
         GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
     GK_TRY(

@@ -53,6 +53,8 @@ static int make_rows(struct remaking *remaking, const struct gk_remake_pair *pai
         encoding = gk_encoding_of(gk_id_of(type), plan->request.recipe->effort);
         chunk.task.encoding = &encoding;
     }
+    if (pair->gains)
+        GK_TRY(gk_chunk_guess_importance(&chunk, pair->gains, worker, err));
     if (pair->importance)
         GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, pair->importance, worker, err));
     if (pair->factors)
@@ -184,8 +186,8 @@ static int compare_file(const struct gk_plan *plan, size_t index, const struct g
         return gk_fail_memory(err);
     for (size_t i = 0, at = file->first_tensor; i < file->tensor_count; i++, at++)
         pairs[i] = (struct gk_remake_pair){ plan->tensors[at].source, &earlier->shards[0].header.tensors[i],
-                                            plan->work[at].factors, plan->work[at].importance,
-                                            plan->work[at].correlated };
+                                            plan->work[at].factors,   plan->work[at].importance,
+                                            plan->work[at].gains,     plan->work[at].correlated };
 
     int status = gk_remake(plan, earlier, pairs, file->tensor_count, device, &differing, err);
     *out = !status && !differing;

@@ -9,6 +9,7 @@ struct gk_remake_pair {
     const struct gk_tensor *source, *earlier; /* of one shape */
     const struct gk_tensor *factors;
     const struct gk_imatrix_entry *importance;
+    const struct gk_tensor *gains;
     struct gk_correlated_entry correlated;
 };
 

@@ -208,6 +208,8 @@ static int add_pair(const struct gk_plan *plan, const struct gk_tensor *source,
     }
     if (gk_is_encoded(&planned))
         GK_TRY(gk_plan_bind_entry(plan, &planned, &pair.importance, err));
+    if (gk_is_encoded(&planned) && !pair.importance)
+        pair.gains = gk_plan_find_gains(plan, &planned);
     GK_TRY(gk_plan_find_correlated(plan, pair.importance, &pair.correlated, err));
     gk_buffer_append(pairs, &pair, sizeof pair);
     return pairs->failed ? gk_fail_memory(err) : 0;

@@ -71,6 +71,29 @@ int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tenso
     return gk_imatrix_bind_tensor(plan->request.imatrix, entry, source, err);
 }
 
+/* The feed-forward norm's gains say little of its outputs' sizes, so they are not used. */
+const struct gk_tensor *gk_plan_find_gains(const struct gk_plan *plan, const struct gk_planned_tensor *tensor)
+{
+    static const char *const readers[] = { "attn_q.weight", "attn_k.weight", "attn_v.weight",
+                                           "attn_qkv.weight" };
+    const struct gk_tensor *source = tensor->source;
+    long layer = gk_layer_of(source->name);
+    char name[64] = "";
+
+    if (gk_text_is(source->name, plan->request.facts.tied ? "token_embd.weight" : "output.weight"))
+        strcpy(name, "output_norm.weight");
+    for (size_t i = 0; layer >= 0 && i < GK_COUNT(readers); i++)
+        if (strcmp(gk_name_in_layer(source->name) + 1, readers[i]) == 0)
+            snprintf(name, sizeof name, "blk.%ld.attn_norm.weight", layer);
+
+    const struct gk_tensor *gains = *name ? gk_model_find_tensor(plan->request.model, name) : NULL;
+    return gains && gains->type->id == GK_TYPE_F32 && gains->rows == 1 &&
+                   gains->weights == source->shape[0] && gains->weights <= GK_ROW_PIECE &&
+                   (!plan->request.imatrix_file || gk_recipe_admits_entry(plan->request.recipe, source->name))
+               ? gains
+               : NULL;
+}
+
 int gk_plan_find_correlated(const struct gk_plan *plan, const struct gk_imatrix_entry *entry,
                             struct gk_correlated_entry *out, struct gk_error *err)
 {
@@ -227,6 +250,8 @@ int gk_plan_importance(struct gk_plan *plan, struct gk_error *err)
         if (gk_is_encoded(&plan->tensors[i]))
             GK_TRY(gk_plan_bind_entry(plan, &plan->tensors[i], &plan->work[i].importance, err));
         GK_TRY(gk_plan_find_correlated(plan, plan->work[i].importance, &plan->work[i].correlated, err));
+        if (gk_is_encoded(&plan->tensors[i]) && !plan->work[i].importance)
+            plan->work[i].gains = gk_plan_find_gains(plan, &plan->tensors[i]);
         plan->tensors[i].has_importance = plan->work[i].importance != NULL;
     }
     GK_TRY(check_spare_entries(plan, err));

@@ -15,7 +15,8 @@
 struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry *importance; /* NULL unless it is encoded under one */
-    struct gk_correlated_entry correlated;     /* zeroed unless it is rounded with compensation */
+    const struct gk_tensor *gains;         /* NULL, or those of the norm before it, which stand in for that */
+    struct gk_correlated_entry correlated; /* zeroed unless it is rounded with compensation */
     const uint8_t *refined; /* during a conversion: NULL, or its bytes, which refining has made */
 
     size_t place;       /* in the order of all the model's tensors, which plans that run together share */

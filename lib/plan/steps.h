@@ -39,6 +39,10 @@ int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,
                        const struct gk_imatrix_entry **out, struct gk_error *err);
 
+/* For a tensor without an entry: the gains of the norm that it reads, or NULL. */
+const struct gk_tensor *gk_plan_find_gains(const struct gk_plan *plan,
+                                           const struct gk_planned_tensor *tensor);
+
 /* The correlations that a tensor under ENTRY, which may be NULL, is rounded with. */
 int gk_plan_find_correlated(const struct gk_plan *plan, const struct gk_imatrix_entry *entry,
                             struct gk_correlated_entry *out, struct gk_error *err);

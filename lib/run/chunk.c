@@ -3,6 +3,9 @@
 #include "base/error.h"
 #include "codec/unpack.h"
 
+/* A guess gives no column less than this share of the mean importance. */
+#define LEAST_GUESS 0.1
+
 struct gk_chunk gk_chunk_of(const struct gk_model *model, const struct gk_tensor *tensor,
                             struct gk_window window)
 {
@@ -38,6 +41,23 @@ int gk_chunk_read_importance(struct gk_chunk *chunk, const struct gk_imatrix *im
     chunk->task.has_importance = true;
     return gk_imatrix_read(imatrix, entry, slice * shape[0] + chunk->window.col, chunk->window.cols,
                            &worker->imatrix_reader, worker->slot->importance, err);
+}
+
+/* Gains that are not finite are refused in their own turn. */
+int gk_chunk_guess_importance(struct gk_chunk *chunk, const struct gk_tensor *gains, struct gk_worker *worker,
+                              struct gk_error *err)
+{
+    struct gk_window all = { .rows = 1, .cols = chunk->window.cols };
+    float *importance = worker->slot->importance;
+    double mean = 0;
+
+    GK_TRY(gk_tensor_read(chunk->model, gains, all, &worker->imatrix_reader, (uint8_t *)importance, err));
+    for (uint32_t col = 0; col < all.cols; col++)
+        mean += (double)importance[col] * importance[col] / all.cols;
+    chunk->task.has_importance = isnormal(mean);
+    for (uint32_t col = 0; chunk->task.has_importance && col < all.cols; col++)
+        importance[col] = (float)((double)importance[col] * importance[col] / mean + LEAST_GUESS);
+    return 0;
 }
 
 static double weight_at(const struct gk_task *task, const uint8_t *row, uint32_t col)

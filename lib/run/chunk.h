@@ -23,6 +23,10 @@ int gk_chunk_read_importance(struct gk_chunk *chunk, const struct gk_imatrix *im
                              const struct gk_imatrix_entry *entry, struct gk_worker *worker,
                              struct gk_error *err);
 
+/* Importances that are guessed from the GAINS of the norm that the chunk's matrix reads. */
+int gk_chunk_guess_importance(struct gk_chunk *chunk, const struct gk_tensor *gains, struct gk_worker *worker,
+                              struct gk_error *err);
+
 /* Back ends say only that some weight was refused. This names the first in ROWS, with GK_EVALUE, and gives
  * its row in the tensor. Returns 0 if there is none. */
 int gk_chunk_find_refused(const struct gk_chunk *chunk, const uint8_t *rows, uint64_t *row,
