@@ -33,6 +33,7 @@ dist_man_MANS = \
 	man/gguf-publishing.7 \
 	man/gguf-release.5 \
 	man/gguf-repack.1 \
+	man/gguf-rounding.7 \
 	man/gguf-shards.7 \
 	man/gguf-tile.5 \
 	man/gguf-types.7 \

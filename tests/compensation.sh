@@ -60,7 +60,7 @@ printf '%s\n' 'kv general.type str imatrix' 'kv imatrix.datasets [str] text' 'kv
 for name in gained ungained; do
     convert Q4_0 $name-Q4_0.gguf $name.gguf
     run gguf-verify --json --imatrix true.gguf $name.gguf $name-Q4_0.gguf
-    json '.tensors[] | select(.name == "output.weight").relative_rmse' >$name.error
+    json '.tensors[] | select(.name == "output.weight").errors.relative_rmse' >$name.error
 done
 is "$(jq -n "$(cat gained.error) < 0.5 * $(cat ungained.error)")" true 'without an imatrix, columns with large gains are kept better'
 is "$(differing gained-Q4_0.gguf ungained-Q4_0.gguf)" 'attn_k attn_norm attn_q attn_v ffn_norm output output_norm' \

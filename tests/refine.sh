@@ -58,6 +58,12 @@ run gguf-convert -q --verify --refine short.txt --imatrix tied.cal -t Q2_K -o sh
 run gguf-verify -q --exact --ignore-key quantize.rounding tied-compensated.gguf short.gguf
 succeeded 'with too little text to correct anything, the weights are the compensated ones'
 
+cp tied.gguf model-BF16.gguf
+cp short.txt prose.txt
+sed -n '/^.Bd -literal/,/^.Ed/{ /^\./d; s/\\e/\\/; p; }' "$srcdir/man/gguf-rounding.7" >example.sh
+run sh -e example.sh
+is "$status $(rounding good.gguf) $(rounding better.gguf)" '0 compensated refined' "gguf-rounding(7)'s example works"
+
 set -- --imatrix tied.cal -t Q2_K -o out.gguf
 run gguf-convert --refine missing.txt "$@" tied.gguf
 refused 'missing.txt: No such file' 'a missing text is refused'

@@ -244,16 +244,19 @@ static int warn_of_missing_entries(struct gk_plan *plan, struct gk_error *err)
 
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err)
 {
+    for (size_t i = 0; i < plan->tensor_count; i++) {
+        struct gk_planned_tensor *tensor = &plan->tensors[i];
+        struct gk_tensor_work *work = &plan->work[i];
+
+        if (!gk_is_encoded(tensor))
+            continue;
+        GK_TRY(gk_plan_bind_entry(plan, tensor, &work->importance, err));
+        GK_TRY(gk_plan_find_correlated(plan, work->importance, &work->correlated, err));
+        tensor->has_importance = work->importance != NULL;
+        work->gains = tensor->has_importance ? NULL : gk_plan_find_gains(plan, tensor);
+    }
     if (!plan->request.imatrix)
         return check_needs(plan, err);
-    for (size_t i = 0; i < plan->tensor_count; i++) {
-        if (gk_is_encoded(&plan->tensors[i]))
-            GK_TRY(gk_plan_bind_entry(plan, &plan->tensors[i], &plan->work[i].importance, err));
-        GK_TRY(gk_plan_find_correlated(plan, plan->work[i].importance, &plan->work[i].correlated, err));
-        if (gk_is_encoded(&plan->tensors[i]) && !plan->work[i].importance)
-            plan->work[i].gains = gk_plan_find_gains(plan, &plan->tensors[i]);
-        plan->tensors[i].has_importance = plan->work[i].importance != NULL;
-    }
     GK_TRY(check_spare_entries(plan, err));
     GK_TRY(check_needs(plan, err));
     return warn_of_missing_entries(plan, err);
