@@ -166,7 +166,9 @@ libcore_la_SOURCES += \
 	lib/convert/sums.c \
 	lib/convert/sums.h \
 	lib/convert/survey.c \
-	lib/convert/survey.h
+	lib/convert/survey.h \
+	lib/convert/survey_record.c \
+	lib/convert/survey_record.h
 
 libcore_la_SOURCES += \
 	lib/cpu/backend.c \

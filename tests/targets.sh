@@ -170,4 +170,22 @@ convert tq1_0 t1.gguf --pure in.gguf
 run gguf-convert --strict -q --json --pure -t tq2_0 -o t2.gguf t1.gguf
 is "$status $(json '.relative_rmse == 0')" '0 true' 'so is TQ1_0 to TQ2_0'
 
+# Only files that are some seconds old are known again by their times.
+mkdir again
+set -- -q --json --device cpu --effort fast --resume --imatrix imatrix.gguf --target-size 700K -o again/m.gguf in.gguf
+sleep 3
+run gguf-convert "$@"
+every_type() { json "[.outputs[].tensors[].type]"; }
+measured=$(every_type)
+record=$(find again/.ggufkit -type f ! -name m.gguf)
+run gguf-convert "$@"
+is "$(json '.outputs[0].kept') $(every_type)" "true $measured" 'a resumed target chooses the same types'
+jq -c 'map(.[4] |= reverse)' "$record" >reversed && cp reversed "$record"
+run gguf-convert --dry-run "$@"
+test "$(every_type)" != "$measured"
+verdict $? 'from the record of what it measured'
+touch imatrix.gguf
+run gguf-convert --dry-run "$@"
+is "$(every_type)" "$measured" 'unless an input has been touched'
+
 done_testing

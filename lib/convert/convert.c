@@ -225,7 +225,12 @@ static int prepare(struct conversion *conversion, struct gk_device *device, stru
         GK_TRY(add_deliveries(conversion, &conversion->clearances[i], err));
         GK_TRY(begin_deliveries(conversion, &conversion->clearances[i], err));
     }
-    return open_outputs(conversion, err);
+    GK_TRY(open_outputs(conversion, err));
+    for (struct gk_plan *const *plan = conversion->plans; plan < conversion->plans + conversion->plan_count;
+         plan++)
+        if ((*plan)->survey_record && wants_stamps(conversion, *plan))
+            gk_stamp_save((*plan)->survey_name, (*plan)->survey_record);
+    return 0;
 }
 
 static int run(struct conversion *conversion, struct gk_device *device, struct gk_error *err)

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "convert/clashes.h"
 #include "convert/clearance.h"
-#include "convert/survey.h"
+#include "convert/survey_record.h"
 #include "plan/create.h"
 #include "plan/unused_options.h"
 
@@ -37,7 +37,7 @@ static int measure(struct gk_plan *const *plans, struct gk_choices *choices, siz
         if (surveys_alike(plans[i]->request.recipe, plans[index]->request.recipe) &&
             gk_choices_share(&choices[index], &choices[i]))
             return 0;
-    return gk_survey(plans[index], &choices[index], device, err);
+    return gk_survey_once(plans[index], &choices[index], device, err);
 }
 
 static int finish(struct gk_plan *plan, struct gk_error *err)

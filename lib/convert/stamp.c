@@ -262,6 +262,13 @@ static json_t *load(const char *output, enum folder folder)
     return json;
 }
 
+json_t *gk_stamp_load(const char *output)
+{
+    json_t *json = load(output, SHARED_FOLDER);
+
+    return json ? json : load(output, OWN_FOLDER);
+}
+
 bool gk_stamp_recall_hash(const char *output, const char *identity, char out[GK_SHA256_SIZE])
 {
     *out = '\0';

@@ -4,6 +4,8 @@
 #ifndef GK_CONVERT_STAMP_H
 #define GK_CONVERT_STAMP_H
 
+#include <jansson.h>
+
 #include "convert/delivery.h"
 #include "run/device.h"
 
@@ -33,6 +35,9 @@ int gk_stamp_restore(struct gk_stamps *stamps, struct gk_delivery *delivery, boo
 /* The want of a stamp costs only time, so no job fails for it. */
 void gk_stamp_write(const struct gk_stamps *stamps, const struct gk_delivery *delivery);
 void gk_stamp_save(const char *output, const char *text);
+
+/* What was saved for the name OUTPUT, or NULL. */
+json_t *gk_stamp_load(const char *output);
 
 /* Whether the stamp for the name OUTPUT has the SHA-256 of a file with that IDENTITY. */
 bool gk_stamp_recall_hash(const char *output, const char *identity, char out[GK_SHA256_SIZE]);

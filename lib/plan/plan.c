@@ -62,6 +62,8 @@ void gk_plan_free(struct gk_plan *plan)
     gk_buffer_free(&plan->dropped_layers);
     gk_plan_request_free(&plan->request);
     gk_file_layout_free(&plan->layout);
+    free(plan->survey_name);
+    free(plan->survey_record);
     free(plan->folded);
     free(plan->sources);
     free(plan->work);

@@ -48,7 +48,8 @@ struct gk_plan {
 
     struct gk_file_layout layout; /* empty until the plan is finished */
 
-    struct gk_mapping refined; /* during a conversion: holds those bytes */
+    char *survey_name, *survey_record; /* either may be NULL: see convert/survey_record.h */
+    struct gk_mapping refined;         /* during a conversion: holds those bytes */
 
     char fingerprint[GK_SHA256_SIZE]; /* as the last conversion found it, or empty */
     struct gk_source *sources;
