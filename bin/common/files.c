@@ -8,14 +8,27 @@
 
 #include "common/tool.h"
 
+static ssize_t extend_draft(void *cookie, const char *bytes, size_t size)
+{
+    struct draft *draft = cookie;
+
+    draft->text = allocated(realloc(draft->text, draft->size + size + 1));
+    memcpy(draft->text + draft->size, bytes, size);
+    draft->text[draft->size += size] = '\0';
+    return (ssize_t)size;
+}
+
+/* A stream from open_memstream would drop text in silence if memory ran out. */
 FILE *begin_draft(struct draft *draft)
 {
-    return draft->out = allocated(open_memstream(&draft->text, &draft->size));
+    *draft = (struct draft){ .text = allocated(strdup("")) };
+    return draft->out = allocated(fopencookie(draft, "w", (cookie_io_functions_t){ .write = extend_draft }));
 }
 
 char *end_draft(struct draft *draft)
 {
-    return allocated(ferror(draft->out) | fclose(draft->out) ? NULL : draft->text);
+    fclose(draft->out);
+    return draft->text;
 }
 
 int save_draft(struct draft *draft, const char *path, unsigned flags, struct gk_error *err)
@@ -36,8 +49,7 @@ static int copy_text(FILE *in, const char *path, size_t most_bytes, FILE *out, s
             return fail(err, GK_EFORMAT, "%s: is UTF-16, or not text; save it as UTF-8", path);
         if ((total += got) > most_bytes)
             return fail(err, GK_ELIMIT, "%s: exceeds the limit of %zu bytes", path, most_bytes);
-        if (fwrite(piece, 1, got, out) != got)
-            allocated(NULL);
+        fwrite(piece, 1, got, out);
     }
     return ferror(in) ? fail_for_errno(err, path) : 0;
 }

@@ -40,13 +40,13 @@ static const char *take_word(const char *at, struct words *words)
     for (; !is_line_end(*at) && (quote || !(strchr(BLANKS, *at) || is_continuation(at))); at++) {
         if (quote ? *at == quote : *at == '"' || *at == '\'')
             quote = (char)(quote ? 0 : *at);
-        else
-            fputc(quote == '"' && at[0] == '\\' && at[1] == '"' ? *++at : *at, out);
+        else if (fputc(quote == '"' && at[0] == '\\' && at[1] == '"' ? *++at : *at, out) == EOF)
+            allocated(NULL);
         if (!quote && !words->shell_sign && strchr("|&;<>$`", *at))
             words->shell_sign = *at;
     }
     words->is_unclosed = quote;
-    add_word(words, allocated(ferror(out) | fclose(out) ? NULL : word));
+    add_word(words, allocated(fclose(out) ? NULL : word));
     return at;
 }
 

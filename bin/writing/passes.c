@@ -168,7 +168,7 @@ static int describe(struct job *job, struct gk_error *err)
                             job->writing->flags, err);
 }
 
-/* The pass has changed the folder, so that is described even after a failure. */
+/* What was finished before a failure is described too. */
 static int finish_pass(struct job *job, const struct pass *pass, struct gk_hashes *earlier,
                        struct gk_error *err)
 {
@@ -179,7 +179,7 @@ static int finish_pass(struct job *job, const struct pass *pass, struct gk_hashe
         die_if_signalled();
         status = finish_output(job, pass->indices[i], err);
     }
-    if (status == GK_ECANCELLED)
+    if (status && status != GK_EREJECTED && !job->report.outcomes[pass->indices[0]].entry)
         return status;
     /* They are only hashed ahead, so a file that has changed meanwhile is no failure. */
     if (earlier && await_hashes(earlier, job->device, &later) == GK_ECANCELLED)

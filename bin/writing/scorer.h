@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "common/words.h"
+
 struct scoring {
     const char *text;                          /* NULL if nothing is to be scored */
     const char *tokens, *context, *gpu_layers; /* gguf-score's options, or NULL */
