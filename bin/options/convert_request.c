@@ -340,10 +340,11 @@ static void take_type_and_threads(struct request *request)
 
 struct request parse_request(int argc, char **argv)
 {
+    describe_tool();
+
     struct request request = new_request((size_t)argc);
     long number;
 
-    describe_tool();
     /* llama-quantize takes a negative THREADS for every core. Here it would pass for an option. */
     if (argc > 3 && parse_integer(argv[argc - 1], &number) && number < 0 &&
         gk_preset_short_name(argv[argc - 2]))
