@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/files.h"
 #include "common/format.h"
 #include "common/tool.h"
 
@@ -79,6 +80,16 @@ void print_json(json_t *value)
         allocated(NULL);
     putchar('\n');
     json_decref(value);
+}
+
+/* json_dumps would leave out a key in silence if memory ran out. */
+char *json_text(const json_t *value, size_t flags)
+{
+    struct draft draft;
+
+    if (json_dumpf(value, begin_draft(&draft), flags))
+        allocated(NULL);
+    return end_draft(&draft);
 }
 
 json_t *parse_json(const char *text)

@@ -19,6 +19,9 @@ void set_field(json_t *object, const char *name, json_t *value);
 void append_element(json_t *array, json_t *value);
 void print_json(json_t *value);
 
+/* A string to be freed. FLAGS are Jansson's. */
+char *json_text(const json_t *value, size_t flags);
+
 /* NULL if TEXT is not a JSON object. */
 json_t *parse_json(const char *text);
 

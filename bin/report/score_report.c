@@ -127,7 +127,7 @@ static json_t *run_json(const struct score_report *report)
 void print_score_line(const struct score_report *report, const struct scored_file *file)
 {
     json_t *object = file ? file_json(report, file) : run_json(report);
-    char *line = allocated(json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII));
+    char *line = json_text(object, JSON_COMPACT | JSON_ENSURE_ASCII);
 
     puts(line);
     fflush(stdout);

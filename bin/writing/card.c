@@ -35,7 +35,7 @@ static void print_entry(FILE *out, json_t *entry)
     for (size_t i = 0; i < sizeof needed / sizeof *needed; i++)
         copy_field(part, whole, needed[i]);
 
-    char *text = allocated(json_dumps(part, JSON_COMPACT | JSON_ENSURE_ASCII));
+    char *text = json_text(part, JSON_COMPACT | JSON_ENSURE_ASCII);
     for (const char *c = text; *c; c++)
         fprintf(out, *c == '>' ? "\\u%04x" : "%c", *c);
     fputc('\n', out);

@@ -30,7 +30,7 @@ static json_t *all_inputs(const json_t *entries)
     for (size_t i = 0; i < json_array_size(entries); i++) {
         for (size_t n = 0; (input = json_array_get(json_object_get(json_array_get(entries, i), "inputs"), n));
              n++) {
-            char *key = allocated(json_dumps(input, JSON_ENCODE_ANY | JSON_SORT_KEYS));
+            char *key = json_text(input, JSON_ENCODE_ANY | JSON_SORT_KEYS);
 
             if (!json_object_get(seen, key))
                 append_element(inputs, json_incref(input));

@@ -50,7 +50,7 @@ static int load(char *path, json_t **out, struct gk_error *err)
 
 static int save(char *path, json_t *record, struct gk_error *err)
 {
-    char *text = allocated(json_dumps(record, JSON_COMPACT));
+    char *text = json_text(record, JSON_COMPACT);
     int status = make_folders(path, NULL, err);
 
     if (!status)
