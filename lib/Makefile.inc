@@ -222,6 +222,12 @@ libcore_la_SOURCES += \
 	lib/format/hf/model.h \
 	lib/format/hf/model_id.c \
 	lib/format/hf/model_id.h \
+	lib/format/hf/quantized/exact.c \
+	lib/format/hf/quantized/exact.h \
+	lib/format/hf/quantized/fold.c \
+	lib/format/hf/quantized/fold.h \
+	lib/format/hf/quantized/scheme.c \
+	lib/format/hf/quantized/scheme.h \
 	lib/format/hf/tokenizer.c \
 	lib/format/hf/tokenizer.h \
 	lib/format/hf/tokenizer_hints.h \
@@ -327,6 +333,15 @@ libcore_la_SOURCES += \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
+	lib/model/packed/blocks.c \
+	lib/model/packed/blocks.h \
+	lib/model/packed/packing.h \
+	lib/model/packed/row.c \
+	lib/model/packed/row.h \
+	lib/model/packed/view.c \
+	lib/model/packed/view.h \
+	lib/model/range_view.c \
+	lib/model/range_view.h \
 	lib/model/row_view.c \
 	lib/model/row_view.h \
 	lib/model/scaled_view.c \
@@ -379,6 +394,7 @@ libcore_la_SOURCES += \
 	lib/plan/size/knapsack.h \
 	lib/plan/split.c \
 	lib/plan/steps.h \
+	lib/plan/tensor_scales.c \
 	lib/plan/tiles.c \
 	lib/plan/unused_options.c \
 	lib/plan/unused_options.h \

@@ -27,6 +27,7 @@ struct gk_architecture {
 
     bool has_falcon_mix; /* they make exceptions for it too */
     bool folds_rows;     /* ComfyUI takes its weights recut into rows of 256 */
+    bool applies_scales; /* llama.cpp multiplies by X.scale, for those that gk_applies_scale names */
 
     /* What llama.cpp assumes unless a key says otherwise. */
     bool only_with_window; /* a model that states no sliding window has no such period */

@@ -92,7 +92,8 @@ static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct 
         add_text(digest, plan->tensors[i].source->name);
         add_number(digest, plan->tensors[i].source->type->id);
         add_number(digest, plan->tensors[i].has_importance);
-        if (plan->work[i].factors)
+        /* Those of floats follow from the weights, and would take a pass over them. */
+        if (plan->work[i].factors && plan->tensors[i].source->type->kind != GK_KIND_FLOAT)
             GK_TRY(add_factors(digest, plan->request.model, plan->work[i].factors, err));
     }
     return 0;

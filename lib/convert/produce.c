@@ -68,6 +68,15 @@ static void record_encoding(struct production *production, struct gk_tensor_grou
                                         distance, unweighted });
 }
 
+/* Floats have a factor only on their way into NVFP4, where the output's scale undoes it. */
+static struct gk_distance as_in_source(const struct gk_task *task, struct gk_distance sums)
+{
+    double square = task->from->kind == GK_KIND_FLOAT ? (double)task->factor * task->factor : 1;
+
+    return (struct gk_distance){ sums.error / square, sums.norm / square, sums.weighted_error / square,
+                                 sums.weighted_norm / square };
+}
+
 /* For the tensors from FIRST to END, whose stamps need the source's checksum. */
 static int read_source(struct gk_output_tensor *first, struct gk_output_tensor *end, struct gk_window window,
                        struct gk_worker *worker, struct gk_error *err)
@@ -113,7 +122,7 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
     GK_TRY(gk_chunk_convert(&chunk, worker, &outcome, err));
     GK_TRY(gk_holding_add(&production->holding, tensor, &chunk, worker->slot, outcome.distance, err));
     if (gk_is_encoded(tensor))
-        record_encoding(production, same, window, outcome.distance,
+        record_encoding(production, same, window, as_in_source(&chunk.task, outcome.distance),
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
     *rows = copied ? worker->slot->input : worker->slot->output;
     return 0;

@@ -23,6 +23,7 @@ struct judgement {
     const struct gk_plan *plan;
     const struct gk_planned_tensor **by_name;
     size_t companions; /* of the source's tensors: those that some outputs fold in */
+    size_t gained;     /* of the earlier set's: scales that it got with NVFP4, which are not counted */
 
     /* Of the earlier set's matrices, and of their sources. */
     uint64_t float_weights, quantized_weights, bytes, source_bytes;
@@ -77,13 +78,26 @@ static int begin_judgement(struct judgement *judgement, struct gk_error *err)
     return 0;
 }
 
+static bool is_gained(const struct judgement *judgement, const struct gk_tensor *earlier)
+{
+    const struct gk_tensor *source = gk_find_scaled(judgement->plan->request.model, earlier->name);
+
+    return source && gk_is_scale_of(earlier, source) &&
+           gk_gains_scale(judgement->plan, source, gk_type_by_id(GK_TYPE_NVFP4));
+}
+
+static size_t count_planned(const struct gk_plan *plan)
+{
+    return plan->tensor_count - plan->ranges.size / sizeof(void *);
+}
+
 /* Of all the shards of its set, which need not be there. */
-static uint64_t count_tensors(const struct gk_model *earlier)
+static uint64_t count_tensors(const struct judgement *judgement, const struct gk_model *earlier)
 {
     uint64_t count = earlier->shards[0].header.tensor_count;
 
     gk_metadata_unsigned(gk_model_metadata(earlier), GK_KEY_SPLIT_TENSORS, &count);
-    return count;
+    return count - GK_MIN(count, judgement->gained);
 }
 
 static bool counts_agree(const struct judgement *judgement, uint64_t a, uint64_t b)
@@ -100,7 +114,7 @@ static const struct gk_tensor *source_of(const struct judgement *judgement, cons
     const struct gk_planned_tensor **planned =
         bsearch(&wanted, judgement->by_name, plan->tensor_count, sizeof(void *), by_name);
     const struct gk_tensor *source =
-        planned && counts_agree(judgement, count_tensors(earlier), plan->tensor_count)
+        planned && counts_agree(judgement, count_tensors(judgement, earlier), count_planned(plan))
             ? (*planned)->source
             : gk_model_find_tensor(plan->request.model, tensor->name.bytes);
 
@@ -117,7 +131,7 @@ static int check_kind(const struct judgement *judgement, const struct gk_earlier
                       const struct gk_model *earlier, struct gk_error *err)
 {
     const struct gk_plan *plan = judgement->plan;
-    uint64_t shards = 1, tensors = count_tensors(earlier);
+    uint64_t shards = 1, tensors = count_tensors(judgement, earlier);
 
     gk_metadata_unsigned(gk_model_metadata(earlier), GK_KEY_SPLIT_COUNT, &shards);
     if (is_imatrix(earlier))
@@ -126,7 +140,7 @@ static int check_kind(const struct judgement *judgement, const struct gk_earlier
         return refuse(err, file->path, "is an archive with more in it than a model");
     if (shards > 1 && shards != (file->shards ? file->shards : earlier->shard_count))
         return refuse(err, file->path, "is one shard of a set of %" PRIu64, shards);
-    if (!counts_agree(judgement, tensors, plan->tensor_count) &&
+    if (!counts_agree(judgement, tensors, count_planned(plan)) &&
         !counts_agree(judgement, tensors, plan->request.model->tensor_count))
         return refuse(err, file->path, "is another model, of %" PRIu64 " tensors where the input has %zu",
                       tensors, plan->request.model->tensor_count);
@@ -166,6 +180,8 @@ static int check_headers(struct judgement *judgement, const struct gk_earlier_fi
              tensor < header->tensors + header->tensor_count; tensor++) {
             const struct gk_tensor *source = source_of(judgement, earlier, tensor);
 
+            if (is_gained(judgement, tensor))
+                continue;
             if (!source)
                 return refuse(err, file->path, "is another model: the input has no tensor %s of that shape",
                               tensor->name.bytes);
@@ -195,9 +211,10 @@ static bool needs_proof(const struct judgement *judgement, const struct gk_tenso
            (earlier->type != source->type || source->storage);
 }
 
-static int add_pair(const struct gk_plan *plan, const struct gk_tensor *source,
+static int add_pair(const struct judgement *judgement, const struct gk_tensor *source,
                     const struct gk_tensor *earlier, struct gk_buffer *pairs, struct gk_error *err)
 {
+    const struct gk_plan *plan = judgement->plan;
     struct gk_planned_tensor planned = { .name = earlier->name, .source = source, .type = earlier->type };
     struct gk_remake_pair pair = { .source = source, .earlier = earlier };
 
@@ -206,6 +223,9 @@ static int add_pair(const struct gk_plan *plan, const struct gk_tensor *source,
 
         pair.factors = gk_is_scale_of(scale, source) ? scale : NULL;
     }
+    for (size_t i = 0; judgement->gained && earlier->type->id == GK_TYPE_NVFP4 && i < plan->tensor_count; i++)
+        if (plan->tensors[i].source == source && source->type->kind == GK_KIND_FLOAT)
+            pair.factors = plan->work[i].factors;
     if (gk_is_encoded(&planned))
         GK_TRY(gk_plan_bind_entry(plan, &planned, &pair.importance, err));
     gk_buffer_append(pairs, &pair, sizeof pair);
@@ -221,10 +241,12 @@ static int list_pairs(const struct judgement *judgement, const struct gk_model *
         for (size_t i = 0; i < header->tensor_count; i++) {
             const struct gk_tensor *source = source_of(judgement, earlier, &header->tensors[i]);
 
+            if (is_gained(judgement, &header->tensors[i]))
+                continue;
             if (!source)
                 return gk_fail(err, GK_ESYSTEM, "it changed while it was being read");
             if (needs_proof(judgement, source, &header->tensors[i]))
-                GK_TRY(add_pair(judgement->plan, source, &header->tensors[i], pairs, err));
+                GK_TRY(add_pair(judgement, source, &header->tensors[i], pairs, err));
         }
     }
     return 0;
@@ -277,16 +299,17 @@ static int judge(struct judgement *judgement, struct gk_earlier set, struct gk_m
 
     GK_TRY(begin_judgement(judgement, err));
     for (size_t i = 0; i < count; i++) {
-        const struct gk_earlier_file *file = &set.first[i];
+        const char *path = set.first[i].path;
 
-        if (!file->identity.st_size)
-            continue;
-
-        int status = gk_model_open_alone(file->path, GK_HEADERS_ONLY, &models[i], err);
-        if (!status)
-            status = check_headers(judgement, file, models[i], err);
-        GK_TRY(refuse_unknown(err, file->path, status));
+        if (set.first[i].identity.st_size)
+            GK_TRY(refuse_unknown(err, path, gk_model_open_alone(path, GK_HEADERS_ONLY, &models[i], err)));
+        for (size_t n = 0; models[i] && n < models[i]->tensor_count; n++)
+            judgement->gained += is_gained(judgement, models[i]->tensors[n]);
     }
+    for (size_t i = 0; i < count; i++)
+        if (models[i])
+            GK_TRY(refuse_unknown(err, set.first[i].path,
+                                  check_headers(judgement, &set.first[i], models[i], err)));
     for (size_t i = 0; i < count; i++)
         if (models[i] && !set.first[i].is_current)
             GK_TRY(refuse_unknown(err, set.first[i].path,

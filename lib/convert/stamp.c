@@ -43,8 +43,9 @@ int gk_stamps_init(struct gk_stamps *stamps, const struct gk_model *model, struc
     struct gk_error ignored;
     char *boot_id;
 
-    *stamps = (struct gk_stamps){ .device = device,
-                                  .checksums = calloc(model->tensor_count + 1, sizeof *stamps->checksums) };
+    *stamps =
+        (struct gk_stamps){ .device = device,
+                            .checksums = calloc(2 * model->tensor_count + 1, sizeof *stamps->checksums) };
     if (gk_read_text_file("/proc/sys/kernel/random/boot_id", GK_BOOT_ID_SIZE, NULL, &boot_id, &ignored) ==
         0) {
         snprintf(stamps->boot_id, sizeof stamps->boot_id, "%.*s", (int)strcspn(boot_id, "\n"), boot_id);

@@ -67,12 +67,14 @@ struct gk_file {
     const char *folder;  /* NULL, or the Hugging Face folder whose weights it holds */
 };
 
-/* A tensor that is stored as FP8 is read as BF16. With scales it is read as F32, and so is INT8. */
+/* A tensor that is stored as FP8 is read as BF16. With scales it is read as F32, and so are INT8 and
+ * codes that a quantized folder packs into words, unless a GGUF type holds those. */
 enum gk_storage {
     GK_STORED_AS_IS,
     GK_STORED_E4M3,
     GK_STORED_E5M2,
-    GK_STORED_I8
+    GK_STORED_I8,
+    GK_STORED_PACKED
 };
 
 struct gk_tensor {

@@ -104,6 +104,7 @@ static int move_rows(struct gk_model *model, struct gk_tensor *tensor, struct gk
     if (!moved)
         return gk_fail_memory(err);
     *moved = (struct moved){ moved->single, swap, first, count };
+    moved->single.view.whole_run = tensor->shape[0];
     return 0;
 }
 
@@ -170,7 +171,7 @@ int gk_view_join(struct gk_model *model, const struct gk_tensor *sources, size_t
 
     if (!joined || !copies)
         return gk_fail_memory(err);
-    joined->view = (struct gk_view){ read_joined, copies, count };
+    joined->view = (struct gk_view){ read_joined, copies, count, sources->shape[0] };
     for (size_t i = 0; i < count; i++) {
         copies[i] = sources[i];
         joined->ends[i] = rows += sources[i].rows;

@@ -22,6 +22,10 @@ struct gk_view {
      * own tensor's offset. */
     const struct gk_tensor *sources;
     size_t source_count;
+
+    /* Unless 0, it only moves aligned runs of this many weights, and so takes any type whose blocks divide
+     * them. */
+    uint64_t whole_run;
 };
 
 /* Refuses a tensor whose bytes cannot be interpreted. */

@@ -18,7 +18,7 @@ void *gk_wrap_tensor(struct gk_model *model, struct gk_tensor *tensor, gk_view_f
     struct gk_single_view *single = gk_model_allocate(model, bytes);
 
     if (single) {
-        *single = (struct gk_single_view){ { read, &single->source, 1 }, *tensor };
+        *single = (struct gk_single_view){ { read, &single->source, 1, 0 }, *tensor };
         tensor->view = &single->view;
     }
     return single;

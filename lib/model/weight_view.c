@@ -27,7 +27,7 @@ static inline void copy_weight(uint8_t *to, const uint8_t *from, size_t width)
     else if (width == 4)
         memcpy(to, from, 4);
     else
-        memcpy(to, from, 8);
+        memcpy(to, from, width);
 }
 
 struct swapped {
@@ -40,14 +40,16 @@ static int read_swapped(const struct gk_model *model, const struct gk_tensor *te
 {
     const uint32_t *from = ((const struct swapped *)tensor->view)->from + window.col;
     struct gk_window whole = { window.row, 0, window.rows, (uint32_t)tensor->shape[0] };
-    size_t width = tensor->type->block_bytes, row_bytes = whole.cols * width;
+    size_t width = tensor->type->block_bytes, row_bytes = gk_row_bytes(tensor->type, whole.cols);
+    uint32_t block = tensor->type->block_weights;
+    int shift = __builtin_ctz(block);
     uint8_t *rows = malloc(whole.rows * row_bytes);
     int status =
         rows ? gk_tensor_read(model, source_of(tensor), whole, reader, rows, err) : gk_fail_memory(err);
 
     for (uint32_t row = 0; !status && row < window.rows; row++)
-        for (uint32_t col = 0; col < window.cols; col++, out += width)
-            copy_weight(out, rows + row * row_bytes + from[col] * width, width);
+        for (uint32_t col = 0; col < window.cols; col += block, out += width)
+            copy_weight(out, rows + row * row_bytes + (from[col] >> shift) * width, width);
     free(rows);
     return status;
 }
@@ -62,6 +64,8 @@ int gk_view_swap_columns(struct gk_model *model, struct gk_tensor *tensor, struc
         return gk_fail_memory(err);
     for (uint64_t col = 0; col < tensor->shape[0]; col++)
         swapped->from[col] = (uint32_t)gk_swapped_from(&swap, col);
+    swapped->single.view.whole_run =
+        swap.c && swap.offset % swap.c == 0 && swap.period % swap.c == 0 ? swap.c : 1;
     return 0;
 }
 

@@ -77,6 +77,7 @@ int gk_plan_finish(struct gk_plan *plan, struct gk_error *err)
     GK_TRY(gk_plan_warn_of_requantizing(plan, err));
     GK_TRY(gk_plan_warn_of_fallbacks(plan, err));
     GK_TRY(gk_plan_fold_companions(plan, err));
+    GK_TRY(gk_plan_add_scales(plan, err));
     GK_TRY(gk_plan_importance(plan, err));
     GK_TRY(gk_plan_list_sources(plan, err));
     GK_TRY(gk_lay_out_files(plan, &plan->layout, err));

@@ -37,5 +37,5 @@ void gk_plan_order(struct gk_plan *plan)
         qsort(plan->tensors, plan->tensor_count, sizeof *plan->tensors,
               gk_order_of(plan->request.recipe) == GK_BY_PLACE ? by_place_in_input : by_layer_then_name);
     for (size_t i = 0; i < plan->tensor_count; i++)
-        plan->work[i].place = i;
+        plan->work[i].place = 2 * i + 1;
 }

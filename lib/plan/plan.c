@@ -59,6 +59,7 @@ void gk_plan_free(struct gk_plan *plan)
     gk_free_strings(&plan->warnings);
     gk_free_strings(&plan->obsolete);
     gk_free_strings(&plan->new_names);
+    gk_free_strings(&plan->ranges);
     gk_buffer_free(&plan->dropped_layers);
     gk_plan_request_free(&plan->request);
     gk_file_layout_free(&plan->layout);

@@ -14,7 +14,10 @@ struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry *importance; /* NULL unless it is encoded under one */
 
-    size_t place;       /* in the order of all the model's tensors, which plans that run together share */
+    /* In the order of all the model's tensors, which plans that run together share. Theirs are odd, which
+     * leaves room before each for a scale. */
+    size_t place;
+
     bool is_open;       /* its type is for a size target to decide */
     bool must_be_exact; /* that chose a type for grids, because a sample lay on one */
 };
@@ -38,7 +41,8 @@ struct gk_plan {
     size_t tensor_count, tiled_count;
     int file_type;                   /* for general.file_type */
     struct gk_buffer dropped_layers; /* long */
-    struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered */
+    struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered, or that it adds */
+    struct gk_buffer ranges;         /* struct gk_range *: the sources of those */
     struct gk_tensor *folded; /* NULL, or sources that are recut into other rows, in step with the tensors */
 
     struct gk_file_layout layout; /* empty until the plan is finished */

@@ -34,6 +34,10 @@ static inline bool gk_rows_fit(const struct gk_type *type, uint64_t cols)
 /* companions.c */
 int gk_plan_fold_companions(struct gk_plan *plan, struct gk_error *err);
 
+/* tensor_scales.c. The second tells whether the first gives SOURCE an X.scale, if it becomes TYPE. */
+int gk_plan_add_scales(struct gk_plan *plan, struct gk_error *err);
+bool gk_gains_scale(const struct gk_plan *plan, const struct gk_tensor *source, const struct gk_type *type);
+
 /* importance.c. The second finds the imatrix entry that TENSOR would be encoded under, or NULL. */
 int gk_plan_importance(struct gk_plan *plan, struct gk_error *err);
 int gk_plan_bind_entry(const struct gk_plan *plan, const struct gk_planned_tensor *tensor,

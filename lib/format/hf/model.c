@@ -15,6 +15,8 @@
 #include "format/hf/family/table.h"
 #include "format/hf/family/tensors.h"
 #include "format/hf/json.h"
+#include "format/hf/quantized/exact.h"
+#include "format/hf/quantized/fold.h"
 #include "format/hf/tokenizer.h"
 #include "format/hf/weights.h"
 
@@ -96,7 +98,11 @@ static void choose_family(struct gk_draft *draft)
 
 static void add_weights(struct gk_draft *draft)
 {
-    draft->status = gk_folder_add_weights(draft->folder, draft->model, draft->err);
+    struct gk_scheme scheme = gk_read_scheme(draft);
+
+    gk_draft_try(draft, gk_folder_add_weights(draft->folder, draft->model, draft->err));
+    if (scheme.method && !draft->status)
+        gk_fold_quantized(draft, &scheme);
 }
 
 static uint64_t count_weights(const struct gk_draft *draft, const struct gk_type *type)
@@ -111,7 +117,10 @@ static uint64_t count_weights(const struct gk_draft *draft, const struct gk_type
 
 static void describe(struct gk_draft *draft)
 {
-    static const uint32_t file_types[][2] = { { GK_TYPE_F32, 0 }, { GK_TYPE_F16, 1 }, { GK_TYPE_BF16, 32 } };
+    static const uint32_t file_types[][2] = { { GK_TYPE_F32, 0 },   { GK_TYPE_F16, 1 },
+                                              { GK_TYPE_BF16, 32 }, { GK_TYPE_Q4_0, 2 },
+                                              { GK_TYPE_Q8_0, 7 },  { GK_TYPE_MXFP4, 38 },
+                                              { GK_TYPE_NVFP4, 39 } };
     struct gk_metadata *metadata = &draft->metadata;
     size_t most = 0;
 
@@ -165,9 +174,10 @@ static int hand_over(struct gk_draft *draft, struct gk_error *err)
 static int open_folder(struct gk_opening *opening, struct gk_folder *folder, struct gk_error *err)
 {
     static void (*const steps[])(struct gk_draft *) = {
-        read_config,   gk_read_settings, choose_family,     gk_complete_settings,
-        add_weights,   gk_draft_tensors, gk_check_complete, describe,
-        gk_draft_keys, gk_check_shapes,  gk_draft_pooling,  read_tokenizer,
+        read_config,    gk_read_settings, choose_family,       gk_complete_settings,
+        add_weights,    gk_draft_tensors, gk_give_exact_types, gk_check_complete,
+        describe,       gk_draft_keys,    gk_check_shapes,     gk_draft_pooling,
+        read_tokenizer,
     };
     struct gk_draft draft = { .model = opening->model,
                               .folder = folder,

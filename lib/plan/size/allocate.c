@@ -114,6 +114,21 @@ static int refuse(const struct gk_plan *plan, const struct budget *budget, uint6
                    option, advice);
 }
 
+/* At most what the scales add that NVFP4 will gain, each with its entry in a header. */
+static uint64_t cost_of_scales(const struct gk_plan *plan, const struct budget *budget)
+{
+    uint64_t bytes = 0;
+
+    for (const struct gk_planned_tensor *each = plan->tensors; each < plan->tensors + plan->tensor_count;
+         each++)
+        if (gk_gains_scale(plan, each->source, each->type))
+            bytes +=
+                gk_round_up(each->source->shape[2] * sizeof(float), budget->alignment) +
+                (plan->request.recipe->target.bytes ? gk_round_up(each->name.size + 32, budget->alignment)
+                                                    : 0);
+    return bytes;
+}
+
 /* Gives the tensors the types that PICKS name, and adds up what they come to. */
 static int take(struct gk_plan *plan, const struct gk_choices *choices, const uint8_t *picks,
                 struct budget *budget, struct gk_error *err)
@@ -132,6 +147,7 @@ static int take(struct gk_plan *plan, const struct gk_choices *choices, const ui
         budget->total += cost_of(budget, plan->tensors[i].source, plan->tensors[i].type);
     if (plan->request.recipe->target.bytes)
         GK_TRY(size_of_files(plan, &budget->total, err));
+    budget->total += cost_of_scales(plan, budget);
     budget->fixed = budget->total - picked;
     return 0;
 }

@@ -96,25 +96,6 @@ static void respell_layer_types(struct gk_draft *draft)
         gk_set_setting(draft, "num_hidden_layers", json_real((double)count));
 }
 
-static void refuse_scheme(struct gk_draft *draft)
-{
-    const json_t *scheme = gk_setting(draft, "quantization_config");
-    const struct gk_input *modelopt = NULL;
-
-    gk_draft_try(draft, gk_folder_find(draft->folder, "hf_quant_config.json", &modelopt, draft->err));
-
-    const char *name = *gk_json_text(scheme, "quant_method") ? gk_json_text(scheme, "quant_method")
-                       : modelopt                            ? "modelopt"
-                       : gk_setting(draft, "quantization")   ? "MLX"
-                       : json_object_size(scheme)            ? "an unnamed scheme"
-                                                             : NULL;
-    if (name)
-        gk_refuse_setting(draft, GK_EUNSUPPORTED,
-                          "the weights are already quantized with %s, which cannot be read; use the model's "
-                          "BF16 release",
-                          name);
-}
-
 void gk_read_settings(struct gk_draft *draft)
 {
     lay_over(draft, "", draft->config);
@@ -129,7 +110,6 @@ void gk_read_settings(struct gk_draft *draft)
             if (!gk_setting(draft, *spellings[i]) && gk_setting(draft, *other))
                 gk_set_setting(draft, *spellings[i], json_incref(gk_setting(draft, *other)));
     respell_layer_types(draft);
-    refuse_scheme(draft);
 }
 
 static json_t *parse_row(struct gk_draft *draft, const char *text)

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "model/bounds.h"
+#include "model/packed/view.h"
 #include "model/weight_view.h"
 
 static bool suits(struct gk_draft *draft, const struct gk_tensor *tensor, bool condition)
@@ -80,10 +81,10 @@ void gk_step_pair_latent_key(struct gk_draft *draft, struct gk_tensor *tensor)
     pair_latent(draft, tensor, "kv_lora_rank");
 }
 
-/* A bias stays as it is. */
+/* A bias stays as it is, and so does a matrix that its quantizer has turned already. */
 void gk_step_transpose(struct gk_draft *draft, struct gk_tensor *tensor)
 {
-    if (tensor->rank > 1)
+    if (tensor->rank > 1 && !(gk_packing_of(tensor) && gk_packing_of(tensor)->is_linear))
         gk_draft_try(draft, gk_view_transpose(draft->model, tensor, draft->err));
 }
 

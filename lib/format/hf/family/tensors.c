@@ -10,6 +10,7 @@
 #include "format/hf/bounds.h"
 #include "format/hf/family/match.h"
 #include "format/hf/json.h"
+#include "model/packed/view.h"
 #include "model/weight_view.h"
 
 #define EMBEDDING "token_embd.weight"
@@ -44,20 +45,32 @@ static bool are_equal(struct gk_draft *draft, const struct gk_tensor *a, const s
     return equal;
 }
 
+static void map(struct gk_draft *draft, struct gk_tensor *tensor, float shift)
+{
+    gk_draft_try(
+        draft, gk_view_map(draft->model, tensor, (struct gk_map){ .shift = shift, .factor = 1 }, draft->err));
+}
+
+/* Some experts of a quantized model may have been left as floats. */
 static void stack_experts(struct gk_draft *draft, const struct gk_match *matches, size_t count,
                           struct gk_tensor *out)
 {
     const struct gk_tensor *first = matches->source;
     struct gk_tensor *sources = calloc(count, sizeof *sources);
+    bool has_packed = false;
 
     if (!sources)
         gk_draft_try(draft, gk_fail_memory(draft->err));
+    for (size_t i = 0; i < count; i++)
+        has_packed |= gk_packing_of(matches[i].source) != NULL;
     for (size_t i = 0; sources && i < count; i++) {
         sources[i] = *matches[i].source;
+        if (has_packed && sources[i].type_id != GK_TYPE_F32)
+            map(draft, &sources[i], 0);
         if (matches[i].expert != i)
             gk_refuse_tensor(draft, GK_EFORMAT, &sources[i],
                              "stands where expert %zu should; download the model again", i);
-        if (sources[i].rank != 2 || !are_alike(first, &sources[i]))
+        if (sources[i].rank != 2 || !are_alike(sources, &sources[i]))
             gk_refuse_tensor(draft, GK_EFORMAT, &sources[i], "is not a matrix of the type and shape of %s",
                              first->name.bytes);
     }
@@ -67,8 +80,7 @@ static void stack_experts(struct gk_draft *draft, const struct gk_match *matches
     free(sources);
 }
 
-/* llama.cpp has only F32 for what it does not multiply as a matrix, and wants it for routers. */
-static bool needs_f32(struct gk_text name, const struct gk_tensor *tensor)
+bool gk_needs_f32(struct gk_text name, const struct gk_tensor *tensor)
 {
     for (const char *const *part = GK_WORDS("_norm.", "ffn_gate_inp", "position_embd.", "token_types.",
                                             "ssm_conv1d.", "shortconv.conv.", "indexer.proj.", "attn_rel_b.");
@@ -76,12 +88,6 @@ static bool needs_f32(struct gk_text name, const struct gk_tensor *tensor)
         if (gk_text_contains(name, *part))
             return true;
     return tensor->rank < 2 || !gk_text_ends_with(name, ".weight") || tensor->type_id == GK_TYPE_F64;
-}
-
-static void map(struct gk_draft *draft, struct gk_tensor *tensor, float shift)
-{
-    gk_draft_try(
-        draft, gk_view_map(draft->model, tensor, (struct gk_map){ .shift = shift, .factor = 1 }, draft->err));
 }
 
 static void check_source(struct gk_draft *draft, const struct gk_tensor *source)
@@ -114,7 +120,7 @@ static void make_tensor(struct gk_draft *draft, const struct gk_match *matches, 
         map(draft, &tensor, 1);
     if (matches->rule->step && !draft->status)
         matches->rule->step(draft, &tensor);
-    if (tensor.type_id != GK_TYPE_F32 && needs_f32(name, &tensor))
+    if (tensor.type_id != GK_TYPE_F32 && gk_needs_f32(name, &tensor))
         map(draft, &tensor, 0);
     tensor.rank = GK_MAX(tensor.rank, 1);
     gk_add_tensor(draft, name.bytes, tensor);

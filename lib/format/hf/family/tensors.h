@@ -6,4 +6,7 @@
 
 void gk_draft_tensors(struct gk_draft *draft);
 
+/* By our NAME. llama.cpp has only F32 for what it does not multiply as a matrix, and wants it for routers. */
+bool gk_needs_f32(struct gk_text name, const struct gk_tensor *tensor);
+
 #endif
