@@ -86,6 +86,14 @@ static bool is_gained(const struct judgement *judgement, const struct gk_tensor 
            gk_gains_scale(judgement->plan, source, gk_type_by_id(GK_TYPE_NVFP4));
 }
 
+static void count_gained(struct judgement *judgement, const struct gk_model *earlier)
+{
+    for (const struct gk_shard *shard = earlier->shards; shard < earlier->shards + earlier->shard_count;
+         shard++)
+        for (size_t i = 0; i < shard->header.tensor_count; i++)
+            judgement->gained += is_gained(judgement, &shard->header.tensors[i]);
+}
+
 static size_t count_planned(const struct gk_plan *plan)
 {
     return plan->tensor_count - plan->ranges.size / sizeof(void *);
@@ -303,8 +311,8 @@ static int judge(struct judgement *judgement, struct gk_earlier set, struct gk_m
 
         if (set.first[i].identity.st_size)
             GK_TRY(refuse_unknown(err, path, gk_model_open_alone(path, GK_HEADERS_ONLY, &models[i], err)));
-        for (size_t n = 0; models[i] && n < models[i]->tensor_count; n++)
-            judgement->gained += is_gained(judgement, models[i]->tensors[n]);
+        if (models[i])
+            count_gained(judgement, models[i]);
     }
     for (size_t i = 0; i < count; i++)
         if (models[i])

@@ -1,4 +1,4 @@
-BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/write-floor
+BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
 if CUDA
 BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/multiply-kernels
 endif
@@ -33,6 +33,7 @@ EXTRA_DIST += \
 	tests/bench/publish \
 	tests/bench/quality \
 	tests/bench/quantize \
+	tests/bench/quantized \
 	tests/bench/real-model \
 	tests/bench/repack \
 	tests/bench/scaling \

@@ -160,8 +160,8 @@ static int read_strip(struct reading *reading, struct gk_window window, uint8_t 
         if (packing->parts[GK_PACKED_ZEROS])
             GK_TRY(unpack_zeros(reading, at));
         if (reading->type->id == GK_TYPE_F32)
-            gk_row_to_floats(packing, &row, window.col, window.cols, (float *)out);
-        else if (!gk_row_to_blocks(packing, &row, reading->type, window.col, window.cols, out))
+            gk_row_to_floats(packing, &row, (uint32_t)window.col, window.cols, (float *)out);
+        else if (!gk_row_to_blocks(packing, &row, reading->type, (uint32_t)window.col, window.cols, out))
             return refuse(reading, GK_PACKED_SCALES,
                           "has a scale that is huge or not finite; the model is damaged");
     }
