@@ -31,6 +31,7 @@ dist_man_MANS = \
 	man/gguf-outputs.7 \
 	man/gguf-presets.7 \
 	man/gguf-publishing.7 \
+	man/gguf-quantized-folders.7 \
 	man/gguf-repack.1 \
 	man/gguf-shards.7 \
 	man/gguf-tile.5 \

@@ -106,6 +106,8 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/quantized-folders.sh \
+	tests/quantized-libraries.sh \
 	tests/raw-tensors.sh \
 	tests/released.sh \
 	tests/repack.sh \
@@ -118,6 +120,7 @@ SHELL_TESTS = \
 	tests/shards.sh \
 	tests/split.sh \
 	tests/targets.sh \
+	tests/tensor-scales.sh \
 	tests/text.sh \
 	tests/tiles.sh \
 	tests/tokenizer-faults.sh \
@@ -147,6 +150,7 @@ EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/s
 
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
-	tests/hf/folders.sh tests/support/tiny-tokenizer
+	tests/hf/folders.sh tests/support/tiny-tokenizer tests/hf/quantized.py tests/hf/quantizers.py \
+	tests/support/make-quantized
 
 include tests/bench/Makefile.inc

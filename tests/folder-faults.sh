@@ -35,7 +35,7 @@ while IFS='|' read -r folder filter message; do
 done <<'END'
 dense|.architectures = ["NovelForCausalLM"]|unknown class NovelForCausalLM.*--arch
 dense|del(.architectures)|names no class.*--arch
-dense|.quantization_config = {quant_method: "awq"}|already quantized with awq
+dense|.quantization_config = {quant_method: "bitsandbytes"}|already quantized with bitsandbytes
 dense|.hidden_act = "relu"|hidden_act is "relu"
 dense|.rope_scaling = {type: "novel"}|rope_type is "novel"
 dense|.partial_rotary_factor = 0.5|partial_rotary_factor is 0.5

@@ -4,11 +4,13 @@ Arguments limit it to the cases whose names have one of them.
 """
 
 import contextlib
+import dataclasses
 import io
+import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import gguf
@@ -23,7 +25,7 @@ from quantizers import Quantizer, awq, compressed, fp8, gpt_oss, gptq, modelopt
 
 SIZES = dict(hidden_size=128, intermediate_size=192, num_hidden_layers=2)
 EXPERTS = dict(tiny.QWEN_EXPERTS, num_experts=3, moe_intermediate_size=64)
-DELTA = tiny.DELTA | tiny.DELTA_SECTIONS | dict(linear_value_head_dim=64, linear_num_value_heads=8)
+DELTA = tiny.DELTA | tiny.DELTA_SECTIONS | dict(linear_key_head_dim=64, linear_value_head_dim=64, linear_num_value_heads=8)
 LLAMA = tiny.causal("Llama", SIZES)
 BIASED = tiny.causal("Llama", SIZES, dict(attention_bias=True, mlp_bias=True))
 QWEN2 = tiny.causal("Qwen2", SIZES)
@@ -36,11 +38,14 @@ GPT2 = tiny.Case("GPT2LMHeadModel", tiny.UNGROUPED | SIZES | dict(intermediate_s
 TURNED = tiny.seeing("Qwen3VLMoe", SIZES | tiny.WIDE | tiny.SECTIONS | EXPERTS, tiny.QWEN3_VL, edit=tiny.turn_experts)
 FAINT = tiny.causal("Llama", SIZES, edit=tiny.edit_tensors(lambda all: [data.mul_(1e-4) for data in all.values()]))
 
+# The classes whose NVFP4 gains scales, and one whose does not.
+SCALED = "Llama|Mixtral|Gemma4|NemotronH|Qwen3(Moe|_5|_5Moe)?For|Qwen2For"
+
 # Where the library itself rounds to BF16, or multiplies in another order.
 ROUNDED, REORDERED = 2**-7, 2**-22
 
 
-@dataclass
+@dataclasses.dataclass
 class Trial:
     name: str
     model: tiny.Case
@@ -115,9 +120,27 @@ def types_of(path: Path) -> str:
     return " ".join(sorted(kinds))
 
 
-def error_of(path: Path, reference: Path) -> float:
-    found, wanted = (results(each, TOKENS, "logits", torch.Size([len(TOKENS), tiny.VOCABULARY])) for each in (path, reference))
-    return float((found - wanted).norm() / wanted.norm())
+def widened(path: Path) -> Path:
+    """With F32 weights beside the same scales, since llama.cpp rounds the activations of quantized ones."""
+    reader, output = gguf.GGUFReader(path), Path("widened.gguf")
+    writer = gguf.GGUFWriter(output, reader.fields["general.architecture"].contents())
+    for name, field in reader.fields.items():
+        if not name.startswith(("GGUF.", "general.")):
+            writer.add_key_value(name, field.contents(), field.types[0], field.types[-1])
+    for each in reader.tensors:
+        writer.add_tensor(each.name, gguf.dequantize(each.data, each.tensor_type))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return output
+
+
+def check_running(path: Path, reference: Path, promise: str) -> None:
+    shape = torch.Size([len(TOKENS), tiny.VOCABULARY])
+    wanted, *found = (results(each, TOKENS, "logits", shape) for each in (reference, path, widened(path)))
+    rough, close = (float((each - wanted).norm() / wanted.norm()) for each in found)
+    check(rough < 0.5 and close < tiny.GELU, f"{promise}, to {close:.0e}", rough)
 
 
 def try_trial(trial: Trial) -> None:
@@ -127,33 +150,50 @@ def try_trial(trial: Trial) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
         decoded = trial.quantizer(model, folder)
     tiny.edit_tensors(lambda tensors: tensors.update(decoded))(floats)
-    reference = convert(floats, "F32", "reference")
-    wanted = weights_of(reference)
-    wrong = differing(convert(folder, "F32", "whole"), wanted, trial.error)
+    wanted = weights_of(convert(floats, "F32", "reference"))
+    whole = convert(folder, "F32", "whole")
+    wrong = differing(whole, wanted, trial.error)
     check(bool(decoded) and not wrong, f"{trial.name}: decodes to the library's values", *wrong)
 
     copy = convert(folder, "COPY", "copy")
     wrong = differing(copy, wanted, trial.error)
     check(types_of(copy) == trial.types and not wrong, f"{trial.name}: a copy has them as {trial.types}", types_of(copy), *wrong)
     if "FP4" in trial.types:
-        error = error_of(copy, reference)
-        check(error < 0.1, f"{trial.name}: llama.cpp runs that copy, to {error:.0e}")
+        check_running(copy, whole, f"{trial.name}: llama.cpp computes the same from that copy")
 
     options = ["--quiet", "--device", "cpu", "--threads", "1", "--force", "--verify", "-t", "Q5_0", "-o", "out.gguf"]
     run = subprocess.run(["gguf-convert", *options, folder], capture_output=True, text=True)
     check(not run.returncode, f"{trial.name}: is quantized and verified", run.stderr)
 
 
+def try_scales(case: tiny.Case, name: str) -> None:
+    """Rows get lengths that NVFP4 fits."""
+    sizes = ("intermediate_size", "moe_intermediate_size", "shared_expert_intermediate_size")
+    settings = {key: 64 for key in (*sizes, "moe_shared_expert_intermediate_size") if key in tiny.COMMON | case.settings}
+    settings |= DELTA if "Qwen3_5" in name else {}
+    case, folder = dataclasses.replace(case, settings=case.settings | settings), Path("tiny")
+    save(case, tiny.build(case), folder)
+    scaled = convert(folder, "NVFP4", "scaled")
+    count = sum(each.name.endswith("scale") and each.data.max() < 0.01 for each in gguf.GGUFReader(scaled).tensors)
+    check(bool(count) != ("Qwen2" in name), f"{name}: gains {count} scales")
+    check_running(scaled, convert(scaled, "F32", "folded"), f"{name}: llama.cpp applies them all")
+
+
 def main() -> None:
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    for trial in TRIALS:
+    runs = [(trial.name, partial(try_trial, trial)) for trial in TRIALS]
+    for case in tiny.CASES:
+        name = f"NVFP4 from floats, {case.name}" + (f", {case.label}" if case.label else "")
+        if re.match(SCALED, case.name):
+            runs.append((name, partial(try_scales, case, name)))
+    for name, run in runs:
         try:
-            if any(word in trial.name for word in sys.argv[1:] or [""]):
-                try_trial(trial)
+            if any(word in name for word in sys.argv[1:] or [""]):
+                run()
         except ValueError as error:
-            check(False, f"{trial.name}: converts and loads", str(error))
+            check(False, f"{name}: converts and loads", str(error))
     done()
 
 

@@ -189,7 +189,7 @@ def modelopt(recipe: str) -> Quantizer:
     def run(model: Any, folder: Path) -> Tensors:
         model.config.architectures = [type(model).__name__]
         quantization.quantize(model, getattr(quantization, recipe), lambda it: it(torch.arange(96)[None]))
-        export_hf_checkpoint(model, export_dir=folder)
+        export_hf_checkpoint(model, torch.float32, export_dir=folder)
         tensors = load_file(folder / "model.safetensors")
         return {name: decode(tensors, name) for name in tensors if name + "_scale" in tensors}
 

@@ -171,6 +171,12 @@ static void scale_levels(const uint8_t *restrict codes, size_t count, const floa
         out[i] = table[codes[i]] * scale;
 }
 
+static void scale_shuffled(struct gk_packed_row row, size_t col, size_t end, float *restrict out)
+{
+    for (; col < end; col++)
+        *out++ = (float)(row.codes[col] - row.zeros[row.groups[col]]) * row.scales[row.groups[col]];
+}
+
 void gk_row_to_floats(const struct gk_packing *packing, const struct gk_packed_row *row, uint32_t first,
                       uint32_t count, float *out)
 {
@@ -178,8 +184,7 @@ void gk_row_to_floats(const struct gk_packing *packing, const struct gk_packed_r
     uint32_t end = first + count;
 
     if (row->groups) {
-        for (uint32_t col = first; col < end; col++)
-            *out++ = (float)(row->codes[col] - row->zeros[row->groups[col]]) * row->scales[row->groups[col]];
+        scale_shuffled(*row, first, end, out);
         return;
     }
     for (uint32_t col = first, group = first / packing->group_cols, run; col < end; col += run, group++) {

@@ -1,14 +1,13 @@
 #include "format/hf/family/match.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "format/hf/bounds.h"
+#include "format/hf/quantized/fold.h"
 #include "model/bounds.h"
 
 /* Spellings that mean the same in every family. */
@@ -184,22 +183,6 @@ static bool is_buffer(const struct gk_tensor *tensor)
     return false;
 }
 
-/* AutoGPTQ gives every linear layer a bias, of zeros if it had none. */
-static bool is_empty_bias(struct gk_draft *draft, const struct gk_tensor *tensor)
-{
-    if (!gk_text_ends_with(tensor->name, ".bias") || tensor->rank != 1 || tensor->weights > GK_MAX_SIZE ||
-        !gk_setting(draft, "quantization_config"))
-        return false;
-
-    uint8_t *bytes = calloc(tensor->bytes + 1, 1);
-    gk_draft_try(draft,
-                 bytes ? gk_model_read(draft->model, tensor, bytes, draft->err) : gk_fail_memory(draft->err));
-
-    bool is_empty = bytes && memcmp(bytes, bytes + 1, tensor->bytes) == 0;
-    free(bytes);
-    return is_empty;
-}
-
 /* A block after the last is for multi-token prediction only if it projects the two inputs that such a one
  * has. */
 static bool has_mtp_block(const struct gk_draft *draft)
@@ -241,7 +224,7 @@ void gk_match_tensors(struct gk_draft *draft, struct gk_buffer *matches)
             gk_refuse_tensor(draft, GK_EFORMAT, source,
                              "is past the last layer in " GK_CONFIG "; one is from another model");
         else if (strchr(source->name.bytes, '#') ||
-                 (!match_any(draft, &parts, source, matches) && !is_empty_bias(draft, source)))
+                 (!match_any(draft, &parts, source, matches) && !gk_is_empty_bias(draft, source)))
             gk_refuse_tensor(
                 draft, GK_EUNSUPPORTED, source,
                 "has no place in llama.cpp's %s, which would be another model without it; use an "

@@ -1,5 +1,6 @@
 #include "format/hf/quantized/fold.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -209,7 +210,9 @@ static void describe_words(struct folding *folding)
     if (!set_shape(folding, cols, codes->shape[1], codes->shape[2]))
         return;
     packing->bits = (unsigned)GK_MIN(codes->shape[0] * 32 / cols, 8);
-    if (suits(folding, codes, words_for(cols, packing->bits) == codes->shape[0]) &&
+    if (suits(folding, codes,
+              folding->scheme.widths >> packing->bits & 1 && packing->bits &&
+                  words_for(cols, packing->bits) == codes->shape[0]) &&
         set_scales(folding, scales))
         take_zero_points(folding);
 }
@@ -371,4 +374,26 @@ void gk_fold_quantized(struct gk_draft *draft, const struct gk_scheme *scheme)
         draft->status = gk_fail_memory(draft->err);
     }
     free(folding.is_taken);
+}
+
+bool gk_is_empty_bias(struct gk_draft *draft, const struct gk_tensor *tensor)
+{
+    char name[GK_MAX_NAME_BYTES + sizeof "weight"];
+
+    if (!gk_text_ends_with(tensor->name, ".bias"))
+        return false;
+    snprintf(name, sizeof name, "%.*sweight", (int)(tensor->name.size - strlen("bias")), tensor->name.bytes);
+
+    const struct gk_tensor *weight = gk_model_find_tensor(draft->model, name);
+    if (!weight || !gk_packing_of(weight) || !is_float(tensor) || !has_shape(tensor, weight->shape[1], 1))
+        return false;
+
+    /* With a spare 0 at the end, each byte can be compared with the next. */
+    uint8_t *bytes = calloc(tensor->bytes + 1, 1);
+    gk_draft_try(draft,
+                 bytes ? gk_model_read(draft->model, tensor, bytes, draft->err) : gk_fail_memory(draft->err));
+
+    bool is_empty = bytes && memcmp(bytes, bytes + 1, tensor->bytes) == 0;
+    free(bytes);
+    return is_empty;
 }

@@ -8,4 +8,7 @@
  * What only concerns activations is left out. */
 void gk_fold_quantized(struct gk_draft *draft, const struct gk_scheme *scheme);
 
+/* Whether TENSOR is a bias of zeros beside such a view. AutoGPTQ gives one to every layer that had none. */
+bool gk_is_empty_bias(struct gk_draft *draft, const struct gk_tensor *tensor);
+
 #endif

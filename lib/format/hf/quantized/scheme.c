@@ -55,6 +55,7 @@ static void gather(struct gk_draft *draft, json_t *settings, struct gk_scheme *s
     const char *key;
     json_t *value;
     size_t index;
+    uint32_t bits;
 
     json_array_foreach(settings, index, value)
     {
@@ -71,6 +72,8 @@ static void gather(struct gk_draft *draft, json_t *settings, struct gk_scheme *s
             gather(draft, value, scheme);
         }
     }
+    if (gk_json_u32(gk_json_get(settings, "num_bits"), &bits) && bits <= 8)
+        scheme->widths |= 1u << bits;
     scheme->is_symmetric &= gk_json_flag(settings, "sym", true) && gk_json_flag(settings, "symmetric", true);
     scheme->is_in_order &=
         !gk_json_flag(settings, "desc_act", false) || gk_json_flag(settings, "static_groups", false);

@@ -26,6 +26,7 @@ struct gk_group_sizes {
 struct gk_scheme {
     enum gk_method method;
     struct gk_group_sizes cols, rows;
+    unsigned widths;                                   /* a bit for each num_bits of up to 8 that it names */
     bool is_symmetric, is_in_order, has_lowered_zeros; /* as in a gk_packing */
 };
 
