@@ -236,6 +236,7 @@ static int add_pair(const struct judgement *judgement, const struct gk_tensor *s
             pair.factors = plan->work[i].factors;
     if (gk_is_encoded(&planned))
         GK_TRY(gk_plan_bind_entry(plan, &planned, &pair.importance, err));
+    GK_TRY(gk_plan_find_correlated(plan, pair.importance, &pair.correlated, err));
     gk_buffer_append(pairs, &pair, sizeof pair);
     return pairs->failed ? gk_fail_memory(err) : 0;
 }

@@ -35,6 +35,7 @@ struct gk_runtime {
     char device[256];
     struct gk_batch batch; /* for the caller to fill */
 
+    ggml_backend_dev_t *gpus; /* until a NULL */
     struct llama_context *state;
     struct llama_batch input;
     int32_t *places; /* of the batch's tokens in the input */
@@ -47,6 +48,10 @@ int gk_runtime_open(struct gk_runtime *runtime, struct gk_child *child, const st
 
 /* Runs the batch. The last layer sees only the tokens that are scored, unless ALL_OUTPUTS is set. */
 int gk_runtime_run(struct gk_runtime *runtime, bool all_outputs, struct gk_error *err);
+
+/* Of all its GPUs that have memory of their own, as if each had the least, and were as full as the fullest.
+ */
+void gk_runtime_gpu_memory(const struct gk_runtime *runtime, uint64_t *total, uint64_t *used);
 
 /* Of the last batch. Only one thread may call these. */
 const float *gk_runtime_logits(const struct gk_runtime *runtime, size_t token);
