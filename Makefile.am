@@ -30,6 +30,7 @@ dist_man_MANS = \
 	man/gguf-migrating.7 \
 	man/gguf-outputs.7 \
 	man/gguf-presets.7 \
+	man/gguf-projectors.7 \
 	man/gguf-publishing.7 \
 	man/gguf-quantized-folders.7 \
 	man/gguf-repack.1 \

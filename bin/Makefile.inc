@@ -23,7 +23,8 @@ AM_CPPFLAGS += -I$(srcdir)/bin $(JANSSON_CFLAGS)
 TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS) -lm
 
 gguf_convert_SOURCES = bin/gguf-convert.c bin/options/convert_help.c bin/options/convert_help.h \
-	bin/options/convert_request.c bin/options/convert_request.h
+	bin/options/convert_request.c bin/options/convert_request.h \
+	bin/writing/projector.c bin/writing/projector.h
 gguf_convert_LDADD = $(TOOL_LIBS)
 
 gguf_info_SOURCES = bin/gguf-info.c bin/report/info_json.c bin/report/info_report.c bin/report/info_report.h

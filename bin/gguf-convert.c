@@ -9,6 +9,7 @@
 #include "common/progress.h"
 #include "common/tool.h"
 #include "options/convert_request.h"
+#include "writing/projector.h"
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
 
@@ -143,6 +144,14 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     return 0;
 }
 
+static int write_outputs(const struct request *request, const struct gk_model *model, struct gk_error *err)
+{
+    return request->projector
+               ? write_with_projector(model, request->recipes, request->recipe_count, &request->writing,
+                                      request->projector, request->recipe_flags, err)
+               : write_models(model, request->recipes, request->recipe_count, &request->writing, err);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = parse_request(argc, argv);
@@ -150,7 +159,7 @@ int main(int argc, char **argv)
     struct gk_error err;
     int status = make_recipes(&request, &err) || open_inputs(&request, &model, &err)
                      ? EXIT_TROUBLE
-                     : write_models(model, request.recipes, request.recipe_count, &request.writing, &err);
+                     : write_outputs(&request, model, &err);
 
     if (status != EXIT_FINE)
         complain("%s", err.message);

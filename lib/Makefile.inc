@@ -226,6 +226,12 @@ libcore_la_SOURCES += \
 	lib/format/hf/model.h \
 	lib/format/hf/model_id.c \
 	lib/format/hf/model_id.h \
+	lib/format/hf/projector/projector.c \
+	lib/format/hf/projector/projector.h \
+	lib/format/hf/projector/tensors.c \
+	lib/format/hf/projector/tensors.h \
+	lib/format/hf/projector/towers.c \
+	lib/format/hf/projector/towers.h \
 	lib/format/hf/quantized/exact.c \
 	lib/format/hf/quantized/exact.h \
 	lib/format/hf/quantized/fold.c \

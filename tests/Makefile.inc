@@ -103,6 +103,8 @@ SHELL_TESTS = \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
+	tests/projector-embeddings.sh \
+	tests/projectors.sh \
 	tests/provenance.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
@@ -151,6 +153,6 @@ EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/s
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
 	tests/hf/folders.sh tests/support/tiny-tokenizer tests/hf/quantized.py tests/hf/quantizers.py \
-	tests/support/make-quantized
+	tests/hf/projectors.py tests/support/make-quantized
 
 include tests/bench/Makefile.inc

@@ -246,7 +246,7 @@ static void pass_on(void *context, const char *line)
 
 int open_either_model(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)
 {
-    struct gk_folder_options folder = { sizeof folder, tool.pre_tokenizer };
+    struct gk_folder_options folder = { sizeof folder, tool.pre_tokenizer, tool.with_projector };
 
     tool.opening.notify = pass_on;
     return gk_model_open_folder(paths, count, &tool.opening, &folder, out, err);

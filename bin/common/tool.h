@@ -49,6 +49,7 @@ struct tool {
     const char *device;
     struct gk_open_options opening;
     const char *pre_tokenizer;
+    bool with_projector;
     unsigned threads;
     bool json, quiet;
 };

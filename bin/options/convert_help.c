@@ -48,6 +48,7 @@ void print_convert_help(void)
         "      --prune-layers N,...          drop these layers\n"
         "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
         "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"
+        "      --mmproj FILE                 also write a folder's vision projector\n"
         "      --keep-split                  write a shard for each shard of the input\n"
         "\n"
         "      --split-max-size SIZE         write shards of at most SIZE, such as 500M or 48GiB\n"

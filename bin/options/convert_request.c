@@ -129,6 +129,7 @@ static const struct own_option own_options[] = {
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
     { "save-recipe",          PATH(side_files.recipe) },
+    { "mmproj",               take_path, .has_value = true, FIELD(projector) },
     { "dry-run",              SWITCH(dry_run), .letter = 'n' },
     { "verify",               SWITCH(verify) },
     { "force",                SWITCH(side_files.force) },
@@ -268,6 +269,15 @@ static void take_type_and_threads(struct request *request)
     request->file_count--;
 }
 
+/* The options that would shape or describe a model say that one is wanted. */
+static void check_projector_alone(const struct request *request)
+{
+    const struct side_files *files = &request->writing.side_files;
+
+    if (request->writing.output || request->setting_count || files->recipe || describes_whole_files(files))
+        usage_error("name the type to write, with -t; without one, --mmproj writes only the projector");
+}
+
 struct request parse_request(int argc, char **argv)
 {
     struct request request = { .writing.verb = "converting", .effort = GK_EFFORT_DEFAULT };
@@ -289,7 +299,10 @@ struct request parse_request(int argc, char **argv)
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
-    if (!request.types && !request.writing.has_target) {
+    tool.with_projector = request.projector != NULL;
+    if (request.projector && !request.types && !request.writing.has_target && request.file_count == 1) {
+        check_projector_alone(&request);
+    } else if (!request.types && !request.writing.has_target) {
         take_type_and_threads(&request);
     } else if (!request.writing.output && !request.writing.dry_run) {
         refuse_stray_preset(&request);

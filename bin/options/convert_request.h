@@ -17,6 +17,7 @@ struct request {
     const char *const *files;
     size_t file_count;
     bool positional;
+    const char *projector; /* its path, or NULL */
     unsigned recipe_flags;
     enum gk_effort effort;
     enum gk_layout layout;

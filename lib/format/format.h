@@ -12,7 +12,8 @@ struct gk_opening {
     const struct gk_open_options *options;
     const char *first_path;
     const char *pre_tokenizer; /* NULL, or the user's for a folder */
-    void *state;               /* the format's own, zeroed at first */
+    bool with_projector;
+    void *state; /* the format's own, zeroed at first */
 
     /* For a format whose files lead to others. Its add is called for what PATH holds. */
     int (*add_path)(struct gk_opening *opening, const char *path, struct gk_error *err);

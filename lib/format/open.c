@@ -73,19 +73,22 @@ static int gather(struct gathering *gathering, const char *const *paths, const c
 }
 
 static int open_model(const char *const *paths, const char *const *locations, size_t count,
-                      const struct gk_open_options *options, const char *pre_tokenizer, struct gk_model **out,
-                      struct gk_error *err)
+                      const struct gk_open_options *options, const struct gk_folder_options *folder,
+                      struct gk_model **out, struct gk_error *err)
 {
     struct gk_model *model = calloc(1, sizeof *model);
     struct gathering gathering = { .opening = { .model = model,
                                                 .options = options,
-                                                .pre_tokenizer = pre_tokenizer,
+                                                .pre_tokenizer = folder->pre_tokenizer,
+                                                .with_projector = folder->with_projector,
                                                 .add_path = add_path } };
     int status = model ? gather(&gathering, paths, locations, count, err) : gk_fail_memory(err);
 
     if (gathering.format && gathering.format->release)
         gathering.format->release(gathering.opening.state);
     free(gathering.opening.state);
+    if (!status && model->projector)
+        status = gk_model_lend_files(model, err);
     if (status)
         gk_model_close(model);
     else
@@ -96,7 +99,7 @@ static int open_model(const char *const *paths, const char *const *locations, si
 int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
                      const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
 {
-    return open_model(paths, locations, count, options, NULL, out, err);
+    return open_model(paths, locations, count, options, &(struct gk_folder_options){ 0 }, out, err);
 }
 
 int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
@@ -104,7 +107,7 @@ int gk_model_open_folder(const char *const *paths, size_t count, const struct gk
 {
     if (folder->size != sizeof *folder)
         return gk_fail(err, GK_EUSAGE, "the size in gk_folder_options is not this version's");
-    return open_model(paths, paths, count, options, folder->pre_tokenizer, out, err);
+    return open_model(paths, paths, count, options, folder, out, err);
 }
 
 int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)

@@ -119,11 +119,15 @@ int gk_model_open_with(const char *const *paths, size_t count, const struct gk_o
 struct gk_folder_options {
     size_t size; /* of this structure */
     const char *pre_tokenizer;
+    bool with_projector; /* a folder is then refused unless it gives one */
 };
 
 int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
                          const struct gk_folder_options *folder, struct gk_model **out, struct gk_error *err);
 void gk_model_close(struct gk_model *model);
+
+/* The vision projector of a folder that was opened with it, or NULL. It is closed with MODEL. */
+const struct gk_model *gk_model_projector(const struct gk_model *model);
 
 /* These return NULL past the last one. Keys are the first file's. */
 const struct gk_file *gk_model_file(const struct gk_model *model, size_t index);

@@ -60,6 +60,41 @@ int gk_model_set_tensors(struct gk_model *model, const struct gk_tensor *tensors
     return sort_by_name(model, err);
 }
 
+int gk_model_set_projector(struct gk_model *model, struct gk_metadata *metadata,
+                           const struct gk_tensor *tensors, size_t count, struct gk_error *err)
+{
+    struct gk_model *projector = gk_model_allocate(model, sizeof *projector);
+    struct gk_shard *shards = gk_model_allocate(model, model->shard_count * sizeof *shards);
+    struct gk_tensor *copies = gk_model_allocate(model, count * sizeof *copies);
+
+    if (!projector || !shards || !copies)
+        return gk_fail_memory(err);
+    *projector = (struct gk_model){ .shards = shards, .shard_count = model->shard_count, .has_keys = true };
+    shards->header.metadata = *metadata;
+    *metadata = (struct gk_metadata){ 0 };
+    model->projector = projector;
+    return gk_model_set_tensors(projector, memcpy(copies, tensors, count * sizeof *copies), count, err);
+}
+
+int gk_model_lend_files(struct gk_model *model, struct gk_error *err)
+{
+    struct gk_model *projector = model->projector;
+    struct gk_metadata own = projector->shards->header.metadata;
+    const struct gk_input *file;
+
+    memcpy(projector->shards, model->shards, projector->shard_count * sizeof *model->shards);
+    projector->shards->header.metadata = own;
+    projector->store.has_pipe = model->store.has_pipe;
+    for (size_t i = 0; (file = gk_store_file(&model->store, i)); i++)
+        GK_TRY(gk_store_add(&projector->store, file, err));
+    return 0;
+}
+
+const struct gk_model *gk_model_projector(const struct gk_model *model)
+{
+    return model->projector;
+}
+
 int gk_model_add_shard(struct gk_model *model, struct gk_input input, struct gk_shard **out,
                        struct gk_error *err)
 {
@@ -91,6 +126,12 @@ void gk_model_close(struct gk_model *model)
 {
     if (!model)
         return;
+    if (model->projector) {
+        gk_metadata_free(&model->projector->shards->header.metadata);
+        gk_store_free(&model->projector->store);
+        free(model->projector->tensors);
+        free(model->projector->by_name);
+    }
     for (size_t i = 0; i < model->shard_count; i++) {
         gk_header_free(&model->shards[i].header);
         gk_input_free(&model->shards[i].input);

@@ -17,6 +17,7 @@ struct gk_model {
     const struct gk_tensor **tensors; /* in table order, shard after shard */
     const struct gk_tensor **by_name;
     size_t tensor_count;
+    struct gk_model *projector; /* NULL, or a second model in the same files */
     bool has_keys;          /* of its own; a bare checkpoint has only the architecture that the user named */
     struct gk_buffer owned; /* void *: its views */
 };
@@ -50,6 +51,12 @@ int gk_model_index(struct gk_model *model, struct gk_error *err);
  * headers go on saying what the files hold. */
 int gk_model_set_tensors(struct gk_model *model, const struct gk_tensor *tensors, size_t count,
                          struct gk_error *err);
+
+/* The projector takes METADATA over, and copies TENSORS. It borrows the model's files, for which the second
+ * must be called once those are all known. */
+int gk_model_set_projector(struct gk_model *model, struct gk_metadata *metadata,
+                           const struct gk_tensor *tensors, size_t count, struct gk_error *err);
+int gk_model_lend_files(struct gk_model *model, struct gk_error *err);
 
 /* Adds a shard with an empty header. INPUT is taken over, even on failure. */
 int gk_model_add_shard(struct gk_model *model, struct gk_input input, struct gk_shard **out,

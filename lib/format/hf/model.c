@@ -15,6 +15,7 @@
 #include "format/hf/family/table.h"
 #include "format/hf/family/tensors.h"
 #include "format/hf/json.h"
+#include "format/hf/projector/projector.h"
 #include "format/hf/quantized/exact.h"
 #include "format/hf/quantized/fold.h"
 #include "format/hf/tokenizer.h"
@@ -182,6 +183,7 @@ static int open_folder(struct gk_opening *opening, struct gk_folder *folder, str
     struct gk_draft draft = { .model = opening->model,
                               .folder = folder,
                               .pre_tokenizer = opening->pre_tokenizer,
+                              .with_projector = opening->with_projector,
                               .settings = json_object(),
                               .places = json_object(),
                               .err = err };
@@ -192,6 +194,8 @@ static int open_folder(struct gk_opening *opening, struct gk_folder *folder, str
         gk_draft_try(&draft, gk_fail_memory(err));
     for (size_t i = 0; i < GK_COUNT(steps) && !draft.status; i++)
         steps[i](&draft);
+    if (draft.with_projector && !draft.status)
+        gk_draft_projector(&draft);
     gk_draft_try(&draft, hand_over(&draft, err));
     gk_metadata_free(&draft.metadata);
     gk_buffer_free(&draft.tensors);

@@ -20,6 +20,7 @@ struct gk_draft {
     const struct gk_family *family;
     const char *class_name;
     const char *pre_tokenizer; /* NULL, or the user's */
+    bool with_projector;       /* the vision tower is wanted too */
     json_t *config;            /* as it is in the file */
     json_t *settings;          /* flat, and in one spelling */
 

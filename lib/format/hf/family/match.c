@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "format/hf/projector/towers.h"
 #include "format/hf/quantized/fold.h"
 #include "model/bounds.h"
 
@@ -233,9 +234,11 @@ void gk_match_tensors(struct gk_draft *draft, struct gk_buffer *matches)
     }
     if (matches->failed)
         gk_draft_try(draft, gk_fail_memory(draft->err));
-    if (in_towers && !draft->status)
-        gk_notify(draft->folder->options, "%s: %zu tensors are for images or sound, and are left out",
-                  draft->folder->path, in_towers);
+    if (in_towers && !draft->with_projector && !draft->status)
+        gk_notify(draft->folder->options, "%s: %zu tensors are for images or sound, and are left out%s",
+                  draft->folder->path, in_towers,
+                  gk_tower_of(draft->config) ? "; gguf-convert --mmproj FILE writes them as a projector"
+                                             : "");
     if (in_mtp && !draft->status)
         gk_notify(draft->folder->options, "%s: %zu tensors are for multi-token prediction, and are left out",
                   draft->folder->path, in_mtp);

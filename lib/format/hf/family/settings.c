@@ -148,6 +148,15 @@ static void fill_in(struct gk_draft *draft, const char *defaults)
     json_decref(object);
 }
 
+void gk_apply_row(struct gk_draft *draft, const char *defaults, const char *needs)
+{
+    json_t *parsed = parse_row(draft, needs);
+
+    fill_in(draft, defaults);
+    check_needs(draft, parsed);
+    json_decref(parsed);
+}
+
 void gk_complete_settings(struct gk_draft *draft)
 {
     json_t *needs = parse_row(draft, "{\"hidden_act\": [\"silu\", \"swish\"], \"is_causal\": [true], "
