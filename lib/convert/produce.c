@@ -111,6 +111,7 @@ static int take_refined(struct gk_chunk chunk, const uint8_t *bytes, const struc
 
     memcpy(slot->output, bytes + chunk.window.row * row_bytes, chunk.task.rows * row_bytes);
     chunk.task.from = chunk.task.to;
+    chunk.task.factor = 1;
     if (!status)
         status = gk_chunk_decode(&chunk, slot->output, weights + count, err);
     if (!status)

@@ -37,7 +37,9 @@ static bool can_be_refined(const struct gk_plan *plan, size_t index)
 {
     const struct gk_planned_tensor *tensor = &plan->tensors[index];
 
-    return gk_is_encoded(tensor) && !plan->work[index].factors && tensor->source->shape[0] <= GK_ROW_PIECE &&
+    return gk_is_encoded(tensor) &&
+           (!plan->work[index].factors || tensor->source->type->kind == GK_KIND_FLOAT) &&
+           tensor->source->shape[0] <= GK_ROW_PIECE &&
            tensor->source == gk_model_find_tensor(plan->request.model, tensor->name.bytes);
 }
 
@@ -82,7 +84,7 @@ static void correct(const float *weights, const float *correction, float share, 
     }
 }
 
-/* The slot's input has the source's rows, and WEIGHTS the same as floats. */
+/* The slot's input has the source's rows, and WEIGHTS the same as floats, times the chunk's factor. */
 static int round_rows(struct refinement *refinement, struct gk_chunk chunk, const float *weights,
                       const float *correction, struct gk_worker *worker, struct gk_error *err)
 {
@@ -95,9 +97,10 @@ static int round_rows(struct refinement *refinement, struct gk_chunk chunk, cons
     struct gk_outcome outcome;
 
     if (refinement->asked.share > 0) {
-        correct(weights, correction, refinement->asked.share, (size_t)chunk.task.rows * chunk.task.cols,
-                (float *)worker->slot->input);
+        correct(weights, correction, refinement->asked.share * chunk.task.factor,
+                (size_t)chunk.task.rows * chunk.task.cols, (float *)worker->slot->input);
         chunk.task.from = gk_type_by_id(GK_TYPE_F32);
+        chunk.task.factor = 1;
     }
     chunk.task.to = type;
     chunk.task.encoding = &encoding;
@@ -115,20 +118,26 @@ static int find_errors(struct refinement *refinement, struct gk_window window, f
     const struct gk_model *model = refinement->plan->request.model;
     const struct gk_planned_tensor *tensor = &refinement->plan->tensors[refinement->index];
     const struct refined_tensor *refined = &refinement->tensors[refinement->index];
+    const struct gk_tensor *factors = refinement->plan->work[refinement->index].factors;
     float *exchange = refinement->refiner.exchange + window.row * window.cols;
 
     window.row += refinement->asked.first_row;
 
     struct gk_chunk chunk = gk_chunk_of(model, tensor->source, window);
+    if (factors)
+        GK_TRY(gk_chunk_read_factor(&chunk, factors, &worker->reader, err));
     GK_TRY(gk_read_rows(model, tensor->source, window, &worker->reader, worker->slot->input, err));
     GK_TRY(gk_chunk_decode(&chunk, worker->slot->input, weights, err));
     if (window.row >= refined->rows_done)
         GK_TRY(round_rows(refinement, chunk, weights, exchange, worker, err));
+
+    float scale = 1 / chunk.task.factor;
     chunk.task.from = tensor->type;
+    chunk.task.factor = 1;
     GK_TRY(gk_chunk_decode(&chunk, refined->bytes + window.row * gk_row_bytes(tensor->type, window.cols),
                            exchange, err));
     for (size_t i = 0; i < (size_t)window.rows * window.cols; i++)
-        exchange[i] -= weights[i];
+        exchange[i] = (exchange[i] - weights[i]) * scale;
     return 0;
 }
 
