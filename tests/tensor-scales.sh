@@ -28,6 +28,7 @@ END
 skeleton llama faint stack | model in.gguf
 scales() { gguf-info --json "$1" | jq -r '[.tensors[] | select(.name | endswith("scale")) | .name, .type, .shape[]] | join(" ")'; }
 
+# shellcheck disable=SC2016 # Perl's variables
 exponents() {
     gguf-info --json out.gguf | jq -r --arg name "$1" '.tensors[] | select(.name == $name) | .offset, .bytes' | xargs \
         perl -e 'open my $in, "<:raw", "out.gguf"; seek $in, shift, 0; read $in, $_, shift;

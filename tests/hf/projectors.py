@@ -1,4 +1,4 @@
-"""Compares llama.cpp's image embeddings, from what we make of a tiny vision tower, with transformers'. Prints TAP."""
+"""Compares llama.cpp's image embeddings, from our projector of a tiny model, with transformers'. In TAP."""
 
 import ctypes
 import json
@@ -14,6 +14,7 @@ from compare import check, done
 from families import narrow, save
 from llama_model import FLOATS, load
 from llama_vocab import BOOL, BYTES, INT, LIBRARY, POINTER, SILENCE
+from numpy.typing import NDArray
 
 MTMD = ctypes.CDLL(LIBRARY._name.replace("libllama", "libmtmd"))
 SIZE = ctypes.c_size_t
@@ -28,10 +29,16 @@ CASES = [
     (tiny.seeing("Qwen3VL", tiny.WIDE | tiny.SECTIONS, DEEPSTACK), 64, 64),
     (tiny.seeing("Qwen3VLMoe", tiny.WIDE | tiny.SECTIONS | tiny.QWEN_EXPERTS, DEEPSTACK), 64, 64),
     (tiny.seeing("Qwen3_5", tiny.DELTA | tiny.DELTA_SECTIONS, dict(vision_config=QWEN3)), 64, 64),
-    (tiny.seeing("Qwen3_5Moe", tiny.DELTA | tiny.DELTA_SECTIONS | tiny.SHARED, dict(vision_config=QWEN3)), 64, 64),
+    (
+        tiny.seeing("Qwen3_5Moe", tiny.DELTA | tiny.DELTA_SECTIONS | tiny.SHARED, dict(vision_config=QWEN3)),
+        64,
+        64,
+    ),
     (
         tiny.seeing(
-            "Qwen2_5_VL", tiny.rope(mrope_section=[2, 3, 3]), dict(vision_config=dict(QWEN, fullatt_block_indexes=[1, 3]))
+            "Qwen2_5_VL",
+            tiny.rope(mrope_section=[2, 3, 3]),
+            dict(vision_config=dict(QWEN, fullatt_block_indexes=[1, 3])),
         ),
         140,
         196,
@@ -71,12 +78,14 @@ def mtmd(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)(("mtmd_" + name, MTMD))
 
 
-def embeddings(model: Path, projector: Path, image: np.ndarray, width: int) -> torch.Tensor:
+def embeddings(model: Path, projector: Path, image: NDArray[Any], width: int) -> torch.Tensor:
     mtmd("log_set", None, type(SILENCE), POINTER)(SILENCE, None)
     parameters = mtmd("context_params_default", Parameters)()
     parameters.use_gpu = parameters.warm_up = parameters.flash_attention = False
     parameters.threads = 1
-    context = mtmd("init_from_file", POINTER, BYTES, POINTER, Parameters)(bytes(projector), load(model), parameters)
+    context = mtmd("init_from_file", POINTER, BYTES, POINTER, Parameters)(
+        bytes(projector), load(model), parameters
+    )
     if not context:
         raise ValueError("llama.cpp did not load the projector")
     bitmap = mtmd("bitmap_init", POINTER, INT, INT, BYTES)(image.shape[1], image.shape[0], image.tobytes())
@@ -88,12 +97,14 @@ def embeddings(model: Path, projector: Path, image: np.ndarray, width: int) -> t
     if mtmd("encode_chunk", INT, POINTER, POINTER)(context, chunk):
         raise ValueError("llama.cpp did not encode the image")
     tokens = mtmd("input_chunk_get_n_tokens", SIZE, POINTER)(chunk)
-    found = torch.tensor(mtmd("get_output_embd", FLOATS, POINTER)(context)[: tokens * width]).reshape(tokens, width)
+    found = torch.tensor(mtmd("get_output_embd", FLOATS, POINTER)(context)[: tokens * width]).reshape(
+        tokens, width
+    )
     mtmd("free", None, POINTER)(context)
     return found
 
 
-def expected(model: Any, image: np.ndarray, folder: Path) -> torch.Tensor:
+def expected(model: Any, image: NDArray[Any], folder: Path) -> torch.Tensor:
     """It also saves the image processor that it uses."""
     vision = model.config.vision_config
     if "Gemma" in type(model).__name__:
@@ -110,7 +121,9 @@ def expected(model: Any, image: np.ndarray, folder: Path) -> torch.Tensor:
 
 def convert(*arguments: str) -> str:
     run = subprocess.run(
-        ["gguf-convert", "--device", "cpu", "--threads", "1", "--force", *arguments], capture_output=True, text=True
+        ["gguf-convert", "--device", "cpu", "--threads", "1", "--force", *arguments],
+        capture_output=True,
+        text=True,
     )
     if run.returncode:
         raise ValueError(run.stderr)
@@ -126,13 +139,19 @@ def try_case(case: tiny.Case, height: int, width: int) -> None:
     def compare(limit: float, what: str) -> None:
         found = embeddings(text, projector, image, wanted.shape[1])
         error = float((found - wanted).norm() / wanted.norm()) if found.shape == wanted.shape else 1
-        check(error < limit, f"{case.name}: llama.cpp gives the same embeddings{what}, to {error:.0e}", found.shape)
+        check(
+            error < limit,
+            f"{case.name}: llama.cpp gives the same embeddings{what}, to {error:.0e}",
+            found.shape,
+        )
 
     convert("-t", "F32", "-o", str(text), "--verify", "--mmproj", str(projector), "tiny")
     compare(tiny.GELU, "")
 
     older = folder / "preprocessor_config.json"
-    (folder / "processor_config.json").write_text(json.dumps(dict(image_processor=json.loads(older.read_text()))))
+    (folder / "processor_config.json").write_text(
+        json.dumps(dict(image_processor=json.loads(older.read_text())))
+    )
     older.write_text(json.dumps(dict(image_mean=0.5, image_std=0.5)))
     narrow(folder)
     convert("--mmproj", str(projector), "tiny")

@@ -1,7 +1,7 @@
 """Each scheme's own library, quantizing a tiny model into a folder.
 
-A quantizer takes the model and a folder that holds it as floats. It rewrites the folder, and returns what the library
-decodes each quantized matrix to, in F32 and under the float one's name.
+A quantizer takes the model and a folder that holds it as floats. It rewrites the folder, and returns what
+the library decodes each quantized matrix to, in F32 and under the float one's name.
 """
 
 import importlib
@@ -23,7 +23,7 @@ Quantizer = Callable[[Any, Path], Tensors]
 
 
 def module_of(name: str) -> Any:
-    """AutoGPTQ's and AutoAWQ's packages import what transformers has since removed, so only the module itself is run."""
+    """Without running its packages, since AutoGPTQ's and AutoAWQ's need an older transformers."""
     parts = name.split(".")
     for depth in range(1, len(parts)):
         package = ".".join(parts[:depth])
@@ -37,15 +37,19 @@ def is_projection(name: str, data: torch.Tensor) -> bool:
     return data.ndim > 1 and bool(re.search("_proj(?!_bias)|c_attn|c_fc", name))
 
 
-def each_matrix(config: Config, quantize: Callable[[str, torch.Tensor], tuple[Tensors, torch.Tensor]]) -> Quantizer:
-    """QUANTIZE takes a matrix and its name without "weight". It returns the tensors to store, and their decoding."""
+def each_matrix(
+    config: Config, quantize: Callable[[str, torch.Tensor], tuple[Tensors, torch.Tensor]]
+) -> Quantizer:
+    """QUANTIZE takes a name without "weight", and a matrix. It returns what to store, and its decoding."""
 
     def run(_: Any, folder: Path) -> Tensors:
         tensors, decoded = load_file(folder / "model.safetensors"), {}
         for name in [name for name, data in tensors.items() if is_projection(name, data)]:
             stored, decoded[name] = quantize(name.removesuffix("weight"), tensors.pop(name).float())
             tensors |= stored
-        save_file({name: data.contiguous().clone() for name, data in tensors.items()}, folder / "model.safetensors")
+        save_file(
+            {name: data.contiguous().clone() for name, data in tensors.items()}, folder / "model.safetensors"
+        )
         edit_config(lambda whole: whole.update(quantization_config=config))(folder)
         return decoded
 
@@ -104,12 +108,17 @@ def gptq(bits: int = 4, group_size: int = 64, sym: bool = True, desc_act: bool =
     def quantize(stem: str, weight: torch.Tensor) -> tuple[Tensors, torch.Tensor]:
         weight = weight.T if "transformer." in stem else weight  # as the library turns GPT-2's
         rows, cols = weight.shape
-        size, order = group_size if group_size > 0 else cols, torch.randperm(cols) if desc_act else torch.arange(cols)
+        size, order = (
+            group_size if group_size > 0 else cols,
+            torch.randperm(cols) if desc_act else torch.arange(cols),
+        )
         groups = (order.argsort() // size).int()
         scales, zeros = grid(weight[:, order], bits, size, sym)
         zeros.clamp_(min=1)  # its packing damages the neighbours of a 0
         rounded = on_grid(weight, bits, scales[:, groups], zeros[:, groups])
-        layer = module_of("auto_gptq.nn_modules.qlinear.qlinear_cuda").QuantLinear(bits, size, cols, rows, True)
+        layer = module_of("auto_gptq.nn_modules.qlinear.qlinear_cuda").QuantLinear(
+            bits, size, cols, rows, True
+        )
         layer.pack(linear_of(rounded), scales, zeros, groups)
         decoded = layer(torch.eye(cols))
         stored = {stem + name: data for name, data in layer.half().state_dict().items()}
@@ -136,7 +145,11 @@ def awq(group_size: int = 64) -> Quantizer:
 def compressed(preset: str, dtype: torch.dtype = torch.bfloat16, **changes: Any) -> Quantizer:
     """The library leaves finding each group's extremes to its caller."""
     from compressed_tensors.compressors import BaseCompressor, compress_module
-    from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config, preset_name_to_scheme
+    from compressed_tensors.quantization import (
+        QuantizationConfig,
+        apply_quantization_config,
+        preset_name_to_scheme,
+    )
     from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 
     scheme = preset_name_to_scheme(preset, ["Linear"])

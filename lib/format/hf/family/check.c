@@ -50,6 +50,17 @@ static void check_mixers(struct gk_draft *draft, uint32_t block)
                       draft->folder->path, block, mixes ? "feed-forward network" : "attention");
 }
 
+/* Where the experts' gate may be fused with the next matrix, their set cannot say which are needed. */
+static void check_gates(struct gk_draft *draft, uint32_t block)
+{
+    bool has_gate = gk_drafted_in(draft, block, "ffn_gate_exps.weight"),
+         has_up = gk_drafted_in(draft, block, "ffn_up_exps.weight");
+
+    if (gk_drafted_in(draft, block, "ffn_down_exps.weight") &&
+        !gk_drafted_in(draft, block, "ffn_gate_up_exps.weight") && !(has_gate && has_up))
+        refuse_missing(draft, "the experts' gate", "experts.gate_up_proj");
+}
+
 void gk_check_complete(struct gk_draft *draft)
 {
     const struct gk_family *family = draft->family;
@@ -62,6 +73,8 @@ void gk_check_complete(struct gk_draft *draft)
         }
         if (!family->decoder)
             check_mixers(draft, block);
+        if (!(family->traits & GK_ONE_MIXER))
+            check_gates(draft, block);
     }
     for (uint32_t block = 0; family->decoder && block < gk_blocks_in(draft, GK_IN_DECODER); block++)
         check_set(draft, family->decoder, GK_IN_DECODER, block, true);

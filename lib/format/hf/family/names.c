@@ -193,8 +193,12 @@ SET(gk_gemma4_experts,
     { "router.proj.", "ffn_gate_inp." },
     { "router.scale", "ffn_gate_inp.scale" },
     { "router.per_expert_scale", "ffn_down_exps.scale" },
-    { "experts.gate_up_proj", "ffn_gate_up_exps.weight" },
+    { "experts.gate_up_proj", "ffn_gate_up_exps.weight", OPTIONAL },
     { "experts.down_proj", "ffn_down_exps.weight" },
+    /* Quantizers take the experts apart. */
+    { "experts.#.gate_proj.", "ffn_gate_exps.", OPTIONAL },
+    { "experts.#.up_proj.", "ffn_up_exps.", OPTIONAL },
+    { "experts.#.down_proj.", "ffn_down_exps." },
     { "pre_feedforward_layernorm_2.", "pre_ffw_norm_2." },
     { "post_feedforward_layernorm_1.", "post_ffw_norm_1." },
     { "post_feedforward_layernorm_2.", "post_ffw_norm_2." });
