@@ -5,11 +5,12 @@ libtesting_la_SOURCES = \
 	tests/support/objective.c tests/support/objective.h \
 	tests/support/rig.c tests/support/rig.h \
 	tests/support/synth.c tests/support/synth.h \
+	tests/support/synth_moments.c tests/support/synth_moments.h \
 	tests/support/tap.c tests/support/tap.h
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
-C_TESTS += tests/encoder-hashes tests/views
+C_TESTS += tests/compensate tests/encoder-hashes tests/views
 C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
@@ -65,6 +66,7 @@ SHELL_TESTS = \
 	tests/calibrate.sh \
 	tests/comfyui.sh \
 	tests/command-line.sh \
+	tests/compensation.sh \
 	tests/completion.sh \
 	tests/corpus.sh \
 	tests/diffusion.sh \
@@ -100,17 +102,22 @@ SHELL_TESTS = \
 	tests/model-cards.sh \
 	tests/options.sh \
 	tests/output.sh \
+	tests/passes.sh \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
 	tests/projector-embeddings.sh \
 	tests/projectors.sh \
 	tests/provenance.sh \
+	tests/publishing-0.1.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
 	tests/quantized-folders.sh \
 	tests/quantized-libraries.sh \
 	tests/raw-tensors.sh \
+	tests/refine.sh \
+	tests/release-file.sh \
+	tests/release-scores.sh \
 	tests/released.sh \
 	tests/repack.sh \
 	tests/require-gpu.sh \
@@ -120,6 +127,7 @@ SHELL_TESTS = \
 	tests/safetensors.sh \
 	tests/score.sh \
 	tests/shards.sh \
+	tests/side-files.sh \
 	tests/split.sh \
 	tests/targets.sh \
 	tests/tensor-scales.sh \

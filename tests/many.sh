@@ -55,8 +55,8 @@ run gguf-convert -q --json --imatrix imatrix.gguf -t Q8_0 -o alone.gguf in.gguf
 errors='[.tensors[] | [.name, .type, ((.relative_rmse // 0) * 1e4 | round)]]'
 is "$(jq -c ".outputs[1] | $errors" up/manifest.json)" "$(json ".outputs[0] | $errors")" \
     "and each tensor's type and error, as a single run reports them"
-like "$(cat up/card.md)" '^\| \[a b-Q8_0-00001-of-00002.gguf\]\(a%20b-Q8_0-[^)]*\) \| Q8_0 \| 2 \| .* \| 0\.[0-9]+% \|$' \
-    'the card links to the first shard'
+like "$(cat up/card.md)" '^\| \[a b-Q8_0-00001-of-00002.gguf\]\(a%20b-Q8_0-00001[^)]*\), \[2\]\(a%20b-Q8_0-00002[^)]*\) \| Q8_0 \|' \
+    'the card links to every shard'
 jq .outputs up/manifest.json >first.json
 describe --resume
 jq .outputs up/manifest.json >second.json

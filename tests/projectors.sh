@@ -39,8 +39,8 @@ is "$(json '[.tensors[] | select(.name | test("embd.weight.1|0.attn_k")) | [.typ
     '[["BF16",[32,32]],["F32",[14,14,3,32]],["F32",[32]]]' 'its matrices keep their type, and the rest is F32'
 
 for pass in writes replaces; do
-    run gguf-convert --mmproj only.gguf Seeing
-    same_file only.gguf wanted.gguf "without a type it $pass only the projector"
+    run gguf-convert --mmproj new/only.gguf Seeing
+    same_file new/only.gguf wanted.gguf "without a type it $pass only the projector"
 done
 tar -cf - Seeing | gguf-convert -q -t Q8_0 -o - --mmproj piped.gguf - >streamed.gguf
 same_file piped.gguf wanted.gguf 'an archive in a pipe gives both'
@@ -68,7 +68,7 @@ done <<'END'
 --force --mmproj m/preprocessor_config.json|same file as an input
 --force --mmproj p.gguf --manifest p.gguf|needs a file of its own
 --mmproj -|needs a file of its own
---mmproj nowhere/p.gguf|nowhere
+--mmproj text.gguf/p.gguf|text.gguf.*Not a directory
 END
 same_file text.gguf alone.gguf 'and the model that was named is still there'
 run gguf-convert -o out.gguf --mmproj p.gguf m

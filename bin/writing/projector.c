@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/files.h"
 #include "common/format.h"
 #include "common/progress.h"
 #include "common/tool.h"
@@ -13,6 +14,7 @@ struct projection {
     struct gk_recipe *recipe;
     struct gk_plan *plan;
     const char *path; /* with {name} and {type} filled in */
+    struct words new_folders;
 };
 
 /* Its matrices stay in the type that they have. */
@@ -110,10 +112,12 @@ int write_with_projector(const struct gk_model *model, struct gk_recipe *const *
         usage_error("--mmproj is for a Hugging Face folder, and the input is not one");
     check_spelling(writing, path);
     if (!plan(gk_model_projector(model), path, flags, &projection, err) &&
-        (writing->dry_run || !check_clashes(model, recipes, count, writing->output, projection.path, err)))
+        (writing->dry_run || !(make_folders(projection.path, &projection.new_folders, err) ||
+                               check_clashes(model, recipes, count, writing->output, projection.path, err))))
         status = count ? write_models(model, recipes, count, writing, err) : EXIT_FINE;
     if (status == EXIT_FINE)
         status = carry_out(&projection, writing, err);
+    remove_empty_folders(&projection.new_folders);
     gk_plan_free(projection.plan);
     gk_recipe_free(projection.recipe);
     return status;

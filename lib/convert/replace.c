@@ -236,6 +236,8 @@ static int add_pair(const struct judgement *judgement, const struct gk_tensor *s
             pair.factors = plan->work[i].factors;
     if (gk_is_encoded(&planned))
         GK_TRY(gk_plan_bind_entry(plan, &planned, &pair.importance, err));
+    if (gk_is_encoded(&planned) && !pair.importance)
+        pair.gains = gk_plan_find_gains(plan, &planned);
     GK_TRY(gk_plan_find_correlated(plan, pair.importance, &pair.correlated, err));
     gk_buffer_append(pairs, &pair, sizeof pair);
     return pairs->failed ? gk_fail_memory(err) : 0;
@@ -357,8 +359,8 @@ static bool is_output(struct gk_plan *const *plans, size_t count, const struct s
     return false;
 }
 
-/* sha256sum writes the same form, so a list is known by its naming only what this job could have made. A file
- * that is gone, as after an upload, is judged by its name. */
+/* sha256sum writes the same form, so a list is known by its naming only models, and not the input. What is
+ * not named as one must be what this job could have made. */
 static int check_listed_file(struct gk_plan *const *plans, size_t count, char *path, bool *is_ours,
                              struct gk_error *err)
 {
@@ -373,6 +375,9 @@ static int check_listed_file(struct gk_plan *const *plans, size_t count, char *p
     *is_ours = is_output(plans, count, &file.identity);
     if (*is_ours || !S_ISREG(file.identity.st_mode) || !file.identity.st_size ||
         gk_model_has_file(plans[0]->request.model, path))
+        return 0;
+    *is_ours = gk_is_named_as_model(path);
+    if (*is_ours)
         return 0;
 
     int status = gk_check_replacing_model(plans[0], (struct gk_earlier){ &file, &file + 1 }, NULL, err);
