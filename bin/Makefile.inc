@@ -43,6 +43,7 @@ TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS) -lm
 
 gguf_convert_SOURCES = bin/gguf-convert.c bin/options/convert_help.c bin/options/convert_help.h \
 	bin/options/convert_request.c bin/options/convert_request.h \
+	bin/writing/projector.c bin/writing/projector.h \
 	bin/options/release_file.c bin/options/release_file.h
 gguf_convert_LDADD = $(TOOL_LIBS)
 

@@ -106,10 +106,14 @@ SHELL_TESTS = \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
+	tests/projector-embeddings.sh \
+	tests/projectors.sh \
 	tests/provenance.sh \
 	tests/publishing-0.1.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/quantized-folders.sh \
+	tests/quantized-libraries.sh \
 	tests/raw-tensors.sh \
 	tests/refine.sh \
 	tests/release-file.sh \
@@ -126,6 +130,7 @@ SHELL_TESTS = \
 	tests/side-files.sh \
 	tests/split.sh \
 	tests/targets.sh \
+	tests/tensor-scales.sh \
 	tests/text.sh \
 	tests/tiles.sh \
 	tests/tokenizer-faults.sh \
@@ -155,6 +160,7 @@ EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/s
 
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
-	tests/hf/folders.sh tests/support/tiny-tokenizer
+	tests/hf/folders.sh tests/support/tiny-tokenizer tests/hf/quantized.py tests/hf/quantizers.py \
+	tests/hf/projectors.py tests/support/make-quantized
 
 include tests/bench/Makefile.inc

@@ -29,6 +29,12 @@ for name in dense tied experts; do
     holds "$3 < 0.9 * $2" 'and refining lowers it further'
 done
 
+gguf-convert -q --imatrix dense.cal -t NVFP4 -o scaled-compensated.gguf dense.gguf >/dev/null
+refine --verify --imatrix dense.cal -t NVFP4 -o scaled-refined.gguf dense.gguf
+succeeded 'NVFP4 is refined under its tensor scales'
+score --json --tokens 512 --text unseen.txt dense.gguf scaled-compensated.gguf scaled-refined.gguf
+holds "$(json '.files[1].kl_mean') < $(json '.files[0].kl_mean')" 'which lowers its divergence too'
+
 is "$(rounding dense-refined.gguf)" refined 'the file says how it was rounded'
 verify dense.gguf dense-refined.gguf
 succeeded 'gguf-verify passes it'

@@ -140,6 +140,7 @@ static const struct own_option own_options[] = {
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
     { "save-recipe",          PATH(side_files.recipe) },
+    { "mmproj",               take_path, .has_value = true, FIELD(projector) },
     { "release",              PATH(side_files.release) },
     { "each",                 PATH(each) },
     { "score",                PATH(scoring.text) },
@@ -338,6 +339,16 @@ static void take_type_and_threads(struct request *request)
     request->file_count--;
 }
 
+/* The options that would shape or describe a model say that one is wanted. */
+static void check_projector_alone(const struct request *request)
+{
+    const struct side_files *files = &request->writing.side_files;
+
+    if (request->writing.output || request->setting_count || files->recipe || describes_whole_files(files) ||
+        request->writing.each || request->writing.scoring.text)
+        usage_error("name the type to write, with -t; without one, --mmproj writes only the projector");
+}
+
 struct request parse_request(int argc, char **argv)
 {
     describe_tool();
@@ -359,7 +370,12 @@ struct request parse_request(int argc, char **argv)
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
     check_release_options(&request);
-    if (!request.types && !request.writing.has_target && !request.writing.side_files.release) {
+    tool.with_projector = request.projector != NULL;
+
+    bool lacks_type = !request.types && !request.writing.has_target && !request.writing.side_files.release;
+    if (lacks_type && request.projector && request.file_count == 1) {
+        check_projector_alone(&request);
+    } else if (lacks_type) {
         take_type_and_threads(&request);
     } else if (!request.writing.output && !request.writing.dry_run) {
         refuse_stray_preset(&request);

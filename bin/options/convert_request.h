@@ -25,7 +25,8 @@ struct request {
     const char *const *files;
     size_t file_count;
     bool positional;
-    const char *origin; /* its line in a release file, or NULL */
+    const char *projector; /* its path, or NULL */
+    const char *origin;    /* its line in a release file, or NULL */
     unsigned recipe_flags;
     enum gk_effort effort;
     enum gk_layout layout;
