@@ -16,6 +16,7 @@ pkginclude_HEADERS = \
 	lib/ggufkit/base.h \
 	lib/ggufkit/convert.h \
 	lib/ggufkit/device.h \
+	lib/ggufkit/edit.h \
 	lib/ggufkit/engine.h \
 	lib/ggufkit/model.h \
 	lib/ggufkit/verify.h
@@ -25,6 +26,7 @@ dist_man_MANS = \
 	man/gguf-calibration.5 \
 	man/gguf-convert.1 \
 	man/gguf-diffusion.7 \
+	man/gguf-editing.7 \
 	man/gguf-hugging-face.7 \
 	man/gguf-info.1 \
 	man/gguf-migrating.7 \
@@ -37,6 +39,7 @@ dist_man_MANS = \
 	man/gguf-types.7 \
 	man/gguf-verify.1 \
 	man/libggufkit-convert.3 \
+	man/libggufkit-edit.3 \
 	man/libggufkit-engine.3 \
 	man/libggufkit-model.3 \
 	man/libggufkit-verify.3 \

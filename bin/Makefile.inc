@@ -8,6 +8,8 @@ libtools_la_SOURCES = \
 	bin/common/format.c bin/common/format.h \
 	bin/report/imatrix_report.c bin/report/imatrix_report.h \
 	bin/common/json.c bin/common/json.h \
+	bin/report/key_report.c bin/report/key_report.h \
+	bin/common/model_list.c bin/common/model_list.h \
 	bin/writing/manifest.c bin/writing/printers.h \
 	bin/common/paths.c bin/common/paths.h \
 	bin/report/plan_report.c bin/report/plan_report.h \
@@ -24,6 +26,7 @@ TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS) -lm
 
 gguf_convert_SOURCES = bin/gguf-convert.c bin/options/convert_help.c bin/options/convert_help.h \
 	bin/options/convert_request.c bin/options/convert_request.h
+gguf_convert_SOURCES += bin/writing/in_place.c bin/writing/in_place.h
 gguf_convert_LDADD = $(TOOL_LIBS)
 
 gguf_info_SOURCES = bin/gguf-info.c bin/report/info_json.c bin/report/info_report.c bin/report/info_report.h
@@ -32,5 +35,5 @@ gguf_info_LDADD = $(TOOL_LIBS)
 gguf_repack_SOURCES = bin/gguf-repack.c bin/repack_bench.c bin/repack_bench.h
 gguf_repack_LDADD = $(TOOL_LIBS)
 
-gguf_verify_SOURCES = bin/gguf-verify.c
+gguf_verify_SOURCES = bin/gguf-verify.c bin/report/verify_table.c
 gguf_verify_LDADD = $(TOOL_LIBS)

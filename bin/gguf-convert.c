@@ -9,6 +9,7 @@
 #include "common/progress.h"
 #include "common/tool.h"
 #include "options/convert_request.h"
+#include "writing/in_place.h"
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
 
@@ -136,10 +137,15 @@ int main(int argc, char **argv)
     struct request request = parse_request(argc, argv);
     struct gk_model *model = NULL;
     struct gk_error err;
-    int status = make_recipes(&request, &err) || open_inputs(&request, &model, &err)
+    int status = make_recipes(&request, &err) ? EXIT_TROUBLE : EXIT_FINE;
+
+    if (!status && request.in_place)
+        status =
+            edit_in_place(request.files, request.file_count, *request.recipes, request.writing.dry_run, &err);
+    else if (!status)
+        status = open_inputs(&request, &model, &err)
                      ? EXIT_TROUBLE
                      : write_models(model, request.recipes, request.recipe_count, &request.writing, &err);
-
     if (status != EXIT_FINE)
         complain("%s", err.message);
     gk_model_close(model);

@@ -2,9 +2,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/format.h"
+#include "common/json.h"
+#include "common/model_list.h"
 #include "common/progress.h"
 #include "common/tool.h"
 #include "report/verify_report.h"
+
+/* Under a model's line in a table. */
+#define FAULTS_LISTED 3
 
 /* X(option, has_arg) for those that go to the criteria. */
 /* clang-format off */
@@ -24,12 +30,14 @@
 
 enum {
     OPTION_TAP = OPTION_OWN,
+    OPTION_NO_REFERENCE,
     OPTION_CHECK
 };
 
 static const struct option long_options[] = {
     CHECKS(CHECK_OPTION)
     { "all", no_argument, NULL, 'a' },
+    { "no-reference", no_argument, NULL, OPTION_NO_REFERENCE },
     { "tap", no_argument, NULL, OPTION_TAP },
     COMMON_OPTIONS,
     { 0 }
@@ -39,9 +47,10 @@ static const struct option long_options[] = {
 static void print_help(void)
 {
     fputs(
-        "Usage: gguf-verify [OPTION]... [REFERENCE] FILE\n"
+        "Usage: gguf-verify [OPTION]... [REFERENCE] FILE...\n"
         "Check a GGUF model's structure, values and products, against the model it was made from if that is\n"
         "given. Each is one file, or any or all of a set of shards.\n"
+        "Several models after the reference, or a folder of them, are listed in a table.\n"
         "\n"
         "      --exact                 demand equal decoded values\n"
         "      --imatrix FILE          weigh errors by this importance matrix\n"
@@ -56,6 +65,7 @@ static void print_help(void)
         "      --seed N                chooses those vectors\n"
         "\n"
         "  -a, --all            list every tensor and fault, not only the worst and the first\n"
+        "      --no-reference   take the first of several models for one to check, too\n"
         "      --tap            print the result as TAP\n",
         stdout);
     print_common_help();
@@ -81,7 +91,7 @@ static const struct tool this_tool = {
 };
 
 struct job {
-    bool all, tap;
+    bool all, tap, has_no_reference;
     struct gk_criteria *criteria;
     struct gk_model *reference, *model;
     struct gk_device *device;
@@ -106,8 +116,8 @@ static void parse_options(int argc, char **argv, struct job *job)
     for (int option; (option = next_option(argc, argv)) != -1;) {
         job->all |= option == 'a';
         job->tap |= option == OPTION_TAP;
-        if (option != 'a' && option != OPTION_TAP &&
-            gk_criteria_set(job->criteria, name_of(option), optarg, &err))
+        job->has_no_reference |= option == OPTION_NO_REFERENCE;
+        if (option >= OPTION_CHECK && gk_criteria_set(job->criteria, name_of(option), optarg, &err))
             usage_error("%s", err.message);
     }
     if (job->tap && tool.json)
@@ -116,16 +126,21 @@ static void parse_options(int argc, char **argv, struct job *job)
         usage_error("name a file");
 }
 
-static int open_models(const char *const *paths, size_t count, struct job *job, struct gk_error *err)
+/* Leaves *PATHS after the reference. If they are several models, none of those is opened. */
+static int open_models(const char *const **paths, size_t *count, struct job *job, struct gk_error *err)
 {
     size_t taken;
-    int status = open_first_model(paths, count, &job->model, &taken, err);
 
-    if (status || taken == count)
+    if (job->has_no_reference || is_release_folder(**paths))
+        return open_if_one_model(*paths, *count, &job->model, err);
+
+    int status = open_first_model(*paths, *count, &job->model, &taken, err);
+    if (status || taken == *count)
         return status;
     job->reference = job->model;
-    job->model = NULL;
-    return open_either_model(paths + taken, count - taken, &job->model, err);
+    *paths += taken;
+    *count -= taken;
+    return open_if_one_model(*paths, *count, &job->model, err);
 }
 
 static uint64_t model_bytes(const struct gk_model *model)
@@ -176,29 +191,141 @@ static void suggest_a_cause(const struct job *job)
         note("if the float model is the original, name it first");
 }
 
-static int verify(struct job *job, struct gk_error *err)
+/* Of the job's model. */
+static int verify(struct job *job, const struct gk_model *reference, struct verify_report *out,
+                  struct gk_error *err)
 {
     struct progress progress;
 
-    warn_of_unused_options(job);
-    progress_begin(&progress, job->device, "verifying",
-                   model_bytes(job->reference) + model_bytes(job->model));
-    int status = gk_verify(job->reference, job->model, job->criteria, job->device, &job->report, err);
-    struct verify_report report = { job->report, job->reference, job->model, gk_device_name(job->device),
-                                    progress_end(&progress) };
-    if (status)
-        return status;
-    for (size_t i = 0; gk_report_warning(job->report, i); i++)
+    progress_begin(&progress, job->device, "verifying", model_bytes(reference) + model_bytes(job->model));
+    int status = gk_verify(reference, job->model, job->criteria, job->device, &job->report, err);
+    *out = (struct verify_report){ job->report, reference, job->model, gk_device_name(job->device),
+                                   progress_end(&progress) };
+    for (size_t i = 0; !status && gk_report_warning(job->report, i); i++)
         complain("warning: %s", gk_report_warning(job->report, i));
+    return status;
+}
+
+static int give_up(const struct job *job, const struct gk_error *err)
+{
+    complain("%s", err->message);
+    if (job->tap)
+        printf("Bail out! %s\n", err->message);
+    return EXIT_TROUBLE;
+}
+
+static int verify_one(struct job *job)
+{
+    struct verify_report report;
+    struct gk_error err;
+
+    if (check_opening(job->model, job->reference, &err) || open_device(&job->device, &err))
+        return give_up(job, &err);
+    warn_of_unused_options(job);
+    if (verify(job, job->reference, &report, &err))
+        return give_up(job, &err);
     if (tool.json)
-        print_verify_json(&report);
+        print_json(verify_json(&report));
     else if (job->tap)
         print_verify_tap(&report);
     else
         print_verify_summary(&report, job->all);
     fflush(stdout);
     suggest_a_cause(job);
-    return 0;
+    return gk_report_fault(job->report, 0) ? EXIT_CHECK_FAILED : EXIT_FINE;
+}
+
+/* REPORT is NULL if the checks could not be made. */
+static void print_listed(const struct job *job, const struct listed_model *listed, size_t index,
+                         int name_width, const struct verify_report *report)
+{
+    size_t faults = report ? count_faults(report->report) : 0;
+
+    if (tool.json) {
+        print_models_element(report
+                                 ? verify_json(report)
+                                 : json_pack("{sb so ss}", "passed", false, "file",
+                                             text_json(text_of(listed->path)), "error", listed->err.message),
+                             index);
+        return;
+    }
+    if (job->tap) {
+        printf("%sok %zu - ", report && !faults ? "" : "not ", index + 1);
+        print_tap_description(text_of(listed->path));
+        putchar('\n');
+    } else if (!report) {
+        print_text(text_of(listed->path), name_width);
+        puts("  (cannot be checked)");
+    } else if (faults || !tool.quiet) {
+        print_verify_row(listed->path, name_width, report);
+    }
+    for (size_t i = 0; i < faults && (job->all || i < FAULTS_LISTED); i++)
+        printf("%s %s\n", job->tap ? "#" : " ", gk_report_fault(report->report, i)->message);
+}
+
+/* What else a release folder holds was not made from the reference. */
+static int verify_listed(struct job *job, struct listed_model *listed, size_t index, int name_width)
+{
+    const struct gk_model *reference = job->reference;
+    struct verify_report report;
+
+    job->model = listed->model;
+    if (job->model && listed->is_from_folder && companion_kind(job->model) &&
+        !(reference && companion_kind(reference)))
+        reference = NULL;
+
+    bool is_checked = job->model && verify(job, reference, &report, &listed->err) == 0;
+    die_if_signalled();
+    if (!is_checked)
+        complain("%s", listed->err.message);
+    print_listed(job, listed, index, name_width, is_checked ? &report : NULL);
+    fflush(stdout);
+
+    int status = !is_checked ? EXIT_TROUBLE : gk_report_fault(job->report, 0) ? EXIT_CHECK_FAILED : EXIT_FINE;
+    gk_report_free(job->report);
+    job->report = NULL;
+    job->model = NULL;
+    return status;
+}
+
+/* One that cannot be checked does not stop the others. The status is the worst. */
+static int verify_all(struct job *job, const char *const *paths, size_t count)
+{
+    struct listed_model each;
+    size_t done = 0, passed = 0;
+    int worst = EXIT_FINE;
+
+    if (open_device(&job->device, &each.err))
+        return give_up(job, &each.err);
+    if (job->reference && is_quantized(job->reference))
+        note("the first model is the reference, although it is quantized; to check it with the rest, give "
+             "--no-reference");
+
+    struct model_list list = list_models(paths, count);
+    bool is_table = !tool.json && !job->tap && !tool.quiet;
+    if (is_table)
+        print_verify_head(list.name_width);
+    for (; next_model(&list, &each); gk_model_close(each.model)) {
+        if (each.model && each.is_from_folder && is_imatrix(each.model))
+            continue;
+
+        int status = verify_listed(job, &each, done++, list.name_width);
+        passed += status == EXIT_FINE;
+        worst = status > worst ? status : worst;
+    }
+    free_model_list(&list);
+    if (tool.json)
+        end_models(done);
+    if (job->tap)
+        printf("1..%zu\n", done);
+    if (is_table) {
+        printf("%zu of %zu passed, %s", passed, done, job->reference ? "against " : "with no reference");
+        print_text(text_of(job->reference ? gk_model_file(job->reference, 0)->path : ""), 0);
+        putchar('\n');
+    }
+    if (!done)
+        complain("there is no model to check");
+    return done ? worst : EXIT_TROUBLE;
 }
 
 int main(int argc, char **argv)
@@ -207,18 +334,14 @@ int main(int argc, char **argv)
 
     struct job job = { 0 };
     struct gk_error err;
-    int status = EXIT_TROUBLE;
 
     parse_options(argc, argv, &job);
-    if (open_models((const char *const *)argv + optind, (size_t)(argc - optind), &job, &err) ||
-        check_opening(job.model, job.reference, &err) || open_device(&job.device, &err) ||
-        verify(&job, &err)) {
-        complain("%s", err.message);
-        if (job.tap)
-            printf("Bail out! %s\n", err.message);
-    } else {
-        status = gk_report_fault(job.report, 0) ? EXIT_CHECK_FAILED : EXIT_FINE;
-    }
+
+    const char *const *paths = (const char *const *)argv + optind;
+    size_t count = (size_t)(argc - optind);
+    int status = open_models(&paths, &count, &job, &err) ? give_up(&job, &err)
+                 : job.model                             ? verify_one(&job)
+                                                         : verify_all(&job, paths, count);
     gk_report_free(job.report);
     gk_device_close(job.device);
     gk_model_close(job.model);

@@ -23,6 +23,8 @@ libcore_la_SOURCES += \
 	lib/arch/facts.h \
 	lib/arch/kept.c \
 	lib/arch/kept.h \
+	lib/arch/key_names.c \
+	lib/arch/key_names.h \
 	lib/arch/keys.c \
 	lib/arch/keys.h \
 	lib/arch/loadable.c \
@@ -127,6 +129,7 @@ libcore_la_SOURCES += \
 	lib/convert/delivery.h \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
+	lib/convert/edit.c \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
 	lib/convert/hashing.c \
@@ -352,6 +355,8 @@ libcore_la_SOURCES += \
 	lib/plan/files.h \
 	lib/plan/fold.c \
 	lib/plan/importance.c \
+	lib/plan/key_edits.c \
+	lib/plan/key_edits.h \
 	lib/plan/keys.c \
 	lib/plan/loadable.c \
 	lib/plan/mix.c \
@@ -397,7 +402,9 @@ libcore_la_SOURCES += \
 	lib/recipe/rule_options.c \
 	lib/recipe/rules.c \
 	lib/recipe/rules.h \
-	lib/recipe/target.c
+	lib/recipe/target.c \
+	lib/recipe/values.c \
+	lib/recipe/values.h
 
 libcore_la_SOURCES += \
 	lib/run/check.c \

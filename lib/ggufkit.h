@@ -25,6 +25,7 @@ extern "C" {
 #include "ggufkit/model.h"
 #include "ggufkit/device.h"
 #include "ggufkit/convert.h"
+#include "ggufkit/edit.h"
 #include "ggufkit/engine.h"
 #include "ggufkit/verify.h"
 /* clang-format on */

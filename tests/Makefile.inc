@@ -69,6 +69,7 @@ SHELL_TESTS = \
 	tests/corpus.sh \
 	tests/diffusion.sh \
 	tests/downloads.sh \
+	tests/editing.sh \
 	tests/engines.sh \
 	tests/eval-files.sh \
 	tests/eval-gpu.sh \
@@ -94,6 +95,7 @@ SHELL_TESTS = \
 	tests/locale.sh \
 	tests/manual-examples.sh \
 	tests/manual.sh \
+	tests/lists.sh \
 	tests/many.sh \
 	tests/metadata.sh \
 	tests/mistakes.sh \

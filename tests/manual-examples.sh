@@ -47,6 +47,9 @@ run_page gguf-migrating.7 DESCRIPTION
 for heading in DESCRIPTION 'RULES FOR TENSORS' 'SIZE TARGETS'; do run_page gguf-presets.7 "$heading"; done
 rm -r out && mkdir out
 for heading in 'FILE NAMES' 'SIDE FILES'; do run_page gguf-outputs.7 "$heading"; done
+mkdir release
+printf 'kv tokenizer.chat_template str {{message}}\n' | cat skeleton - | model release/model-Q4_K_M.gguf
+run_page gguf-editing.7 DESCRIPTION
 for heading in 'SPLITTING AND MERGING' RESUMING; do run_page gguf-shards.7 "$heading"; done
 
 for name in gguf-convert gguf-verify gguf-info gguf-repack; do

@@ -91,6 +91,6 @@ is "$status $(json .reference)" '0 part1' 'renamed shards are a reference when a
 verify --json "$shards"/*
 is "$status $(json .reference)" '0 null' 'one set of shards is one model'
 verify in.gguf in.gguf in.gguf
-refused 'whole models' 'three models are too many'
+refused 'whole models' 'a model that is named twice after the reference is refused'
 
 done_testing

@@ -80,6 +80,17 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
+void print_models_element(json_t *value, size_t index)
+{
+    puts(index ? "," : "{\"models\": [");
+    print_json(allocated(value));
+}
+
+void end_models(size_t count)
+{
+    puts(count ? "]}" : "{\"models\": []}");
+}
+
 json_t *engines_json(unsigned engines)
 {
     json_t *names = allocated(json_array());

@@ -19,6 +19,11 @@ void set_field(json_t *object, const char *name, json_t *value);
 void append_element(json_t *array, json_t *value);
 void print_json(json_t *value);
 
+/* Prints an object with the array "models" an element at a time, since each may be large. INDEX counts those.
+ */
+void print_models_element(json_t *value, size_t index);
+void end_models(size_t count);
+
 json_t *engines_json(unsigned engines);
 
 #endif

@@ -168,6 +168,7 @@ static const struct own_option own_options[] = {
     { "override-kv",          SETTINGS(gk_recipe_override_key, AS_GIVEN) },
     { "set",                  SETTINGS(gk_recipe_set_key, AS_GIVEN) },
     { "set-file",             SETTINGS(gk_recipe_set_key_from_file, AS_KEY_AND_FILE) },
+    { "in-place",             take_switch, FIELD(in_place) },
     { "remove",               SETTINGS(gk_recipe_remove_keys, AS_GIVEN) },
     { "split-max-size",       SETTING(gk_recipe_split_by_size, AS_GIVEN) },
     { "split-max-tensors",    SETTING(gk_recipe_split_by_tensors, AS_GIVEN) },
@@ -217,6 +218,25 @@ static void record_option(struct request *request, const struct own_option *opti
     free(text);
 }
 
+static bool suits_in_place(const char *name)
+{
+    static const char *const names[] = { "in-place", "set",    "set-file", "remove", "override-kv",
+                                         "dry-run",  "strict", "verify",   "sync" };
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void check_in_place(const struct request *request)
+{
+    if (request->not_in_place)
+        usage_error("--in-place changes only keys, so --%s does not go with it", request->not_in_place);
+    if (!request->setting_count)
+        usage_error("--in-place needs a change: --set, --set-file or --remove");
+}
+
 static void take_option(struct request *request, int code)
 {
     const struct own_option *option = own_options;
@@ -224,6 +244,8 @@ static void take_option(struct request *request, int code)
     while (code_of(option) != code)
         option++;
     option->take(request, option);
+    if (!suits_in_place(option->name))
+        request->not_in_place = option->name;
     if (option->record != NOT_RECORDED)
         record_option(request, option);
 }
@@ -288,7 +310,10 @@ struct request parse_request(int argc, char **argv)
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
-    if (!request.types && !request.writing.has_target) {
+    if (request.in_place) {
+        check_in_place(&request);
+        add_to_list(&request.types, "COPY");
+    } else if (!request.types && !request.writing.has_target) {
         take_type_and_threads(&request);
     } else if (!request.writing.output && !request.writing.dry_run) {
         refuse_stray_preset(&request);

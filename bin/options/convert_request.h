@@ -16,7 +16,8 @@ struct request {
     struct writing writing;     /* its output is settled once the inputs are open */
     const char *const *files;
     size_t file_count;
-    bool positional;
+    bool positional, in_place;
+    const char *not_in_place; /* an option that was given, and does not go with that */
     unsigned recipe_flags;
     enum gk_effort effort;
     enum gk_layout layout;

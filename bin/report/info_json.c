@@ -12,7 +12,7 @@ static json_t *file_json(const struct gk_file *file)
                      "alignment", (json_int_t)file->alignment);
 }
 
-static json_t *key_json(const struct gk_key *key)
+json_t *key_json(const struct gk_key *key)
 {
     json_t *object = allocated(
         json_pack("{so ss}", "key", text_json(key->name), "type", gk_value_type_name(key->value.type)));

@@ -6,9 +6,7 @@
 
 #include "common/format.h"
 #include "report/imatrix_report.h"
-
-#define SHOWN_ELEMENTS 5
-#define SHOWN_BYTES 72
+#include "report/key_report.h"
 
 uint64_t bytes_of(const struct gk_tensor *tensor)
 {
@@ -112,47 +110,29 @@ void print_summary(const struct gk_model *model, const struct overview *overview
     tally_print(&overview->tally);
 }
 
-static void print_string(struct gk_text text)
+void print_table_head(int name_width, bool has_check)
 {
-    struct gk_text shown = { text.bytes, text.size < SHOWN_BYTES ? text.size : SHOWN_BYTES };
-
-    /* Back to the start of a UTF-8 character. */
-    while (shown.size > SHOWN_BYTES - 3 && shown.size < text.size && (text.bytes[shown.size] & 0xc0) == 0x80)
-        shown.size--;
-    putchar('"');
-    print_text(shown, 0);
-    putchar('"');
-    if (shown.size < text.size)
-        printf("... (%zu bytes)", text.size);
+    printf("%-*s  %-12s %10s %6s %11s %6s  %s\n", name_width, "model", "architecture", "parameters", "files",
+           "size", "bits", has_check ? "mostly    check" : "mostly");
 }
 
-static void print_value(struct gk_value value)
+void print_table_row(const char *path, int name_width, const struct gk_model *model,
+                     const struct overview *overview, const char *check)
 {
-    struct gk_array array;
-    struct gk_value element;
-    struct gk_text text;
-    uint64_t count;
-    int64_t integer;
-    double real;
+    const struct tally *tally = &overview->tally;
+    const struct tally_row *most = NULL;
+    struct gk_text architecture = text_of(overview->imatrix ? "(imatrix)" : "-");
 
-    if (value.type == GK_VALUE_BOOL && gk_value_unsigned(value, &count)) {
-        fputs(count ? "true" : "false", stdout);
-    } else if (gk_value_unsigned(value, &count)) {
-        printf("%" PRIu64, count);
-    } else if (gk_value_signed(value, &integer)) {
-        printf("%" PRId64, integer);
-    } else if (gk_value_real(value, &real)) {
-        printf("%.*g", value.type == GK_VALUE_F32 ? 7 : 16, real);
-    } else if (gk_value_text(value, &text)) {
-        print_string(text);
-    } else if (gk_value_array(value, &array)) {
-        putchar('[');
-        for (int i = 0; i < SHOWN_ELEMENTS && gk_array_next(&array, &element); i++) {
-            print_value(element);
-            fputs(array.count ? ", " : "", stdout);
-        }
-        fputs(array.count ? "...]" : "]", stdout);
-    }
+    for (size_t i = 0; i < tally->count; i++)
+        if (!most || tally->rows[i].weights > most->weights)
+            most = &tally->rows[i];
+    find_text(model, "general.architecture", &architecture);
+    print_text(text_of(path), name_width);
+    fputs("  ", stdout);
+    print_text(architecture, 12);
+    printf(" %10s %6zu %11s %6.2f  %-*s%s\n", format_count(tally->total.weights).text, overview->files,
+           format_bytes(overview->file_bytes).text, tally_bits(tally), check ? 10 : 0,
+           most ? most->type : "-", check ? check : "");
 }
 
 void print_metadata(const struct gk_model *model)
@@ -173,7 +153,7 @@ void print_metadata(const struct gk_model *model)
             snprintf(type, sizeof type, "%s", gk_value_type_name(key->value.type));
         print_text(key->name, width);
         printf("  %-14s  ", type);
-        print_value(key->value);
+        print_short_value(stdout, key->value);
         putchar('\n');
     }
 }

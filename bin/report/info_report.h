@@ -25,6 +25,12 @@ void print_summary(const struct gk_model *model, const struct overview *overview
 void print_metadata(const struct gk_model *model);
 void print_tensors(const struct gk_model *model);
 
+/* A line for each of several models. CHECK is NULL, or how that went. */
+void print_table_head(int name_width, bool has_check);
+void print_table_row(const char *path, int name_width, const struct gk_model *model,
+                     const struct overview *overview, const char *check);
+
+json_t *key_json(const struct gk_key *key);
 json_t *model_json(const struct gk_model *model, const struct overview *overview);
 
 /* ERROR is NULL if the check passed. */

@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "common/tool.h"
 #include "report/error_report.h"
+#include "report/key_report.h"
 #include "report/tally.h"
 #include "report/verify_report.h"
 
@@ -123,6 +124,8 @@ static void add_figures(json_t *object, const struct plan_report *report, size_t
         set_field(object, "relative_rmse", real_json(error.relative_rmse));
         set_field(object, "unweighted_blocks", count_json(error.unweighted_blocks));
     }
+    if (gk_plan_key_change(report->plans[index], 0))
+        set_field(object, "key_changes", plan_key_changes_json(report->plans[index]));
     if (report->verified[index])
         set_field(object, "verify", verdict_json(report->verified[index]));
     tally_free(&totals.tally);
@@ -245,4 +248,5 @@ void print_plan_summary(const struct plan_report *report)
 {
     for (size_t i = 0; i < report->count; i++)
         print_output(report, i);
+    print_plans_key_changes(report->plans, report->count);
 }

@@ -61,7 +61,7 @@ static json_t *path_json(const struct gk_model *model)
     return model ? text_json(text_of(gk_model_file(model, 0)->path)) : json_null();
 }
 
-void print_verify_json(const struct verify_report *report)
+json_t *verify_json(const struct verify_report *report)
 {
     json_t *object = verdict_json(report->report), *warnings = json_array(), *tensors = json_array();
 
@@ -75,5 +75,5 @@ void print_verify_json(const struct verify_report *report)
     set_field(object, "device", json_string(report->device));
     set_field(object, "seconds", json_real(report->seconds));
     set_field(object, "tensors", tensors);
-    print_json(object);
+    return object;
 }

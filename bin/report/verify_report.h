@@ -16,8 +16,12 @@ struct verify_report {
 };
 
 void print_verify_summary(const struct verify_report *report, bool all);
-void print_verify_json(const struct verify_report *report);
+json_t *verify_json(const struct verify_report *report);
 void print_verify_tap(const struct verify_report *report);
+
+/* For several models. */
+void print_verify_head(int name_width);
+void print_verify_row(const char *path, int name_width, const struct verify_report *report);
 
 /* An object with "passed" and "faults". */
 json_t *verdict_json(const struct gk_report *report);

@@ -119,6 +119,11 @@ static const struct gk_known_key known_keys[] = {
     { ".time_*_extra_dim", U32, NEEDED },
 };
 
+const struct gk_known_key *gk_known_key_at(size_t index)
+{
+    return index < GK_COUNT(known_keys) ? &known_keys[index] : NULL;
+}
+
 const struct gk_known_key *gk_known_key_of(const struct gk_facts *facts, const char *name)
 {
     struct gk_text architecture = facts->architecture;

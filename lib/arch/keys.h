@@ -16,6 +16,9 @@ struct gk_known_key {
     unsigned traits;
 };
 
+/* NULL past the last one. */
+const struct gk_known_key *gk_known_key_at(size_t index);
+
 /* NULL for a key that engines are not known to read. */
 const struct gk_known_key *gk_known_key_of(const struct gk_facts *facts, const char *name);
 

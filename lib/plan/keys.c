@@ -1,11 +1,8 @@
 /* The output's metadata: the input's, and then what llama-quantize adds, in its order. */
-#include <fnmatch.h>
-#include <string.h>
-
-#include "arch/keys.h"
 #include "base/error.h"
 #include "codec/interleaved.h"
 #include "format/gguf/read.h"
+#include "plan/key_edits.h"
 #include "plan/provenance.h"
 #include "plan/steps.h"
 
@@ -135,33 +132,6 @@ static int restore_file_type(const struct gk_model *model, struct gk_metadata *m
     return 0;
 }
 
-/* The file could not be read without them. */
-static bool is_the_writers(const char *name)
-{
-    return fnmatch("split.*", name, 0) == 0 || strcmp(name, GK_KEY_TILE_VERSION) == 0;
-}
-
-/* Returns how many. */
-static size_t remove_matches(struct gk_metadata *metadata, const char *pattern)
-{
-    struct gk_key *keys = (struct gk_key *)metadata->keys.bytes;
-    size_t count = gk_metadata_count(metadata), kept = 0;
-
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(pattern, keys[i].name.bytes, 0) != 0 || is_the_writers(keys[i].name.bytes))
-            keys[kept++] = keys[i];
-    metadata->keys.size = kept * sizeof *keys;
-    return count - kept;
-}
-
-static void remove_keys(const struct gk_recipe *recipe, struct gk_metadata *metadata)
-{
-    const char *patterns = (const char *)recipe->removed.bytes;
-
-    for (size_t at = 0; at < recipe->removed.size; at += strlen(patterns + at) + 1)
-        remove_matches(metadata, patterns + at);
-}
-
 /* The keys before any is removed. */
 static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
@@ -191,28 +161,10 @@ static int usual_keys(const struct gk_plan *plan, struct gk_metadata *metadata, 
     return gk_plan_prune_keys(plan, metadata, err);
 }
 
-/* What is set has the last word, over a pattern that removed it and over a key that the planner wrote. */
-static int restore_overrides(const struct gk_metadata *overrides, struct gk_metadata *metadata,
-                             struct gk_error *err)
-{
-    const struct gk_key *key;
-
-    for (size_t i = 0; (key = gk_metadata_key(overrides, i)); i++) {
-        struct gk_key *present = (struct gk_key *)gk_metadata_find(metadata, key->name.bytes);
-
-        if (present)
-            *present = *key;
-        else
-            gk_buffer_append(&metadata->keys, key, sizeof *key);
-    }
-    return metadata->keys.failed ? gk_fail_memory(err) : 0;
-}
-
 int gk_plan_keys(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     GK_TRY(usual_keys(plan, metadata, err));
-    remove_keys(plan->request.recipe, metadata);
-    GK_TRY(restore_overrides(&plan->request.overrides, metadata, err));
+    GK_TRY(gk_edit_keys(&plan->request, metadata, err));
     return gk_plan_tile_key(plan, metadata, err);
 }
 
@@ -228,24 +180,18 @@ static int possible_keys(const struct gk_plan *plan, struct gk_metadata *metadat
 int gk_plan_warn_of_edits(struct gk_plan *plan, struct gk_error *err)
 {
     const struct gk_recipe *recipe = plan->request.recipe;
-    const char *patterns = (const char *)recipe->removed.bytes;
-    int status = 0;
+    struct gk_metadata possible = { 0 };
 
-    if (!plan->request.output.format->has_keys &&
-        (recipe->removed.size || gk_metadata_count(&recipe->overrides)))
+    if (!recipe->removed.size && !gk_metadata_count(&recipe->overrides))
+        return 0;
+    if (!plan->request.output.format->has_keys)
         return gk_plan_warn(plan, err, "%s: safetensors has no keys, so none is set or removed",
                             plan->request.output.path);
-    for (size_t at = 0; !status && at < recipe->removed.size; at += strlen(patterns + at) + 1) {
-        struct gk_metadata metadata = { 0 };
 
-        status = possible_keys(plan, &metadata, err);
-        if (!status && !remove_matches(&metadata, patterns + at))
-            status = gk_plan_warn(
-                plan, err,
-                "--remove '%s' matches no key that can be removed; gguf-info --metadata lists them",
-                patterns + at);
-        gk_metadata_free(&metadata);
-    }
+    int status = possible_keys(plan, &possible, err);
+    if (!status)
+        status = gk_review_key_edits(plan, &possible, err);
+    gk_metadata_free(&possible);
     return status;
 }
 
@@ -253,20 +199,13 @@ int gk_plan_check_removals(const struct gk_plan *plan, struct gk_error *err)
 {
     const struct gk_plan_request *request = &plan->request;
     struct gk_metadata left = { 0 };
-    const struct gk_key *key;
 
     if (!request->recipe->removed.size || !request->output.format->has_keys)
         return 0;
 
     int status = gk_plan_keys(plan, &left, err);
-    for (size_t i = 0; !status && (key = gk_model_key(request->model, i)); i++)
-        if (gk_is_needed_key(&request->facts, &left, key->name.bytes) &&
-            !gk_metadata_find(&left, key->name.bytes))
-            status =
-                gk_fail(err, GK_EUSAGE,
-                        "--remove: key %s: the model does not work without it; keep it, or give it a new "
-                        "value with --set",
-                        key->name.bytes);
+    if (!status)
+        status = gk_check_removals(request, &left, err);
     gk_metadata_free(&left);
     return status;
 }
@@ -283,6 +222,6 @@ int gk_plan_shard_keys(const struct gk_plan *plan, size_t index, struct gk_metad
     gk_header_free(&header);
     GK_TRY(status);
     GK_TRY(gk_plan_inherit_provenance(plan, metadata, err));
-    remove_keys(plan->request.recipe, metadata);
+    gk_remove_keys(plan->request.recipe, metadata);
     return repair_alignment(metadata, err);
 }

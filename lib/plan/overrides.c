@@ -3,11 +3,14 @@
 #include <float.h>
 #include <fnmatch.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "arch/keys.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "model/value.h"
+#include "recipe/values.h"
 
 union number {
     uint64_t integer;
@@ -25,16 +28,27 @@ static bool is_removed(const struct gk_recipe *recipe, const char *name)
     return false;
 }
 
-/* Removing a key that engines do not know frees its name for another type. */
-static enum gk_value_type type_wanted(const struct gk_facts *facts, const struct gk_recipe *recipe,
-                                      const struct gk_key *key)
+/* Returns false for a key that may have any type. Removing one that engines do not know frees its name for
+ * another. A key that may have a value for each layer is an array if one IS_LISTED. */
+static bool find_kind(const struct gk_facts *facts, const struct gk_recipe *recipe, const char *name,
+                      bool is_listed, struct gk_value_kind *out)
 {
-    const struct gk_known_key *known = gk_known_key_of(facts, key->name.bytes);
-    const struct gk_key *present = gk_model_find_key(facts->model, key->name.bytes);
+    const struct gk_known_key *known = gk_known_key_of(facts, name);
+    const struct gk_key *present = gk_model_find_key(facts->model, name);
 
-    if (known)
-        return known->type;
-    return present && !is_removed(recipe, key->name.bytes) ? present->value.type : key->value.type;
+    if (known && known->traits & GK_KEY_PER_LAYER && is_listed) {
+        bool has_list = present && present->value.type == GK_VALUE_ARRAY;
+
+        *out = has_list ? gk_kind_of(present->value) : (struct gk_value_kind){ known->type, true };
+        return true;
+    }
+    if (known && gk_usual_kind(facts, name, out))
+        return true;
+    if (present && (known || !is_removed(recipe, name))) {
+        *out = gk_kind_of(present->value);
+        return true;
+    }
+    return false;
 }
 
 /* A long double holds any integer of 64 bits exactly. */
@@ -80,22 +94,77 @@ static bool convert_number(struct gk_value value, enum gk_value_type type, union
     return true;
 }
 
+static int add_as_it_is(const struct gk_key *key, struct gk_metadata *out, struct gk_error *err)
+{
+    gk_buffer_append(&out->keys, key, sizeof *key);
+    return out->keys.failed ? gk_fail_memory(err) : 0;
+}
+
 static int add_typed(const struct gk_facts *facts, const struct gk_recipe *recipe, const struct gk_key *key,
                      struct gk_metadata *out, struct gk_error *err)
 {
-    enum gk_value_type type = type_wanted(facts, recipe, key);
+    struct gk_value_kind given = gk_kind_of(key->value), kind = given;
     union number number;
 
-    if (type == key->value.type) {
-        gk_buffer_append(&out->keys, key, sizeof *key);
-        return out->keys.failed ? gk_fail_memory(err) : 0;
-    }
-    if (!convert_number(key->value, type, &number))
-        return gk_fail(err, GK_EUSAGE, "key %s: is of type %s, which the %s given for it does not fit%s",
-                       key->name.bytes, gk_value_type_name(type), gk_value_type_name(key->value.type),
+    find_kind(facts, recipe, key->name.bytes, given.is_array, &kind);
+    if (kind.type == given.type && kind.is_array == given.is_array)
+        return add_as_it_is(key, out, err);
+    if (kind.is_array || !convert_number(key->value, kind.type, &number))
+        return gk_fail(err, GK_EUSAGE, "key %s: is of type %s%s, which the %s%s given for it does not fit%s",
+                       key->name.bytes, gk_value_type_name(kind.type), kind.is_array ? "[]" : "",
+                       gk_value_type_name(given.type), given.is_array ? "[]" : "",
                        gk_known_key_of(facts, key->name.bytes) ? ""
                                                                : "; to change its type, --remove it too");
-    return gk_metadata_set(out, key->name.bytes, type, &number, gk_value_width(type), err);
+    return gk_metadata_set(out, key->name.bytes, kind.type, &number, gk_value_width(kind.type), err);
+}
+
+static int refuse_untyped(const struct gk_facts *facts, const char *name, struct gk_error *err)
+{
+    struct gk_key_name meant = gk_meant_key(facts, name);
+
+    return gk_fail(
+        err, GK_EUSAGE,
+        "key %s: is not known%s%s; to add it, start its value with a type and a colon: str, bool, u8 to "
+        "u64, i8 to i64, f32 or f64, with [] after it for an array",
+        name, *meant.text ? ", and the nearest is " : "", meant.text);
+}
+
+static int add_untyped(const struct gk_facts *facts, const struct gk_recipe *recipe, const struct gk_key *key,
+                       bool is_from_file, struct gk_metadata *out, struct gk_error *err)
+{
+    const char *name = key->name.bytes;
+    struct gk_text given = gk_metadata_text(&recipe->overrides, name);
+    struct gk_value_kind kind;
+
+    /* A file is text, unless the key must be something else. */
+    if (!find_kind(facts, recipe, name, gk_text_contains(given, "[") || gk_text_contains(given, ","),
+                   &kind) &&
+        (is_from_file || !gk_usual_kind(facts, name, &kind)))
+        return is_from_file ? add_as_it_is(key, out, err) : refuse_untyped(facts, name, err);
+    if (is_from_file && kind.is_array && !gk_text_contains(given, "["))
+        return gk_fail(err, GK_EUSAGE, "key %s: is an array, so its file must hold one in JSON", name);
+
+    char *text = strndup(given.bytes, given.size);
+    int status = text ? gk_parse_value(name, kind, text, out, err) : gk_fail_memory(err);
+    free(text);
+    return status;
+}
+
+/* llama.cpp counts on one element for each token, or for each layer. */
+static int check_length(const struct gk_facts *facts, const struct gk_key *key, struct gk_error *err)
+{
+    const struct gk_known_key *known = gk_known_key_of(facts, key->name.bytes);
+    bool is_per_token = gk_is_one_of(
+        key->name.bytes, GK_WORDS(GK_KEY_TOKENS, "tokenizer.ggml.scores", "tokenizer.ggml.token_type"));
+    uint64_t wanted = is_per_token ? gk_vocabulary_size(facts, gk_model_metadata(facts->model))
+                      : known && known->traits & GK_KEY_PER_LAYER ? facts->layers
+                                                                  : 0;
+    struct gk_array array;
+
+    if (!wanted || !gk_value_array(key->value, &array) || array.count == wanted)
+        return 0;
+    return gk_fail(err, GK_EUSAGE, "key %s: is given %" PRIu64 " values, but the model has %" PRIu64 " %s",
+                   key->name.bytes, array.count, wanted, is_per_token ? "tokens" : "layers");
 }
 
 static int check_token_id(const struct gk_facts *facts, const struct gk_key *key, struct gk_error *err)
@@ -116,7 +185,12 @@ int gk_type_overrides(const struct gk_facts *facts, const struct gk_recipe *reci
     const struct gk_key *key;
 
     for (size_t i = 0; (key = gk_metadata_key(&recipe->overrides, i)); i++) {
-        GK_TRY(add_typed(facts, recipe, key, out, err));
+        uint64_t is_from_file;
+
+        GK_TRY(gk_metadata_unsigned(&recipe->untyped, key->name.bytes, &is_from_file)
+                   ? add_untyped(facts, recipe, key, is_from_file, out, err)
+                   : add_typed(facts, recipe, key, out, err));
+        GK_TRY(check_length(facts, gk_metadata_key(out, i), err));
         GK_TRY(check_token_id(facts, gk_metadata_key(out, i), err));
     }
     return 0;

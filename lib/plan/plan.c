@@ -57,6 +57,7 @@ void gk_plan_free(struct gk_plan *plan)
     if (!plan)
         return;
     gk_free_strings(&plan->warnings);
+    gk_buffer_free(&plan->key_changes);
     gk_free_strings(&plan->obsolete);
     gk_free_strings(&plan->new_names);
     gk_buffer_free(&plan->dropped_layers);

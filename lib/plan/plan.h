@@ -45,8 +45,9 @@ struct gk_plan {
 
     struct gk_source *sources;
     size_t source_count;
-    struct gk_buffer warnings; /* char * */
-    struct gk_buffer obsolete; /* char *: earlier shards that will be removed */
+    struct gk_buffer warnings;    /* char * */
+    struct gk_buffer key_changes; /* struct gk_key_change */
+    struct gk_buffer obsolete;    /* char *: earlier shards that will be removed */
 };
 
 /* Whether an encoder has to search for the tensor's codes. */

@@ -16,6 +16,7 @@ int gk_recipe_add_key(struct gk_recipe *recipe, const char *key, enum gk_value_t
     if (earlier && (earlier->value.type != type || earlier->value.size != length_size + size ||
                     memcmp(earlier->value.bytes + length_size, bytes, size) != 0))
         GK_TRY(gk_recipe_warn(recipe, err, "key %s: is set twice, and only the last value counts", key));
+    gk_metadata_remove(&recipe->untyped, key);
     return gk_metadata_set(&recipe->overrides, key, type, bytes, size, err);
 }
 

@@ -45,6 +45,7 @@ void gk_recipe_free(struct gk_recipe *recipe)
     gk_buffer_free(&recipe->removed);
     gk_buffer_free(&recipe->pruned);
     gk_metadata_free(&recipe->overrides);
+    gk_metadata_free(&recipe->untyped);
     gk_buffer_free(&recipe->filters);
     gk_free_strings(&recipe->warnings);
     gk_free_strings(&recipe->imatrix_paths);

@@ -41,8 +41,9 @@ struct gk_recipe {
     struct gk_buffer rule_files;                        /* struct stat: never to be written over */
     struct gk_buffer pruned;                            /* long: layers */
     struct gk_metadata overrides;
-    struct gk_buffer key_files;                      /* struct stat, likewise */
-    struct gk_buffer removed;                        /* terminated patterns of keys, end to end */
+    struct gk_metadata untyped; /* those of them that are still text; true if that is from a file */
+    struct gk_buffer key_files; /* struct stat, likewise */
+    struct gk_buffer removed;   /* terminated patterns of keys, end to end */
     uint64_t split_bytes, split_tensors, only_shard; /* 0 unless given; shards count from 1 */
 
     struct gk_buffer imatrix_paths; /* char * */

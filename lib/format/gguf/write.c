@@ -23,23 +23,29 @@ static void put_text(struct gk_buffer *out, struct gk_text text)
     gk_buffer_append(out, text.bytes, text.size);
 }
 
-/* Returns the size of the whole file, or 0 if it is past what a file can have. */
-static uint64_t put_header(struct gk_buffer *out, const struct gk_metadata *metadata,
-                           struct gk_planned_tensor *tensors, size_t count)
+static void put_keys(struct gk_buffer *out, const struct gk_metadata *metadata)
 {
-    uint64_t alignment = GK_DEFAULT_ALIGNMENT, data_bytes = 0;
     const struct gk_key *key;
 
-    gk_metadata_unsigned(metadata, GK_KEY_ALIGNMENT, &alignment);
-    gk_buffer_append(out, GK_MAGIC, strlen(GK_MAGIC));
-    put_u32(out, GK_NEWEST_VERSION);
-    put_u64(out, count);
     put_u64(out, gk_metadata_count(metadata));
     for (size_t i = 0; (key = gk_metadata_key(metadata, i)); i++) {
         put_text(out, key->name);
         put_u32(out, key->value.type);
         gk_buffer_append(out, key->value.bytes, key->value.size);
     }
+}
+
+/* Returns the size of the whole file, or 0 if it is past what a file can have. */
+static uint64_t put_header(struct gk_buffer *out, const struct gk_metadata *metadata,
+                           struct gk_planned_tensor *tensors, size_t count)
+{
+    uint64_t alignment = GK_DEFAULT_ALIGNMENT, data_bytes = 0;
+
+    gk_metadata_unsigned(metadata, GK_KEY_ALIGNMENT, &alignment);
+    gk_buffer_append(out, GK_MAGIC, strlen(GK_MAGIC));
+    put_u32(out, GK_NEWEST_VERSION);
+    put_u64(out, count);
+    put_keys(out, metadata);
     for (size_t i = 0; i < count; i++) {
         const struct gk_tensor *source = tensors[i].source;
 
@@ -82,4 +88,22 @@ int gk_gguf_write(struct gk_buffer *out, const char *path, const struct gk_metad
     if (!*file_bytes)
         return gk_fail(err, GK_ELIMIT, "%s: would be too large for any file system", path);
     return check_limit(path, out->size, GK_MAX_HEADER_BYTES, "bytes of header", err);
+}
+
+int gk_gguf_replace_keys(struct gk_buffer *out, const struct gk_header *header, const uint8_t *bytes,
+                         const struct gk_metadata *metadata, struct gk_error *err)
+{
+    size_t keys_start = strlen(GK_MAGIC) + sizeof(uint32_t) + sizeof(uint64_t);
+    size_t table_start = keys_start + sizeof(uint64_t);
+    const struct gk_key *key;
+
+    GK_TRY(check_limit(header->file.path, gk_metadata_count(metadata), GK_MAX_KEYS, "keys", err));
+    for (size_t i = 0; (key = gk_metadata_key(&header->metadata, i)); i++)
+        table_start += sizeof(uint64_t) + key->name.size + sizeof(uint32_t) + key->value.size;
+    gk_buffer_append(out, bytes, keys_start);
+    put_keys(out, metadata);
+    gk_buffer_append(out, bytes + table_start, header->table_end - table_start);
+    if (out->failed)
+        return gk_fail_memory(err);
+    return check_limit(header->file.path, out->size, GK_MAX_HEADER_BYTES, "bytes of header", err);
 }
