@@ -13,6 +13,7 @@ AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hid
 lib_LTLIBRARIES = libggufkit.la
 include_HEADERS = lib/ggufkit.h
 pkginclude_HEADERS = \
+	lib/ggufkit/adapter.h \
 	lib/ggufkit/base.h \
 	lib/ggufkit/convert.h \
 	lib/ggufkit/device.h \
@@ -23,6 +24,7 @@ pkginclude_HEADERS = \
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = \
+	man/gguf-adapters.7 \
 	man/gguf-calibration.5 \
 	man/gguf-convert.1 \
 	man/gguf-diffusion.7 \

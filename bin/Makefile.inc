@@ -27,6 +27,7 @@ TOOL_LIBS = libtools.la libggufkit.la $(JANSSON_LIBS) -lm
 gguf_convert_SOURCES = bin/gguf-convert.c bin/options/convert_help.c bin/options/convert_help.h \
 	bin/options/convert_request.c bin/options/convert_request.h
 gguf_convert_SOURCES += bin/writing/in_place.c bin/writing/in_place.h
+gguf_convert_SOURCES += bin/options/adapters.c bin/options/adapters.h
 gguf_convert_LDADD = $(TOOL_LIBS)
 
 gguf_info_SOURCES = bin/gguf-info.c bin/report/info_json.c bin/report/info_report.c bin/report/info_report.h

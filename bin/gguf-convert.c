@@ -8,6 +8,7 @@
 
 #include "common/progress.h"
 #include "common/tool.h"
+#include "options/adapters.h"
 #include "options/convert_request.h"
 #include "writing/in_place.h"
 
@@ -114,6 +115,19 @@ static bool asks_to_quantize(const struct request *request)
     return false;
 }
 
+/* From the first COUNT files. A PEFT folder uses the base up. */
+static int open_input(struct request *request, size_t count, struct gk_model **out, struct gk_error *err)
+{
+    const char *base = request->base;
+
+    if (!base || count > 1 || !is_peft_folder(request->files[0]))
+        return open_model(request->files, count, out, err);
+    if (request->adapter_count)
+        usage_error("--merge-lora takes the base model as the input, and no --base");
+    request->base = NULL;
+    return open_adapter(request->files[0], base, out, err);
+}
+
 static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
@@ -125,7 +139,7 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (is_folder(request->files[0]) && asks_to_quantize(request))
         start_device();
 
-    int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
+    int status = open_input(request, request->file_count - last_may_be_output, out, err);
 
     if (!status && last_may_be_output && !is_another_input(request, *out, last))
         request->writing.output = last;
@@ -133,6 +147,10 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
         open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
         status = 0;
+    if (!status && request->base)
+        usage_error("--base is for an input that is a PEFT folder, with adapter_config.json");
+    if (!status)
+        status = merge_adapters(*out, request->adapters, request->adapter_count, err);
     if (status || request->writing.output)
         return status;
 

@@ -169,6 +169,19 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/adapter/base.c \
+	lib/format/adapter/base.h \
+	lib/format/adapter/changes.c \
+	lib/format/adapter/changes.h \
+	lib/format/adapter/convert.c \
+	lib/format/adapter/factors.c \
+	lib/format/adapter/factors.h \
+	lib/format/adapter/merge.c \
+	lib/format/adapter/names.h \
+	lib/format/adapter/peft.c \
+	lib/format/adapter/peft.h \
+	lib/format/adapter/peft_config.c \
+	lib/format/adapter/peft_config.h \
 	lib/format/alone.c \
 	lib/format/alone.h \
 	lib/format/foreign.c \
@@ -316,10 +329,14 @@ libcore_la_SOURCES += \
 	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
+	lib/model/adapted_view.c \
+	lib/model/adapted_view.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
 	lib/model/download.h \
+	lib/model/floats.c \
+	lib/model/floats.h \
 	lib/model/fp8_view.c \
 	lib/model/fp8_view.h \
 	lib/model/header.c \

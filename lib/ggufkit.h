@@ -23,6 +23,7 @@ extern "C" {
 /* clang-format off */
 #include "ggufkit/base.h"
 #include "ggufkit/model.h"
+#include "ggufkit/adapter.h"
 #include "ggufkit/device.h"
 #include "ggufkit/convert.h"
 #include "ggufkit/edit.h"

@@ -23,7 +23,7 @@ static const char *given_values[MOST_OPTIONS], *overridden_values[MOST_OPTIONS];
 /* Whoever gives two of these wants both. Any other setting may be overridden, as a script's default is. */
 static const char *const given_once[] = { "output", "imatrix",     "manifest", "checksums",
                                           "card",   "save-recipe", "member",   "only-shard",
-                                          "kernel", "get",         NULL };
+                                          "kernel", "get",         "base",     NULL };
 
 /* Runs before any tool's main. A closed standard descriptor would go to the next file opened, and messages
  * into that. What takes its place can be neither read nor written, even by way of /dev/stdout. */

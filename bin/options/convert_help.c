@@ -45,6 +45,8 @@ void print_convert_help(void)
           "      --tensor-type PATTERN=TYPE    the type of tensors that match a regular expression\n"
           "      --tensor-type-file FILE       read such rules from a file\n"
           "      --custom-q RULE,...           several such rules, as ik_llama.cpp takes them\n"
+          "      --merge-lora ADAPTER[:SCALE]  merge a PEFT folder or a GGUF adapter into the model\n"
+          "      --base MODEL                  convert a PEFT folder to a GGUF adapter for this model\n"
           "      --prune-layers N,...          drop these layers\n"
           "      --override-kv KEY=KIND:VALUE  set a key; KIND is int, float, bool or str\n"
           "      --tile-embeddings             in the mmq layout, tile the tables of embeddings too\n"

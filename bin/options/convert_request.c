@@ -87,6 +87,14 @@ static void take_setting(struct request *request, const struct own_option *optio
     request->settings[request->setting_count++] = (struct setting){ option->set, option->name, optarg };
 }
 
+static void take_adapter(struct request *request, const struct own_option *option)
+{
+    (void)option;
+    request->adapters =
+        allocated(reallocarray(request->adapters, request->adapter_count + 1, sizeof(char *)));
+    request->adapters[request->adapter_count++] = optarg;
+}
+
 static void take_layout(struct request *request, const struct own_option *option)
 {
     (void)option;
@@ -125,6 +133,7 @@ static const struct own_option own_options[] = {
     { "target-size",          LIST(sizes), .record = AS_GIVEN },
     { "target-bpw",           LIST(bits), .record = AS_GIVEN },
     { "output",               PATH(output), .letter = 'o' },
+    { "base",                 take_path, AS_FILE, .has_value = true, FIELD(base) },
     { "manifest",             PATH(side_files.paths[MANIFEST]) },
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
@@ -164,6 +173,7 @@ static const struct own_option own_options[] = {
     { "tensor-type-file",     SETTINGS(gk_recipe_add_rule_file, AS_FILE) },
     { "custom-q",             SETTINGS(gk_recipe_add_rule_list, AS_GIVEN) },
     { "types",                SETTINGS(gk_recipe_limit_types, AS_GIVEN) },
+    { "merge-lora",           take_adapter, AS_FILE, .has_value = true, .is_repeatable = true },
     { "prune-layers",         SETTINGS(gk_recipe_prune_layers, AS_GIVEN) },
     { "override-kv",          SETTINGS(gk_recipe_override_key, AS_GIVEN) },
     { "set",                  SETTINGS(gk_recipe_set_key, AS_GIVEN) },
@@ -340,5 +350,6 @@ void free_request(struct request *request)
     free(request->sizes);
     free(request->bits);
     free(request->settings);
+    free(request->adapters);
     free(request->default_output);
 }

@@ -16,11 +16,14 @@ struct request {
     struct writing writing;     /* its output is settled once the inputs are open */
     const char *const *files;
     size_t file_count;
+    const char *base; /* a path, or NULL */
     bool positional, in_place;
     const char *not_in_place; /* an option that was given, and does not go with that */
     unsigned recipe_flags;
     enum gk_effort effort;
     enum gk_layout layout;
+    const char **adapters; /* the values of --merge-lora */
+    size_t adapter_count;
 
     /* The recipe's options wait here, in their order, since its preset may come last. */
     struct setting *settings;

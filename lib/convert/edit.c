@@ -39,7 +39,7 @@ static int check_editable(const struct gk_model *model, struct gk_error *err)
     const char *what = NULL;
 
     if (!gk_is_stored_as_gguf(model) || shard->header.file.folder)
-        what = "is not GGUF";
+        what = "is not read as a GGUF file";
     else if (input->is_private || input->is_member || input->parts || input->bytes != input->file_bytes)
         what = "is compressed, archived, cut into parts or piped";
     else if (shard->header.file.big_endian || shard->header.file.version < 2)

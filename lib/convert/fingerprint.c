@@ -151,5 +151,7 @@ int gk_source_identity(const struct gk_model *model, char out[GK_SHA256_SIZE], s
     /* One archive may hold several models. */
     for (size_t i = 0; i < model->shard_count; i++)
         add_text(&digest, gk_text_of(model->shards[i].input.path));
+    for (size_t i = 0; i < model->merged.size / sizeof(struct gk_merged); i++)
+        gk_digest_add(&digest, &((const struct gk_merged *)model->merged.bytes)[i].scale, sizeof(float));
     return end_identity(&digest, is_telling, out, err);
 }

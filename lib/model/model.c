@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,6 +96,10 @@ void gk_model_close(struct gk_model *model)
         gk_header_free(&model->shards[i].header);
         gk_input_free(&model->shards[i].input);
     }
+    for (size_t i = 0; i < model->merged.size / sizeof(struct gk_merged); i++)
+        gk_model_close(((struct gk_merged *)model->merged.bytes)[i].adapter);
+    gk_buffer_free(&model->merged);
+    json_decref(model->settings);
     gk_store_free(&model->store);
     for (size_t i = 0; i < model->owned.size / sizeof(void *); i++)
         free(((void **)model->owned.bytes)[i]);

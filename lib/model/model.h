@@ -10,6 +10,12 @@ struct gk_shard {
     struct gk_header header; /* only the first shard keeps its metadata */
 };
 
+/* An adapter that some of a model's views read. */
+struct gk_merged {
+    struct gk_model *adapter;
+    float scale;
+};
+
 struct gk_model {
     struct gk_store store;
     struct gk_shard *shards;
@@ -17,8 +23,10 @@ struct gk_model {
     const struct gk_tensor **tensors; /* in table order, shard after shard */
     const struct gk_tensor **by_name;
     size_t tensor_count;
-    bool has_keys;          /* of its own; a bare checkpoint has only the architecture that the user named */
-    struct gk_buffer owned; /* void *: its views */
+    bool has_keys;           /* of its own; a bare checkpoint has only the architecture that the user named */
+    struct gk_buffer owned;  /* void *: its views */
+    struct gk_buffer merged; /* struct gk_merged */
+    struct json_t *settings; /* NULL, or those of the folder that it was read from */
 };
 
 static inline const struct gk_metadata *gk_model_metadata(const struct gk_model *model)
@@ -34,7 +42,7 @@ static inline const char *gk_tensor_path(const struct gk_model *model, const str
 /* Whether its keys and tensors are what its files hold, as a GGUF reader would find them. */
 static inline bool gk_is_stored_as_gguf(const struct gk_model *model)
 {
-    return !model->shards[0].header.file.is_safetensors;
+    return !model->shards[0].header.file.is_safetensors && !model->merged.size;
 }
 
 /* Rows in each matrix of a stack, such as one expert's. */

@@ -55,7 +55,18 @@ def load(path: Path) -> Any:
     return model
 
 
-def results(path: Path, tokens: list[int], kind: str, shape: torch.Size) -> torch.Tensor:
+def attach(model: Any, context: int, path: Path) -> None:
+    adapter = function("adapter_lora_init", POINTER, POINTER, BYTES)(model, bytes(path))
+    if not adapter:
+        raise ValueError("llama.cpp refused the adapter")
+    function("set_adapters_lora", INT, POINTER, POINTER, ctypes.c_size_t, FLOATS)(
+        context, (POINTER * 1)(adapter), 1, (ctypes.c_float * 1)(1)
+    )
+
+
+def results(
+    path: Path, tokens: list[int], kind: str, shape: torch.Size, adapter: Path | None = None
+) -> torch.Tensor:
     """KIND is logits or states, for each token, or pooled, for the whole text."""
     model = load(path)
     parameters = function("context_default_params", ContextParameters)()
@@ -67,6 +78,8 @@ def results(path: Path, tokens: list[int], kind: str, shape: torch.Size) -> torc
     context = function("init_from_model", POINTER, POINTER, ContextParameters)(model, parameters)
     if not context:
         raise ValueError("llama.cpp made no context")
+    if adapter:
+        attach(model, context, adapter)
     if function("model_has_encoder", BOOL, POINTER)(model):
         run(context, "encode", tokens)
     run(context, "decode", tokens)

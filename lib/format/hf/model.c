@@ -28,7 +28,7 @@ static void refuse_folder(struct gk_draft *draft)
         if (strcmp(name, "snapshots") == 0)
             advice = "name one of the folders in its snapshots";
         if (strcmp(name, "adapter_config.json") == 0)
-            advice = "it holds an adapter, which must be merged into its base model first";
+            advice = "it holds an adapter, which gguf-convert takes with --base or --merge-lora";
     }
     gk_draft_fail(draft, GK_EUSAGE, "%s: is a directory without " GK_CONFIG "; %s", draft->folder->path,
                   advice);
@@ -156,10 +156,21 @@ static int hand_over(struct gk_draft *draft, struct gk_error *err)
         model->shards[i].header.file.folder = path;
     }
     model->shards[0].header.metadata = draft->metadata;
+    model->settings = json_incref(draft->settings);
     draft->metadata = (struct gk_metadata){ 0 };
     for (size_t i = 0; !draft->folder->is_archived && (file = gk_folder_file(draft->folder, i)); i++)
         GK_TRY(gk_store_add(&model->store, &file->input, err));
     return gk_model_set_tensors(model, tensors, draft->tensors.size / sizeof *tensors, err);
+}
+
+void gk_draft_finish(struct gk_draft *draft)
+{
+    gk_draft_try(draft, hand_over(draft, draft->err));
+    gk_metadata_free(&draft->metadata);
+    gk_buffer_free(&draft->tensors);
+    json_decref(draft->config);
+    json_decref(draft->settings);
+    json_decref(draft->places);
 }
 
 static int open_folder(struct gk_opening *opening, struct gk_folder *folder, struct gk_error *err)
@@ -182,12 +193,7 @@ static int open_folder(struct gk_opening *opening, struct gk_folder *folder, str
         gk_draft_try(&draft, gk_fail_memory(err));
     for (size_t i = 0; i < GK_COUNT(steps) && !draft.status; i++)
         steps[i](&draft);
-    gk_draft_try(&draft, hand_over(&draft, err));
-    gk_metadata_free(&draft.metadata);
-    gk_buffer_free(&draft.tensors);
-    json_decref(draft.config);
-    json_decref(draft.settings);
-    json_decref(draft.places);
+    gk_draft_finish(&draft);
     return draft.status;
 }
 

@@ -3,6 +3,10 @@
 #define GK_FORMAT_HF_MODEL_H
 
 #include "format/format.h"
+#include "format/hf/family/draft.h"
+
+/* Unless the draft has failed, its model gets its keys, tensors and settings. The rest is freed. */
+void gk_draft_finish(struct gk_draft *draft);
 
 extern const struct gk_format gk_hf_format;
 

@@ -48,7 +48,8 @@ static int check_start(const struct gk_input *input, bool is_index, struct gk_er
     return 0;
 }
 
-static int add_shard(struct gk_folder *folder, const char *name, struct gk_model *model, struct gk_error *err)
+int gk_folder_add_shard(struct gk_folder *folder, const char *name, struct gk_model *model,
+                        struct gk_error *err)
 {
     const struct gk_input *found;
     struct gk_shard *shard;
@@ -104,7 +105,7 @@ static int add_indexed(struct gk_folder *folder, json_t *index, struct gk_model 
 
     json_object_foreach(files, name, value)
     {
-        status = status ? status : add_shard(folder, name, model, err);
+        status = status ? status : gk_folder_add_shard(folder, name, model, err);
     }
     json_decref(files);
     GK_TRY(status);
@@ -132,7 +133,7 @@ static int add_numbered(struct gk_folder *folder, const char *one, struct gk_mod
 
         if (asprintf(&name, "%.*s%05lu%s", (int)(numbers - one), one, number, numbers + GK_SHARD_DIGITS) < 0)
             return gk_fail_memory(err);
-        status = add_shard(folder, name, model, err);
+        status = gk_folder_add_shard(folder, name, model, err);
         free(name);
     }
     return status ? status : gk_model_index(model, err);
@@ -173,7 +174,7 @@ int gk_folder_add_weights(struct gk_folder *folder, struct gk_model *model, stru
 
     GK_TRY(gk_folder_find(folder, WHOLE, &input, err));
     if (input) {
-        GK_TRY(add_shard(folder, WHOLE, model, err));
+        GK_TRY(gk_folder_add_shard(folder, WHOLE, model, err));
         return gk_model_index(model, err);
     }
     GK_TRY(gk_folder_find(folder, INDEX, &input, err));

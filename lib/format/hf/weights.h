@@ -14,4 +14,8 @@ bool gk_is_weights_name(const char *name);
 /* Whether NAME is that of weights which only Python can load. */
 bool gk_is_pickle_name(const char *name);
 
+/* One safetensors file, which must be there. The model still needs indexing. */
+int gk_folder_add_shard(struct gk_folder *folder, const char *name, struct gk_model *model,
+                        struct gk_error *err);
+
 #endif

@@ -130,10 +130,15 @@ static int by_name_then_expert(const void *a, const void *b)
     return gk_text_compare(first->source->name, second->source->name);
 }
 
-static void make_tensors(struct gk_draft *draft, struct gk_match *matches, size_t count)
+void gk_sort_matches(struct gk_match *matches, size_t count)
 {
     if (count)
         qsort(matches, count, sizeof *matches, by_name_then_expert);
+}
+
+void gk_make_tensors(struct gk_draft *draft, struct gk_match *matches, size_t count)
+{
+    gk_sort_matches(matches, count);
     for (size_t first = 0, end; first < count && !draft->status; first = end) {
         for (end = first + 1; end < count && strcmp(matches[end].name, matches[first].name) == 0;)
             end++;
@@ -197,7 +202,7 @@ void gk_draft_tensors(struct gk_draft *draft)
     struct gk_buffer matches = { 0 };
 
     gk_match_tensors(draft, &matches);
-    make_tensors(draft, (struct gk_match *)matches.bytes, matches.size / sizeof(struct gk_match));
+    gk_make_tensors(draft, (struct gk_match *)matches.bytes, matches.size / sizeof(struct gk_match));
     gk_buffer_free(&matches);
     settle_head(draft);
 }

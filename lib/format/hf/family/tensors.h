@@ -2,8 +2,13 @@
 #ifndef GK_FORMAT_HF_FAMILY_TENSORS_H
 #define GK_FORMAT_HF_FAMILY_TENSORS_H
 
-#include "format/hf/family/draft.h"
+#include "format/hf/family/match.h"
 
+/* By our name, and then by expert. */
+void gk_sort_matches(struct gk_match *matches, size_t count);
+
+/* Adds what these matches make. The second does so for a whole model, and settles its head. */
+void gk_make_tensors(struct gk_draft *draft, struct gk_match *matches, size_t count);
 void gk_draft_tensors(struct gk_draft *draft);
 
 #endif
