@@ -11,6 +11,8 @@ libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
 libcore_la_SOURCES =
 
 libcore_la_SOURCES += \
+	lib/arch/adapters.c \
+	lib/arch/adapters.h \
 	lib/arch/architectures.c \
 	lib/arch/architectures.h \
 	lib/arch/companions.c \

@@ -62,6 +62,8 @@ $(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
 
 SHELL_TESTS = \
+	tests/adapters-peft.sh \
+	tests/adapters.sh \
 	tests/calibrate.sh \
 	tests/comfyui.sh \
 	tests/command-line.sh \
@@ -147,6 +149,7 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
 
+EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
 	tests/hf/folders.sh tests/support/tiny-tokenizer

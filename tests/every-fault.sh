@@ -35,6 +35,10 @@ sweep 'a release' "$all" "$@" -t Q4_K_M --target-bpw 9.4 --types q4_k,q5_0,q8_0 
 sweep 'gzip to an archive' "$all" "$@" -t Q4_0,Q8_0 -o 'out/{type}.tar.zst' in.gguf.gz
 make-folder folder 2 1 128 260 2 || bail_out 'make-folder failed'
 sweep 'a folder' 'open read' gguf-convert -q --force --device cpu --threads 2 -t Q8_0 -o out/model.gguf folder
+make-folder dense llama 1 128 260 && make-adapter lora dense 2 && convert F32 lora.gguf --base dense lora
+convert BF16 dense.gguf dense
+sweep 'a merge' 'allocate open read' gguf-convert -q --force --device cpu --threads 1 -t COPY --merge-lora lora \
+    --merge-lora lora.gguf -o out/model.gguf dense.gguf
 sweep 'a report' 'allocate open read' gguf-verify -q --device cpu --threads 1 --tap in.gguf in.gguf
 sweep 'a description' allocate gguf-info --json in.gguf
 

@@ -50,6 +50,8 @@ for heading in 'FILE NAMES' 'SIDE FILES'; do run_page gguf-outputs.7 "$heading";
 mkdir release
 printf 'kv tokenizer.chat_template str {{message}}\n' | cat skeleton - | model release/model-Q4_K_M.gguf
 run_page gguf-editing.7 DESCRIPTION
+make-folder my-model llama 1 && make-adapter my-lora my-model 8
+run_page gguf-adapters.7 DESCRIPTION
 for heading in 'SPLITTING AND MERGING' RESUMING; do run_page gguf-shards.7 "$heading"; done
 
 for name in gguf-convert gguf-verify gguf-info gguf-repack; do

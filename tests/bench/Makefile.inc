@@ -28,6 +28,7 @@ EXTRA_DIST += \
 	tests/bench/folder \
 	tests/bench/ik-quality \
 	tests/bench/importance-bound \
+	tests/bench/merge \
 	tests/bench/planning \
 	tests/bench/plot-sizes.awk \
 	tests/bench/publish \

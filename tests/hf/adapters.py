@@ -32,9 +32,17 @@ FAMILIES = [
 ]
 BASE, ADAPTER = Path("base"), Path("adapter")
 
-# PEFT does not take the first two, and llama.cpp applies no adapter to the rest.
+# PEFT does not take a Mamba block's output, and the rest are tried by themselves or are left out of GGUF.
 NOT_FOR_PEFT = r"(mamba|mixer)\.out_proj|lm_head|embed_out|visual|vision|projector|pooler|^(cls|head|decoder$)"
-NOT_FOR_LLAMA = r"kv_b_proj"
+
+# The modules to which llama.cpp applies no adapter, by the name of the case.
+NOT_FOR_LLAMA = {
+    "Deepseek|Glm4MoeLite|GlmMoeDsa": r"self_attn\.[qk]|indexer",
+    "Glm4(Moe)?For": "o_proj|down_proj",
+    "NemotronH": "latent_proj",
+    "Gemma4ForCausal": "per_layer_model_projection",
+    "Classification": "classifier",
+}
 
 
 def name_of(case: Case) -> str:
@@ -117,7 +125,8 @@ def try_family(trial: Trial) -> None:
     if "rope in halves" not in trial.name:
         trial.same("so does one into the GGUF file", merged, "--merge-lora", ADAPTER, trial.gguf)
 
-    usable = [name for name in trial.matrices if not re.search(NOT_FOR_LLAMA, name)]
+    unused = [modules for cases, modules in NOT_FOR_LLAMA.items() if re.search(cases, trial.name)]
+    usable = [name for name in trial.matrices if not any(re.search(modules, name) for modules in unused)]
     if usable != trial.matrices:
         trial.refused("applies no adapter", "an adapter that llama.cpp would apply in part is refused")
         trial.adapt(target_modules=usable, target_parameters=trial.experts or None)

@@ -1,7 +1,6 @@
 /* A PEFT folder as an adapter for llama.cpp, which applies only pairs, and not to every matrix. What it would
  * leave out in silence is refused. */
-#include <string.h>
-
+#include "arch/adapters.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "format/adapter/base.h"
@@ -12,17 +11,6 @@
 
 #define MERGE "; merge the adapter into the model instead, with --merge-lora"
 
-/* llama.cpp multiplies by these without looking for an adapter. */
-static bool is_never_adapted(struct gk_text name)
-{
-    for (const char *const *part =
-             GK_WORDS("attn_k_b.", "attn_v_b.", "position_embd.", "token_types.", "attn_rel_b.");
-         *part; part++)
-        if (gk_text_contains(name, *part))
-            return true;
-    return false;
-}
-
 static int check_pair(const struct gk_model *adapter, const struct gk_tensor *tensor,
                       const struct gk_model *base, struct gk_error *err)
 {
@@ -32,7 +20,7 @@ static int check_pair(const struct gk_model *adapter, const struct gk_tensor *te
         why = "is DoRA's, which llama.cpp does not have";
     else if (gk_is_tied(base) && gk_text_is(gk_changed_tensor(base, tensor->name.bytes)->name, GK_EMBEDDING))
         why = "is for the embedding or the head, which the base model has as one tensor";
-    else if (is_never_adapted(tensor->name))
+    else if (!gk_takes_adapter(gk_metadata_text(gk_model_metadata(base), GK_KEY_ARCHITECTURE), tensor->name))
         why = "is for a matrix to which llama.cpp applies no adapter";
     return why ? gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: %s" MERGE, gk_tensor_path(adapter, tensor),
                          tensor->name.bytes, why)

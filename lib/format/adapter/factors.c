@@ -237,10 +237,19 @@ uint64_t gk_fused_rank(const struct gk_model *base, const struct gk_factors *exp
     return down && down->shape[2] ? experts->right.rows / down->shape[2] : 0;
 }
 
+bool gk_has_alternating_experts(const struct gk_family *family)
+{
+    for (size_t i = 0; i < GK_MOST_SETS; i++)
+        for (const struct gk_name_rule *rule = family->always[i]; rule && rule->theirs; rule++)
+            if (rule->step == gk_step_even_columns)
+                return true;
+    return false;
+}
+
 static void add_half(struct gk_draft *draft, struct gk_factors experts, const char *part, uint64_t half)
 {
     uint64_t rows = experts.left.shape[1] / 2;
-    bool alternates = strcmp(draft->family->architecture, "gpt-oss") == 0;
+    bool alternates = gk_has_alternating_experts(draft->family);
 
     if (experts.left.shape[1] % 2)
         gk_refuse_tensor(draft, GK_EFORMAT, &experts.left, "its shape does not suit the base" ANOTHER_MODEL);

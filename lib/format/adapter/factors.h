@@ -21,4 +21,7 @@ const char *gk_fused_parameter(const struct gk_model *base, const struct gk_fact
 uint64_t gk_fused_rank(const struct gk_model *base, const struct gk_factors *experts);
 void gk_draft_fused_factors(struct gk_draft *draft, const struct gk_model *base, struct gk_factors experts);
 
+/* As gpt-oss's, which are stored transposed, with the gate and up in turn. */
+bool gk_has_alternating_experts(const struct gk_family *family);
+
 #endif

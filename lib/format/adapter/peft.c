@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "format/adapter/base.h"
+#include "format/adapter/changes.h"
 #include "format/adapter/factors.h"
 #include "format/adapter/names.h"
 #include "format/adapter/peft_config.h"
@@ -236,7 +237,7 @@ static void settle_alpha(struct reading *reading)
 static void check_fused_layout(struct reading *reading)
 {
     struct gk_draft *draft = &reading->draft;
-    bool is_transposed = strcmp(draft->family->architecture, "gpt-oss") == 0;
+    bool is_transposed = gk_has_alternating_experts(draft->family);
 
     if (reading->fused.size && gk_peft_is_before(draft->config, "0.19.1") &&
         !(is_transposed && gk_peft_is_before(draft->config, "0.19")))
@@ -284,6 +285,17 @@ static void draft_pairs(struct reading *reading)
         gk_draft_fused_factors(draft, reading->base, *factors_at(reading, i));
 }
 
+static void check_places(struct reading *reading)
+{
+    struct gk_draft *draft = &reading->draft;
+    const struct gk_tensor *tensors = (const struct gk_tensor *)draft->tensors.bytes;
+
+    for (size_t i = 0; i < draft->tensors.size / sizeof *tensors; i++)
+        if (!gk_changed_tensor(reading->base, tensors[i].name.bytes))
+            gk_refuse_tensor(draft, GK_EFORMAT, &tensors[i],
+                             "is for a tensor that the base model lacks; the adapter is for another model");
+}
+
 /* An architecture may have several families, whose names differ. The first one's refusal is the one reported.
  */
 static void draft_tensors(struct reading *reading)
@@ -298,6 +310,7 @@ static void draft_tensors(struct reading *reading)
         draft->status = 0;
         draft_pairs(reading);
         draft_wholes(reading);
+        check_places(reading);
         first_status = i ? first_status : draft->status;
         if (!draft->status || draft->status == GK_ENOMEM)
             break;
