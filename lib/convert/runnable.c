@@ -79,7 +79,7 @@ int gk_runnable_open(struct gk_runnable *runnable, const struct gk_model *model,
         bool plain;
 
         GK_TRY(is_plain(&model->shards[i].input, &plain, err));
-        if (!plain)
+        if (!plain || !gk_is_stored_as_gguf(model))
             return open_copy(runnable, opening, device, err);
         runnable->paths[i] = model->shards[i].input.location;
     }

@@ -1,6 +1,6 @@
 """Compares llama.cpp, on our adapters and merges, with PEFT. Prints TAP.
 
-By default it takes a family for each way in which GGUF rearranges a matrix. Arguments name others, and "" all.
+It takes a family for each way in which GGUF rearranges a matrix. Arguments name others, and "" all.
 """
 
 import re
@@ -33,7 +33,9 @@ FAMILIES = [
 BASE, ADAPTER = Path("base"), Path("adapter")
 
 # PEFT does not take a Mamba block's output, and the rest are tried by themselves or are left out of GGUF.
-NOT_FOR_PEFT = r"(mamba|mixer)\.out_proj|lm_head|embed_out|visual|vision|projector|pooler|^(cls|head|decoder$)"
+NOT_FOR_PEFT = (
+    r"(mamba|mixer)\.out_proj|lm_head|embed_out|visual|vision|projector|pooler|^(cls|head|decoder$)"
+)
 
 # The modules to which llama.cpp applies no adapter, by the name of the case.
 NOT_FOR_LLAMA = {
@@ -74,7 +76,9 @@ class Trial:
             for name, module in model.named_modules()
             if isinstance(module, kinds) and not re.search(NOT_FOR_PEFT, name)
         ]
-        self.experts = [name for name, data in model.named_parameters() if ".experts." in name and data.ndim == 3]
+        self.experts = [
+            name for name, data in model.named_parameters() if ".experts." in name and data.ndim == 3
+        ]
 
     def adapt(self, scale: float = 1, **settings: Any) -> None:
         config = peft.LoraConfig(**dict(r=5, lora_alpha=7, target_modules=self.matrices) | settings)
@@ -96,7 +100,9 @@ class Trial:
         error = float((found - self.wanted).norm() / self.wanted.norm())
         change = float((self.plain - self.wanted).norm() / self.wanted.norm())
         limit = 2 * self.case.error
-        check(error < limit < change / 10, f"{self.name}: {promise}, to {error:.0e} of a change of {change:.0e}")
+        check(
+            error < limit < change / 10, f"{self.name}: {promise}, to {error:.0e} of a change of {change:.0e}"
+        )
 
     def merged(self, promise: str, value: str = str(ADAPTER)) -> Path:
         merged = convert("merged", "--merge-lora", value, BASE)
@@ -139,7 +145,9 @@ def try_family(trial: Trial) -> None:
 
 
 def try_options(trial: Trial) -> None:
-    patterns = dict(rank_pattern={"k_proj": 2}, alpha_pattern={r"layers\.1\..*up_proj": 20, "_proj": 1, "o_proj": 3})
+    patterns = dict(
+        rank_pattern={"k_proj": 2}, alpha_pattern={r"layers\.1\..*up_proj": 20, "_proj": 1, "o_proj": 3}
+    )
     for promise, settings in {
         "rsLoRA": dict(use_rslora=True),
         "ranks by layer": dict(rank_pattern={"k_proj": 2}),
@@ -193,7 +201,10 @@ def main() -> None:
     ]
     if not words:
         named = {name_of(case): case for case in reversed(CASES)}
-        jobs += [(named["LlamaForCausalLM, llama3, biases"], try_options), (named["Gemma3ForCausalLM"], try_tied)]
+        jobs += [
+            (named["LlamaForCausalLM, llama3, biases"], try_options),
+            (named["Gemma3ForCausalLM"], try_tied),
+        ]
     for case, job in jobs:
         try:
             job(Trial(case))
