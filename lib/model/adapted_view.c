@@ -39,14 +39,17 @@ struct work {
     float *weights;  /* one */
 };
 
-/* Each sum is taken in the order of the rank, whatever the width of the vectors. */
+/* Each sum is taken in the order of the rank, whatever the width of the vectors. RANK is not 0. */
 GK_FOR_EACH_ISA static void multiply(const float *restrict left, const float *restrict strip, size_t rank,
                                      size_t cols, float *restrict out, size_t out_cols)
 {
     for (size_t col = 0; col < cols; col += TILE_COLS, strip += rank * TILE_COLS) {
-        float sums[TILE_ROWS][TILE_COLS] = { 0 };
+        float sums[TILE_ROWS][TILE_COLS];
 
-        for (size_t k = 0; k < rank; k++)
+        for (size_t row = 0; row < TILE_ROWS; row++)
+            for (size_t i = 0; i < TILE_COLS; i++)
+                sums[row][i] = left[row * rank] * strip[i];
+        for (size_t k = 1; k < rank; k++)
             for (size_t row = 0; row < TILE_ROWS; row++)
                 for (size_t i = 0; i < TILE_COLS; i++)
                     sums[row][i] = fmaf(left[row * rank + k], strip[k * TILE_COLS + i], sums[row][i]);
@@ -124,7 +127,9 @@ static bool compute(const struct work *work)
 
         pack_strip(work, first, count);
         for (size_t row = 0; row < work->rows; row++) {
-            if (row % TILE_ROWS == 0)
+            if (row % TILE_ROWS == 0 && !work->rank)
+                memset(work->products, 0, TILE_ROWS * work->strip_cols * sizeof(float));
+            else if (row % TILE_ROWS == 0)
                 multiply(work->left + row * work->rank, work->strip, work->rank, count, work->products,
                          work->strip_cols);
             is_finite &=
