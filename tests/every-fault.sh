@@ -35,10 +35,12 @@ sweep 'a release' "$all" "$@" -t Q4_K_M --target-bpw 9.4 --types q4_k,q5_0,q8_0 
 sweep 'gzip to an archive' "$all" "$@" -t Q4_0,Q8_0 -o 'out/{type}.tar.zst' in.gguf.gz
 make-folder folder 2 1 128 260 2 || bail_out 'make-folder failed'
 sweep 'a folder' 'open read' gguf-convert -q --force --device cpu --threads 2 -t Q8_0 -o out/model.gguf folder
-make-folder dense llama 1 128 260 && make-adapter lora dense 2 && convert F32 lora.gguf --base dense lora
-convert BF16 dense.gguf dense
-sweep 'a merge' 'allocate open read' gguf-convert -q --force --device cpu --threads 1 -t COPY --merge-lora lora \
-    --merge-lora lora.gguf -o out/model.gguf dense.gguf
+mkdir lora && echo '{"peft_type": "LORA"}' >lora/adapter_config.json
+printf 'model.layers.0.mlp.up_proj.lora_%s.weight F32 %s 0000003e\n' A 2,256 B 4,2 |
+    make-safetensors lora/adapter_model.safetensors
+echo 'kv llama.block_count u32 1' | cat skeleton - | model base.gguf
+sweep 'a merge' 'open read' gguf-convert -q --force --device cpu --threads 1 -t COPY --merge-lora lora \
+    -o out/model.gguf base.gguf
 sweep 'a report' 'allocate open read' gguf-verify -q --device cpu --threads 1 --tap in.gguf in.gguf
 sweep 'a description' allocate gguf-info --json in.gguf
 
