@@ -82,6 +82,16 @@ for options in '--threads 1' '--threads 3'; do
     same_file out.gguf indirect.gguf "with $options, quantizing while merging gives what quantizing the merged file does"
 done
 
+echo Q4_0 >release
+run gguf-convert -q --release release --merge-lora peft:1 --manifest manifest.json -o 'r-{type}.gguf' base
+same_file r-Q4_0.gguf indirect.gguf 'so does a release'
+like "$(jq -r '.inputs[].name' manifest.json)" adapter_model.safetensors 'whose manifest has the adapter'
+echo 'Q4_0 --merge-lora peft' >release
+run gguf-convert -q --release release -o 'r-{type}.gguf' base
+refused 'for the whole job' 'one line of it cannot merge'
+convert Q4_0 out.gguf --score release --merge-lora peft base
+refused 'without the adapter' 'a merge is not scored against the base'
+
 convert Q8_0 base8.gguf base.gguf
 convert Q8_0 lora8.gguf lora.gguf
 convert F32 base32.gguf base8.gguf

@@ -15,8 +15,8 @@ for name in in.gguf ./in.gguf hard.gguf soft.gguf; do
 done
 same_file in.gguf copy.gguf 'the input is untouched'
 
-run gguf-convert -t f16 -o absent/out.gguf in.gguf
-refused 'folder absent: No such file' 'a missing folder is named'
+run gguf-convert -t f16 -o in.gguf/below/out.gguf in.gguf
+refused 'cannot create the folder in.gguf/below: Not a directory' 'a folder that cannot be made is named'
 mkdir out
 run gguf-convert -t f16 -o out in.gguf
 refused 'is a directory' 'a directory is not replaced'

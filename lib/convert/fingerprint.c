@@ -1,6 +1,7 @@
 #include "convert/fingerprint.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/checksum.h"
@@ -93,10 +94,13 @@ static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct 
                    struct gk_error *err)
 {
     const struct gk_imatrix *imatrix = plan->request.imatrix;
+    const struct gk_buffer *merged = &plan->request.model->merged;
 
     add_text(digest, gk_text_of(gk_version()));
     add_text(digest, gk_text_of(GK_ENCODER_VERSION));
     add_number(digest, plan->request.recipe->effort);
+    for (size_t i = 0; i < merged->size / sizeof(struct gk_merged); i++)
+        gk_digest_add(digest, &((const struct gk_merged *)merged->bytes)[i].scale, sizeof(float));
     GK_TRY(add_refining(digest, &plan->request.recipe->refining, device, err));
     for (size_t i = 0; imatrix && gk_imatrix_file(imatrix, i); i++) {
         uint32_t checksum;
@@ -129,6 +133,15 @@ int gk_job_fingerprint(const struct gk_plan *plan, struct gk_device *device, cha
     return status;
 }
 
+int gk_plan_fingerprint(const struct gk_plan *plan, struct gk_device *device, char out[GK_SHA256_SIZE],
+                        struct gk_error *err)
+{
+    if (!*plan->fingerprint)
+        return gk_job_fingerprint(plan, device, out, err);
+    memcpy(out, plan->fingerprint, GK_SHA256_SIZE);
+    return 0;
+}
+
 /* Not its device, whose number differs among the machines that share a file system. Mounted archives and
  * object stores make their times up, in whole seconds. */
 static bool add_identity(struct gk_digest *digest, const struct stat *file)
@@ -157,6 +170,12 @@ int gk_file_identity(const struct stat *file, char out[GK_SHA256_SIZE], struct g
     return end_identity(&digest, add_identity(&digest, file), out, err);
 }
 
+bool gk_input_has_settled(const struct gk_input *input, struct stat *file)
+{
+    return stat(input->location, file) == 0 && gk_input_is(input, file) &&
+           file->st_ctim.tv_sec + SETTLING_SECONDS < time(NULL);
+}
+
 int gk_source_identity(const struct gk_model *model, char out[GK_SHA256_SIZE], struct gk_error *err)
 {
     struct gk_digest digest = gk_digest_begin();
@@ -165,12 +184,9 @@ int gk_source_identity(const struct gk_model *model, char out[GK_SHA256_SIZE], s
     struct stat file;
 
     for (size_t i = 0; is_telling && (input = gk_store_file(&model->store, i)); i++)
-        is_telling = stat(input->location, &file) == 0 && gk_input_is(input, &file) &&
-                     add_identity(&digest, &file) && file.st_ctim.tv_sec + SETTLING_SECONDS < time(NULL);
+        is_telling = gk_input_has_settled(input, &file) && add_identity(&digest, &file);
     /* One archive may hold several models. */
     for (size_t i = 0; i < model->shard_count; i++)
         add_text(&digest, gk_text_of(model->shards[i].input.path));
-    for (size_t i = 0; i < model->merged.size / sizeof(struct gk_merged); i++)
-        gk_digest_add(&digest, &((const struct gk_merged *)model->merged.bytes)[i].scale, sizeof(float));
     return end_identity(&digest, is_telling, out, err);
 }
