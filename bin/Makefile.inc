@@ -5,6 +5,8 @@ libtools_la_SOURCES = \
 	bin/common/files.c bin/common/files.h \
 	bin/common/format.c bin/common/format.h \
 	bin/common/json.c bin/common/json.h \
+	bin/report/key_report.c bin/report/key_report.h \
+	bin/common/model_list.c bin/common/model_list.h \
 	bin/common/paths.c bin/common/paths.h \
 	bin/common/progress.c bin/common/progress.h \
 	bin/common/tool.c bin/common/tool.h \
@@ -45,6 +47,8 @@ gguf_convert_SOURCES = bin/gguf-convert.c bin/options/convert_help.c bin/options
 	bin/options/convert_request.c bin/options/convert_request.h \
 	bin/writing/projector.c bin/writing/projector.h \
 	bin/options/release_file.c bin/options/release_file.h
+gguf_convert_SOURCES += bin/writing/in_place.c bin/writing/in_place.h
+gguf_convert_SOURCES += bin/options/adapters.c bin/options/adapters.h
 gguf_convert_LDADD = $(TOOL_LIBS)
 
 gguf_info_SOURCES = bin/gguf-info.c bin/report/info_json.c bin/report/info_report.c bin/report/info_report.h
@@ -53,5 +57,5 @@ gguf_info_LDADD = $(TOOL_LIBS)
 gguf_repack_SOURCES = bin/gguf-repack.c bin/repack_bench.c bin/repack_bench.h
 gguf_repack_LDADD = $(TOOL_LIBS)
 
-gguf_verify_SOURCES = bin/gguf-verify.c
+gguf_verify_SOURCES = bin/gguf-verify.c bin/report/verify_table.c
 gguf_verify_LDADD = $(TOOL_LIBS)

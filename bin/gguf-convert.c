@@ -8,7 +8,9 @@
 
 #include "common/progress.h"
 #include "common/tool.h"
+#include "options/adapters.h"
 #include "options/convert_request.h"
+#include "writing/in_place.h"
 #include "writing/projector.h"
 
 typedef int creator_fn(const char *name, struct gk_recipe **out, struct gk_error *err);
@@ -189,6 +191,19 @@ static bool asks_to_quantize(const struct request *request)
     return false;
 }
 
+/* From the first COUNT files. A PEFT folder uses the base up. */
+static int open_input(struct request *request, size_t count, struct gk_model **out, struct gk_error *err)
+{
+    const char *base = request->base;
+
+    if (!base || count > 1 || !is_peft_folder(request->files[0]))
+        return open_model(request->files, count, out, err);
+    if (request->adapter_count)
+        usage_error("--merge-lora takes the base model as the input, and no --base");
+    request->base = NULL;
+    return open_adapter(request->files[0], base, out, err);
+}
+
 static int open_inputs(struct request *request, struct gk_model **out, struct gk_error *err)
 {
     const char *last = request->files[request->file_count - 1];
@@ -200,7 +215,7 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (is_folder(request->files[0]) && asks_to_quantize(request))
         start_device();
 
-    int status = open_model(request->files, request->file_count - last_may_be_output, out, err);
+    int status = open_input(request, request->file_count - last_may_be_output, out, err);
 
     if (!status && last_may_be_output && !is_another_input(request, *out, last))
         request->writing.output = last;
@@ -208,6 +223,10 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
         open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
         status = 0;
+    if (!status && request->base)
+        usage_error("--base is for an input that is a PEFT folder, with adapter_config.json");
+    if (!status)
+        status = merge_adapters(*out, request->adapters, request->adapter_count, err);
     request->writing.scoring.reference = request->files;
     request->writing.scoring.reference_count = request->file_count - (request->writing.output == last);
     if (status || request->writing.output)
@@ -234,11 +253,17 @@ int main(int argc, char **argv)
     struct request request = parse_request(argc, argv);
     struct gk_model *model = NULL;
     struct gk_error err;
-    int status = (request.writing.side_files.release ? make_release : make_recipes)(&request, &err) ||
-                         open_inputs(&request, &model, &err)
+    int status = (request.writing.side_files.release ? make_release : make_recipes)(&request, &err)
+                     ? EXIT_TROUBLE
+                     : EXIT_FINE;
+
+    if (!status && request.in_place)
+        status =
+            edit_in_place(request.files, request.file_count, *request.recipes, request.writing.dry_run, &err);
+    else if (!status)
+        status = open_inputs(&request, &model, &err)
                      ? EXIT_TROUBLE
                      : write_outputs(&request, model, &err);
-
     if (status != EXIT_FINE)
         complain("%s", err.message);
     gk_model_close(model);

@@ -11,6 +11,8 @@ libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
 libcore_la_SOURCES =
 
 libcore_la_SOURCES += \
+	lib/arch/adapters.c \
+	lib/arch/adapters.h \
 	lib/arch/architectures.c \
 	lib/arch/architectures.h \
 	lib/arch/companions.c \
@@ -23,6 +25,8 @@ libcore_la_SOURCES += \
 	lib/arch/facts.h \
 	lib/arch/kept.c \
 	lib/arch/kept.h \
+	lib/arch/key_names.c \
+	lib/arch/key_names.h \
 	lib/arch/keys.c \
 	lib/arch/keys.h \
 	lib/arch/loadable.c \
@@ -129,6 +133,7 @@ libcore_la_SOURCES += \
 	lib/convert/delivery.h \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
+	lib/convert/edit.c \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
 	lib/convert/hashes.c \
@@ -181,6 +186,19 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/adapter/base.c \
+	lib/format/adapter/base.h \
+	lib/format/adapter/changes.c \
+	lib/format/adapter/changes.h \
+	lib/format/adapter/convert.c \
+	lib/format/adapter/factors.c \
+	lib/format/adapter/factors.h \
+	lib/format/adapter/merge.c \
+	lib/format/adapter/names.h \
+	lib/format/adapter/peft.c \
+	lib/format/adapter/peft.h \
+	lib/format/adapter/peft_config.c \
+	lib/format/adapter/peft_config.h \
 	lib/format/alone.c \
 	lib/format/alone.h \
 	lib/format/foreign.c \
@@ -342,10 +360,14 @@ libcore_la_SOURCES += \
 	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
+	lib/model/adapted_view.c \
+	lib/model/adapted_view.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
 	lib/model/download.h \
+	lib/model/floats.c \
+	lib/model/floats.h \
 	lib/model/fp8_view.c \
 	lib/model/fp8_view.h \
 	lib/model/header.c \
@@ -390,6 +412,8 @@ libcore_la_SOURCES += \
 	lib/plan/files.h \
 	lib/plan/fold.c \
 	lib/plan/importance.c \
+	lib/plan/key_edits.c \
+	lib/plan/key_edits.h \
 	lib/plan/keys.c \
 	lib/plan/loadable.c \
 	lib/plan/mix.c \
@@ -437,7 +461,9 @@ libcore_la_SOURCES += \
 	lib/recipe/rule_options.c \
 	lib/recipe/rules.c \
 	lib/recipe/rules.h \
-	lib/recipe/target.c
+	lib/recipe/target.c \
+	lib/recipe/values.c \
+	lib/recipe/values.h
 
 libcore_la_SOURCES += \
 	lib/run/check.c \

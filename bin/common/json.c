@@ -92,6 +92,17 @@ char *json_text(const json_t *value, size_t flags)
     return end_draft(&draft);
 }
 
+void print_models_element(json_t *value, size_t index)
+{
+    puts(index ? "," : "{\"models\": [");
+    print_json(allocated(value));
+}
+
+void end_models(size_t count)
+{
+    puts(count ? "]}" : "{\"models\": []}");
+}
+
 json_t *parse_json(const char *text)
 {
     errno = 0;

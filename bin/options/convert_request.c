@@ -89,6 +89,14 @@ static void take_setting(struct request *request, const struct own_option *optio
         (struct setting){ option->set, option->name, optarg, tool.origin };
 }
 
+static void take_adapter(struct request *request, const struct own_option *option)
+{
+    (void)option;
+    request->adapters =
+        allocated(reallocarray(request->adapters, request->adapter_count + 1, sizeof(char *)));
+    request->adapters[request->adapter_count++] = optarg;
+}
+
 static void take_layout(struct request *request, const struct own_option *option)
 {
     (void)option;
@@ -136,6 +144,7 @@ static const struct own_option own_options[] = {
     { "target-size",          LIST(sizes), .record = AS_GIVEN },
     { "target-bpw",           LIST(bits), .record = AS_GIVEN },
     { "output",               PATH(output), .letter = 'o' },
+    { "base",                 take_path, AS_FILE, .has_value = true, FIELD(base) },
     { "manifest",             PATH(side_files.paths[MANIFEST]) },
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
@@ -187,10 +196,12 @@ static const struct own_option own_options[] = {
     { "tensor-type-file",     SETTINGS(gk_recipe_add_rule_file, AS_FILE) },
     { "custom-q",             SETTINGS(gk_recipe_add_rule_list, AS_GIVEN) },
     { "types",                SETTINGS(gk_recipe_limit_types, AS_GIVEN) },
+    { "merge-lora",           take_adapter, AS_FILE, .has_value = true, .is_repeatable = true },
     { "prune-layers",         SETTINGS(gk_recipe_prune_layers, AS_GIVEN) },
     { "override-kv",          SETTINGS(gk_recipe_override_key, AS_GIVEN) },
     { "set",                  SETTINGS(gk_recipe_set_key, AS_GIVEN) },
     { "set-file",             SETTINGS(gk_recipe_set_key_from_file, AS_KEY_AND_FILE) },
+    { "in-place",             take_switch, FIELD(in_place) },
     { "remove",               SETTINGS(gk_recipe_remove_keys, AS_GIVEN) },
     { "split-max-size",       SETTING(gk_recipe_split_by_size, AS_GIVEN) },
     { "split-max-tensors",    SETTING(gk_recipe_split_by_tensors, AS_GIVEN) },
@@ -228,6 +239,11 @@ static void describe_tool(void)
                           .print_help = print_convert_help };
 }
 
+static bool names_model(const struct own_option *option)
+{
+    return option->take == take_adapter || strcmp(option->name, "base") == 0;
+}
+
 static void record_option(struct request *request, const struct own_option *option)
 {
     const char *value = option->has_value ? optarg : "";
@@ -240,8 +256,8 @@ static void record_option(struct request *request, const struct own_option *opti
     free(text);
     request->given[request->given_count++] = (struct given){ code_of(option), optarg };
 
-    /* A plan lists its imatrices itself. */
-    if (option->record != AS_GIVEN && option->set != gk_recipe_add_imatrix)
+    /* A plan lists its model's files and its imatrices itself. */
+    if (option->record != AS_GIVEN && option->set != gk_recipe_add_imatrix && !names_model(option))
         append_element(request->named_files, json_pack("{ss so}", "role", option->name, "path",
                                                        json_string_nocheck(value + key_size)));
 }
@@ -255,11 +271,32 @@ static const struct own_option *find_option(int code)
     return NULL;
 }
 
+static bool suits_in_place(const char *name)
+{
+    static const char *const names[] = { "in-place", "set",    "set-file", "remove", "override-kv",
+                                         "dry-run",  "strict", "verify",   "sync" };
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void check_in_place(const struct request *request)
+{
+    if (request->not_in_place)
+        usage_error("--in-place changes only keys, so --%s does not go with it", request->not_in_place);
+    if (!request->setting_count)
+        usage_error("--in-place needs a change: --set, --set-file or --remove");
+}
+
 static void take_option(struct request *request, int code)
 {
     const struct own_option *option = find_option(code);
 
     option->take(request, option);
+    if (!suits_in_place(option->name))
+        request->not_in_place = option->name;
     if (option->record != NOT_RECORDED)
         record_option(request, option);
 }
@@ -293,6 +330,10 @@ static void check_release_options(struct request *request)
     if (given_value("only-shard") && (writing->each || writing->scoring.text || writing->disk_budget))
         usage_error("--each, --score and --disk-budget are for whole outputs; give them to a last run, with "
                     "--resume");
+    if (writing->scoring.text && request->adapter_count)
+        usage_error(
+            "--score would compare with the model as it is without the adapter; merge that into a BF16 "
+            "file first, and convert the file");
     if (writing->each)
         check_each(writing->each);
     writing->verify |= writing->each != NULL;
@@ -369,6 +410,10 @@ struct request parse_request(int argc, char **argv)
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
+    if (request.in_place) {
+        check_in_place(&request);
+        add_to_list(&request.types, "COPY");
+    }
     check_release_options(&request);
     tool.with_projector = request.projector != NULL;
 
@@ -377,7 +422,7 @@ struct request parse_request(int argc, char **argv)
         check_projector_alone(&request);
     } else if (lacks_type) {
         take_type_and_threads(&request);
-    } else if (!request.writing.output && !request.writing.dry_run) {
+    } else if (!request.writing.output && !request.writing.dry_run && !request.in_place) {
         refuse_stray_preset(&request);
         usage_error("name the output file, with -o");
     }
@@ -392,11 +437,11 @@ struct request parse_request(int argc, char **argv)
     return request;
 }
 
-/* Those that the outputs' bytes depend on. */
+/* Those that the outputs' bytes depend on, but for what is part of the model. */
 static bool belongs_to_output(const struct own_option *option)
 {
     return option && (option->letter == 't' || option->record != NOT_RECORDED) &&
-           option->set != gk_recipe_only_shard;
+           option->set != gk_recipe_only_shard && !names_model(option);
 }
 
 static bool is_rule(const struct own_option *option)
@@ -469,5 +514,6 @@ void free_request(struct request *request)
     free(request->sizes);
     free(request->bits);
     free(request->settings);
+    free(request->adapters);
     free(request->default_output);
 }

@@ -8,6 +8,7 @@
 #include "common/format.h"
 #include "common/progress.h"
 #include "common/tool.h"
+#include "report/key_report.h"
 #include "report/outputs_table.h"
 #include "writing/calibrating.h"
 #include "writing/passes.h"
@@ -102,10 +103,12 @@ static int carry_out(struct job *job, struct gk_error *err)
         return EXIT_TROUBLE;
 
     /* Standard output may be the model itself. */
-    if (tool.json)
+    if (tool.json) {
         print_plan_json(report);
-    else if (!status && (writing->dry_run || (!tool.quiet && strcmp(writing->output, "-") != 0)))
+    } else if (!status && (writing->dry_run || (!tool.quiet && strcmp(writing->output, "-") != 0))) {
         (report->count > 1 ? print_outputs_table : print_plan_summary)(report);
+        print_plans_key_changes(report->plans, report->count);
+    }
     return status ? EXIT_CHECK_FAILED : EXIT_FINE;
 }
 

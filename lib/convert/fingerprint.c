@@ -94,10 +94,13 @@ static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct 
                    struct gk_error *err)
 {
     const struct gk_imatrix *imatrix = plan->request.imatrix;
+    const struct gk_buffer *merged = &plan->request.model->merged;
 
     add_text(digest, gk_text_of(gk_version()));
     add_text(digest, gk_text_of(GK_ENCODER_VERSION));
     add_number(digest, plan->request.recipe->effort);
+    for (size_t i = 0; i < merged->size / sizeof(struct gk_merged); i++)
+        gk_digest_add(digest, &((const struct gk_merged *)merged->bytes)[i].scale, sizeof(float));
     GK_TRY(add_refining(digest, &plan->request.recipe->refining, device, err));
     for (size_t i = 0; imatrix && gk_imatrix_file(imatrix, i); i++) {
         uint32_t checksum;
