@@ -19,6 +19,7 @@ pkginclude_HEADERS = \
 	lib/ggufkit/device.h \
 	lib/ggufkit/edit.h \
 	lib/ggufkit/engine.h \
+	lib/ggufkit/export.h \
 	lib/ggufkit/model.h \
 	lib/ggufkit/verify.h
 pkgconfigdir = $(libdir)/pkgconfig
@@ -29,6 +30,7 @@ dist_man_MANS = \
 	man/gguf-convert.1 \
 	man/gguf-diffusion.7 \
 	man/gguf-editing.7 \
+	man/gguf-export.7 \
 	man/gguf-hugging-face.7 \
 	man/gguf-info.1 \
 	man/gguf-migrating.7 \
@@ -47,6 +49,7 @@ dist_man_MANS = \
 	man/libggufkit-convert.3 \
 	man/libggufkit-edit.3 \
 	man/libggufkit-engine.3 \
+	man/libggufkit-export.3 \
 	man/libggufkit-model.3 \
 	man/libggufkit-verify.3 \
 	man/libggufkit.3

@@ -26,6 +26,7 @@ libtools_la_SOURCES = \
 	bin/writing/each.c bin/writing/each.h \
 	bin/writing/earlier_entries.c bin/writing/earlier_entries.h \
 	bin/writing/entry.c bin/writing/entry.h \
+	bin/writing/exporting.c bin/writing/exporting.h \
 	bin/writing/finishing.c bin/writing/finishing.h \
 	bin/writing/manifest.c bin/writing/manifest.h \
 	bin/writing/packing.c bin/writing/packing.h \

@@ -10,6 +10,7 @@
 #include "common/tool.h"
 #include "options/adapters.h"
 #include "options/convert_request.h"
+#include "writing/exporting.h"
 #include "writing/in_place.h"
 #include "writing/projector.h"
 
@@ -223,8 +224,9 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (status == GK_EUSAGE && last_may_be_output && access(last, F_OK) == 0 &&
         open_model(request->files, request->file_count, out, &(struct gk_error){ 0 }) == 0)
         status = 0;
-    if (!status && request->base)
-        usage_error("--base is for an input that is a PEFT folder, with adapter_config.json");
+    if (!status && request->base && !(request->writing.output && names_folder(request->writing.output)))
+        usage_error("--base is for an input that is a PEFT folder, with adapter_config.json, or for writing "
+                    "a Hugging Face folder, whose name ends in a slash");
     if (!status)
         status = merge_adapters(*out, request->adapters, request->adapter_count, err);
     request->writing.scoring.reference = request->files;
@@ -242,6 +244,12 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
 
 static int write_outputs(const struct request *request, const struct gk_model *model, struct gk_error *err)
 {
+    if (names_folder(request->writing.output)) {
+        struct gk_export_options options = export_options(request);
+
+        return export_model(model, &options, &request->writing, request->recipe_flags & GK_RECIPE_STRICT,
+                            err);
+    }
     return request->projector
                ? write_with_projector(model, request->recipes, request->recipe_count, &request->writing,
                                       request->projector, request->recipe_flags, err)
@@ -261,9 +269,7 @@ int main(int argc, char **argv)
         status =
             edit_in_place(request.files, request.file_count, *request.recipes, request.writing.dry_run, &err);
     else if (!status)
-        status = open_inputs(&request, &model, &err)
-                     ? EXIT_TROUBLE
-                     : write_outputs(&request, model, &err);
+        status = open_inputs(&request, &model, &err) ? EXIT_TROUBLE : write_outputs(&request, model, &err);
     if (status != EXIT_FINE)
         complain("%s", err.message);
     gk_model_close(model);

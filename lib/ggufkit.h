@@ -27,6 +27,7 @@ extern "C" {
 #include "ggufkit/device.h"
 #include "ggufkit/convert.h"
 #include "ggufkit/edit.h"
+#include "ggufkit/export.h"
 #include "ggufkit/engine.h"
 #include "ggufkit/verify.h"
 /* clang-format on */

@@ -79,6 +79,7 @@ SHELL_TESTS = \
 	tests/eval-gpu.sh \
 	tests/every-fault.sh \
 	tests/examples.sh \
+	tests/export.sh \
 	tests/families.sh \
 	tests/fidelity.sh \
 	tests/folder-faults.sh \
@@ -165,7 +166,7 @@ EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/s
 EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
-	tests/hf/folders.sh tests/support/tiny-tokenizer tests/hf/quantized.py tests/hf/quantizers.py \
+	tests/hf/exported.py tests/hf/folders.sh tests/support/tiny-tokenizer tests/hf/quantized.py tests/hf/quantizers.py \
 	tests/hf/projectors.py tests/support/make-quantized
 
 include tests/bench/Makefile.inc

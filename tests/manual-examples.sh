@@ -53,6 +53,8 @@ run_page gguf-editing.7 DESCRIPTION
 make-folder my-model llama 1 && make-adapter my-lora my-model 8
 run_page gguf-adapters.7 DESCRIPTION
 for heading in 'SPLITTING AND MERGING' RESUMING; do run_page gguf-shards.7 "$heading"; done
+make-folder original llama && convert Q4_K_M small-Q4_K_M.gguf original
+for heading in DESCRIPTION 'A BASE FOLDER'; do run_page gguf-export.7 "$heading"; done
 commands gguf-release.5 DESCRIPTION | sed '$d; s/11\.5G/800K/' >release.txt
 commands gguf-release.5 DESCRIPTION | tail -n 1 >examples
 run_each gguf-release.5 <examples

@@ -211,6 +211,8 @@ static const struct own_option own_options[] = {
 
 #define OWN_OPTIONS (sizeof own_options / sizeof *own_options)
 
+static bool is_given[OWN_OPTIONS];
+
 static int code_of(const struct own_option *option)
 {
     return option->letter ? option->letter : OPTION_OWN + (int)(option - own_options);
@@ -294,6 +296,7 @@ static void take_option(struct request *request, int code)
 {
     const struct own_option *option = find_option(code);
 
+    is_given[option - own_options] = true;
     option->take(request, option);
     if (!suits_in_place(option->name))
         request->not_in_place = option->name;
@@ -435,6 +438,28 @@ struct request parse_request(int argc, char **argv)
                         "with --resume");
     }
     return request;
+}
+
+struct gk_export_options export_options(const struct request *request)
+{
+    static const char *const taken[] = { "type", "output", "base",          "dry-run",
+                                         "sync", "strict", "split-max-size" };
+
+    for (size_t i = 0; i < OWN_OPTIONS; i++) {
+        bool is_taken = !is_given[i];
+
+        for (size_t n = 0; n < sizeof taken / sizeof *taken; n++)
+            is_taken |= strcmp(own_options[i].name, taken[n]) == 0;
+        if (!is_taken)
+            usage_error("--%s is not for a Hugging Face folder, which %s names; for a GGUF file, name the "
+                        "file itself",
+                        own_options[i].name, request->writing.output);
+    }
+    if (request->recipe_count > 1 || strstr(request->writing.output, "{name}") ||
+        strstr(request->writing.output, "{type}"))
+        usage_error("a Hugging Face folder takes one type, and a name without {name} or {type}");
+    return (struct gk_export_options){ sizeof(struct gk_export_options), gk_recipe_preset(*request->recipes),
+                                       request->base, given_value("split-max-size") };
 }
 
 /* Those that the outputs' bytes depend on, but for what is part of the model. */

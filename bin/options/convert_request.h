@@ -28,7 +28,7 @@ struct request {
     bool positional, in_place;
     const char *not_in_place; /* an option that was given, and does not go with that */
     const char *origin;       /* its line in a release file, or NULL */
-    const char *projector; /* its path, or NULL */
+    const char *projector;    /* its path, or NULL */
     unsigned recipe_flags;
     enum gk_effort effort;
     enum gk_layout layout;
@@ -51,6 +51,9 @@ struct request {
 
 /* Exits if the command line makes no sense. */
 struct request parse_request(int argc, char **argv);
+
+/* Once the output is a folder. Exits if an option is not for one. */
+struct gk_export_options export_options(const struct request *request);
 
 /* The request for the one output of LINE, with the options of COMMON too. It has a preset or a target only if
  * LINE does. Exits likewise. */

@@ -89,8 +89,7 @@ static struct pass list_pass(const struct plan_report *report, size_t number)
     return pass;
 }
 
-/* A shard that can stay open needs no hidden name, which a kill would leave behind. */
-static void allow_many_files(void)
+void allow_many_files(void)
 {
     struct rlimit files;
 

@@ -10,4 +10,7 @@ int plan_passes(struct job *job, struct gk_error *err);
 
 int run_passes(struct job *job, struct gk_error *err);
 
+/* A shard that can stay open needs no hidden name, which a kill would leave behind. */
+void allow_many_files(void);
+
 #endif

@@ -10,4 +10,7 @@ void gk_draft_finish(struct gk_draft *draft);
 
 extern const struct gk_format gk_hf_format;
 
+/* Finds the family of the class in the draft's configuration, once its settings are read. */
+void gk_choose_family(struct gk_draft *draft);
+
 #endif

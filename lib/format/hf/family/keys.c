@@ -15,7 +15,7 @@ static const struct gk_key_rule common_keys[] = {
     { 0 },
 };
 
-static const struct gk_key_rule expert_keys[] = {
+const struct gk_key_rule gk_expert_keys[] = {
     { "expert_count", "num_experts", GK_SIZE_KEY },
     { "expert_used_count", "num_experts_per_tok", GK_SIZE_KEY },
     { "expert_shared_count", "n_shared_experts", GK_COUNT_KEY },
@@ -63,7 +63,7 @@ static void put_experts(struct gk_draft *draft)
 
     if (dense_blocks == draft->blocks)
         return;
-    gk_put_keys(draft, expert_keys);
+    gk_put_keys(draft, gk_expert_keys);
     put_width(draft, "expert_shared_feed_forward_length", "ffn_down_shexp.weight");
     if (dense_blocks && !(draft->family->traits & GK_ONE_MIXER))
         gk_put_count(draft, "leading_dense_block_count", dense_blocks);
@@ -79,12 +79,14 @@ static void warn_of_window(struct gk_draft *draft)
     uint32_t window = gk_setting_count(draft, "sliding_window", 0);
 
     if (window && window < gk_key_count(draft, "context_length") &&
-        gk_setting_flag(draft, "use_sliding_window", true))
+        gk_setting_flag(draft, "use_sliding_window", true)) {
+        gk_put_flag(draft, GK_LOST "sliding_window", true);
         gk_warn_of_setting(
             draft,
             "llama.cpp has no sliding_window for this family, so its results differ past %" PRIu32
             " tokens; keep its context within that",
             window);
+    }
 }
 
 void gk_draft_keys(struct gk_draft *draft)
