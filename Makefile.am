@@ -13,9 +13,11 @@ AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hid
 lib_LTLIBRARIES = libggufkit.la
 include_HEADERS = lib/ggufkit.h
 pkginclude_HEADERS = \
+	lib/ggufkit/adapter.h \
 	lib/ggufkit/base.h \
 	lib/ggufkit/convert.h \
 	lib/ggufkit/device.h \
+	lib/ggufkit/edit.h \
 	lib/ggufkit/engine.h \
 	lib/ggufkit/export.h \
 	lib/ggufkit/model.h \
@@ -23,23 +25,29 @@ pkginclude_HEADERS = \
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ggufkit.pc
 dist_man_MANS = \
+	man/gguf-adapters.7 \
 	man/gguf-calibration.5 \
 	man/gguf-convert.1 \
 	man/gguf-diffusion.7 \
+	man/gguf-editing.7 \
 	man/gguf-export.7 \
 	man/gguf-hugging-face.7 \
 	man/gguf-info.1 \
 	man/gguf-migrating.7 \
 	man/gguf-outputs.7 \
 	man/gguf-presets.7 \
+	man/gguf-projectors.7 \
 	man/gguf-publishing.7 \
+	man/gguf-quantized-folders.7 \
 	man/gguf-release.5 \
 	man/gguf-repack.1 \
+	man/gguf-rounding.7 \
 	man/gguf-shards.7 \
 	man/gguf-tile.5 \
 	man/gguf-types.7 \
 	man/gguf-verify.1 \
 	man/libggufkit-convert.3 \
+	man/libggufkit-edit.3 \
 	man/libggufkit-engine.3 \
 	man/libggufkit-export.3 \
 	man/libggufkit-model.3 \

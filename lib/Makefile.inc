@@ -11,6 +11,8 @@ libcore_la_LIBADD = libportable.la $(PACKAGES_LIBS) -lm -lpthread
 libcore_la_SOURCES =
 
 libcore_la_SOURCES += \
+	lib/arch/adapters.c \
+	lib/arch/adapters.h \
 	lib/arch/architectures.c \
 	lib/arch/architectures.h \
 	lib/arch/companions.c \
@@ -23,6 +25,8 @@ libcore_la_SOURCES += \
 	lib/arch/facts.h \
 	lib/arch/kept.c \
 	lib/arch/kept.h \
+	lib/arch/key_names.c \
+	lib/arch/key_names.h \
 	lib/arch/keys.c \
 	lib/arch/keys.h \
 	lib/arch/loadable.c \
@@ -129,6 +133,7 @@ libcore_la_SOURCES += \
 	lib/convert/delivery.h \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
+	lib/convert/edit.c \
 	lib/convert/export/export.c \
 	lib/convert/export/runs.c \
 	lib/convert/export/runs.h \
@@ -171,7 +176,9 @@ libcore_la_SOURCES += \
 	lib/convert/sums.c \
 	lib/convert/sums.h \
 	lib/convert/survey.c \
-	lib/convert/survey.h
+	lib/convert/survey.h \
+	lib/convert/survey_record.c \
+	lib/convert/survey_record.h
 
 libcore_la_SOURCES += \
 	lib/cpu/backend.c \
@@ -184,6 +191,19 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.h
 
 libcore_la_SOURCES += \
+	lib/format/adapter/base.c \
+	lib/format/adapter/base.h \
+	lib/format/adapter/changes.c \
+	lib/format/adapter/changes.h \
+	lib/format/adapter/convert.c \
+	lib/format/adapter/factors.c \
+	lib/format/adapter/factors.h \
+	lib/format/adapter/merge.c \
+	lib/format/adapter/names.h \
+	lib/format/adapter/peft.c \
+	lib/format/adapter/peft.h \
+	lib/format/adapter/peft_config.c \
+	lib/format/adapter/peft_config.h \
 	lib/format/alone.c \
 	lib/format/alone.h \
 	lib/format/foreign.c \
@@ -266,6 +286,18 @@ libcore_la_SOURCES += \
 	lib/format/hf/model.h \
 	lib/format/hf/model_id.c \
 	lib/format/hf/model_id.h \
+	lib/format/hf/projector/projector.c \
+	lib/format/hf/projector/projector.h \
+	lib/format/hf/projector/tensors.c \
+	lib/format/hf/projector/tensors.h \
+	lib/format/hf/projector/towers.c \
+	lib/format/hf/projector/towers.h \
+	lib/format/hf/quantized/exact.c \
+	lib/format/hf/quantized/exact.h \
+	lib/format/hf/quantized/fold.c \
+	lib/format/hf/quantized/fold.h \
+	lib/format/hf/quantized/scheme.c \
+	lib/format/hf/quantized/scheme.h \
 	lib/format/hf/tokenizer.c \
 	lib/format/hf/tokenizer.h \
 	lib/format/hf/tokenizer_hints.h \
@@ -361,10 +393,14 @@ libcore_la_SOURCES += \
 	lib/io/zstd_writer.h
 
 libcore_la_SOURCES += \
+	lib/model/adapted_view.c \
+	lib/model/adapted_view.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
 	lib/model/download.h \
+	lib/model/floats.c \
+	lib/model/floats.h \
 	lib/model/fp8_view.c \
 	lib/model/fp8_view.h \
 	lib/model/header.c \
@@ -375,6 +411,15 @@ libcore_la_SOURCES += \
 	lib/model/metadata.h \
 	lib/model/model.c \
 	lib/model/model.h \
+	lib/model/packed/blocks.c \
+	lib/model/packed/blocks.h \
+	lib/model/packed/packing.h \
+	lib/model/packed/row.c \
+	lib/model/packed/row.h \
+	lib/model/packed/view.c \
+	lib/model/packed/view.h \
+	lib/model/range_view.c \
+	lib/model/range_view.h \
 	lib/model/row_view.c \
 	lib/model/row_view.h \
 	lib/model/scaled_view.c \
@@ -400,6 +445,8 @@ libcore_la_SOURCES += \
 	lib/plan/files.h \
 	lib/plan/fold.c \
 	lib/plan/importance.c \
+	lib/plan/key_edits.c \
+	lib/plan/key_edits.h \
 	lib/plan/keys.c \
 	lib/plan/loadable.c \
 	lib/plan/mix.c \
@@ -427,6 +474,7 @@ libcore_la_SOURCES += \
 	lib/plan/size/knapsack.h \
 	lib/plan/split.c \
 	lib/plan/steps.h \
+	lib/plan/tensor_scales.c \
 	lib/plan/tiles.c \
 	lib/plan/unused_options.c \
 	lib/plan/unused_options.h \
@@ -446,7 +494,9 @@ libcore_la_SOURCES += \
 	lib/recipe/rule_options.c \
 	lib/recipe/rules.c \
 	lib/recipe/rules.h \
-	lib/recipe/target.c
+	lib/recipe/target.c \
+	lib/recipe/values.c \
+	lib/recipe/values.h
 
 libcore_la_SOURCES += \
 	lib/run/check.c \

@@ -23,8 +23,10 @@ extern "C" {
 /* clang-format off */
 #include "ggufkit/base.h"
 #include "ggufkit/model.h"
+#include "ggufkit/adapter.h"
 #include "ggufkit/device.h"
 #include "ggufkit/convert.h"
+#include "ggufkit/edit.h"
 #include "ggufkit/export.h"
 #include "ggufkit/engine.h"
 #include "ggufkit/verify.h"

@@ -63,6 +63,8 @@ $(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
 
 SHELL_TESTS = \
+	tests/adapters-peft.sh \
+	tests/adapters.sh \
 	tests/calibrate.sh \
 	tests/comfyui.sh \
 	tests/command-line.sh \
@@ -71,6 +73,7 @@ SHELL_TESTS = \
 	tests/corpus.sh \
 	tests/diffusion.sh \
 	tests/downloads.sh \
+	tests/editing.sh \
 	tests/engines.sh \
 	tests/eval-files.sh \
 	tests/eval-gpu.sh \
@@ -97,6 +100,7 @@ SHELL_TESTS = \
 	tests/locale.sh \
 	tests/manual-examples.sh \
 	tests/manual.sh \
+	tests/lists.sh \
 	tests/many.sh \
 	tests/metadata.sh \
 	tests/mistakes.sh \
@@ -107,10 +111,14 @@ SHELL_TESTS = \
 	tests/plans.sh \
 	tests/positional.sh \
 	tests/presets.sh \
+	tests/projector-embeddings.sh \
+	tests/projectors.sh \
 	tests/provenance.sh \
 	tests/publishing-0.1.sh \
 	tests/publishing.sh \
 	tests/quantize.sh \
+	tests/quantized-folders.sh \
+	tests/quantized-libraries.sh \
 	tests/raw-tensors.sh \
 	tests/refine.sh \
 	tests/release-file.sh \
@@ -127,6 +135,7 @@ SHELL_TESTS = \
 	tests/side-files.sh \
 	tests/split.sh \
 	tests/targets.sh \
+	tests/tensor-scales.sh \
 	tests/text.sh \
 	tests/tiles.sh \
 	tests/tokenizer-faults.sh \
@@ -154,8 +163,10 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
 
+EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \
-	tests/hf/exported.py tests/hf/folders.sh tests/support/tiny-tokenizer
+	tests/hf/exported.py tests/hf/folders.sh tests/support/tiny-tokenizer tests/hf/quantized.py tests/hf/quantizers.py \
+	tests/hf/projectors.py tests/support/make-quantized
 
 include tests/bench/Makefile.inc

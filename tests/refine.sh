@@ -29,6 +29,12 @@ for name in dense tied experts; do
     holds "$3 < 0.9 * $2" 'and refining lowers it further'
 done
 
+gguf-convert -q --imatrix dense.cal -t NVFP4 -o scaled-compensated.gguf dense.gguf >/dev/null
+refine --verify --imatrix dense.cal -t NVFP4 -o scaled-refined.gguf dense.gguf
+succeeded 'NVFP4 is refined under its tensor scales'
+score --json --tokens 512 --text unseen.txt dense.gguf scaled-compensated.gguf scaled-refined.gguf
+holds "$(json '.files[1].kl_mean') < $(json '.files[0].kl_mean')" 'which lowers its divergence too'
+
 is "$(rounding dense-refined.gguf)" refined 'the file says how it was rounded'
 verify dense.gguf dense-refined.gguf
 succeeded 'gguf-verify passes it'
@@ -57,6 +63,12 @@ echo 'A few words.' >short.txt
 run gguf-convert -q --verify --refine short.txt --imatrix tied.cal -t Q2_K -o short.gguf tied.gguf
 run gguf-verify -q --exact --ignore-key quantize.rounding tied-compensated.gguf short.gguf
 succeeded 'with too little text to correct anything, the weights are the compensated ones'
+
+cp tied.gguf model-BF16.gguf
+cp short.txt prose.txt
+sed -n '/^.Bd -literal/,/^.Ed/{ /^\./d; s/\\e/\\/; p; }' "$srcdir/man/gguf-rounding.7" >example.sh
+run sh -e example.sh
+is "$status $(rounding good.gguf) $(rounding better.gguf)" '0 compensated refined' "gguf-rounding(7)'s example works"
 
 set -- --imatrix tied.cal -t Q2_K -o out.gguf
 run gguf-convert --refine missing.txt "$@" tied.gguf

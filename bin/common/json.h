@@ -19,6 +19,14 @@ void set_field(json_t *object, const char *name, json_t *value);
 void append_element(json_t *array, json_t *value);
 void print_json(json_t *value);
 
+/* A string to be freed. FLAGS are Jansson's. */
+char *json_text(const json_t *value, size_t flags);
+
+/* Prints an object with the array "models" an element at a time, since each may be large. INDEX counts those.
+ */
+void print_models_element(json_t *value, size_t index);
+void end_models(size_t count);
+
 /* NULL if TEXT is not a JSON object. */
 json_t *parse_json(const char *text);
 

@@ -89,6 +89,14 @@ static void take_setting(struct request *request, const struct own_option *optio
         (struct setting){ option->set, option->name, optarg, tool.origin };
 }
 
+static void take_adapter(struct request *request, const struct own_option *option)
+{
+    (void)option;
+    request->adapters =
+        allocated(reallocarray(request->adapters, request->adapter_count + 1, sizeof(char *)));
+    request->adapters[request->adapter_count++] = optarg;
+}
+
 static void take_layout(struct request *request, const struct own_option *option)
 {
     (void)option;
@@ -141,6 +149,7 @@ static const struct own_option own_options[] = {
     { "checksums",            PATH(side_files.paths[CHECKSUMS]) },
     { "card",                 PATH(side_files.paths[CARD]) },
     { "save-recipe",          PATH(side_files.recipe) },
+    { "mmproj",               take_path, .has_value = true, FIELD(projector) },
     { "release",              PATH(side_files.release) },
     { "each",                 PATH(each) },
     { "score",                PATH(scoring.text) },
@@ -187,10 +196,12 @@ static const struct own_option own_options[] = {
     { "tensor-type-file",     SETTINGS(gk_recipe_add_rule_file, AS_FILE) },
     { "custom-q",             SETTINGS(gk_recipe_add_rule_list, AS_GIVEN) },
     { "types",                SETTINGS(gk_recipe_limit_types, AS_GIVEN) },
+    { "merge-lora",           take_adapter, AS_FILE, .has_value = true, .is_repeatable = true },
     { "prune-layers",         SETTINGS(gk_recipe_prune_layers, AS_GIVEN) },
     { "override-kv",          SETTINGS(gk_recipe_override_key, AS_GIVEN) },
     { "set",                  SETTINGS(gk_recipe_set_key, AS_GIVEN) },
     { "set-file",             SETTINGS(gk_recipe_set_key_from_file, AS_KEY_AND_FILE) },
+    { "in-place",             take_switch, FIELD(in_place) },
     { "remove",               SETTINGS(gk_recipe_remove_keys, AS_GIVEN) },
     { "split-max-size",       SETTING(gk_recipe_split_by_size, AS_GIVEN) },
     { "split-max-tensors",    SETTING(gk_recipe_split_by_tensors, AS_GIVEN) },
@@ -230,6 +241,11 @@ static void describe_tool(void)
                           .print_help = print_convert_help };
 }
 
+static bool names_model(const struct own_option *option)
+{
+    return option->take == take_adapter || strcmp(option->name, "base") == 0;
+}
+
 static void record_option(struct request *request, const struct own_option *option)
 {
     const char *value = option->has_value ? optarg : "";
@@ -242,8 +258,8 @@ static void record_option(struct request *request, const struct own_option *opti
     free(text);
     request->given[request->given_count++] = (struct given){ code_of(option), optarg };
 
-    /* A plan lists its imatrices itself. */
-    if (option->record != AS_GIVEN && option->set != gk_recipe_add_imatrix)
+    /* A plan lists its model's files and its imatrices itself. */
+    if (option->record != AS_GIVEN && option->set != gk_recipe_add_imatrix && !names_model(option))
         append_element(request->named_files, json_pack("{ss so}", "role", option->name, "path",
                                                        json_string_nocheck(value + key_size)));
 }
@@ -257,12 +273,33 @@ static const struct own_option *find_option(int code)
     return NULL;
 }
 
+static bool suits_in_place(const char *name)
+{
+    static const char *const names[] = { "in-place", "set",    "set-file", "remove", "override-kv",
+                                         "dry-run",  "strict", "verify",   "sync" };
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void check_in_place(const struct request *request)
+{
+    if (request->not_in_place)
+        usage_error("--in-place changes only keys, so --%s does not go with it", request->not_in_place);
+    if (!request->setting_count)
+        usage_error("--in-place needs a change: --set, --set-file or --remove");
+}
+
 static void take_option(struct request *request, int code)
 {
     const struct own_option *option = find_option(code);
 
     is_given[option - own_options] = true;
     option->take(request, option);
+    if (!suits_in_place(option->name))
+        request->not_in_place = option->name;
     if (option->record != NOT_RECORDED)
         record_option(request, option);
 }
@@ -296,6 +333,10 @@ static void check_release_options(struct request *request)
     if (given_value("only-shard") && (writing->each || writing->scoring.text || writing->disk_budget))
         usage_error("--each, --score and --disk-budget are for whole outputs; give them to a last run, with "
                     "--resume");
+    if (writing->scoring.text && request->adapter_count)
+        usage_error(
+            "--score would compare with the model as it is without the adapter; merge that into a BF16 "
+            "file first, and convert the file");
     if (writing->each)
         check_each(writing->each);
     writing->verify |= writing->each != NULL;
@@ -342,12 +383,23 @@ static void take_type_and_threads(struct request *request)
     request->file_count--;
 }
 
+/* The options that would shape or describe a model say that one is wanted. */
+static void check_projector_alone(const struct request *request)
+{
+    const struct side_files *files = &request->writing.side_files;
+
+    if (request->writing.output || request->setting_count || files->recipe || describes_whole_files(files) ||
+        request->writing.each || request->writing.scoring.text)
+        usage_error("name the type to write, with -t; without one, --mmproj writes only the projector");
+}
+
 struct request parse_request(int argc, char **argv)
 {
+    describe_tool();
+
     struct request request = new_request((size_t)argc);
     long number;
 
-    describe_tool();
     /* llama-quantize takes a negative THREADS for every core. Here it would pass for an option. */
     if (argc > 3 && parse_integer(argv[argc - 1], &number) && number < 0 &&
         gk_preset_short_name(argv[argc - 2]))
@@ -361,10 +413,19 @@ struct request parse_request(int argc, char **argv)
     request.files = (const char *const *)argv + optind;
     request.file_count = (size_t)(argc - optind);
     request.writing.has_target = request.sizes || request.bits;
+    if (request.in_place) {
+        check_in_place(&request);
+        add_to_list(&request.types, "COPY");
+    }
     check_release_options(&request);
-    if (!request.types && !request.writing.has_target && !request.writing.side_files.release) {
+    tool.with_projector = request.projector != NULL;
+
+    bool lacks_type = !request.types && !request.writing.has_target && !request.writing.side_files.release;
+    if (lacks_type && request.projector && request.file_count == 1) {
+        check_projector_alone(&request);
+    } else if (lacks_type) {
         take_type_and_threads(&request);
-    } else if (!request.writing.output && !request.writing.dry_run) {
+    } else if (!request.writing.output && !request.writing.dry_run && !request.in_place) {
         refuse_stray_preset(&request);
         usage_error("name the output file, with -o");
     }
@@ -401,11 +462,11 @@ struct gk_export_options export_options(const struct request *request)
                                        request->base, given_value("split-max-size") };
 }
 
-/* Those that the outputs' bytes depend on. */
+/* Those that the outputs' bytes depend on, but for what is part of the model. */
 static bool belongs_to_output(const struct own_option *option)
 {
     return option && (option->letter == 't' || option->record != NOT_RECORDED) &&
-           option->set != gk_recipe_only_shard;
+           option->set != gk_recipe_only_shard && !names_model(option);
 }
 
 static bool is_rule(const struct own_option *option)
@@ -478,5 +539,6 @@ void free_request(struct request *request)
     free(request->sizes);
     free(request->bits);
     free(request->settings);
+    free(request->adapters);
     free(request->default_output);
 }

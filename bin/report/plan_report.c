@@ -8,6 +8,7 @@
 #include "common/json.h"
 #include "common/tool.h"
 #include "report/error_report.h"
+#include "report/key_report.h"
 #include "report/tally.h"
 
 const struct gk_planned_file *stored_file(const struct gk_plan *plan, size_t index)
@@ -168,6 +169,8 @@ static void add_figures(json_t *object, const struct plan_report *report, size_t
         set_field(object, "relative_rmse", real_json(error.relative_rmse));
         set_field(object, "unweighted_blocks", count_json(error.unweighted_blocks));
     }
+    if (gk_plan_key_change(report->plans[index], 0))
+        set_field(object, "key_changes", plan_key_changes_json(report->plans[index]));
     if (outcome->verdict)
         set_field(object, "verify", json_incref(outcome->verdict));
     copy_field(object, outcome->entry, "score");

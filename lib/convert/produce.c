@@ -72,6 +72,15 @@ static void record_encoding(struct production *production, struct gk_tensor_grou
                                         distance, unweighted });
 }
 
+/* Floats have a factor only on their way into NVFP4, where the output's scale undoes it. */
+static struct gk_distance as_in_source(const struct gk_task *task, struct gk_distance sums)
+{
+    double square = task->from->kind == GK_KIND_FLOAT ? (double)task->factor * task->factor : 1;
+
+    return (struct gk_distance){ sums.error / square, sums.norm / square, sums.weighted_error / square,
+                                 sums.weighted_norm / square };
+}
+
 /* For the tensors from FIRST to END, whose stamps need the source's checksum. */
 static int read_source(struct gk_output_tensor *first, struct gk_output_tensor *end, struct gk_window window,
                        struct gk_worker *worker, struct gk_error *err)
@@ -102,6 +111,7 @@ static int take_refined(struct gk_chunk chunk, const uint8_t *bytes, const struc
 
     memcpy(slot->output, bytes + chunk.window.row * row_bytes, chunk.task.rows * row_bytes);
     chunk.task.from = chunk.task.to;
+    chunk.task.factor = 1;
     if (!status)
         status = gk_chunk_decode(&chunk, slot->output, weights + count, err);
     if (!status)
@@ -131,6 +141,8 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
         encoding = gk_encoding_of(gk_id_of(tensor->type), plan->request.recipe->effort);
         chunk.task.encoding = &encoding;
     }
+    if (work->gains)
+        GK_TRY(gk_chunk_guess_importance(&chunk, work->gains, worker, err));
     if (work->importance)
         GK_TRY(gk_chunk_read_importance(&chunk, plan->request.imatrix, work->importance, worker, err));
     if (work->factors)
@@ -138,10 +150,11 @@ static int make_rows(struct production *production, struct gk_tensor_group same,
     GK_TRY(work->refined ? take_refined(chunk, work->refined, worker->slot, &outcome, err)
                          : gk_convert_compensated(&production->compensations, same.first->ticket, &chunk,
                                                   worker, &outcome, err));
+    chunk.task.has_importance = tensor->has_importance; /* nothing is reported of a guess */
     GK_TRY(gk_holding_add(&production->holding, tensor, gk_plan_method(plan), &chunk, worker->slot,
                           outcome.distance, err));
     if (gk_is_encoded(tensor))
-        record_encoding(production, same, window, outcome.distance,
+        record_encoding(production, same, window, as_in_source(&chunk.task, outcome.distance),
                         count_unweighted_blocks(&chunk.task, worker->slot->importance));
     *rows = copied ? worker->slot->input : worker->slot->output;
     return 0;

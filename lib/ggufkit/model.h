@@ -67,12 +67,14 @@ struct gk_file {
     const char *folder;  /* NULL, or the Hugging Face folder whose weights it holds */
 };
 
-/* A tensor that is stored as FP8 is read as BF16. With scales it is read as F32, and so is INT8. */
+/* A tensor that is stored as FP8 is read as BF16. With scales it is read as F32, and so are INT8 and
+ * codes that a quantized folder packs into words, unless a GGUF type holds those. */
 enum gk_storage {
     GK_STORED_AS_IS,
     GK_STORED_E4M3,
     GK_STORED_E5M2,
-    GK_STORED_I8
+    GK_STORED_I8,
+    GK_STORED_PACKED
 };
 
 struct gk_tensor {
@@ -117,11 +119,15 @@ int gk_model_open_with(const char *const *paths, size_t count, const struct gk_o
 struct gk_folder_options {
     size_t size; /* of this structure */
     const char *pre_tokenizer;
+    bool with_projector; /* a folder is then refused unless it gives one */
 };
 
 int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
                          const struct gk_folder_options *folder, struct gk_model **out, struct gk_error *err);
 void gk_model_close(struct gk_model *model);
+
+/* The vision projector of a folder that was opened with it, or NULL. It is closed with MODEL. */
+const struct gk_model *gk_model_projector(const struct gk_model *model);
 
 /* These return NULL past the last one. Keys are the first file's. */
 const struct gk_file *gk_model_file(const struct gk_model *model, size_t index);

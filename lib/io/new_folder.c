@@ -43,7 +43,8 @@ static int check_empty(const char *path, struct gk_error *err)
     int status = count < 0 ? gk_fail_errno(err, "%s", path) : 0;
 
     if (count > 0)
-        status = gk_fail(err, GK_EUSAGE, "%s: already holds %s, and a folder is never replaced; name a new or empty one",
+        status = gk_fail(err, GK_EUSAGE,
+                         "%s: already holds %s, and a folder is never replaced; name a new or empty one",
                          path, entries[0]->d_name);
     for (int i = 0; i < count; i++)
         free(entries[i]);
@@ -69,7 +70,9 @@ int gk_new_folder_init(struct gk_new_folder *folder, const char *path, struct gk
     folder->home = folder->is_there ? strdup(folder->path) : gk_folder_of(folder->path);
     if (!folder->home)
         return gk_fail_memory(err);
-    return access(folder->home, W_OK) ? gk_fail_errno(err, "%s: cannot write in the folder %s", path, folder->home) : 0;
+    return access(folder->home, W_OK)
+               ? gk_fail_errno(err, "%s: cannot write in the folder %s", path, folder->home)
+               : 0;
 }
 
 int gk_new_folder_add(struct gk_new_folder *folder, const char *name, uint64_t bytes, struct gk_output **out,
@@ -173,8 +176,9 @@ static int give_names(const struct gk_new_folder *folder, bool sync, struct gk_e
     }
     GK_TRY(gk_hidden_name(folder->home, "partial", &hidden, err));
 
-    int status = mkdir(hidden, 0777) ? gk_fail_errno(err, "%s: cannot create a folder in %s", folder->path, folder->home)
-                                     : fill(folder, hidden, sync, err);
+    int status = mkdir(hidden, 0777)
+                     ? gk_fail_errno(err, "%s: cannot create a folder in %s", folder->path, folder->home)
+                     : fill(folder, hidden, sync, err);
     if (status)
         rmdir(hidden);
     free(hidden);

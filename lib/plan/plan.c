@@ -57,11 +57,15 @@ void gk_plan_free(struct gk_plan *plan)
     if (!plan)
         return;
     gk_free_strings(&plan->warnings);
+    gk_buffer_free(&plan->key_changes);
     gk_free_strings(&plan->obsolete);
     gk_free_strings(&plan->new_names);
+    gk_free_strings(&plan->ranges);
     gk_buffer_free(&plan->dropped_layers);
     gk_plan_request_free(&plan->request);
     gk_file_layout_free(&plan->layout);
+    free(plan->survey_name);
+    free(plan->survey_record);
     free(plan->folded);
     free(plan->sources);
     free(plan->work);

@@ -15,10 +15,14 @@
 struct gk_tensor_work {
     const struct gk_tensor *factors; /* F32 to multiply the weights by: one for all, or one for each expert */
     const struct gk_imatrix_entry *importance; /* NULL unless it is encoded under one */
-    struct gk_correlated_entry correlated;     /* zeroed unless it is rounded with compensation */
+    const struct gk_tensor *gains;         /* NULL, or those of the norm before it, which stand in for that */
+    struct gk_correlated_entry correlated; /* zeroed unless it is rounded with compensation */
     const uint8_t *refined; /* during a conversion: NULL, or its bytes, which refining has made */
 
-    size_t place;       /* in the order of all the model's tensors, which plans that run together share */
+    /* In the order of all the model's tensors, which plans that run together share. Theirs are odd, which
+     * leaves room before each for a scale. */
+    size_t place;
+
     bool is_open;       /* its type is for a size target to decide */
     bool must_be_exact; /* that chose a type for grids, because a sample lay on one */
 };
@@ -42,18 +46,21 @@ struct gk_plan {
     size_t tensor_count, tiled_count;
     int file_type;                   /* for general.file_type */
     struct gk_buffer dropped_layers; /* long */
-    struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered */
+    struct gk_buffer new_names;      /* char *: of tensors that pruning renumbered, or that it adds */
+    struct gk_buffer ranges;         /* struct gk_range *: the sources of those */
     struct gk_tensor *folded; /* NULL, or sources that are recut into other rows, in step with the tensors */
 
     struct gk_file_layout layout; /* empty until the plan is finished */
 
-    struct gk_mapping refined; /* during a conversion: holds those bytes */
+    char *survey_name, *survey_record; /* either may be NULL: see convert/survey_record.h */
+    struct gk_mapping refined;         /* during a conversion: holds those bytes */
 
     char fingerprint[GK_SHA256_SIZE]; /* as the last conversion found it, or empty */
     struct gk_source *sources;
     size_t source_count;
-    struct gk_buffer warnings; /* char * */
-    struct gk_buffer obsolete; /* char *: earlier shards that will be removed */
+    struct gk_buffer warnings;    /* char * */
+    struct gk_buffer key_changes; /* struct gk_key_change */
+    struct gk_buffer obsolete;    /* char *: earlier shards that will be removed */
 };
 
 /* Whether an encoder has to search for the tensor's codes. */

@@ -1,4 +1,4 @@
-BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/write-floor
+BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
 if CUDA
 BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/multiply-kernels
 endif
@@ -29,11 +29,13 @@ EXTRA_DIST += \
 	tests/bench/folder \
 	tests/bench/ik-quality \
 	tests/bench/importance-bound \
+	tests/bench/merge \
 	tests/bench/planning \
 	tests/bench/plot-sizes.awk \
 	tests/bench/publish \
 	tests/bench/quality \
 	tests/bench/quantize \
+	tests/bench/quantized \
 	tests/bench/real-model \
 	tests/bench/release \
 	tests/bench/repack \

@@ -15,6 +15,9 @@
 #include "format/hf/family/table.h"
 #include "format/hf/family/tensors.h"
 #include "format/hf/json.h"
+#include "format/hf/projector/projector.h"
+#include "format/hf/quantized/exact.h"
+#include "format/hf/quantized/fold.h"
 #include "format/hf/tokenizer.h"
 #include "format/hf/weights.h"
 
@@ -28,7 +31,7 @@ static void refuse_folder(struct gk_draft *draft)
         if (strcmp(name, "snapshots") == 0)
             advice = "name one of the folders in its snapshots";
         if (strcmp(name, "adapter_config.json") == 0)
-            advice = "it holds an adapter, which must be merged into its base model first";
+            advice = "it holds an adapter, which gguf-convert takes with --base or --merge-lora";
     }
     gk_draft_fail(draft, GK_EUSAGE, "%s: is a directory without " GK_CONFIG "; %s", draft->folder->path,
                   advice);
@@ -96,7 +99,11 @@ void gk_choose_family(struct gk_draft *draft)
 
 static void add_weights(struct gk_draft *draft)
 {
-    draft->status = gk_folder_add_weights(draft->folder, draft->model, draft->err);
+    struct gk_scheme scheme = gk_read_scheme(draft);
+
+    gk_draft_try(draft, gk_folder_add_weights(draft->folder, draft->model, draft->err));
+    if (scheme.method && !draft->status)
+        gk_fold_quantized(draft, &scheme);
 }
 
 static uint64_t count_weights(const struct gk_draft *draft, const struct gk_type *type)
@@ -111,7 +118,10 @@ static uint64_t count_weights(const struct gk_draft *draft, const struct gk_type
 
 static void describe(struct gk_draft *draft)
 {
-    static const uint32_t file_types[][2] = { { GK_TYPE_F32, 0 }, { GK_TYPE_F16, 1 }, { GK_TYPE_BF16, 32 } };
+    static const uint32_t file_types[][2] = { { GK_TYPE_F32, 0 },   { GK_TYPE_F16, 1 },
+                                              { GK_TYPE_BF16, 32 }, { GK_TYPE_Q4_0, 2 },
+                                              { GK_TYPE_Q8_0, 7 },  { GK_TYPE_MXFP4, 38 },
+                                              { GK_TYPE_NVFP4, 39 } };
     struct gk_metadata *metadata = &draft->metadata;
     size_t most = 0;
 
@@ -156,22 +166,35 @@ static int hand_over(struct gk_draft *draft, struct gk_error *err)
         model->shards[i].header.file.folder = path;
     }
     model->shards[0].header.metadata = draft->metadata;
+    model->settings = json_incref(draft->settings);
     draft->metadata = (struct gk_metadata){ 0 };
     for (size_t i = 0; !draft->folder->is_archived && (file = gk_folder_file(draft->folder, i)); i++)
         GK_TRY(gk_store_add(&model->store, &file->input, err));
     return gk_model_set_tensors(model, tensors, draft->tensors.size / sizeof *tensors, err);
 }
 
+void gk_draft_finish(struct gk_draft *draft)
+{
+    gk_draft_try(draft, hand_over(draft, draft->err));
+    gk_metadata_free(&draft->metadata);
+    gk_buffer_free(&draft->tensors);
+    json_decref(draft->config);
+    json_decref(draft->settings);
+    json_decref(draft->places);
+}
+
 static int open_folder(struct gk_opening *opening, struct gk_folder *folder, struct gk_error *err)
 {
     static void (*const steps[])(struct gk_draft *) = {
-        read_config,   gk_read_settings, gk_choose_family,     gk_complete_settings,
-        add_weights,   gk_draft_tensors, gk_check_complete, describe,
-        gk_draft_keys, gk_check_shapes,  gk_draft_pooling,  read_tokenizer,
+        read_config,    gk_read_settings, gk_choose_family,    gk_complete_settings,
+        add_weights,    gk_draft_tensors, gk_give_exact_types, gk_check_complete,
+        describe,       gk_draft_keys,    gk_check_shapes,     gk_draft_pooling,
+        read_tokenizer,
     };
     struct gk_draft draft = { .model = opening->model,
                               .folder = folder,
                               .pre_tokenizer = opening->pre_tokenizer,
+                              .with_projector = opening->with_projector,
                               .settings = json_object(),
                               .places = json_object(),
                               .err = err };
@@ -182,12 +205,9 @@ static int open_folder(struct gk_opening *opening, struct gk_folder *folder, str
         gk_draft_try(&draft, gk_fail_memory(err));
     for (size_t i = 0; i < GK_COUNT(steps) && !draft.status; i++)
         steps[i](&draft);
-    gk_draft_try(&draft, hand_over(&draft, err));
-    gk_metadata_free(&draft.metadata);
-    gk_buffer_free(&draft.tensors);
-    json_decref(draft.config);
-    json_decref(draft.settings);
-    json_decref(draft.places);
+    if (draft.with_projector && !draft.status)
+        gk_draft_projector(&draft);
+    gk_draft_finish(&draft);
     return draft.status;
 }
 

@@ -1,5 +1,5 @@
-/* The way back: what the Hugging Face folder of a GGUF model holds. The table of families is run backwards for
- * the names and the settings, and then forwards over the result, which must give the model again. */
+/* The way back: what the Hugging Face folder of a GGUF model holds. The table of families is run backwards
+ * for the names and the settings, and then forwards over the result, which must give the model again. */
 #ifndef GK_FORMAT_HF_EXPORT_LAY_OUT_H
 #define GK_FORMAT_HF_EXPORT_LAY_OUT_H
 

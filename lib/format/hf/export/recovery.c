@@ -95,7 +95,8 @@ const struct gk_tensor *gk_tensor_in(const struct gk_recovery *recovery, uint32_
 {
     char whole[GK_OUR_NAME_BYTES];
 
-    snprintf(whole, sizeof whole, "%sblk.%" PRIu32 ".%s", recovery->family->decoder ? "enc." : "", block, name);
+    snprintf(whole, sizeof whole, "%sblk.%" PRIu32 ".%s", recovery->family->decoder ? "enc." : "", block,
+             name);
     return gk_model_find_tensor(recovery->model, whole);
 }
 
@@ -115,7 +116,8 @@ const float *gk_read_vector(struct gk_recovery *recovery, const char *name, size
     if (!tensor || recovery->status)
         return NULL;
     if (tensor->type_id != GK_TYPE_F32 || !tensor->weights || tensor->weights > GK_MAX_SIZE) {
-        gk_recovery_fail(recovery, GK_EFORMAT, "tensor %s: is not a short F32 vector, as llama.cpp needs", name);
+        gk_recovery_fail(recovery, GK_EFORMAT, "tensor %s: is not a short F32 vector, as llama.cpp needs",
+                         name);
         return NULL;
     }
 

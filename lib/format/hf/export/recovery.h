@@ -27,8 +27,9 @@ struct gk_recovery {
 /* These need base/error.h. The second is for what the model does not say, and a base folder would. */
 #define gk_recovery_fail(recovery, status, format, ...) \
     gk_draft_fail(recovery, status, "%s: " format, (recovery)->path, ##__VA_ARGS__)
-#define gk_ask_for_base(recovery, format, ...) \
-    gk_recovery_fail(recovery, GK_EUNSUPPORTED, format "; name the original's folder with --base", ##__VA_ARGS__)
+#define gk_ask_for_base(recovery, format, ...)                                                     \
+    gk_recovery_fail(recovery, GK_EUNSUPPORTED, format "; name the original's folder with --base", \
+                     ##__VA_ARGS__)
 
 /* Keys are named after the architecture. Of one with a number for each block, the largest is taken. A size
  * must be there, and is 1 after a failure. A real has as few digits as give the same F32. */

@@ -34,29 +34,35 @@ static enum gk_token_type type_of(struct gk_text text, double number)
     if (gk_text_starts_with(text, "[PAD") && text.size > strlen("[PAD]") && gk_text_ends_with(text, "]") &&
         (number == GK_TOKEN_UNKNOWN || number == GK_TOKEN_USER_DEFINED))
         return GK_TOKEN_UNUSED;
-    return number >= GK_TOKEN_NORMAL && number <= GK_TOKEN_BYTE ? (enum gk_token_type)number : GK_TOKEN_NORMAL;
+    return number >= GK_TOKEN_NORMAL && number <= GK_TOKEN_BYTE ? (enum gk_token_type)number
+                                                                : GK_TOKEN_NORMAL;
 }
 
 struct gk_tokens gk_read_tokens(struct gk_recovery *recovery, const struct gk_metadata *metadata)
 {
-    struct gk_array texts = array_of(metadata, GK_VOCAB_KEY "tokens"), scores = array_of(metadata, GK_VOCAB_KEY "scores");
+    struct gk_array texts = array_of(metadata, GK_VOCAB_KEY "tokens"),
+                    scores = array_of(metadata, GK_VOCAB_KEY "scores");
     struct gk_array types = array_of(metadata, GK_VOCAB_KEY "token_type");
     struct gk_tokens tokens = { .metadata = metadata, .has_scores = scores.count >= texts.count };
     struct gk_value element;
     uint64_t id;
 
     if (texts.count > GK_MAX_TOKENS)
-        gk_recovery_fail(recovery, GK_ELIMIT, "its vocabulary exceeds the limit of %zu tokens", GK_MAX_TOKENS);
+        gk_recovery_fail(recovery, GK_ELIMIT, "its vocabulary exceeds the limit of %zu tokens",
+                         GK_MAX_TOKENS);
     if (!recovery->status && !(tokens.all = calloc(texts.count + 1, sizeof *tokens.all)))
         recovery->status = gk_fail_memory(recovery->err);
-    for (id = 0; tokens.all && gk_array_next(&texts, &element) && gk_value_text(element, &tokens.all[id].text); id++) {
+    for (id = 0;
+         tokens.all && gk_array_next(&texts, &element) && gk_value_text(element, &tokens.all[id].text);
+         id++) {
         tokens.all[id].type = type_of(tokens.all[id].text, next_number(&types, GK_TOKEN_NORMAL));
         tokens.all[id].score = (float)next_number(&scores, 0);
         tokens.count = tokens.all[id].type == GK_TOKEN_UNUSED ? tokens.count : (uint32_t)id + 1;
     }
     for (size_t role = 0; role < GK_ROLES; role++)
-        tokens.roles[role] =
-            gk_metadata_unsigned(metadata, gk_role_keys[role], &id) && id < tokens.count ? (uint32_t)id : GK_NO_TOKEN;
+        tokens.roles[role] = gk_metadata_unsigned(metadata, gk_role_keys[role], &id) && id < tokens.count
+                                 ? (uint32_t)id
+                                 : GK_NO_TOKEN;
     return tokens;
 }
 
@@ -90,12 +96,14 @@ static bool are_same(struct gk_stored_token a, struct gk_stored_token b)
 void gk_compare_tokens(struct gk_recovery *recovery, const struct gk_tokens *tokens)
 {
     bool is_byte_level = gk_text_is(gk_metadata_text(tokens->metadata, GK_VOCAB_KEY "model"), "gpt2");
-    struct gk_tokenizer_hints hints = { .vocab_size = gk_model_find_tensor(recovery->model, "token_embd.weight")->rows,
+    struct gk_tokenizer_hints hints = { .vocab_size =
+                                            gk_model_find_tensor(recovery->model, "token_embd.weight")->rows,
                                         .is_gemma4 = recovery->draft.family->traits & GK_GEMMA4_TOKENS,
                                         .pre = is_byte_level ? "gpt-2" : NULL };
     struct gk_metadata metadata = { 0 };
 
-    gk_draft_try(recovery, gk_tokenizer_read(recovery->base, recovery->draft.config, &hints, &metadata, recovery->err));
+    gk_draft_try(recovery,
+                 gk_tokenizer_read(recovery->base, recovery->draft.config, &hints, &metadata, recovery->err));
 
     struct gk_tokens theirs = gk_read_tokens(recovery, &metadata);
     for (uint32_t id = 0; id < GK_MIN(tokens->count, hints.vocab_size) && !recovery->status; id++) {
@@ -103,7 +111,8 @@ void gk_compare_tokens(struct gk_recovery *recovery, const struct gk_tokens *tok
 
         if (own.type != GK_TOKEN_UNUSED && !are_same(own, theirs.all[id]))
             gk_recovery_fail(recovery, GK_EUSAGE,
-                             "token %" PRIu32 " is '%.*s', but not in the tokenizer of %s; name the folder of this "
+                             "token %" PRIu32
+                             " is '%.*s', but not in the tokenizer of %s; name the folder of this "
                              "very model, or one with only its " GK_CONFIG,
                              id, (int)GK_MIN(own.text.size, 200), own.text.bytes, recovery->base->path);
     }

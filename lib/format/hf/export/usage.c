@@ -26,8 +26,8 @@ static void add_template(struct gk_recovery *recovery, const struct gk_key *key,
         gk_recovery_fail(recovery, GK_EFORMAT, "key %s is not a text in UTF-8; mend it with --set-file",
                          key->name.bytes);
     else
-        recovery->status =
-            gk_contents_add_file(recovery->contents, name, strndup(text.bytes, text.size), text.size, recovery->err);
+        recovery->status = gk_contents_add_file(recovery->contents, name, strndup(text.bytes, text.size),
+                                                text.size, recovery->err);
 }
 
 /* Publishers mend templates, so the model's replace a base's. A reranker's is for llama.cpp alone. */
@@ -46,7 +46,8 @@ static void add_templates(struct gk_recovery *recovery)
         const char *name = key->name.bytes + strlen(TEMPLATE ".");
         size_t size = strspn(name, NAME_CHARACTERS);
         if (!size || size > MOST_NAME_BYTES || size != key->name.size - strlen(TEMPLATE "."))
-            gk_recovery_fail(recovery, GK_EFORMAT, "key %s cannot name a file; drop it with --remove", key->name.bytes);
+            gk_recovery_fail(recovery, GK_EFORMAT, "key %s cannot name a file; drop it with --remove",
+                             key->name.bytes);
         snprintf(file, sizeof file, "additional_chat_templates/%.200s.jinja", name);
         add_template(recovery, key, file);
     }
@@ -133,8 +134,8 @@ static void add_pooling(struct gk_recovery *recovery, uint32_t type)
 {
     gk_add_json_file(recovery, "modules.json",
                      json_pack("[{si ss ss ss} {si ss ss ss}]", "idx", 0, "name", "0", "path", "", "type",
-                               "sentence_transformers.models.Transformer", "idx", 1, "name", "1", "path", "1_Pooling",
-                               "type", "sentence_transformers.models.Pooling"));
+                               "sentence_transformers.models.Transformer", "idx", 1, "name", "1", "path",
+                               "1_Pooling", "type", "sentence_transformers.models.Pooling"));
     gk_add_json_file(recovery, "1_Pooling/" GK_CONFIG,
                      json_pack("{sI sb sb sb}", "word_embedding_dimension",
                                (json_int_t)gk_key_count(&recovery->draft, "embedding_length"),

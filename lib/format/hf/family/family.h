@@ -56,8 +56,8 @@ struct gk_recovery;
 struct gk_saving {
     const char *model_type;       /* without one, the row is only for the class of a base folder */
     const char *const *spellings; /* of names and settings, where the class does not have the first */
-    const char *sign;             /* a key or a tensor that picks the row over one without, or an earlier one */
-    const char *settings;         /* a JSON object: what llama.cpp has fixed, and the class has not */
+    const char *sign;     /* a key or a tensor that picks the row over one without, or an earlier one */
+    const char *settings; /* a JSON object: what llama.cpp has fixed, and the class has not */
     void (*recover)(struct gk_recovery *recovery); /* the settings that no list of keys gives */
 };
 

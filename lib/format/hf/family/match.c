@@ -7,6 +7,8 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "format/hf/projector/towers.h"
+#include "format/hf/quantized/fold.h"
 #include "model/bounds.h"
 
 /* Spellings that mean the same in every family. */
@@ -270,7 +272,8 @@ void gk_match_tensors(struct gk_draft *draft, struct gk_buffer *matches)
         else if (parts.block >= gk_blocks_in(draft, parts.stack))
             gk_refuse_tensor(draft, GK_EFORMAT, source,
                              "is past the last layer in " GK_CONFIG "; one is from another model");
-        else if (strchr(source->name.bytes, '#') || !match_any(draft, &parts, source, matches))
+        else if (strchr(source->name.bytes, '#') ||
+                 (!match_any(draft, &parts, source, matches) && !gk_is_empty_bias(draft, source)))
             gk_refuse_tensor(
                 draft, GK_EUNSUPPORTED, source,
                 "has no place in llama.cpp's %s, which would be another model without it; use an "
@@ -279,9 +282,11 @@ void gk_match_tensors(struct gk_draft *draft, struct gk_buffer *matches)
     }
     if (matches->failed)
         gk_draft_try(draft, gk_fail_memory(draft->err));
-    if (in_towers && !draft->status)
-        gk_notify(draft->folder->options, "%s: %zu tensors are for images or sound, and are left out",
-                  draft->folder->path, in_towers);
+    if (in_towers && !draft->with_projector && !draft->status)
+        gk_notify(draft->folder->options, "%s: %zu tensors are for images or sound, and are left out%s",
+                  draft->folder->path, in_towers,
+                  gk_tower_of(draft->config) ? "; gguf-convert --mmproj FILE writes them as a projector"
+                                             : "");
     if (in_mtp && !draft->status)
         gk_notify(draft->folder->options, "%s: %zu tensors are for multi-token prediction, and are left out",
                   draft->folder->path, in_mtp);

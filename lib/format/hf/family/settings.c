@@ -104,25 +104,6 @@ static void respell_layer_types(struct gk_draft *draft)
         gk_set_setting(draft, "num_hidden_layers", json_real((double)count));
 }
 
-static void refuse_scheme(struct gk_draft *draft)
-{
-    const json_t *scheme = gk_setting(draft, "quantization_config");
-    const struct gk_input *modelopt = NULL;
-
-    gk_draft_try(draft, gk_folder_find(draft->folder, "hf_quant_config.json", &modelopt, draft->err));
-
-    const char *name = *gk_json_text(scheme, "quant_method") ? gk_json_text(scheme, "quant_method")
-                       : modelopt                            ? "modelopt"
-                       : gk_setting(draft, "quantization")   ? "MLX"
-                       : json_object_size(scheme)            ? "an unnamed scheme"
-                                                             : NULL;
-    if (name)
-        gk_refuse_setting(draft, GK_EUNSUPPORTED,
-                          "the weights are already quantized with %s, which cannot be read; use the model's "
-                          "BF16 release",
-                          name);
-}
-
 void gk_read_settings(struct gk_draft *draft)
 {
     lay_over(draft, "", draft->config);
@@ -137,7 +118,6 @@ void gk_read_settings(struct gk_draft *draft)
             if (!gk_setting(draft, *spellings[i]) && gk_setting(draft, *other))
                 gk_set_setting(draft, *spellings[i], json_incref(gk_setting(draft, *other)));
     respell_layer_types(draft);
-    refuse_scheme(draft);
 }
 
 static json_t *parse_row(struct gk_draft *draft, const char *text)
@@ -174,6 +154,15 @@ static void fill_in(struct gk_draft *draft, const char *defaults)
     if (object && json_object_update_missing(draft->settings, object))
         gk_draft_try(draft, gk_fail_memory(draft->err));
     json_decref(object);
+}
+
+void gk_apply_row(struct gk_draft *draft, const char *defaults, const char *needs)
+{
+    json_t *parsed = parse_row(draft, needs);
+
+    fill_in(draft, defaults);
+    check_needs(draft, parsed);
+    json_decref(parsed);
 }
 
 void gk_complete_settings(struct gk_draft *draft)
