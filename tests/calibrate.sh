@@ -85,7 +85,7 @@ agree mixed.gguf experts-plain.gguf 1e-3 -1 "llama-imatrix's file merges in"
 holds "$(compare-calibrations mixed.gguf experts-full-a.gguf | cut -d' ' -f3) < 0.001" 'and leaves the correlations as they were'
 
 run gguf-convert -q --imatrix experts-full-a.gguf --imatrix theirs-b.gguf -t Q2_K,Q4_0 -o 'two-{type}.gguf' --manifest two.json experts.gguf
-is "$(jq -c '[.. | select(.role? == "imatrix")] | length' two.json)" 2 'gguf-convert takes --imatrix twice'
+is "$(jq -c '[.inputs[] | select(.role == "imatrix")] | length' two.json)" 2 'gguf-convert takes --imatrix twice'
 convert q2_k one.gguf --imatrix mixed.gguf experts.gguf
 convert q2_k first.gguf --imatrix experts-full-a.gguf experts.gguf
 distance() { gguf-verify -q --json "$1" two-Q2_K.gguf | jq '[.tensors[].errors.relative_rmse // 0] | add'; }

@@ -28,7 +28,7 @@ like "$stderr" 'warning: tensor b.weight: rows of 320 do not fit the Q4_K' 'and 
 
 tiny-llama | grep -v ' output.weight' | model tied.gguf
 plan --pure tied.gguf nvfp4
-is "$(types 'embd|0.attn_q')" 'Q8_0 NVFP4' 'a tied embedding is never NVFP4'
+is "$(types 'embd|0.attn_q.weight')" 'Q8_0 NVFP4' 'a tied embedding is never NVFP4'
 plan --token-embedding-type nvfp4 tied.gguf q4_0
 refused 'token_embd.weight: doubles as the output matrix' 'and asking for that is refused'
 

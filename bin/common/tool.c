@@ -96,7 +96,9 @@ void *allocated(void *pointer)
 {
     if (!pointer) {
         complain("out of memory");
-        exit(EXIT_TROUBLE);
+        /* Threads may still be hashing, and exit would take OpenSSL from under them. */
+        fflush(NULL);
+        quick_exit(EXIT_TROUBLE);
     }
     return pointer;
 }

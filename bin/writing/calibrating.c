@@ -64,7 +64,7 @@ static int make_name(struct gk_error *err)
     char *folder = new_string("%s/.ggufkit-XXXXXX", parent && *parent ? parent : "/var/tmp");
 
     if (!made.count)
-        atexit(remove_calibrations);
+        at_quick_exit(remove_calibrations);
     add_word(&made, folder);
     if (!mkdtemp(folder))
         return fail_for_errno(err, folder);

@@ -12,9 +12,6 @@
 #include "convert/stamp.h"
 #include "convert/survey.h"
 
-/* A sample's rows, norm, input squares and peakiness; and each candidate's error, or null. */
-#define CHOICE_FORM "[Ifffo]"
-
 static void add_string(struct gk_digest *digest, const char *string)
 {
     gk_digest_add(digest, string, strlen(string) + 1);
@@ -78,7 +75,8 @@ static int name_record(struct gk_plan *plan, const struct gk_choices *choices, s
     return gk_fail_memory(err);
 }
 
-/* NULL if memory runs out, which costs only time. */
+/* For each choice, its sample's figures and each candidate's error, or null. It is NULL if memory runs out,
+ * which costs only time. */
 static char *record_of(const struct gk_choices *choices)
 {
     json_t *record = json_array();
@@ -90,7 +88,7 @@ static char *record_of(const struct gk_choices *choices)
         for (const struct gk_candidate *each = choice->candidates; each < choice->candidates + choice->count;
              each++)
             json_array_append_new(errors, isfinite(each->error) ? json_real(each->error) : json_null());
-        json_array_append_new(record, json_pack(CHOICE_FORM, (json_int_t)sample->rows, sample->norm,
+        json_array_append_new(record, json_pack("[Ifffo]", (json_int_t)sample->rows, sample->norm,
                                                 sample->input_squares, sample->peakiness, errors));
     }
 
@@ -108,7 +106,7 @@ static bool read_record(const json_t *record, struct gk_choices *choices, bool t
         json_int_t rows;
         json_t *errors;
 
-        if (json_unpack(json_array_get(record, i), CHOICE_FORM, &rows, &sample.norm, &sample.input_squares,
+        if (json_unpack(json_array_get(record, i), "[IFFFo]", &rows, &sample.norm, &sample.input_squares,
                         &sample.peakiness, &errors) ||
             json_array_size(errors) != choice->count)
             return false;

@@ -1,13 +1,18 @@
-# The results of tests/bench/sizes as SVG: a panel for each model, with KL divergence on a logarithmic axis.
+# KL divergence against size as SVG, with a panel for each model. Each line of the input has a model, a preset and
+# a size, and then for each of three series a divergence, or 0, and its error. `legend` names those, with | between.
 function across(bytes) { return left + 12 + (WIDTH - 24) * (bytes - smallest) / (largest - smallest + 1) }
 function up(value) { return BOTTOM - (BOTTOM - TOP) * log(value / LEAST) / log(MOST / LEAST) }
 function label(x, y, anchor, words) { printf "<text x='%.1f' y='%.1f' text-anchor='%s'>%s</text>\n", x, y, anchor, words }
 
-function line(model, column, style, n) {
-    printf "<path fill='none' stroke-width='2' %s d='", style
-    for (n = 1; n <= points[model]; n++)
-        printf "%s%.1f %.1f", (n > 1 ? "L" : "M"), across(cell[model, n, 3]), up(cell[model, n, column])
-    print "'/>"
+function line(model, column, style, n, path, x, y) {
+    for (n = 1; n <= points[model]; n++) {
+        if (cell[model, n, column] <= 0)
+            continue
+        x = across(cell[model, n, 3]); y = up(cell[model, n, column])
+        path = path sprintf("%s%.1f %.1f", (path == "" ? "M" : "L"), x, y)
+        printf "<circle cx='%.1f' cy='%.1f' r='2.5' fill='white' stroke-width='2' %s/>\n", x, y, style
+    }
+    printf "<path fill='none' stroke-width='2' %s d='%s'/>\n", style, path
 }
 
 function panel(model, n, i) {
@@ -28,8 +33,8 @@ function panel(model, n, i) {
 BEGIN {
     TOP = 60; BOTTOM = 340; WIDTH = 170; STEP = 190; LEAST = 0.005; MOST = 2
     ticks = split("0.005 0.01 0.02 0.05 0.1 0.2 0.5 1 2", tick)
-    split("stroke='#777'|stroke='#06c'|stroke='#06c' stroke-dasharray='5 3'", styles, "|")
-    split("llama-quantize|--target-size|--target-size, ends held equal", names, "|")
+    split("stroke='#777'|stroke='#06c'|stroke='#d50'", styles, "|")
+    split(legend, names, "|")
 }
 
 !points[$1]++ { models[++count] = $1 }

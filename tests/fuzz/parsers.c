@@ -128,10 +128,10 @@ static bool parse_recipe(const char *path, const char *text)
     if (gk_recipe_create("Q4_K_M", &recipe, &error))
         errx(2, "%s", error.message);
 
-    bool parsed = gk_recipe_add_rule_file(recipe, path, &error) == 0;
+    bool parsed = gk_recipe_add_rule_file(recipe, path, &error) == 0 && plans(model, recipe);
     for (size_t i = 0; i < GK_COUNT(setters); i++)
         setters[i](recipe, text, &error);
-    parsed &= plans(model, recipe);
+    plans(model, recipe);
     gk_recipe_free(recipe);
     return parsed;
 }
