@@ -31,7 +31,9 @@ check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/sup
 tests_support_old_program_LDADD = libggufkit.la
 check_PROGRAMS += tests/support/compare-calibrations
 check_PROGRAMS += tests/support/make-vocabulary
-tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
+tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c \
+	tests/fuzz/texts.c tests/fuzz/texts.h bin/options/release_file.c lib/eval/reader.c
+tests_fuzz_replay_LDADD = libtools.la $(LDADD)
 
 if CUDA
 check_PROGRAMS += tests/support/fail-cuda
@@ -78,6 +80,8 @@ SHELL_TESTS = \
 	tests/eval-files.sh \
 	tests/eval-gpu.sh \
 	tests/every-fault.sh \
+	tests/every-fault-folders.sh \
+	tests/every-fault-releases.sh \
 	tests/examples.sh \
 	tests/export.sh \
 	tests/families.sh \
@@ -161,7 +165,7 @@ installcheck-local: tests/support/make-model
 EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
-EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
+EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh tests/support/sweep.sh
 
 EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \

@@ -3,44 +3,20 @@
 # and the cause, or does without and succeeds; each file is the earlier one or the whole new one; nothing leaks.
 # shellcheck source=tests/tap.sh
 . "${srcdir:-.}/tests/tap.sh"
+# shellcheck source=tests/support/sweep.sh
+. "$srcdir/tests/support/sweep.sh"
 
-if has_sanitizer; then
-    echo '1..0 # SKIP a sanitizer has its own allocator'
-    exit
-fi
-
-[ -f "$builddir/tests/support/nth-fault.so" ] || bail_out 'nth-fault.so was not built'
 printf '%s\n' 'kv general.architecture str llama' 'tensor blk.0.ffn_up.weight F16 256,4' \
     'tensor blk.0.ffn_down.weight F16 256,4' 'tensor blk.0.ffn_norm.weight F32 256' >skeleton
 model in.gguf <skeleton
 imatrix_skeleton <skeleton | model imatrix.gguf
 gzip -k in.gguf
 
-# sweep NAME KINDS COMMAND...
-sweep() {
-    name=$1 kinds=$2
-    shift 2
-    run fail-each "$builddir/tests/support/nth-fault.so" choppy "$@"
-    is "$stdout$stderr" 0 "$name: short and interrupted reads and writes change nothing"
-    for calls in $kinds; do
-        run fail-each "$builddir/tests/support/nth-fault.so" "$calls" "$@"
-        like "$(echo "$stdout$stderr" | head -n 9 | tr '\n' '|')" '^[1-9][0-9]*\|$' "$name: any call to $calls may fail"
-    done
-}
-
 all='allocate open read write close rename'
 set -- gguf-convert -q --force --device cpu --threads 2 --effort fast --imatrix imatrix.gguf
 sweep 'a release' "$all" "$@" -t Q4_K_M --target-bpw 9.4 --types q4_k,q5_0,q8_0 --tensor-type up=q4_0 --split-max-tensors 2 \
     --verify --checksums out/sums --manifest out/manifest --card out/card --save-recipe 'out/{type}.txt' -o 'out/{type}.gguf' in.gguf
 sweep 'gzip to an archive' "$all" "$@" -t Q4_0,Q8_0 -o 'out/{type}.tar.zst' in.gguf.gz
-make-folder folder 2 1 128 260 2 || bail_out 'make-folder failed'
-sweep 'a folder' 'open read' gguf-convert -q --force --device cpu --threads 2 -t Q8_0 -o out/model.gguf folder
-mkdir lora && echo '{"peft_type": "LORA"}' >lora/adapter_config.json
-printf 'model.layers.0.mlp.up_proj.lora_%s.weight F32 %s 0000003e\n' A 2,256 B 4,2 |
-    make-safetensors lora/adapter_model.safetensors
-echo 'kv llama.block_count u32 1' | cat skeleton - | model base.gguf
-sweep 'a merge' 'open read' gguf-convert -q --force --device cpu --threads 1 -t COPY --merge-lora lora \
-    -o out/model.gguf base.gguf
 sweep 'a report' 'allocate open read' gguf-verify -q --device cpu --threads 1 --tap in.gguf in.gguf
 sweep 'a description' allocate gguf-info --json in.gguf
 

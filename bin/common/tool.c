@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -25,6 +26,13 @@ static const char *const given_once[] = { "output",      "imatrix", "manifest", 
                                           "save-recipe", "member",  "only-shard", "kernel",    "release",
                                           "each",        "score",   "get",        "base",      NULL };
 
+/* When memory runs out, Jansson reports a syntax error, or drops a character and goes on. A conversion's own
+ * JSON is only stamps, which it can do without. */
+static void *allocate_for_json(size_t size)
+{
+    return tool.is_converting ? malloc(size) : allocated(malloc(size));
+}
+
 /* Runs before any tool's main. A closed standard descriptor would go to the next file opened, and messages
  * into that. What takes its place can be neither read nor written, even by way of /dev/stdout. */
 __attribute__((constructor)) static void prepare_process(void)
@@ -34,6 +42,7 @@ __attribute__((constructor)) static void prepare_process(void)
             _exit(EXIT_TROUBLE);
     /* A file size limit then fails the write, which has a message. */
     signal(SIGXFSZ, SIG_IGN);
+    json_set_alloc_funcs(allocate_for_json, free);
 }
 
 static void say(const char *format, va_list arguments, const char *advice)

@@ -52,7 +52,8 @@ struct tool {
     bool with_projector;
     unsigned threads;
     bool json, quiet;
-    bool is_dry_run; /* so that the device is not worth a note */
+    bool is_dry_run;            /* so that the device is not worth a note */
+    _Atomic bool is_converting; /* so that a sudden exit could leave files behind */
 
     const char
         *origin; /* of the options that are being read, to start each message; NULL for the command line */

@@ -118,10 +118,13 @@ static int convert(struct job *job, const struct pass *pass, struct gk_error *er
     if (strcmp(writing->output, "-") == 0)
         let_signals_kill();
 
+    tool.is_converting = true;
+
     int status = writing->verify
                      ? gk_convert_all_verified(pass->plans, pass->count, job->device, conversion_flags(job),
                                                NULL, pass->reports, err)
                      : gk_convert_all(pass->plans, pass->count, job->device, conversion_flags(job), err);
+    tool.is_converting = false;
     job->report.seconds += progress_end(&progress);
     for (size_t i = 0; i < pass->count && pass->reports[i]; i++) {
         for (size_t n = 0; n < FAULTS_SHOWN && gk_report_fault(pass->reports[i], n); n++)

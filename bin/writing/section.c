@@ -56,7 +56,7 @@ static void print_lines(FILE *out, const char *lines, bool as_windows)
 
 void print_with_section(FILE *out, const char *text, struct section section, const char *lines)
 {
-    bool as_windows = strstr(text, "\r\n");
+    bool as_windows = strchr(text, '\r');
 
     if (section.start) {
         fwrite(text, 1, (size_t)(section.start - text), out);

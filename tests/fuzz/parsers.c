@@ -1,5 +1,5 @@
 /* Gives one input to one of our parsers, and then uses what came out as the tools would. Errors are fine;
- * crashes, leaks and hangs are not. $PARSER is model, safetensors, imatrix, recipe, folder or config. */
+ * crashes, leaks and hangs are not. $PARSER says which, as the end of this file shows. */
 #include "parsers.h"
 
 #include <err.h>
@@ -12,8 +12,10 @@
 #include "base/util.h"
 #include "format/hf/card.h"
 #include "format/hf/tokenizer.h"
-#include "format/imatrix/imatrix.h"
+#include "format/imatrix/damping.h"
 #include "model/model.h"
+#include "run/chunk.h"
+#include "texts.h"
 
 /* A few bytes can claim a vast tensor with no data, over which a job would take its time. */
 #define MOST_ROWS 4096
@@ -89,11 +91,38 @@ static bool parse_model(const char *path, const char *architecture)
     return true;
 }
 
+static bool factors(const struct gk_imatrix *imatrix, const struct gk_imatrix_entry *entry)
+{
+    struct gk_correlated_entry source;
+    struct gk_damped_moments moments;
+
+    if (gk_find_correlated(imatrix, entry, &source, &error))
+        return false;
+    if (!source.rank)
+        return true;
+
+    uint32_t cols = (uint32_t)entry->cols;
+    void *bytes = aligned_alloc(GK_STEP * sizeof(float), gk_compensation_bytes(cols, source.rank));
+    if (!bytes)
+        err(2, "aligned_alloc");
+
+    struct gk_compensation compensation = gk_compensation_at(bytes, cols, source.rank);
+    int status = gk_read_damped_moments(source, entry->values / cols - 1, (float *)compensation.gains,
+                                        &moments, &error);
+    if (!status) {
+        status = gk_cpu_factor(&moments, 1, &compensation, &error);
+        free(moments.importance);
+    }
+    free(bytes);
+    return !status;
+}
+
 static bool parse_imatrix(const char *path)
 {
     struct gk_reader reader = { 0 };
     struct gk_imatrix *imatrix;
     float values[64];
+    bool parsed = true;
 
     if (gk_imatrix_open(path, &imatrix, &error))
         return false;
@@ -101,12 +130,14 @@ static bool parse_imatrix(const char *path)
          entry++) {
         uint64_t cols = entry->values / GK_MAX(entry->counts, 1), count = GK_MIN(cols, GK_COUNT(values));
 
-        if (gk_imatrix_bind(imatrix, entry, cols, &error) == 0)
-            gk_imatrix_read(imatrix, entry, entry->values - count, (uint32_t)count, &reader, values, &error);
+        if (gk_imatrix_bind(imatrix, entry, cols, &error))
+            continue;
+        gk_imatrix_read(imatrix, entry, entry->values - count, (uint32_t)count, &reader, values, &error);
+        parsed &= factors(imatrix, entry);
     }
     gk_reader_close(&reader);
     gk_imatrix_close(imatrix);
-    return true;
+    return parsed;
 }
 
 /* The text is a file of rules, and also the value of each option that is parsed. */
@@ -139,6 +170,15 @@ static bool parse_recipe(const char *path, const char *text)
 /* One file in $FOLDER is a link to this descriptor. */
 #define LINKED_FD 99
 
+static const char *linked_folder(int fd)
+{
+    const char *path = getenv("FOLDER");
+
+    if (!path || dup2(fd, LINKED_FD) < 0)
+        errx(2, "$FOLDER must name a folder");
+    return path;
+}
+
 static void count_warning(void *context, const char *line)
 {
     (void)line;
@@ -151,11 +191,10 @@ static bool parse_folder(int fd)
     unsigned warnings = 0;
     struct gk_open_options options = { .notify = count_warning, .context = &warnings };
     struct gk_metadata metadata = { 0 };
-    const char *path = getenv("FOLDER");
     struct gk_folder folder;
     json_t *config = NULL;
 
-    if (!path || dup2(fd, LINKED_FD) < 0 || gk_folder_open(&folder, path, &options, &error))
+    if (gk_folder_open(&folder, linked_folder(fd), &options, &error))
         errx(2, "$FOLDER must name a Hugging Face folder");
 
     bool failed = gk_folder_read_json(&folder, "config.json", &config, &error) ||
@@ -170,14 +209,38 @@ static bool parse_folder(int fd)
     return !failed && !warnings;
 }
 
-/* The linked file is the config.json of a whole model. */
-static bool parse_config(int fd)
+/* The linked file is the adapter_config.json of an adapter for folders/base.gguf. */
+static bool parse_adapter(int fd)
 {
-    const char *path = getenv("FOLDER");
+    const char *path = linked_folder(fd);
+    struct gk_model *base, *adapter = NULL;
 
-    if (!path || dup2(fd, LINKED_FD) < 0)
-        errx(2, "$FOLDER must name a Hugging Face folder");
-    return parse_model(path, NULL);
+    if (gk_model_open(&(const char *){ "folders/base.gguf" }, 1, &base, &error))
+        errx(2, "%s", error.message);
+    gk_adapter_open(path, base, NULL, &adapter, &error);
+    gk_model_close(adapter);
+
+    bool parsed = gk_model_merge_adapter(base, path, 1, NULL, &error) == 0;
+    gk_model_close(base);
+    return parsed;
+}
+
+/* The input is only a header, and zeros stand for the weights. */
+static bool parse_export(int fd, const char *path, size_t size)
+{
+    const char *weights = getenv("WEIGHT_BYTES");
+    struct gk_export *folder = NULL;
+    struct gk_model *model;
+
+    if (!weights || ftruncate(fd, (off_t)size + strtol(weights, NULL, 10)))
+        errx(2, "$WEIGHT_BYTES must say how much follows the header");
+    if (gk_model_open(&path, 1, &model, &error))
+        return false;
+
+    bool parsed = gk_export_create(model, "exported/", NULL, &folder, &error) == 0;
+    gk_export_free(folder);
+    gk_model_close(model);
+    return parsed;
 }
 
 bool parse(const uint8_t *bytes, size_t size)
@@ -190,9 +253,14 @@ bool parse(const uint8_t *bytes, size_t size)
         errx(2, "set $PARSER, and leave room for the input");
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
 
-    bool parsed = strcmp(parser, "imatrix") == 0  ? parse_imatrix(path)
-                  : strcmp(parser, "folder") == 0 ? parse_folder(fd)
-                  : strcmp(parser, "config") == 0 ? parse_config(fd)
+    bool parsed = strcmp(parser, "imatrix") == 0   ? parse_imatrix(path)
+                  : strcmp(parser, "folder") == 0  ? parse_folder(fd)
+                  : strcmp(parser, "config") == 0  ? parse_model(linked_folder(fd), NULL)
+                  : strcmp(parser, "adapter") == 0 ? parse_adapter(fd)
+                  : strcmp(parser, "export") == 0  ? parse_export(fd, path, size)
+                  : strcmp(parser, "release") == 0 ? parse_release(path)
+                  : strcmp(parser, "section") == 0 ? parse_section(text)
+                  : strcmp(parser, "corpus") == 0  ? parse_corpus(path)
                   : strcmp(parser, "recipe") == 0
                       ? parse_recipe(path, text)
                       : parse_model(path, strcmp(parser, "model") ? "flux" : NULL);

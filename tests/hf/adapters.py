@@ -54,7 +54,7 @@ def name_of(case: Case) -> str:
 def convert(name: str, *arguments: Any, kind: str = "F32") -> Path:
     output = Path(name + ".gguf")
     output.unlink(missing_ok=True)
-    options = ["--quiet", "--device", "cpu", "--threads", "1", "-t", kind, "-o", output]
+    options: list[Any] = ["--quiet", "--device", "cpu", "--threads", "1", "-t", kind, "-o", output]
     run = subprocess.run(["gguf-convert", *options, *arguments], capture_output=True, text=True)
     if run.returncode:
         raise ValueError(run.stderr)
@@ -148,13 +148,14 @@ def try_options(trial: Trial) -> None:
     patterns = dict(
         rank_pattern={"k_proj": 2}, alpha_pattern={r"layers\.1\..*up_proj": 20, "_proj": 1, "o_proj": 3}
     )
-    for promise, settings in {
+    cases: dict[str, dict[str, Any]] = {
         "rsLoRA": dict(use_rslora=True),
         "ranks by layer": dict(rank_pattern={"k_proj": 2}),
         "alphas by layer": patterns,
         "both with rsLoRA": patterns | dict(use_rslora=True),
         "the embedding and the head": dict(target_modules=["embed_tokens", "lm_head"]),
-    }.items():
+    }
+    for promise, settings in cases.items():
         trial.adapt(**settings)
         trial.merged(f"{promise}, merged")
         adapter = trial.converted(f"{promise}, as an adapter")
@@ -163,11 +164,12 @@ def try_options(trial: Trial) -> None:
     trial.merged("a scale", f"{ADAPTER}:-0.5")
     trial.adapt(use_dora=True)
     trial.refused("is DoRA's.*--merge-lora", "DoRA is no adapter for llama.cpp")
-    for promise, settings in {
+    cases = {
         "saved modules": dict(modules_to_save=["embed_tokens", "lm_head", "input_layernorm"]),
         "saved queries": dict(modules_to_save=["q_proj"], target_modules=["k_proj"]),
         "trained biases": dict(bias="all"),
-    }.items():
+    }
+    for promise, settings in cases.items():
         trial.adapt(**settings)
         merged = trial.merged(f"{promise} are merged")
         trial.same("also into the GGUF file", merged, "--merge-lora", ADAPTER, trial.gguf)
@@ -175,13 +177,14 @@ def try_options(trial: Trial) -> None:
 
 
 def try_tied(trial: Trial) -> None:
-    for promise, settings in {
+    cases: dict[str, dict[str, Any]] = {
         "a pair for a tied head": dict(target_modules=["lm_head"]),
         "one for a tied embedding": dict(target_modules=["embed_tokens"]),
         "one for both": dict(target_modules=["embed_tokens"], ensure_weight_tying=True),
         "a saved embedding": dict(modules_to_save=["embed_tokens", "norm"]),
         "one that stays tied": dict(modules_to_save=["embed_tokens"], ensure_weight_tying=True),
-    }.items():
+    }
+    for promise, settings in cases.items():
         trial.adapt(**settings)
         merged = trial.merged(f"{promise} is merged")
         trial.refused("--merge-lora", "and is no adapter for llama.cpp")

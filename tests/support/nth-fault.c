@@ -1,6 +1,7 @@
 /* Preloaded into a tool, this fails call number $NTH of the kind that $CALLS names, and says "fired" on
  * standard error. The kinds are allocate, open, read, write, close and rename. With "choppy", no call fails
- * for good, but reads and writes are by turns interrupted and cut short.
+ * for good, but reads and writes are by turns interrupted and cut short. With "fill", the disk is full from
+ * that write on. With "kill", SIGKILL arrives before that write or rename. An NTH of 0 counts the calls.
  *
  * When the tool returns from main, this says how many of its blocks it has not freed. */
 #undef _FORTIFY_SOURCE
@@ -9,6 +10,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -104,6 +106,9 @@ static int watch_main(int argc, char **argv, char **environment)
     snprintf(line, sizeof line, "leaked %zu\n", leaked);
     if (leaked)
         say(line);
+    snprintf(line, sizeof line, "counted %ld\n", count);
+    if (!nth)
+        say(line);
     return status;
 }
 
@@ -122,6 +127,21 @@ static bool fails(const char *kind, int errnum)
         return false;
     say("fired\n");
     errno = errnum;
+    return true;
+}
+
+static bool fails_to_change(const char *kind)
+{
+    if (fails("kill", 0))
+        raise(SIGKILL);
+    return fails(kind, EIO);
+}
+
+static bool is_full(void)
+{
+    if (strcmp(calls, "fill") != 0 || !nth || count < nth)
+        return fails("fill", ENOSPC);
+    errno = ENOSPC;
     return true;
 }
 
@@ -194,7 +214,10 @@ static ssize_t transfer(const char *kind, long call, int fd, void *bytes, size_t
         errno = EINTR;
         return was_interrupted ? -1 : syscall(call, fd, bytes, (size + 1) / 2, offset);
     }
-    return fd > STDERR_FILENO && fails(kind, EIO) ? -1 : syscall(call, fd, bytes, size, offset);
+    if (fd > STDERR_FILENO &&
+        (strcmp(kind, "write") == 0 ? fails_to_change(kind) || is_full() : fails(kind, EIO)))
+        return -1;
+    return syscall(call, fd, bytes, size, offset);
 }
 
 ssize_t read(int fd, void *bytes, size_t size)
@@ -243,12 +266,17 @@ int close(int fd)
     return fails("close", EIO) ? -1 : result;
 }
 
+int renameat(int from_folder, const char *from, int to_folder, const char *to)
+{
+    return fails_to_change("rename") ? -1 : (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, 0);
+}
+
 int rename(const char *from, const char *to)
 {
-    return fails("rename", EIO) ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
+    return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
 {
-    return fails("rename", EIO) ? -1 : (int)syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
+    return fails_to_change("rename") ? -1 : (int)syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
 }

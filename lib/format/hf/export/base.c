@@ -94,10 +94,12 @@ static void take_root(struct gk_recovery *recovery, const struct gk_match *match
     size_t size = name.size - GK_MIN(name.size, strlen(match->rule->theirs) + strlen("weight"));
     char *root = gk_model_allocate(recovery->contents->views, size + 1);
 
-    if (root)
-        recovery->root = memcpy(root, name.bytes, size);
-    else
+    if (!root) {
         gk_draft_try(recovery, gk_fail_memory(recovery->err));
+        return;
+    }
+    *(char *)mempcpy(root, name.bytes, size) = '\0';
+    recovery->root = root;
 }
 
 static void list_rest(struct gk_recovery *recovery, const struct gk_match *matches, size_t count,

@@ -183,15 +183,17 @@ void gk_add_tensor(struct gk_draft *draft, const char *name, struct gk_tensor te
         return;
 
     char *copy = gk_model_allocate(draft->model, strlen(name) + 1);
-    if (!place && (place = gk_buffer_extend(&draft->tensors, sizeof tensor)) &&
-        json_object_set_new(draft->places, name, json_integer((json_int_t)count)))
-        place = NULL;
-    if (!copy || !place) {
-        draft->status = gk_fail_memory(draft->err);
-        return;
+    bool is_new = !place;
+
+    if (copy && is_new)
+        place = gk_buffer_extend(&draft->tensors, sizeof tensor);
+    if (copy && place) {
+        *place = tensor;
+        place->name = gk_text_of(memcpy(copy, name, strlen(name) + 1));
     }
-    *place = tensor;
-    place->name = gk_text_of(memcpy(copy, name, strlen(name) + 1));
+    if (!copy || !place ||
+        (is_new && json_object_set_new(draft->places, name, json_integer((json_int_t)count))))
+        draft->status = gk_fail_memory(draft->err);
 }
 
 float *gk_add_vector(struct gk_draft *draft, const char *name, uint64_t count)

@@ -48,7 +48,7 @@ static const struct gk_tensor *take(struct folding *folding, const char *suffix)
     if (*suffix == '.' && !gk_text_ends_with(folding->stem, ".weight"))
         return NULL;
     size -= *suffix == '.' ? strlen(".weight") : 0;
-    memcpy(mempcpy(bytes, folding->stem.bytes, size), suffix, strlen(suffix));
+    memcpy(mempcpy(bytes, folding->stem.bytes, size), suffix, strlen(suffix) + 1);
 
     const struct gk_tensor **found = bsearch(&(struct gk_text){ bytes, size + strlen(suffix) },
                                              model->by_name, model->tensor_count, sizeof(void *), by_name);
