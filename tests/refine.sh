@@ -29,6 +29,10 @@ for name in dense tied experts; do
     holds "$3 < 0.9 * $2" 'and refining lowers it further'
 done
 
+run gguf-convert -q --threads 1 --imatrix tied.cal --refine ./unseen.txt --refine-tokens 512 -t Q2_K -o seen.gguf tied.gguf
+score --json --tokens 64 --text unseen.txt tied.gguf seen.gguf tied-refined.gguf
+is "$(json '[.files[].calibrated_on_text]')" '[true,false]' "a score on the text of --refine is marked, though it is not the calibration's"
+
 gguf-convert -q --imatrix dense.cal -t NVFP4 -o scaled-compensated.gguf dense.gguf >/dev/null
 refine --verify --imatrix dense.cal -t NVFP4 -o scaled-refined.gguf dense.gguf
 succeeded 'NVFP4 is refined under its tensor scales'

@@ -96,6 +96,20 @@ static bool names_file(struct gk_text path, const char *name)
     return path.size == strlen(name) || strchr("/\\", path.bytes[path.size - strlen(name) - 1]);
 }
 
+static bool was_refined_on(const struct gk_model *model, const char *name)
+{
+    const struct gk_key *key = gk_metadata_find(gk_model_metadata(model), GK_KEY_REFINED_ON);
+    struct gk_array names;
+    struct gk_value element;
+    struct gk_text text;
+
+    for (bool is_array = key && gk_value_array(key->value, &names);
+         is_array && gk_array_next(&names, &element);)
+        if (gk_value_text(element, &text) && gk_text_is(text, name))
+            return true;
+    return false;
+}
+
 const char *gk_corpus_find_calibration(const struct gk_corpus *corpus, const struct gk_model *model,
                                        bool *is_certain)
 {
@@ -106,6 +120,10 @@ const char *gk_corpus_find_calibration(const struct gk_corpus *corpus, const str
     for (const struct gk_text_reader *text = corpus->readers; text < corpus->readers + corpus->count; text++)
         if (*is_certain ? gk_text_contains(digests, text->digest)
                         : names_file(dataset, gk_base_name(text->path)))
+            return text->path;
+    *is_certain = false;
+    for (const struct gk_text_reader *text = corpus->readers; text < corpus->readers + corpus->count; text++)
+        if (was_refined_on(model, gk_base_name(text->path)))
             return text->path;
     return NULL;
 }

@@ -94,7 +94,8 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
         return drop_folders(metadata, GK_KEY_IMATRIX "dataset", err);
     }
     for (size_t i = 0; i < gk_metadata_count(metadata); i++)
-        if (!gk_text_starts_with(keys[i].name, GK_KEY_IMATRIX) && !gk_text_is(keys[i].name, GK_KEY_ROUNDING))
+        if (!gk_text_starts_with(keys[i].name, GK_KEY_IMATRIX) &&
+            !gk_text_is(keys[i].name, GK_KEY_ROUNDING) && !gk_text_is(keys[i].name, GK_KEY_REFINED_ON))
             keys[kept++] = keys[i];
     metadata->keys.size = kept * sizeof *keys;
     return 0;
@@ -118,11 +119,29 @@ int gk_plan_describe_imatrix(const struct gk_plan *plan, struct gk_metadata *met
                : 0;
 }
 
+static int describe_refining(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
+{
+    struct gk_buffer names = { 0 };
+    const char *path;
+
+    for (size_t i = 0; (path = gk_string_at(&plan->request.recipe->refining.texts, i)); i++) {
+        const char *name = without_folders(gk_text_of(path)).bytes;
+
+        gk_buffer_append(&names, &name, sizeof name);
+    }
+
+    int status =
+        names.failed ? gk_fail_memory(err) : gk_metadata_set_texts(metadata, GK_KEY_REFINED_ON, &names, err);
+    gk_buffer_free(&names);
+    return status;
+}
+
 int gk_plan_describe_rounding(const struct gk_plan *plan, struct gk_metadata *metadata, struct gk_error *err)
 {
     const char *how = refines(plan) ? GK_SAYS_REFINED : GK_SAYS_COMPENSATED;
 
     if (!refines(plan) && !(plan->request.has_correlations && gk_plan_uses_imatrix(plan)))
         return 0;
-    return gk_metadata_set(metadata, GK_KEY_ROUNDING, GK_VALUE_STRING, how, strlen(how), err);
+    GK_TRY(gk_metadata_set(metadata, GK_KEY_ROUNDING, GK_VALUE_STRING, how, strlen(how), err));
+    return refines(plan) ? describe_refining(plan, metadata, err) : 0;
 }

@@ -204,7 +204,7 @@ static int refine_rows(const struct work *work, int64_t expert, int64_t first, i
     struct ggml_tensor outputs = columns_of(&work->outputs, first, rows), misses = { 0 };
     float share = 0;
 
-    if (product->takes_correction) {
+    if (work->system) {
         struct ggml_tensor system = *work->system;
 
         misses = columns_of(work->misses, first, rows);

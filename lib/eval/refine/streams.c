@@ -33,8 +33,8 @@ static bool is_ready(const struct gk_buffer *nodes, size_t product, const struct
 {
     struct gk_buffer earlier = { .bytes = nodes->bytes, .size = product * sizeof(void *) };
 
-    return gk_find_node(&earlier, operand->name) == operand && operand->type == GGML_TYPE_F32 &&
-           ggml_is_contiguous(operand);
+    return operand->type == GGML_TYPE_F32 && ggml_is_contiguous(operand) &&
+           gk_find_node(&earlier, operand->name) == operand;
 }
 
 struct gk_streams gk_find_streams(const struct gk_buffer *nodes, size_t product)
