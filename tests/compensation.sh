@@ -87,6 +87,15 @@ else
     skip 'no GPU'
 fi
 
+# The queries' inputs are all alike here, so nearly all their errors cancel, and a size is better spent elsewhere.
+perl -e 'print pack "S<*", (0x3bf0) x 256, (0) x (256 * 39)' >alike
+sed 's/\(attn_q.weight.in_corr.*\) vectors/\1 alike/' calibration-skeleton | model alike.gguf
+bits() { json '[.outputs[0].tensors[] | select(.name | test("attn_[qkv]")) | .bytes] | add'; }
+plan --imatrix alike.gguf --target-bpw 5 in.gguf
+compensated=$(bits)
+plan --imatrix alike.gguf --target-bpw 5 --no-compensate in.gguf
+is "$((5 * compensated < 4 * $(bits)))" 1 'a size target gives fewer bytes to matrices whose errors will cancel'
+
 convert Q3_K_M tiled.gguf --layout mmq --imatrix calibration.gguf in.gguf
 is "$(differing compensated.gguf tiled.gguf)" '' 'tiles hold the same weights'
 cp calibration.gguf second.gguf

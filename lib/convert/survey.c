@@ -175,8 +175,13 @@ static int survey_piece(struct survey *survey, struct gk_choice *choice, uint64_
                         struct gk_worker *worker, struct piece *piece, struct gk_error *err)
 {
     struct loss losses[GK_TYPE_COUNT];
-    double pieces = (double)count_pieces(choice->source);
+    double pieces = (double)count_pieces(choice->source), cancelled = 0;
+    uint64_t slice_rows = gk_slice_rows(choice->source);
+    bool is_stack = choice->source->rows > slice_rows;
 
+    if (is_stack || !number)
+        GK_TRY(gk_estimate_cancelled(choice->correlated, sampled_row(choice->source, number, 0) / slice_rows,
+                                     &cancelled, err));
     GK_TRY(read_piece(survey, choice, number, worker, piece, err));
     piece->importance = choice->entry ? worker->slot->importance
                         : choice->role == GK_ROLE_HEAD && survey->head_cols == choice->source->shape[0]
@@ -195,6 +200,7 @@ static int survey_piece(struct survey *survey, struct gk_choice *choice, uint64_
     choice->sample.norm += norm;
     choice->sample.rows += piece->chunk.task.rows;
     choice->sample.peakiness += peakiness / pieces;
+    choice->sample.cancelled += is_stack ? cancelled / pieces : cancelled;
     choice->sample.input_squares += piece->importance ? piece->mean_importance / pieces : 0;
     if (number + 1 == count_pieces(choice->source))
         drop_unheld(survey, choice);

@@ -48,6 +48,7 @@ static void add_request(struct gk_digest *digest, const struct gk_recipe *recipe
     for (const struct gk_choice *choice = choices->all; choice < choices->all + choices->count; choice++) {
         add_string(digest, choice->source->name.bytes);
         gk_digest_add(digest, &choice->role, sizeof choice->role);
+        gk_digest_add(digest, &choice->correlated.rank, sizeof choice->correlated.rank);
         gk_digest_add(digest, choice->source->shape, sizeof choice->source->shape);
         for (size_t n = 0; n < choice->count; n++)
             add_string(digest, choice->candidates[n].type->name);
@@ -88,8 +89,9 @@ static char *record_of(const struct gk_choices *choices)
         for (const struct gk_candidate *each = choice->candidates; each < choice->candidates + choice->count;
              each++)
             json_array_append_new(errors, isfinite(each->error) ? json_real(each->error) : json_null());
-        json_array_append_new(record, json_pack("[Ifffo]", (json_int_t)sample->rows, sample->norm,
-                                                sample->input_squares, sample->peakiness, errors));
+        json_array_append_new(record,
+                              json_pack("[Iffffo]", (json_int_t)sample->rows, sample->norm,
+                                        sample->input_squares, sample->peakiness, sample->cancelled, errors));
     }
 
     char *text = json_dumps(record, JSON_COMPACT);
@@ -106,8 +108,8 @@ static bool read_record(const json_t *record, struct gk_choices *choices, bool t
         json_int_t rows;
         json_t *errors;
 
-        if (json_unpack(json_array_get(record, i), "[IFFFo]", &rows, &sample.norm, &sample.input_squares,
-                        &sample.peakiness, &errors) ||
+        if (json_unpack(json_array_get(record, i), "[IFFFFo]", &rows, &sample.norm, &sample.input_squares,
+                        &sample.peakiness, &sample.cancelled, &errors) ||
             json_array_size(errors) != choice->count)
             return false;
         sample.rows = (uint64_t)rows;

@@ -39,7 +39,7 @@ EXTRA_DIST += \
 	tests/bench/real-model \
 	tests/bench/release \
 	tests/bench/repack \
-	tests/bench/scaling \
+	tests/bench/scaling tests/bench/scaling-folders \
 	tests/bench/sizes \
 	tests/bench/verify \
 	tests/bench/verify-limits

@@ -24,6 +24,9 @@ timed() {
         "$(cut -d' ' -f2 "$scratch/times" | sort -n | tail -n 1)" "$(cut -d' ' -f1 "$scratch/times" | paste -sd' ')"
 }
 
+# refusal WHAT COMMAND: a line of shell, with 2.1 GiB of address space
+refusal() { timed "refuse $1" 3 sh -c "ulimit -v 2200000; $2; [ \$? = 2 ]"; }
+
 weights() { gguf-info "$1" | sed -n 's/^parameters .*(\(.*\))$/\1/p'; }
 
 # ratio LABEL A B

@@ -1,25 +1,24 @@
 #!/usr/bin/env python3
 """Fit the constants of lib/plan/size/harm.c to what fisher.py measured.
 
-Each tensor's KL divergence under Q4_0's errors is set against the planner's measure of those errors. The fit
-has the least mean of their ratio, over weights and models: that is the factor by which an allocation misses
-the best. For each MODEL.gguf it reads MODEL.imatrix.gguf and MODEL.fisher in the cache. gguf-convert is taken
-from the PATH.
+Each tensor's KL divergence is set against the planner's measure of its errors. The fit has the least mean of
+their ratio, over weights and models: that is the factor by which an allocation misses the best. A constant
+has one figure without an imatrix, and one with. A model's factor has a third, with compensation.
 """
 
 import argparse
-import subprocess
-import tempfile
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import gguf
 import numpy as np
-from safetensors.numpy import load_file
 
 Array = np.ndarray[Any, Any]
+Model = dict[str, Any]
 ROLES = ["attn_q", "attn_k", "attn_v", "attn_qkv", "attn_output", "ffn_up", "ffn_gate", "ffn_down"]
+ROLES += ["ffn_up_exps", "ffn_gate_exps", "ffn_down_exps"]
 PLACES = ["first", "early", "middle", "late", "last"]
 TERMS = ROLES + [f"{part} {place}" for part in ("attn", "ffn") for place in PLACES if place != "middle"]
 
@@ -31,69 +30,48 @@ class Case:
     share: float  # of the model's layers' weights
 
 
-def read_tensors(path: Path) -> dict[str, Array]:
-    return {tensor.name: tensor.data for tensor in gguf.GGUFReader(path).tensors}
+def survey(model: Model, name: str, way: int) -> dict[str, float]:
+    """The planner measures errors without compensation, even where the output will have it."""
+    found: dict[str, float] = model[name]["surveys"][min(way, 1)]
+    return found
 
 
-def round_trip(model: Path, options: list[str]) -> dict[str, Array]:
-    with tempfile.TemporaryDirectory() as folder:
-        coarse, back = Path(folder, "coarse.gguf"), Path(folder, "back.gguf")
-        subprocess.run(["gguf-convert", "-q", "--pure", *options, model, coarse, "Q4_0"], check=True)
-        subprocess.run(["gguf-convert", "-q", coarse, back, "F16"], check=True)
-        return read_tensors(back)
+def left(sample: dict[str, float], way: int) -> float:
+    return 1 - sample["cancelled"] if way == 2 else 1
 
 
-def peakiness(importance: Array) -> float:
-    positive = importance[importance > 0]
-    return float(positive.mean() / np.exp(np.log(positive).mean()))
+def cases(model: Model, way: int) -> list[Case]:
+    layers = len({name.split(".")[1] for name in model if name.startswith("blk.")})
+    total = sum(survey(model, name, way)["weights"] for name in model if name.startswith("blk."))
+    found = []
+    for role in (role for role in ROLES if f"blk.0.{role}.weight" in model):
+        names = [f"blk.{layer}.{role}.weight" for layer in range(layers)]
+        usual = float(np.median([survey(model, name, way)["peakiness"] for name in names]))
+        for layer, name in enumerate(names):
+            sample = survey(model, name, way)
+            error = sample["error"] / sample["norm"] * sample["peakiness"] / usual * left(sample, way)
+            place = 0 if layer == 0 else 4 if layer == layers - 1 else 1 + 3 * layer // layers
+            terms = [role, f"{role.split('_')[0]} {PLACES[place]}"]
+            found.append(Case(terms, model[name]["kl"][way] * layers / error, sample["weights"] / total))
+    return found
 
 
-class Model:
-    def __init__(self, path: Path, cache: Path, informed: bool) -> None:
-        imatrix = cache / f"{path.stem}.imatrix.gguf"
-        self.weights = read_tensors(path)
-        self.rounded = round_trip(path, ["--imatrix", str(imatrix)] if informed else [])
-        self.fisher = load_file(cache / f"{path.stem}.fisher")
-        self.sums = read_tensors(imatrix) if informed else {}
-        self.layers = sum(name.endswith("ffn_down.weight") for name in self.weights)
+def end_ratios(model: Model) -> dict[str, float]:
+    """For the embeddings and the output matrix, the divergence over each measure that the planner may have."""
+    table, head = model["token_embd.weight"], model["output.weight"]
+    plain, measured = head["surveys"]
 
-    def importance(self, name: str) -> Array:
-        sums: Array = self.sums.get(f"{name}.in_sum2", np.ones(1)).ravel()
-        scaled: Array = sums / sums.mean()
-        return scaled
+    def logit(sample: dict[str, float]) -> float:
+        return sample["error"] * sample["input_squares"] / sample["rows"]
 
-    def measure(self, name: str) -> tuple[float, Array, float]:
-        """The divergence, each column's squared error, and the weights' sum of squares."""
-        source = name if name in self.weights else "token_embd.weight"
-        weights = self.weights[source].astype(np.float32)
-        errors = (self.rounded[source] - weights) ** 2
-        return float((self.fisher[name] * errors).sum() / 2), errors.sum(0), float((weights**2).sum())
-
-    def cases(self) -> list[Case]:
-        total = sum(data.size for name, data in self.fisher.items() if name.startswith("blk."))
-        cases = []
-        for role in (role for role in ROLES if f"blk.0.{role}.weight" in self.weights):
-            names = [f"blk.{layer}.{role}.weight" for layer in range(self.layers)]
-            peaks = [peakiness(self.importance(name)) for name in names]
-            for layer, name in enumerate(names):
-                divergence, errors, norm = self.measure(name)
-                error = (errors * self.importance(name)).sum() / norm * peaks[layer] / np.median(peaks)
-                place = 0 if layer == 0 else 4 if layer == self.layers - 1 else 1 + 3 * layer // self.layers
-                terms = [role, f"{role.split('_')[0]} {PLACES[place]}"]
-                cases.append(Case(terms, divergence * self.layers / error, self.weights[name].size / total))
-        return cases
-
-    def end_ratios(self) -> list[float]:
-        """For the table of embeddings, for a logit, and for the output matrix as a whole."""
-        table, table_errors, table_norm = self.measure("token_embd.weight")
-        head, errors, norm = self.measure("output.weight")
-        gains, last = self.weights["output_norm.weight"] ** 2, f"blk.{self.layers - 1}"
-        inputs = gains
-        if self.sums:
-            earlier = self.weights[f"{last}.ffn_norm.weight"] ** 2
-            inputs = self.importance(f"{last}.ffn_up.weight") / np.maximum(earlier, 0.01 * earlier.mean())
-        logit_error = (errors * gains * inputs / inputs.mean()).sum() / len(self.fisher["output.weight"])
-        return [table * table_norm / table_errors.sum(), head / logit_error, head * norm / errors.sum()]
+    return {
+        "table": table["kl"][0] * table["surveys"][0]["norm"] / table["surveys"][0]["error"],
+        "blind head": head["kl"][0] * plain["norm"] / plain["error"],
+        "logit, from gains": head["kl"][0] / logit(head["guesses"][0]),
+        "logit, from the last layer": head["kl"][0] / logit(head["guesses"][1]),
+        "logit, measured": head["kl"][1] / logit(measured),
+        "logit, compensated": head["kl"][2] / logit(measured) / left(measured, 2),
+    }
 
 
 def design(cases: list[Case]) -> Array:
@@ -111,32 +89,36 @@ def fit(cases: list[Case]) -> Array:
     return logs
 
 
-def regret(cases: list[Case], predicted: Array) -> float:
-    misses, shares = np.array([case.ratio for case in cases]) / predicted, [case.share for case in cases]
+def regret(cases: list[Case], logs: Array) -> float:
+    misses = np.array([case.ratio for case in cases]) / np.exp(design(cases) @ logs)
+    shares = [case.share for case in cases]
     return float(np.average(misses, weights=shares) / np.exp(np.average(np.log(misses), weights=shares)))
+
+
+def show(label: str, figures: Iterable[float]) -> None:
+    print(f"{label:40}", *(f"{figure:6.2f}" for figure in figures))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cache", type=Path)
-    parser.add_argument("models", type=Path, nargs="+")
-    parser.add_argument("--no-imatrix", action="store_true")
+    parser.add_argument("models", type=Path, nargs="+", help="as fisher.py writes them")
+    parser.add_argument("--held-out", type=Path, action="append", default=[], help="judged, but not fitted")
     args = parser.parse_args()
 
-    cases, ends = {}, []
-    for path in args.models:
-        model = Model(path, args.cache, not args.no_imatrix)
-        cases[path.stem] = model.cases()
-        ends.append(model.end_ratios())
-    logs = fit([case for some in cases.values() for case in some])
-    for term, value in zip(TERMS, np.exp(logs), strict=True):
-        print(f"{term:12} {value:5.2f}")
-    for term, values in zip(("table", "logit", "blind head"), np.transpose(ends), strict=True):
-        print(
-            f"{term:12} {np.exp(np.log(values).mean()):5.2f}, from {values.min():.2f} to {values.max():.2f}"
-        )
-    for name, some in cases.items():
-        print(f"{name}: the fit leaves a factor of {regret(some, np.exp(design(some) @ logs)):.2f}")
+    models = {path: json.loads(path.read_text()) for path in args.models + args.held_out}
+    blind, informed = (
+        fit([case for path in args.models for way in ways for case in cases(models[path], way)])
+        for ways in ([0], [1, 2])
+    )
+    for term, values in zip(TERMS, np.exp([blind, informed]).T, strict=True):
+        show(term, values)
+    ends = [end_ratios(models[path]) for path in args.models]
+    for term in ends[0]:
+        values = np.array([ratios[term] for ratios in ends])
+        show(f"{term}: mean, least, most", [np.exp(np.log(values).mean()), values.min(), values.max()])
+    for path, model in models.items():
+        regrets = (regret(cases(model, way), logs) for way, logs in enumerate([blind, informed, informed]))
+        show(f"{path.stem}: the fit leaves a factor of", regrets)
 
 
 if __name__ == "__main__":

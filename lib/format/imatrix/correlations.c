@@ -5,11 +5,14 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/util.h"
 #include "codec/floats.h"
 #include "codec/types.h"
 #include "format/imatrix/keys.h"
 #include "model/bounds.h"
 #include "model/tensor.h"
+
+#define VECTORS_AT_ONCE 16
 
 static int refuse(const struct gk_imatrix *imatrix, const char *name, const char *why, struct gk_error *err)
 {
@@ -79,12 +82,13 @@ int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatr
     return 0;
 }
 
-int gk_correlations_read(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
-                         uint64_t summary, float *vectors, float *count, struct gk_error *err)
+/* VECTORS gets those of one summary from FIRST on, which are SOME in number. */
+static int read_some(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
+                     uint64_t summary, uint32_t first, uint32_t some, float *vectors, float *count,
+                     struct gk_error *err)
 {
-    size_t size = correlations->rank * correlations->cols;
-    struct gk_window rows = { summary * correlations->rank, 0, correlations->rank,
-                              (uint32_t)correlations->cols };
+    size_t size = some * correlations->cols;
+    struct gk_window rows = { summary * correlations->rank + first, 0, some, (uint32_t)correlations->cols };
     uint16_t *halves = malloc(size * sizeof *halves);
     struct gk_reader reader = { 0 };
     int status = halves ? 0 : gk_fail_memory(err);
@@ -104,4 +108,29 @@ int gk_correlations_read(const struct gk_imatrix *imatrix, const struct gk_corre
     free(halves);
     GK_TRY(status);
     return is_in_range ? 0 : refuse(imatrix, correlations->owner->name.bytes, "are out of range", err);
+}
+
+int gk_correlations_read(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
+                         uint64_t summary, float *vectors, float *count, struct gk_error *err)
+{
+    return read_some(imatrix, correlations, summary, 0, correlations->rank, vectors, count, err);
+}
+
+int gk_correlations_explain(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
+                            uint64_t summary, double *share, float *count, struct gk_error *err)
+{
+    float *vectors = malloc(VECTORS_AT_ONCE * correlations->cols * sizeof *vectors);
+    int status = vectors ? 0 : gk_fail_memory(err);
+    double sum = 0;
+
+    for (uint32_t first = 0; !status && first < correlations->rank; first += VECTORS_AT_ONCE) {
+        uint32_t some = GK_MIN(correlations->rank - first, VECTORS_AT_ONCE);
+
+        status = read_some(imatrix, correlations, summary, first, some, vectors, count, err);
+        for (size_t i = 0; !status && i < some * correlations->cols; i++)
+            sum += vectors[i] * vectors[i];
+    }
+    free(vectors);
+    *share = fmin(sum / (double)correlations->cols, 1);
+    return status;
 }

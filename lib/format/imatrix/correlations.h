@@ -23,4 +23,9 @@ int gk_correlations_find(const struct gk_imatrix *imatrix, const struct gk_imatr
 int gk_correlations_read(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
                          uint64_t summary, float *vectors, float *count, struct gk_error *err);
 
+/* The share of a column's variance that one summary explains, on average, and how many inputs it was made
+ * from. */
+int gk_correlations_explain(const struct gk_imatrix *imatrix, const struct gk_correlations *correlations,
+                            uint64_t summary, double *share, float *count, struct gk_error *err);
+
 #endif

@@ -147,3 +147,26 @@ int gk_read_damped_moments(struct gk_correlated_entry source, uint64_t slice, fl
         damp(out, cols, source.rank, inputs, room + 2 * cols);
     return status;
 }
+
+int gk_estimate_cancelled(struct gk_correlated_entry source, uint64_t slice, double *out,
+                          struct gk_error *err)
+{
+    const struct gk_imatrix *file;
+    double explained = 0, inputs = 0;
+
+    for (size_t i = 0; source.rank && (file = gk_imatrix_file(source.imatrix, i)); i++) {
+        struct gk_correlations found;
+        double share;
+        float count;
+
+        GK_TRY(find_in_file(file, source.entry, &found, err));
+        if (!found.rank)
+            continue;
+        GK_TRY(gk_correlations_explain(file, &found, slice % found.summaries, &share, &count, err));
+        explained += share * count;
+        inputs += count;
+    }
+    /* A short text is damped more, and so cancels less. */
+    *out = explained > 0 ? explained / (inputs + (double)source.entry->cols / (1 + LEAST_DAMPING)) : 0;
+    return 0;
+}

@@ -20,4 +20,8 @@ int gk_find_correlated(const struct gk_imatrix *imatrix, const struct gk_imatrix
 int gk_read_damped_moments(struct gk_correlated_entry source, uint64_t slice, float *vectors,
                            struct gk_damped_moments *out, struct gk_error *err);
 
+/* About what share of the error in one slice's outputs compensation will cancel. */
+int gk_estimate_cancelled(struct gk_correlated_entry source, uint64_t slice, double *out,
+                          struct gk_error *err);
+
 #endif

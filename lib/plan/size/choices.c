@@ -58,6 +58,7 @@ static int fill_choice(struct gk_plan *plan, struct gk_choices *choices, struct 
         !gk_text_contains(tensor->name, "per_layer"))
         choice->role = GK_ROLE_HEAD;
     GK_TRY(gk_plan_bind_entry(plan, tensor, &choice->entry, err));
+    GK_TRY(gk_plan_find_correlated(plan, choice->entry, &choice->correlated, err));
     listed = *choice;
     listed.candidates = candidates;
     add_candidates(plan, choices, &listed);
@@ -119,7 +120,8 @@ void gk_choices_free(struct gk_choices *choices)
 
 static bool asks_the_same(const struct gk_choice *a, const struct gk_choice *b)
 {
-    if (a->source != b->source || a->role != b->role || !a->entry != !b->entry || a->count != b->count)
+    if (a->source != b->source || a->role != b->role || !a->entry != !b->entry ||
+        a->correlated.rank != b->correlated.rank || a->count != b->count)
         return false;
     for (size_t i = 0; i < a->count; i++)
         if (a->candidates[i].type != b->candidates[i].type)

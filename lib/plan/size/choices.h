@@ -20,6 +20,7 @@ struct gk_sample {
     double norm;          /* their sum of squares */
     double input_squares; /* the importances' mean; 0 without them */
     double peakiness;     /* that over their geometric mean; 1 without them */
+    double cancelled;     /* the share of its errors' harm that compensation will undo */
 };
 
 struct gk_choice {
@@ -27,6 +28,7 @@ struct gk_choice {
     const struct gk_tensor *source;
     enum gk_role role;
     const struct gk_imatrix_entry *entry; /* NULL without one */
+    struct gk_correlated_entry correlated;
     struct gk_candidate *candidates;
     size_t count;
     struct gk_sample sample;

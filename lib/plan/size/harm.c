@@ -126,7 +126,7 @@ int gk_choices_weigh(const struct gk_plan *plan, struct gk_choices *choices, str
 
         double median = sorted[(first + end - 1) / 2]->sample.peakiness;
         for (size_t i = first; i < end; i++) {
-            double factor = harm_per_error(plan, sorted[i], median);
+            double factor = harm_per_error(plan, sorted[i], median) * (1 - sorted[i]->sample.cancelled);
 
             for (struct gk_candidate *each = sorted[i]->candidates;
                  each < sorted[i]->candidates + sorted[i]->count; each++)
