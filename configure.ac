@@ -17,6 +17,7 @@ AC_COMPILE_IFELSE(
     [AC_LANG_SOURCE([[_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8, "");]])],
     [], [AC_MSG_ERROR([ggufkit reads files of either byte order, but needs a 64-bit little-endian host])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
 
 dnl GCC's pointer analysis takes a minute over the unrolled codebook searches, and gains nothing there.
 users_cflags=$CFLAGS

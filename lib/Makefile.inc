@@ -550,3 +550,11 @@ libavx2_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=avx2 -mavx2 -mfma -mf16c
 libavx512_la_SOURCES = $(ISA_FILES)
 libavx512_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
 endif
+
+# The compiler assumes NEON everywhere, so only the macro sets these apart from the portable loops.
+if AARCH64
+noinst_LTLIBRARIES += libneon.la
+libcore_la_LIBADD += libneon.la
+libneon_la_SOURCES = $(ISA_FILES)
+libneon_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=neon -DGK_NEON
+endif

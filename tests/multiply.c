@@ -54,6 +54,8 @@ static struct runner {
 #ifdef __x86_64__
                 { "cpu:avx2", gk_multiply_avx2, false },
                 { "cpu:avx512", gk_multiply_avx512, false },
+#elif defined(__aarch64__)
+                { "cpu:neon", gk_multiply_neon, false },
 #endif
                 { "cuda", NULL, false } };
 

@@ -27,6 +27,24 @@ GK_CODEC struct gk_codes gk_codes_of_halves(uint64_t low, uint64_t high)
     return gk_codes_of((uint32_t)low, (uint32_t)(low >> 32), (uint32_t)high, (uint32_t)(high >> 32));
 }
 
+#ifdef GK_NEON
+GK_CODEC uint8x16_t gk_codes_bytes(struct gk_codes codes)
+{
+    uint8x16_t bytes;
+
+    memcpy(&bytes, &codes, sizeof bytes);
+    return bytes;
+}
+
+GK_CODEC struct gk_codes gk_bytes_codes(uint8x16_t bytes)
+{
+    struct gk_codes codes;
+
+    memcpy(&codes, &bytes, sizeof codes);
+    return codes;
+}
+#endif
+
 GK_CODEC int gk_code_at(struct gk_codes codes, int n)
 {
     return (int8_t)(codes.word[n / 4] >> 8 * (n % 4));
@@ -149,6 +167,14 @@ GK_CODEC struct gk_codes gk_codes_lookup(struct gk_codes codes, const int8_t *ta
         memcpy(&codes, &values, sizeof codes);
         return codes;
     }
+#elif defined(GK_NEON)
+    int8_t padded[64] = { 0 };
+    uint8x16_t indices = gk_codes_bytes(codes);
+
+    memcpy(padded, table, (size_t)entries);
+    return gk_bytes_codes((uint8x16_t)(entries <= 16   ? vqtbl1q_s8(vld1q_s8(padded), indices)
+                                       : entries <= 32 ? vqtbl2q_s8(vld1q_s8_x2(table), indices)
+                                                       : vqtbl4q_s8(vld1q_s8_x4(table), indices)));
 #endif
     GK_UNROLL
     for (int w = 0; w < 4; w++)

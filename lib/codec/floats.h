@@ -23,6 +23,12 @@ GK_CODEC float gk_from_f16(uint32_t bits)
     return __half2float(__ushort_as_half((unsigned short)bits));
 #elif defined(__F16C__)
     return _cvtsh_ss((unsigned short)bits);
+#elif defined(GK_NEON)
+    uint16_t low = (uint16_t)bits;
+    float16_t half;
+
+    memcpy(&half, &low, sizeof half);
+    return half;
 #else
     uint32_t sign = (bits & 0x8000) << 16;
     uint32_t magnitude = (bits & 0x7fff) << 13;
@@ -41,6 +47,12 @@ GK_CODEC uint16_t gk_to_f16(float value)
     return __half_as_ushort(__float2half_rn(value));
 #elif defined(__F16C__)
     return (uint16_t)_mm_cvtsi128_si32(_mm_cvtps_ph(_mm_set_ss(value), _MM_FROUND_TO_NEAREST_INT));
+#elif defined(GK_NEON)
+    float16_t half = (float16_t)value;
+    uint16_t bits;
+
+    memcpy(&bits, &half, sizeof bits);
+    return bits;
 #else
     uint32_t sign = gk_float_bits(value) >> 16 & 0x8000;
     uint32_t magnitude = gk_float_bits(fabsf(value));

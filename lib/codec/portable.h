@@ -8,6 +8,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef GK_NEON
+#include <arm_neon.h>
+#endif
+
 #ifdef __CUDACC__
 #define GK_CODEC static __device__ __forceinline__
 #define GK_TABLE static __device__ const

@@ -69,6 +69,8 @@ static const struct gk_isa isas[] = {
 #ifdef __x86_64__
     { "avx512", has_avx512, LOOPS(avx512) },
     { "avx2", has_avx2, LOOPS(avx2) },
+#elif defined(__aarch64__)
+    { "neon", always, LOOPS(neon) },
 #endif
     { "portable", always, LOOPS(portable) },
 };

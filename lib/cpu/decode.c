@@ -56,6 +56,9 @@ static void load_f16(const uint8_t *row, size_t first, unsigned count, enum gk_t
 #ifdef __F16C__
     for (; i + 8 <= count; i += 8)
         _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(in + i))));
+#elif defined(GK_NEON)
+    for (; i + 4 <= count; i += 4)
+        vst1q_f32(out + i, vcvt_f32_f16((float16x4_t)vld1_u16(in + i)));
 #endif
     for (; i < count; i++)
         out[i] = gk_from_f16(in[i]);
@@ -95,6 +98,9 @@ static void store_f16(const float *values, unsigned count, uint16_t *out)
     for (; i + 8 <= count; i += 8)
         _mm_storeu_si128((__m128i *)(out + i),
                          _mm256_cvtps_ph(_mm256_loadu_ps(values + i), _MM_FROUND_TO_NEAREST_INT));
+#elif defined(GK_NEON)
+    for (; i + 4 <= count; i += 4)
+        vst1_u16(out + i, (uint16x4_t)vcvt_f16_f32(vld1q_f32(values + i)));
 #endif
     for (; i < count; i++)
         out[i] = gk_to_f16(values[i]);

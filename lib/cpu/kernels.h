@@ -74,16 +74,16 @@ struct gk_isa {
     gk_dot_fn *dot;
 };
 
-gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
-gk_search_fn gk_search_portable, gk_search_avx2, gk_search_avx512;
-gk_pack_fn gk_pack_portable, gk_pack_avx2, gk_pack_avx512;
-gk_compensate_fn gk_compensate_portable, gk_compensate_avx2, gk_compensate_avx512;
-gk_recode_fn gk_recode_portable, gk_recode_avx2, gk_recode_avx512;
-gk_add_product_fn gk_add_product_portable, gk_add_product_avx2, gk_add_product_avx512;
-gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
-gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512;
-gk_examine_fn gk_examine_portable, gk_examine_avx2, gk_examine_avx512;
-gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512;
+gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512, gk_decode_neon;
+gk_search_fn gk_search_portable, gk_search_avx2, gk_search_avx512, gk_search_neon;
+gk_pack_fn gk_pack_portable, gk_pack_avx2, gk_pack_avx512, gk_pack_neon;
+gk_compensate_fn gk_compensate_portable, gk_compensate_avx2, gk_compensate_avx512, gk_compensate_neon;
+gk_recode_fn gk_recode_portable, gk_recode_avx2, gk_recode_avx512, gk_recode_neon;
+gk_add_product_fn gk_add_product_portable, gk_add_product_avx2, gk_add_product_avx512, gk_add_product_neon;
+gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512, gk_compare_neon;
+gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512, gk_multiply_neon;
+gk_examine_fn gk_examine_portable, gk_examine_avx2, gk_examine_avx512, gk_examine_neon;
+gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512, gk_dot_neon;
 
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)

@@ -1,4 +1,4 @@
-BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
+BENCHMARKS = tests/bench/arm-loops tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
 if CUDA
 BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/multiply-kernels
 endif
@@ -18,6 +18,7 @@ bench: all $(BENCHMARKS) tests/support/make-model
 .PHONY: bench
 
 EXTRA_DIST += \
+	tests/bench/arm tests/bench/count-instructions.c \
 	tests/bench/cold-read \
 	tests/bench/common.sh \
 	tests/bench/dequantize \

@@ -44,7 +44,11 @@ void skip_without_gpu(const char *why)
 
 void for_each_rig(void (*test)(struct rig *rig))
 {
+#ifdef __aarch64__
+    static const char *const names[] = { "cpu:portable", "cpu:neon", "cuda" };
+#else
     static const char *const names[] = { "cpu:portable", "cpu:avx2", "cpu:avx512", "cuda" };
+#endif
 
     for (size_t i = 0; i < GK_COUNT(names); i++) {
         struct gk_error err;

@@ -23,7 +23,7 @@
 
 #define GK_ABREAST GK_LANES
 
-#ifdef GK_SIMD
+#if defined(GK_SIMD) || defined(GK_NEON)
 #define GK_UNROLL_ROWS GK_GCC_UNROLL(2048)
 #else
 #define GK_UNROLL_ROWS /* without vector instructions, unrolling costs minutes of compiling */
@@ -39,7 +39,11 @@ typedef gk_lane_int gk_mask;
 #endif
 
 struct gk_table {
+#ifdef GK_NEON
+    int8x16_t values;
+#else
     gk_lane values[16 / GK_LANES];
+#endif
 };
 
 GK_CODEC gk_lane gk_all(float value)
@@ -59,7 +63,11 @@ GK_CODEC gk_lane gk_lane_of_bits(gk_lane_int bits)
 
 GK_CODEC gk_lane gk_abs(gk_lane value)
 {
+#ifdef GK_NEON
+    return vabsq_f32(value);
+#else
     return gk_lane_of_bits(gk_lane_bits(value) & 0x7fffffff);
+#endif
 }
 
 GK_CODEC gk_mask gk_less(gk_lane a, gk_lane b)
@@ -73,10 +81,14 @@ GK_CODEC gk_mask gk_less(gk_lane a, gk_lane b)
 
 GK_CODEC bool gk_any(gk_mask mask)
 {
+#ifdef GK_NEON
+    return vmaxvq_u32((uint32x4_t)mask);
+#else
     const gk_mask none = { 0 };
 
     /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): it has no padding */
     return memcmp(&mask, &none, sizeof mask) != 0;
+#endif
 }
 
 GK_CODEC bool gk_any_together(gk_mask mask)
@@ -88,6 +100,8 @@ GK_CODEC gk_lane gk_select(gk_mask mask, gk_lane yes, gk_lane no)
 {
 #if GK_LANES == 16
     return _mm512_mask_blend_ps(mask, no, yes);
+#elif defined(GK_NEON)
+    return vbslq_f32((uint32x4_t)mask, yes, no);
 #else
     return (gk_lane)((mask & (gk_lane_int)yes) | (~mask & (gk_lane_int)no));
 #endif
@@ -97,6 +111,8 @@ GK_CODEC gk_lane gk_min(gk_lane a, gk_lane b)
 {
 #ifdef GK_SIMD
     return GK_SIMD(min_ps)(a, b);
+#elif defined(GK_NEON)
+    return vminnmq_f32(a, b); /* which, like the GPU's, passes over a NaN */
 #else
     return gk_select(a < b, a, b);
 #endif
@@ -106,6 +122,8 @@ GK_CODEC gk_lane gk_max(gk_lane a, gk_lane b)
 {
 #ifdef GK_SIMD
     return GK_SIMD(max_ps)(a, b);
+#elif defined(GK_NEON)
+    return vmaxnmq_f32(a, b);
 #else
     return gk_select(a > b, a, b);
 #endif
@@ -114,13 +132,19 @@ GK_CODEC gk_lane gk_max(gk_lane a, gk_lane b)
 /* For the bits of finite floats that are not negative, which are ordered as the floats are. */
 GK_CODEC gk_lane_int gk_min_int(gk_lane_int a, gk_lane_int b)
 {
+#ifdef GK_NEON
+    return vminq_s32(a, b);
+#else
     return (gk_lane_int)gk_min((gk_lane)a, (gk_lane)b);
+#endif
 }
 
 GK_CODEC gk_lane gk_fma(gk_lane a, gk_lane b, gk_lane c)
 {
 #ifdef GK_SIMD
     return GK_SIMD(fmadd_ps)(a, b, c);
+#elif defined(GK_NEON)
+    return vfmaq_f32(c, a, b);
 #else
     return (gk_lane){ fmaf(a[0], b[0], c[0]), fmaf(a[1], b[1], c[1]), fmaf(a[2], b[2], c[2]),
                       fmaf(a[3], b[3], c[3]) };
@@ -137,6 +161,8 @@ GK_CODEC gk_lane gk_sqrt(gk_lane value)
 {
 #ifdef GK_SIMD
     return GK_SIMD(sqrt_ps)(value);
+#elif defined(GK_NEON)
+    return vsqrtq_f32(value);
 #else
     return (gk_lane){ sqrtf(value[0]), sqrtf(value[1]), sqrtf(value[2]), sqrtf(value[3]) };
 #endif
@@ -148,9 +174,23 @@ GK_CODEC struct gk_table gk_table_of(const int8_t *values, unsigned count)
 
     GK_UNROLL
     for (unsigned i = 0; i < 16; i++)
+#ifdef GK_NEON
+        table.values[i] = values[i % count];
+#else
         table.values[i / GK_LANES][i % GK_LANES] = values[i % count];
+#endif
     return table;
 }
+
+#ifdef GK_NEON
+/* A place past the sixteenth picks a zero, so with this a lane's top byte alone is picked. */
+#define GK_PICK_TOP 0x00ffffffu
+
+GK_CODEC gk_lane gk_picked_bytes(int8x16_t bytes, uint32x4_t places)
+{
+    return vcvtq_n_f32_s32((int32x4_t)vqtbl1q_s8(bytes, (uint8x16_t)places), 24);
+}
+#endif
 
 /* Uses the lowest four bits of INDEX. */
 GK_CODEC gk_lane gk_table_at(struct gk_table table, gk_lane_int index)
@@ -161,6 +201,10 @@ GK_CODEC gk_lane gk_table_at(struct gk_table table, gk_lane_int index)
     return _mm256_blendv_ps(_mm256_permutevar8x32_ps(table.values[0], (__m256i)index),
                             _mm256_permutevar8x32_ps(table.values[1], (__m256i)index),
                             (gk_lane)_mm256_slli_epi32((__m256i)index, 28));
+#elif defined(GK_NEON)
+    uint32x4_t top = vshlq_n_u32((uint32x4_t)index, 24);
+
+    return gk_picked_bytes(table.values, vbslq_u32(vdupq_n_u32(15 << 24), top, vdupq_n_u32(GK_PICK_TOP)));
 #else
     gk_lane out = { 0 };
 
@@ -218,29 +262,44 @@ GK_CODEC gk_lane gk_lane_numbers(void)
     return gk_load_across(numbers);
 }
 
-/* Byte N of each word, less BIAS. */
+/* Byte N of each word, less BIAS, which must leave a signed byte. */
 GK_CODEC gk_lane gk_byte_across(const int32_t *words, int n, float bias)
 {
     gk_lane_int loaded;
 
     memcpy(&loaded, words, sizeof loaded);
+#ifdef GK_NEON
+    return gk_picked_bytes((int8x16_t)((uint8x16_t)loaded - (uint8_t)bias),
+                           ((uint32x4_t){ 0, 4, 8, 12 } + (uint32_t)n) << 24 | GK_PICK_TOP);
+#else
     return __builtin_convertvector(loaded >> 8 * n & 255, gk_lane) - bias;
+#endif
 }
 
 GK_CODEC void gk_store_across(int8_t *codes, gk_lane values)
 {
+#ifdef GK_NEON
+    int8x16_t low_bytes = vqtbl1q_s8((int8x16_t)vcvtq_s32_f32(values), (uint8x16_t){ 0, 4, 8, 12 });
+
+    memcpy(codes, &low_bytes, GK_LANES);
+#else
     for (int lane = 0; lane < GK_LANES; lane++)
         codes[lane] = (int8_t)values[lane];
+#endif
 }
 
 GK_CODEC float gk_least_across(gk_lane value)
 {
+#ifdef GK_NEON
+    return vminnmvq_f32(value);
+#else
     float least = value[0];
 
     GK_UNROLL
     for (int lane = 1; lane < GK_LANES; lane++)
         least = value[lane] < least ? value[lane] : least;
     return least;
+#endif
 }
 
 #endif
