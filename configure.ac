@@ -26,6 +26,12 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int x;]])], [ISA_CFLAGS="-fno-tree-pta -fno-
 CFLAGS=$users_cflags
 AC_SUBST([ISA_CFLAGS])
 
+dnl On Arm, GCC reorders the searches until they spill their registers, which also makes them slow to compile.
+CFLAGS="$CFLAGS -Werror -fno-schedule-insns"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int x;]])], [NEON_CFLAGS=-fno-schedule-insns])
+CFLAGS=$users_cflags
+AC_SUBST([NEON_CFLAGS])
+
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([PACKAGES], [jansson libarchive >= 3.6 libcrypto libdeflate libzstd >= 1.5 libpcre2-8 yaml-0.1 zlib])
 

@@ -187,6 +187,7 @@ libcore_la_SOURCES += \
 	lib/cpu/factor.c \
 	lib/cpu/factor.h \
 	lib/cpu/kernels.h \
+	lib/cpu/neon.h \
 	lib/cpu/tiled_rows.c \
 	lib/cpu/tiled_rows.h
 
@@ -556,5 +557,5 @@ if AARCH64
 noinst_LTLIBRARIES += libneon.la
 libcore_la_LIBADD += libneon.la
 libneon_la_SOURCES = $(ISA_FILES)
-libneon_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=neon -DGK_NEON
+libneon_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) $(NEON_CFLAGS) -DGK_ISA=neon -DGK_NEON
 endif

@@ -85,6 +85,11 @@ GK_CODEC uint32_t gk_pack_signs(struct gk_fit fit, unsigned n)
 GK_CODEC uint32_t gk_pack_indices(struct gk_fit fit, const int8_t *table, unsigned run, unsigned n)
 {
     int8_t low = fit.codes[n / run * 2 * run + n % run], high = fit.codes[n / run * 2 * run + run + n % run];
+#ifdef GK_NEON
+    const uint8x16_t to_end = { 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1 };
+    uint32_t low_index = (16u - vmaxvq_u8(vceqq_s8(vld1q_s8(table), vdupq_n_s8(low)) & to_end)) % 16,
+             high_index = (16u - vmaxvq_u8(vceqq_s8(vld1q_s8(table), vdupq_n_s8(high)) & to_end)) % 16;
+#else
     uint32_t low_index = 0, high_index = 0;
 
     GK_UNROLL
@@ -92,6 +97,7 @@ GK_CODEC uint32_t gk_pack_indices(struct gk_fit fit, const int8_t *table, unsign
         low_index = table[i - 1] == low ? i - 1 : low_index;
         high_index = table[i - 1] == high ? i - 1 : high_index;
     }
+#endif
     return low_index | high_index << 4;
 }
 

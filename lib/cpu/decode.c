@@ -2,6 +2,7 @@
 #include "base/util.h"
 #include "codec/unpack.h"
 #include "cpu/kernels.h"
+#include "cpu/neon.h"
 
 /* A multiple of every block length. */
 #define BATCH 1024u
@@ -14,6 +15,41 @@ typedef float f32x16 __attribute__((vector_size(64)));
 /* COUNT weights of the row at ROW, from FIRST on. */
 typedef void load_fn(const uint8_t *row, size_t first, unsigned count, enum gk_type_id target, float *out);
 
+#ifdef GK_NEON
+GK_CODEC void expand_group(struct gk_group group, float *out)
+{
+    GK_UNROLL
+    for (uint32_t n = 0; n < GK_GROUP_WEIGHTS; n += 4) {
+        uint32x4_t places = (uint32x4_t){ 0, 1, 2, 3 } + n;
+        gk_lane codes = gk_picked_bytes((int8x16_t)gk_codes_bytes(group.codes), places << 24 | GK_PICK_TOP);
+        uint32x4_t signs = group.minus_zeros << (31 - places) & 0x80000000u;
+
+        gk_put_across(out + n, group.scale * (gk_lane)((uint32x4_t)codes | signs) - group.offset);
+    }
+}
+
+/* Unrolled over a block, its groups share their loads and the work on its scales. */
+GK_CODEC void load_blocks(enum gk_type_id type, const uint8_t *row, size_t first, size_t count, float *restrict out)
+{
+    const size_t groups = gk_packing_of(type).block_groups, length = groups * GK_GROUP_WEIGHTS;
+
+    for (size_t index = first / length; index < (first + count) / length; index++, out += length) {
+        struct gk_block block = gk_block_at(type, row, (uint32_t)index);
+
+        GK_UNROLL
+        for (size_t group = 0; group < groups; group++)
+            expand_group(gk_unpack_block(type, block, (unsigned)group), out + group * GK_GROUP_WEIGHTS);
+    }
+}
+
+#define LOAD_QUANTIZED(name, codec, ...)                                                               \
+    static void load_##codec(const uint8_t *row, size_t first, unsigned count, enum gk_type_id target, \
+                             float *out)                                                               \
+    {                                                                                                  \
+        (void)target;                                                                                  \
+        load_blocks(GK_TYPE_##name, row, first, count, out); \
+    }
+#else
 GK_CODEC void expand_group(struct gk_group group, float *out)
 {
     i8x16 codes;
@@ -39,6 +75,7 @@ GK_CODEC void expand_group(struct gk_group group, float *out)
             expand_group(gk_unpack(GK_TYPE_##name, row, (uint32_t)((first + at) / GK_GROUP_WEIGHTS)),  \
                          out + at);                                                                    \
     }
+#endif
 GK_QUANTIZED_TYPES(LOAD_QUANTIZED)
 
 static void load_f32(const uint8_t *row, size_t first, unsigned count, enum gk_type_id target, float *out)
@@ -57,8 +94,12 @@ static void load_f16(const uint8_t *row, size_t first, unsigned count, enum gk_t
     for (; i + 8 <= count; i += 8)
         _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(in + i))));
 #elif defined(GK_NEON)
-    for (; i + 4 <= count; i += 4)
-        vst1q_f32(out + i, vcvt_f32_f16((float16x4_t)vld1_u16(in + i)));
+    for (size_t at = 0; at < count / 8 * 8; at += 8, i += 8) {
+        float16x8_t halves = (float16x8_t)vld1q_u16(in + at);
+
+        vst1q_f32(out + at, vcvt_f32_f16(vget_low_f16(halves)));
+        vst1q_f32(out + at + 4, vcvt_high_f32_f16(halves));
+    }
 #endif
     for (; i < count; i++)
         out[i] = gk_from_f16(in[i]);
@@ -99,8 +140,9 @@ static void store_f16(const float *values, unsigned count, uint16_t *out)
         _mm_storeu_si128((__m128i *)(out + i),
                          _mm256_cvtps_ph(_mm256_loadu_ps(values + i), _MM_FROUND_TO_NEAREST_INT));
 #elif defined(GK_NEON)
-    for (; i + 4 <= count; i += 4)
-        vst1_u16(out + i, (uint16x4_t)vcvt_f16_f32(vld1q_f32(values + i)));
+    for (size_t at = 0; at < count / 8 * 8; at += 8, i += 8)
+        vst1q_u16(out + at, (uint16x8_t)vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(values + at)),
+                                                          vld1q_f32(values + at + 4)));
 #endif
     for (; i < count; i++)
         out[i] = gk_to_f16(values[i]);
@@ -125,6 +167,7 @@ static uint32_t multiply(float *values, unsigned count, float factor)
 {
     uint32_t largest = 0;
 
+    GK_UNROLL_NARROW
     for (unsigned i = 0; i < count; i++) {
         values[i] *= factor;
         largest = GK_MAX(largest, gk_float_bits(values[i]) & 0x7fffffff);

@@ -4,14 +4,21 @@
 #include "codec/encode/recode.h"
 #include "codec/pack.h"
 #include "cpu/kernels.h"
+#include "cpu/neon.h"
 
 static float row_mean(const float *row, uint32_t cols)
 {
     float partials[GK_ROW_PARTIALS] = { 0 };
 
+#ifdef GK_NEON
+    for (const float *run = row; run < row + cols; run += GK_ROW_PARTIALS)
+        for (size_t p = 0; p < GK_ROW_PARTIALS; p++)
+            partials[p] = fmaf(run[p], run[p], partials[p]);
+#else
     for (uint32_t col = 0; col < cols; col += GK_ROW_PARTIALS)
         for (uint32_t p = 0; p < GK_ROW_PARTIALS; p++)
             partials[p] = fmaf(row[col + p], row[col + p], partials[p]);
+#endif
     for (int step = 1; step < GK_ROW_PARTIALS; step *= 2)
         for (int p = 0; p < GK_ROW_PARTIALS; p += 2 * step)
             partials[p] += partials[p + step];
@@ -22,14 +29,24 @@ static float row_mean(const float *row, uint32_t cols)
 static void load_blocks(const struct gk_encode_batch *batch, uint32_t first, uint32_t length,
                         bool has_row_scale, struct gk_search_block *block)
 {
+#ifdef GK_NEON
+    static const float zeros[GK_MOST_BLOCK_WEIGHTS];
+    const float *x[GK_LANES], *w[GK_LANES];
+#endif
+
     for (uint32_t lane = 0; lane < GK_LANES; lane++) {
         uint32_t at = GK_MIN(first + lane * length, batch->rows * batch->cols - length);
         const float *importance = batch->importance ? batch->importance + at % batch->cols : NULL;
 
+#ifdef GK_NEON
+        x[lane] = batch->weights + at;
+        w[lane] = importance ? importance : zeros;
+#else
         for (uint32_t i = 0; i < length; i++) {
             block->x[i][lane] = batch->weights[at + i];
             block->w[i][lane] = importance ? importance[i] : 0;
         }
+#endif
         block->row_mean[lane] = batch->row_means[at / batch->cols];
         for (uint32_t s = 0; has_row_scale && s < length / 32; s++) {
             const struct gk_group_fit *fit = &batch->groups[(at + 32 * s) / GK_GROUP_WEIGHTS];
@@ -38,6 +55,10 @@ static void load_blocks(const struct gk_encode_batch *batch, uint32_t first, uin
             block->carried[s][1][lane] = fit->min_scale;
         }
     }
+#ifdef GK_NEON
+    gk_deal_to_lanes(x, length, block->x);
+    gk_deal_to_lanes(w, length, block->w);
+#endif
 }
 
 static void store_blocks(const struct gk_encode_batch *batch, uint32_t first, struct gk_shape shape,

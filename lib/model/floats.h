@@ -5,7 +5,9 @@
 #include "model/tensor.h"
 
 /* For an inner loop that is compiled for each instruction set. Its results must not depend on which. */
-#ifdef __x86_64__
+#if defined(__x86_64__) && __GNUC__ == 11 /* which cannot choose between the levels at run time */
+#define GK_FOR_EACH_ISA __attribute__((target_clones("avx512f", "avx2", "default")))
+#elif defined(__x86_64__)
 #define GK_FOR_EACH_ISA __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define GK_FOR_EACH_ISA

@@ -83,6 +83,8 @@ static void count_comparison(struct rig *rig, const struct gk_type *type)
     struct gk_error err;
 
     memcpy(rig->slot->output, original, sizeof original);
+    /* The first comparison also clears the room for all. */
+    rig->device->backend->compare(rig->slot, &comparison, &findings, &err);
     begin_count(type, "compare");
     int status = rig->device->backend->compare(rig->slot, &comparison, &findings, &err);
     end_count();
