@@ -33,7 +33,13 @@ CFLAGS=$users_cflags
 AC_SUBST([NEON_CFLAGS])
 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
-PKG_CHECK_MODULES([PACKAGES], [jansson libarchive >= 3.6 libcrypto libdeflate libzstd >= 1.5 libpcre2-8 yaml-0.1 zlib])
+PKG_CHECK_MODULES([PACKAGES], [jansson libarchive >= 3.6 libcrypto libzstd >= 1.4.8 libpcre2-8 yaml-0.1 zlib])
+
+dnl Not every release of libdeflate has a file for pkg-config.
+PKG_CHECK_MODULES([DEFLATE], [libdeflate], [],
+    [AC_CHECK_LIB([deflate], [libdeflate_crc32], [DEFLATE_LIBS=-ldeflate], [AC_MSG_ERROR([libdeflate was not found])])])
+PACKAGES_CFLAGS="$PACKAGES_CFLAGS $DEFLATE_CFLAGS"
+PACKAGES_LIBS="$PACKAGES_LIBS $DEFLATE_LIBS"
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
@@ -47,6 +53,7 @@ AC_ARG_WITH([cuda-arch],
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [more flags for the CUDA compiler])
 
+nvcc_major() { $NVCC --version | sed -n 's/.* release \([[0-9]]*\)\..*/\1/p'; }
 nvcc_knows() { $NVCC --list-gpu-code | grep -qx "sm_$[]1"; }
 
 dnl This leaves either the architectures, or the reason to build for none.
@@ -54,6 +61,8 @@ cuda_archs= no_cuda=
 AS_IF([test "$with_cuda" != no], [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])])
 AS_IF([test "$with_cuda" = no], [no_cuda="--without-cuda was given"],
     [test -z "$NVCC"], [no_cuda="nvcc was not found; install the CUDA toolkit or set NVCC to use a GPU"],
+    [! test "$(nvcc_major)" -ge 12 2>/dev/null],
+        [no_cuda="$NVCC is not from CUDA 12.0 or newer; install a newer toolkit or set NVCC to use a GPU"],
     [test "$with_cuda_arch" = all], [
         cuda_archs="75 80 90"
         for arch in 100 120; do

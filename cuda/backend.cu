@@ -366,6 +366,19 @@ int unusable(gk_error *err, const char *why)
     return gk_fail(err, GK_EDEVICE, "no GPU can be used: %s", why);
 }
 
+/* A driver runs the machine code of any toolkit of its major version, but no PTX that is newer than itself.
+ */
+int driver_too_old(gk_error *err, int driver)
+{
+    int needed = driver / 1000 < CUDART_VERSION / 1000 ? CUDART_VERSION / 1000 * 1000 : CUDART_VERSION;
+    char why[160];
+
+    snprintf(why, sizeof why,
+             "the NVIDIA driver is too old: it supports CUDA %d.%d, and this build needs %d.%d; update it",
+             driver / 1000, driver % 1000 / 10, needed / 1000, needed % 1000 / 10);
+    return unusable(err, why);
+}
+
 cudaError_t probe(const gpu_handle &gpu)
 {
     gpu_scope scope(gpu);
@@ -391,6 +404,9 @@ int find_device(int ordinal, gpu_handle *gpu, cudaDeviceProp *properties, gk_err
         result = gpu->open(ordinal);
     if (result == cudaSuccess)
         result = probe(*gpu);
+    if (driver && driver < CUDART_VERSION &&
+        (result == cudaErrorInsufficientDriver || result == cudaErrorUnsupportedPtxVersion))
+        return driver_too_old(err, driver);
     if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorInvalidDeviceFunction)
         return unusable(err, "this build has no code for it; see --with-cuda-arch in configure --help");
     return result == cudaSuccess ? 0 : unusable(err, cudaGetErrorString(result));

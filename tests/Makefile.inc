@@ -39,7 +39,7 @@ endif
 tests_support_fail_cuda_SOURCES = tests/support/fail-cuda.c tests/support/faulty_cuda.c tests/support/faulty_cuda.h
 tests_support_fail_cuda_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 tests_support_fail_cuda_LDFLAGS = \
-	`sed -n 's/^[A-Z]*(\(_*cuda[A-Za-z]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/support/faulty_cuda.c`
+	`sed -n 's/^[A-Z]*(\(_*cuda[A-Za-z0-9_]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/support/faulty_cuda.c`
 
 # Built as a user would: on the public header and the library, with a CUDA runtime of its own.
 if CUDA
@@ -57,7 +57,7 @@ tests/support/manual-example.c: man/libggufkit.3
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -n '/^#include/,/^}/{ s/\\e/\\/g; p; }' $< >$@
 
 # Libtool would not build these under --disable-shared.
-check_DATA = tests/support/faults.so tests/support/nth-fault.so
+check_DATA = tests/support/faults.so tests/support/nth-fault.so tests/support/old-driver.so
 CLEANFILES += $(check_DATA)
 $(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
@@ -105,6 +105,7 @@ SHELL_TESTS = \
 	tests/metadata.sh \
 	tests/mistakes.sh \
 	tests/model-cards.sh \
+	tests/old-driver.sh \
 	tests/options.sh \
 	tests/output.sh \
 	tests/passes.sh \
@@ -162,6 +163,7 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
+EXTRA_DIST += tests/support/old-driver.c
 
 EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \

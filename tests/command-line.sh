@@ -46,7 +46,7 @@ is "$(json '.outputs[0] | "\(.path) \(.type) \(.bytes)"')" "out.gguf F16 $(wc -c
     'JSON gives the path, type and size'
 is "$(json '.outputs[0].tensors[] | "\(.name) \(.type) \(.shape | map(tostring) | join(","))"' | sort)" \
     "$(read-output tensors out.gguf)" 'and the tensors that the file has'
-like "$stderr" '^gguf-convert: device (cuda:0 .*|cpu .{,30}: no GPU; --device cuda says why)$' '--device auto says what it chose'
+like "$stderr" '^gguf-convert: device (cuda:0 .*|cpu .{,30}: no GPU can be used: .+)$' '--device auto says what it chose, and why'
 if has_gpu; then
     is "$(json .device)" cuda:0 'auto takes the GPU'
     skip 'there is a GPU, so --device cuda cannot fail for want of one'

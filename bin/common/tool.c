@@ -360,7 +360,7 @@ static int await_device(void)
     return starting.status;
 }
 
-/* After a semicolon, the description says at length why auto chose the device. */
+/* After a semicolon, the description says why auto chose the device. WHY may be NULL. */
 static int take_device(const char *why, struct gk_device **out, struct gk_error *err)
 {
     int status = await_device();
@@ -372,16 +372,18 @@ static int take_device(const char *why, struct gk_device **out, struct gk_error 
     *out = starting.device;
 
     const char *name = gk_device_name(*out), *description = gk_device_description(*out);
-    if (strchr(description, ';') && strcmp(name, "cpu") == 0)
-        why = ": no GPU; --device cuda says why";
+    const char *reason = strstr(description, "because ");
+    if (reason && strcmp(name, "cpu") == 0)
+        why = reason + strlen("because ");
     if (!tool.is_dry_run)
-        note("device %s (%.*s)%s", name, (int)strcspn(description, ";"), description, why);
+        note("device %s (%.*s)%s%s", name, (int)strcspn(description, ";"), description, why ? ": " : "",
+             why ? why : "");
     return 0;
 }
 
 int open_device(struct gk_device **out, struct gk_error *err)
 {
-    return take_device("", out, err);
+    return take_device(NULL, out, err);
 }
 
 int open_copying_device(struct gk_device **out, struct gk_error *err)
@@ -389,7 +391,7 @@ int open_copying_device(struct gk_device **out, struct gk_error *err)
     if (starting.is_running || (tool.device && strcasecmp(tool.device, "auto") != 0))
         return open_device(out, err);
     tool.device = "cpu";
-    return take_device(": nothing is to be quantized or dequantized", out, err);
+    return take_device("nothing is to be quantized or dequantized", out, err);
 }
 
 int finish(int status)

@@ -22,7 +22,7 @@ static inline void add(struct sums *sums, size_t i, double x, double decoded, do
 #ifdef GK_NEON
 /* The same for COUNT weights, from sums of zero. */
 static void add_all(struct sums *sums, const float *reference, const float *decoded, const float *importance,
-                      size_t count)
+                    size_t count)
 {
     float64x2_t error[SUMS / 2] = { 0 }, norm[SUMS / 2] = { 0 }, weighted_error[SUMS / 2] = { 0 },
                              weighted_norm[SUMS / 2] = { 0 };

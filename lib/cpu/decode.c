@@ -29,7 +29,8 @@ GK_CODEC void expand_group(struct gk_group group, float *out)
 }
 
 /* Unrolled over a block, its groups share their loads and the work on its scales. */
-GK_CODEC void load_blocks(enum gk_type_id type, const uint8_t *row, size_t first, size_t count, float *restrict out)
+GK_CODEC void load_blocks(enum gk_type_id type, const uint8_t *row, size_t first, size_t count,
+                          float *restrict out)
 {
     const size_t groups = gk_packing_of(type).block_groups, length = groups * GK_GROUP_WEIGHTS;
 
@@ -47,7 +48,7 @@ GK_CODEC void load_blocks(enum gk_type_id type, const uint8_t *row, size_t first
                              float *out)                                                               \
     {                                                                                                  \
         (void)target;                                                                                  \
-        load_blocks(GK_TYPE_##name, row, first, count, out); \
+        load_blocks(GK_TYPE_##name, row, first, count, out);                                           \
     }
 #else
 GK_CODEC void expand_group(struct gk_group group, float *out)

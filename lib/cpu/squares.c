@@ -2,8 +2,8 @@
 #include "codec/encode/lanes.h"
 #include "cpu/kernels.h"
 
-/* Eight sums under way keep the multipliers busy, and fit the registers of every instruction set. Arm's larger
- * cores have four multipliers, which take sixteen. */
+/* Eight sums under way keep the multipliers busy, and fit the registers of every instruction set. Arm's
+ * larger cores have four multipliers, which take sixteen. */
 #define ROWS 4
 #ifdef GK_NEON
 #define SUMS 4 /* in a row */

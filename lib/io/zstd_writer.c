@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "base/error.h"
+#include "base/util.h"
 
 #define PACKED_BYTES (1 << 20)
 #define WORKERS 4
@@ -22,7 +23,10 @@ static int begin(struct gk_zstd_writer *writer, const struct gk_tail *tail, stru
         return gk_fail_memory(err);
     GK_TRY(check(ZSTD_CCtx_setParameter(writer->context, ZSTD_c_compressionLevel, 1), tail, err));
     GK_TRY(check(ZSTD_CCtx_setParameter(writer->context, ZSTD_c_checksumFlag, 1), tail, err));
-    return check(ZSTD_CCtx_setParameter(writer->context, ZSTD_c_nbWorkers, WORKERS), tail, err);
+
+    /* Before 1.5, the shared library was built without threads. */
+    int workers = GK_MIN(WORKERS, ZSTD_cParam_getBounds(ZSTD_c_nbWorkers).upperBound);
+    return check(ZSTD_CCtx_setParameter(writer->context, ZSTD_c_nbWorkers, workers), tail, err);
 }
 
 static int compress(struct gk_zstd_writer *writer, ZSTD_inBuffer input, ZSTD_EndDirective step,

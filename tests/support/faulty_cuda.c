@@ -75,7 +75,11 @@ CALL(cudaFuncGetAttributes, (struct cudaFuncAttributes *a, const void *b), a, b)
 CALL(cudaFuncSetAttribute, (const void *a, enum cudaFuncAttribute b, int c), a, b, c)
 CALL(cudaGetDevice, (int *a), a)
 CALL(cudaGetDeviceCount, (int *a), a)
+#if CUDART_VERSION >= 13000
 CALL(cudaGetDeviceProperties, (struct cudaDeviceProp *a, int b), a, b)
+#else
+CALL(cudaGetDeviceProperties_v2, (struct cudaDeviceProp *a, int b), a, b)
+#endif
 CALL(cudaGraphLaunch, (cudaGraphExec_t a, cudaStream_t b), a, b)
 CALL(cudaLaunchKernelExC, (const cudaLaunchConfig_t *a, const void *b, void **c), a, b, c)
 CALL(cudaMemcpyAsync, (void *a, const void *b, size_t c, enum cudaMemcpyKind d, cudaStream_t e), a, b, c, d, e)
