@@ -310,7 +310,8 @@ static void test_faulty_kernel(struct rig *rig)
 
 static void test_activations(void)
 {
-    double power = 0, worst = 0;
+    double power = 0;
+    float worst = 0; /* GCC 12 for Arm crashes on the largest of floats as a double */
     bool seeded = false;
 
     for (uint32_t first = 0; first < GK_ROW_PIECE; first += GK_ACTIVATION_RUN) {
@@ -324,7 +325,7 @@ static void test_activations(void)
 
         struct gk_activation_scale by = gk_activation_scale_of(largest);
         for (uint32_t n = 0; n < GK_ACTIVATION_RUN; n++)
-            worst = fmax(worst, fabsf(by.scale * rintf(run[n] * by.inverse) - run[n]));
+            worst = fmaxf(worst, fabsf(by.scale * rintf(run[n] * by.inverse) - run[n]));
         power += dot(run, run, NULL, GK_ACTIVATION_RUN) / GK_ROW_PIECE;
     }
     ok(worst == 0, "rounding leaves the activations as they are");

@@ -10,7 +10,8 @@
 
 static struct gk_imatrix *files[2];
 static struct gk_error error;
-static double importance, count, correlation = -1;
+static double importance, count;
+static float correlation = -1; /* GCC 12 for Arm crashes on the largest of floats as a double */
 
 static void check(int status)
 {
@@ -67,7 +68,7 @@ static void compare_summary(const struct gk_correlations found[2], uint64_t summ
         free(vectors);
     }
     for (uint64_t col = 1; col < cols; col++)
-        correlation = fmax(correlation, fabsf(first_row[col] - first_row[cols + col]));
+        correlation = fmaxf(correlation, fabsf(first_row[col] - first_row[cols + col]));
     free(first_row);
 }
 
