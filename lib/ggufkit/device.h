@@ -4,8 +4,8 @@
 
 struct gk_device;
 
-/* NAME is auto, cpu[:portable|avx2|avx512] or cuda[:N]. THREADS 0 means one a core, within any CPU quota.
- * A device runs one job at a time. */
+/* NAME is auto, cpu[:portable|avx2|avx512|neon] or cuda[:N]. THREADS 0 means one a core, within any CPU
+ * quota. A device runs one job at a time. */
 int gk_device_open(const char *name, unsigned threads, struct gk_device **out, struct gk_error *err);
 void gk_device_close(struct gk_device *device);
 
