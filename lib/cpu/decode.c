@@ -34,7 +34,7 @@ GK_CODEC void load_blocks(enum gk_type_id type, const uint8_t *row, size_t first
 {
     const size_t groups = gk_packing_of(type).block_groups, length = groups * GK_GROUP_WEIGHTS;
 
-    for (size_t index = first / length; index < (first + count) / length; index++, out += length) {
+    for (size_t index = first / length; index * length < first + count; index++, out += length) {
         struct gk_block block = gk_block_at(type, row, (uint32_t)index);
 
         GK_UNROLL
