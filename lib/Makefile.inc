@@ -182,11 +182,17 @@ libcore_la_SOURCES += \
 
 libcore_la_SOURCES += \
 	lib/cpu/backend.c \
+	lib/cpu/band.h \
 	lib/cpu/comparer.c \
 	lib/cpu/comparer.h \
+	lib/cpu/engine.c \
 	lib/cpu/factor.c \
 	lib/cpu/factor.h \
 	lib/cpu/kernels.h \
+	lib/cpu/linear.c \
+	lib/cpu/linear.h \
+	lib/cpu/team.c \
+	lib/cpu/team.h \
 	lib/cpu/tiled_rows.c \
 	lib/cpu/tiled_rows.h
 
@@ -538,6 +544,7 @@ libcore_la_SOURCES += \
 
 # The CPU's inner loops, once for each instruction set.
 ISA_FILES = lib/cpu/compare.c lib/cpu/compensate.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c lib/cpu/squares.c
+ISA_FILES += lib/cpu/band.c
 
 libportable_la_SOURCES = $(ISA_FILES)
 libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable

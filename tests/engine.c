@@ -79,17 +79,55 @@ static void test_products(void)
 #endif
 }
 
+static void test_operands(void)
+{
+    struct call call = sound();
+    const struct gk_type *f32 = gk_type_by_name("F32"), *i32 = gk_type_by_name("I32");
+    struct gk_linear linear = { sizeof linear, f32, f32, memory[2], NULL, memory[3], 1, GK_KERNEL_AUTO };
+    struct gk_host host = { .size = sizeof host };
+
+#define LINEAR() gk_queue_linear(&call.queue, &call.matrix, memory[1], &linear, &err)
+#define ROUTE(type, ids, top_k) \
+    gk_queue_experts(&call.queue, &call.matrix, memory[1], &linear, type, ids, top_k, &err)
+    expect(ROUTE(i32, memory[4], 2), GK_EUNSUPPORTED, "no kernel for routed experts", "routing on a GPU");
+    expect(gk_queue_lookup(&call.queue, &call.matrix, memory[1], i32, memory[2], 1, f32, memory[3],
+                           (uint32_t *)memory[4], &err),
+           GK_EUNSUPPORTED, "no kernel for looking up", "a lookup on a GPU");
+    linear.bias = memory[4];
+    expect(LINEAR(), GK_EUNSUPPORTED, "bias", "a bias on a GPU");
+    linear.bias = NULL;
+    linear.out_type = gk_type_by_name("BF16");
+    expect(LINEAR(), GK_EUNSUPPORTED, "BF16", "a product in BF16 on a GPU");
+
+    call.queue.stream = gk_host_stream(&host);
+    expect(ROUTE(f32, memory[4], 2), GK_EUSAGE, "I32 or I64", "ids that are not integers");
+    expect(ROUTE(i32, NULL, 2), GK_EUSAGE, "NULL", "no ids");
+    expect(ROUTE(i32, memory[4], 0), GK_EUSAGE, "at least one", "no expert for each vector");
+    expect(ROUTE(i32, memory[4], UINT32_MAX), GK_ELIMIT, "limits", "too many experts for each vector");
+    expect(ROUTE(i32, memory[4] + 2, 2), GK_EUSAGE, "size of its elements", "ids that are not aligned");
+    host.instruction_set = "z80";
+    expect(LINEAR(), GK_EDEVICE, "z80", "an unknown instruction set");
+    host.size = 0;
+    expect(LINEAR(), GK_EUSAGE, "gk_host has a size", "a host without its size");
+    linear.out_type = NULL;
+    expect(LINEAR(), GK_EUSAGE, "F32, F16 or BF16", "a product without a type");
+    linear.size = 0;
+    expect(LINEAR(), GK_EUSAGE, "gk_linear has a size", "operands without their size");
+}
+
 int main(void)
 {
     struct call call = sound();
     uint32_t *refused = (uint32_t *)memory[4];
 
     test_products();
+    test_operands();
     expect(gk_queue_repack(&call.queue, &call.matrix, memory[1], GK_LAYOUT_GGUF, memory[1], &err), GK_EUSAGE,
            "of its own", "repacking in place");
     expect(encode(call, NULL), GK_EUSAGE, "NULL", "encoding with nowhere to report a bad weight");
     call.matrix.cols = 65536 + 256;
     expect(encode(call, refused), GK_ELIMIT, "65536", "encoding rows that are too long");
+    call.matrix.cols = 512;
     call.matrix.type = gk_type_by_name("IQ4_KT");
     expect(encode(call, refused), GK_EUNSUPPORTED, "IQ4_KT", "encoding a trellis type");
     return done_testing();

@@ -58,7 +58,8 @@ engines() {
 engines 'both engines load Q4_K_M' 'llama.cpp ik_llama.cpp' -t q4_k_m
 engines 'only llama.cpp loads TQ2_0' llama.cpp -t tq2_0
 engines 'neither loads a mix of both' '' -t tq2_0 --tensor-type ffn=iq4_k
-engines 'or tiles' '' -t q4_0 --layout mmq
+engines 'tiles are for the Python package' ggufkit.load_model -t q4_0 --layout mmq
+engines 'which loads no diffusion model' '' -t q4_0 --layout mmq --set general.architecture=str:flux
 engines 'a diffusion model is for ComfyUI' ComfyUI -t q4_0 --set general.architecture=str:flux
 
 done_testing

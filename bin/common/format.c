@@ -56,7 +56,8 @@ const char *engine_name(unsigned engines, size_t index)
     } all[] = { { GK_ENGINE_LLAMA_CPP, "llama.cpp" },
                 { GK_ENGINE_IK, "ik_llama.cpp" },
                 { GK_ENGINE_COMFYUI, "ComfyUI" },
-                { GK_ENGINE_BITNET, "bitnet.cpp" } };
+                { GK_ENGINE_BITNET, "bitnet.cpp" },
+                { GK_ENGINE_LOAD_MODEL, "ggufkit.load_model" } };
 
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         if (engines & all[i].bit && !index--)

@@ -31,6 +31,11 @@ unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts)
     return gk_is_for_llama(facts) ? engines & ~(unsigned)GK_ENGINE_COMFYUI : 0;
 }
 
+unsigned gk_engines_for_tiles(const struct gk_facts *facts)
+{
+    return gk_is_for_llama(facts) && !facts->is_adapter ? GK_ENGINE_LOAD_MODEL : 0;
+}
+
 const char *gk_unloadable_in_comfyui(const struct gk_facts *facts, const struct gk_tensor *tensor,
                                      const struct gk_type *type)
 {
@@ -53,15 +58,20 @@ unsigned gk_model_engines(const struct gk_model *model)
     struct gk_facts facts = gk_facts_of(model, &(struct gk_metadata){ 0 });
     unsigned engines = gk_is_stored_as_gguf(model) ? ALL_ENGINES : 0;
     const struct gk_tensor *tensor;
+    bool has_tiles = false, is_decodable = engines;
 
     if (model->shard_count > 1)
         engines &= ~(unsigned)GK_ENGINE_COMFYUI;
     for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++) {
         const struct gk_type *type = tensor->stored_type ? tensor->stored_type : tensor->type;
 
-        engines &= tensor->layout == GK_LAYOUT_MMQ ? 0 : gk_engines_of(type);
+        has_tiles |= tensor->layout == GK_LAYOUT_MMQ;
+        is_decodable &= tensor->type && tensor->type->kind != GK_KIND_OPAQUE;
+        engines &= gk_engines_of(type);
         if (gk_unloadable_in_comfyui(&facts, tensor, type))
             engines &= ~(unsigned)GK_ENGINE_COMFYUI;
     }
+    if (has_tiles)
+        return is_decodable ? gk_engines_for_tiles(&facts) : 0;
     return gk_engines_for(engines, &facts);
 }

@@ -16,6 +16,9 @@ unsigned gk_engines_of(const struct gk_type *type);
 /* Those of ENGINES that take this kind of model. */
 unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts);
 
+/* Those that take this kind of model in tiles, of any type that can be decoded. */
+unsigned gk_engines_for_tiles(const struct gk_facts *facts);
+
 /* What keeps ComfyUI from loading TENSOR as TYPE, to follow "a tensor with"; or NULL. */
 const char *gk_unloadable_in_comfyui(const struct gk_facts *facts, const struct gk_tensor *tensor,
                                      const struct gk_type *type);

@@ -1,4 +1,4 @@
-/* What the calls for engines ask of the GPU back end, once their arguments are checked. */
+/* What the calls for engines ask of a back end, once their arguments are checked. */
 #ifndef GK_BACKEND_ENGINE_H
 #define GK_BACKEND_ENGINE_H
 
@@ -12,7 +12,9 @@ enum gk_operation {
     GK_DECODE,
     GK_ENCODE,
     GK_REPACK,
-    GK_MULTIPLY
+    GK_MULTIPLY,
+    GK_ROUTE,
+    GK_LOOK_UP
 };
 
 /* The matrix has weights, and its counts are below 2^31. An operation uses the fields that its call has. */
@@ -27,7 +29,10 @@ struct gk_request {
     enum gk_effort effort;
     enum gk_layout to;
     enum gk_kernel kernel;
-    uint32_t batch;
+    uint32_t batch; /* of vectors, or of rows to look up */
+    const struct gk_type *out_type, *id_type;
+    const void *bias, *ids;
+    uint32_t top_k;
 };
 
 /* Whether the kernels take this matrix, with so many vectors. */
@@ -35,6 +40,14 @@ int gk_check_matrix(const struct gk_matrix *matrix, uint32_t batch, struct gk_er
 
 size_t gk_cuda_scratch_bytes(const struct gk_request *request);
 int gk_cuda_queue(const struct gk_request *request, const struct gk_queue *queue, struct gk_error *err);
+int gk_cpu_queue(const struct gk_request *request, const struct gk_host *host, struct gk_error *err);
+
+/* On the host. A negative id becomes too large. */
+static inline uint64_t gk_id_at(const struct gk_request *request, size_t index)
+{
+    return (uint64_t)(gk_id_of(request->id_type) == GK_TYPE_I32 ? ((const int32_t *)request->ids)[index]
+                                                                : ((const int64_t *)request->ids)[index]);
+}
 
 static inline struct gk_product gk_product_for(const struct gk_matrix *matrix,
                                                const struct gk_type *activation_type, uint32_t batch,

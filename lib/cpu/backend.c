@@ -62,7 +62,7 @@ static bool has_avx512(void)
 
 #define LOOPS(isa)                                                                              \
     gk_decode_##isa, gk_search_##isa, gk_pack_##isa, gk_compensate_##isa, gk_add_product_##isa, \
-        gk_compare_##isa, gk_multiply_##isa, gk_examine_##isa, gk_dot_##isa
+        gk_compare_##isa, gk_multiply_##isa, gk_examine_##isa, gk_dot_##isa, gk_band_##isa
 
 /* Best first. */
 static const struct gk_isa isas[] = {
@@ -228,13 +228,19 @@ int gk_cpu_factor(const struct gk_damped_moments *moments, unsigned width, const
     return gk_factor(find_isa(NULL), moments, width, out, err);
 }
 
+int gk_find_isa(const char *name, const struct gk_isa **out, struct gk_error *err)
+{
+    if ((*out = find_isa(name)))
+        return 0;
+    return gk_fail(err, GK_EDEVICE, "this CPU has no instruction set '%s'; its best is %s", name,
+                   find_isa(NULL)->name);
+}
+
 int gk_cpu_open(const char *isa_name, unsigned threads, struct gk_backend **out, struct gk_error *err)
 {
-    const struct gk_isa *isa = find_isa(isa_name);
+    const struct gk_isa *isa;
 
-    if (!isa)
-        return gk_fail(err, GK_EDEVICE, "this CPU has no instruction set '%s'; its best is %s", isa_name,
-                       find_isa(NULL)->name);
+    GK_TRY(gk_find_isa(isa_name, &isa, err));
 
     struct cpu_backend *cpu = malloc(sizeof *cpu);
     if (!cpu)

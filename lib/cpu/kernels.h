@@ -60,6 +60,10 @@ typedef void gk_examine_fn(const struct gk_comparison *comparison, const float *
 /* COUNT is a multiple of 32. */
 typedef float gk_dot_fn(const float *weights, const float *activations, uint32_t count);
 
+/* In band.h. */
+struct gk_band;
+typedef void gk_band_fn(const struct gk_band *band);
+
 struct gk_isa {
     const char *name;
     bool (*present)(void);
@@ -72,7 +76,11 @@ struct gk_isa {
     gk_multiply_fn *multiply;
     gk_examine_fn *examine;
     gk_dot_fn *dot;
+    gk_band_fn *band;
 };
+
+/* NAME NULL is the best that this CPU has. */
+int gk_find_isa(const char *name, const struct gk_isa **out, struct gk_error *err);
 
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
 gk_search_fn gk_search_portable, gk_search_avx2, gk_search_avx512;
@@ -84,6 +92,7 @@ gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
 gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512;
 gk_examine_fn gk_examine_portable, gk_examine_avx2, gk_examine_avx512;
 gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512;
+gk_band_fn gk_band_portable, gk_band_avx2, gk_band_avx512;
 
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)

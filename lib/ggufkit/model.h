@@ -143,7 +143,8 @@ enum gk_engine {
     GK_ENGINE_LLAMA_CPP = 1,
     GK_ENGINE_IK = 2,
     GK_ENGINE_COMFYUI = 4,
-    GK_ENGINE_BITNET = 8
+    GK_ENGINE_BITNET = 8,
+    GK_ENGINE_LOAD_MODEL = 16 /* ggufkit.load_model in Python, which is named only for tiles */
 };
 
 unsigned gk_model_engines(const struct gk_model *model);

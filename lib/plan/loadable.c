@@ -128,14 +128,19 @@ int gk_plan_warn_unloadable(struct gk_plan *plan, const struct gk_metadata *meta
 
 unsigned gk_plan_engines(const struct gk_plan *plan)
 {
-    unsigned engines = !plan->request.output.format->has_keys || plan->tiled_count
-                           ? 0
-                           : GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI | GK_ENGINE_IK;
+    unsigned engines = GK_ENGINE_LLAMA_CPP | GK_ENGINE_COMFYUI | GK_ENGINE_IK;
+    bool is_decodable = true;
     const char *what;
 
+    if (!plan->request.output.format->has_keys)
+        return 0;
     if (plan->layout.count > 1 || find_comfyui_obstacle(plan, &what))
         engines &= ~(unsigned)GK_ENGINE_COMFYUI;
-    for (size_t i = 0; i < plan->tensor_count; i++)
+    for (size_t i = 0; i < plan->tensor_count; i++) {
         engines &= gk_engines_of(plan->tensors[i].type);
+        is_decodable &= plan->tensors[i].type->kind != GK_KIND_OPAQUE;
+    }
+    if (plan->tiled_count)
+        return is_decodable ? gk_engines_for_tiles(&plan->request.facts) : 0;
     return gk_engines_for(engines, &plan->request.facts);
 }

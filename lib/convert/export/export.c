@@ -8,6 +8,7 @@
 #include "base/flags.h"
 #include "base/util.h"
 #include "codec/types.h"
+#include "convert/export/runs.h"
 #include "convert/export/scatter.h"
 #include "format/hf/export/lay_out.h"
 #include "format/safetensors/safetensors.h"
@@ -15,6 +16,7 @@
 #include "io/new_folder.h"
 #include "model/bounds.h"
 #include "model/download.h"
+#include "model/weight_view.h"
 #include "recipe/recipe.h"
 
 #define USUAL_SHARD_BYTES UINT64_C(5000000000)
@@ -28,13 +30,15 @@ struct shard {
 
 struct gk_export {
     const struct gk_model *model;
-    char *path;
+    char *path; /* the model's, for messages, if it is not to be written */
+    bool is_to_be_written;
     struct gk_contents contents;
     struct gk_planned_tensor *tensors; /* in the order of the files */
     size_t tensor_count;
     struct gk_buffer shards;        /* struct shard */
     struct gk_exported_file *files; /* the small ones, and then the shards */
     size_t file_count;
+    struct gk_export_source *sources; /* in step with the transfers */
 };
 
 static struct shard *shard_at(const struct gk_export *folder, size_t index)
@@ -129,10 +133,24 @@ static int list_files(struct gk_export *folder, struct gk_error *err)
     if (!(folder->files = calloc(most, sizeof *folder->files)))
         return gk_fail_memory(err);
     for (size_t i = 0; (file = gk_contents_file(&folder->contents, i)); i++)
-        folder->files[folder->file_count++] = (struct gk_exported_file){ file->name, file->size, 0 };
+        folder->files[folder->file_count++] =
+            (struct gk_exported_file){ file->name, file->size, 0, file->bytes };
     for (size_t i = 0; (shard = shard_at(folder, i)); i++)
         folder->files[folder->file_count++] =
-            (struct gk_exported_file){ shard->name, shard->bytes, shard->count };
+            (struct gk_exported_file){ shard->name, shard->bytes, shard->count, NULL };
+    return 0;
+}
+
+static int list_sources(struct gk_export *folder, struct gk_error *err)
+{
+    const struct gk_transfer *transfer;
+
+    folder->sources = calloc(folder->contents.transfers.size / sizeof *transfer + 1, sizeof *folder->sources);
+    if (!folder->sources)
+        return gk_fail_memory(err);
+    for (size_t i = 0; (transfer = gk_contents_transfer(&folder->contents, i)); i++)
+        folder->sources[i] = (struct gk_export_source){ transfer->model, transfer->source, transfer->factors,
+                                                        gk_is_mapped(&transfer->view) };
     return 0;
 }
 
@@ -159,10 +177,12 @@ static int plan(struct gk_export *folder, const struct gk_export_options *option
             folder->path, options->type);
     if (options->shard_size)
         GK_TRY(gk_parse_size("--split-max-size", options->shard_size, &most_bytes, err));
-    GK_TRY(check_name(folder->path, err));
+    GK_TRY(folder->is_to_be_written ? check_name(folder->path, err)
+                                    : gk_model_check_source(folder->model, err));
     GK_TRY(gk_lay_out_folder(folder->model, type, options->base, &folder->contents, err));
     GK_TRY(cut_shards(folder, most_bytes, err));
     GK_TRY(lay_out_shards(folder, err));
+    GK_TRY(list_sources(folder, err));
     return list_files(folder, err);
 }
 
@@ -177,7 +197,8 @@ int gk_export_create(const struct gk_model *model, const char *path, const struc
     if (!folder)
         return gk_fail_memory(err);
     folder->model = model;
-    folder->path = strdup(path);
+    folder->path = strdup(path ? path : gk_model_file(model, 0)->path);
+    folder->is_to_be_written = path;
 
     int status = folder->path ? plan(folder, options ? options : &(struct gk_export_options){ 0 }, err)
                               : gk_fail_memory(err);
@@ -198,6 +219,7 @@ void gk_export_free(struct gk_export *folder)
     gk_contents_free(&folder->contents);
     free(folder->tensors);
     free(folder->files);
+    free(folder->sources);
     free(folder->path);
     free(folder);
 }
@@ -215,6 +237,36 @@ const struct gk_exported_file *gk_export_file(const struct gk_export *folder, si
 const char *gk_export_warning(const struct gk_export *folder, size_t index)
 {
     return gk_string_at(&folder->contents.warnings, index);
+}
+
+const struct gk_tensor *gk_export_tensor(const struct gk_export *folder, size_t index)
+{
+    return gk_contents_tensor(&folder->contents, index);
+}
+
+const struct gk_export_source *gk_export_source(const struct gk_export *folder, size_t index)
+{
+    return gk_contents_transfer(&folder->contents, index) ? &folder->sources[index] : NULL;
+}
+
+void gk_export_trace(const struct gk_export *folder, size_t source, int64_t *tensors, int64_t *starts,
+                     int64_t *steps)
+{
+    const struct gk_tensor *view = &gk_contents_transfer(&folder->contents, source)->view;
+
+    for (uint64_t row = 0; row < view->rows; row++) {
+        struct gk_origin start = gk_trace_weight(view, row * view->shape[0]);
+
+        tensors[row] = (int64_t)start.tensor->offset;
+        starts[row] = (int64_t)start.index;
+    }
+    for (uint64_t col = 0; col < view->shape[0]; col++)
+        steps[col] = gk_column_step(view, col);
+}
+
+void gk_export_restore(const struct gk_export *folder, size_t source, float *weights, size_t count)
+{
+    gk_unmap(&gk_contents_transfer(&folder->contents, source)->view, weights, count);
 }
 
 /* All but the weights, whose PLACES are filled in. */
@@ -260,6 +312,8 @@ int gk_export_write(const struct gk_export *folder, struct gk_device *device, un
                     struct gk_error *err)
 {
     GK_TRY(gk_check_flags(flags, GK_CONVERT_SYNC, "export", err));
+    if (!folder->is_to_be_written)
+        return gk_fail(err, GK_EUSAGE, "%s: its folder was planned without a path", folder->path);
 
     struct gk_place *places = calloc(folder->tensor_count + 1, sizeof *places);
     struct gk_output_lock lock = { 0 };
