@@ -46,6 +46,7 @@ dist_man_MANS = \
 	man/gguf-tile.5 \
 	man/gguf-types.7 \
 	man/gguf-verify.1 \
+	man/ggufkit-python.7 \
 	man/libggufkit-convert.3 \
 	man/libggufkit-edit.3 \
 	man/libggufkit-engine.3 \
@@ -68,6 +69,7 @@ uninstall-hook:
 	for name in $(COMPLETION_LINKS); do rm -f "$(DESTDIR)$(completiondir)/$$name"; done
 
 include lib/Makefile.inc
+include python/Makefile.inc
 include cuda/Makefile.inc
 include bin/Makefile.inc
 include lib/eval/Makefile.inc

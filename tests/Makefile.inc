@@ -117,6 +117,10 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing-0.1.sh \
 	tests/publishing.sh \
+	tests/python-families.sh \
+	tests/python-files.sh \
+	tests/python-operators.sh \
+	tests/python-published.sh \
 	tests/quantize.sh \
 	tests/quantized-folders.sh \
 	tests/quantized-libraries.sh \
@@ -164,6 +168,8 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
 EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
 
+EXTRA_DIST += tests/hf/hub.py tests/python/checks.py tests/python/files.py tests/python/loaded_families.py \
+	tests/python/loaded_published.py tests/python/operators.py
 EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \

@@ -165,6 +165,16 @@ needs_python() {
         2>/dev/null || skip_all "${REQUIRE_PYTHON-}" "there is no Python with $*"
 }
 
+# run_package_test FILE [ARGUMENT]...: one of tests/python, on the package and the library of these trees.
+run_package_test() {
+    GGUFKIT_LIBRARY=$builddir/.libs/libggufkit.so PYTHONPATH=$srcdir/python:$srcdir/tests/hf
+    export GGUFKIT_LIBRARY PYTHONPATH
+    { [ -f "$GGUFKIT_LIBRARY" ] && ! has_sanitizer; } || skip_all '' 'there is no shared library that Python can load'
+    package_test=$1
+    shift
+    run_python "$srcdir/tests/python/$package_test" "$@"
+}
+
 # With REQUIRE_GPU=1, the test ends as a failure where it would go on to skip.
 has_gpu() {
     gpu_trouble=$(gguf-info -q --check --device cuda "$corpus/ok/small.gguf" 2>&1 >/dev/null) && return

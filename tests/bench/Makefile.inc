@@ -29,6 +29,7 @@ EXTRA_DIST += \
 	tests/bench/folder \
 	tests/bench/ik-quality \
 	tests/bench/importance-bound \
+	tests/bench/in_pytorch.py \
 	tests/bench/merge \
 	tests/bench/planning \
 	tests/bench/plot-sizes.awk \

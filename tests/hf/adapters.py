@@ -15,9 +15,9 @@ import peft
 import torch
 import transformers
 from compare import check, done
-from families import TOKENS, expected, save
+from families import expected
 from llama_model import results
-from tiny_models import CASES, Case, build
+from tiny_models import CASES, TOKENS, Case, build, save
 from transformers.pytorch_utils import Conv1D
 
 FAMILIES = [

@@ -5,7 +5,6 @@ Arguments limit it to the cases whose names have one of them.
 """
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,21 +15,10 @@ import transformers
 from compare import check, done
 from exported import export, load
 from llama_model import results
-from tiny_models import CASES, VOCABULARY, Case, build, edit_config, edit_tensors
-
-TOKENS = [4 + 37 * place % (VOCABULARY - 4) for place in range(24)]
+from tiny_models import CASES, TOKENS, Case, build, edit_config, edit_tensors, save
 
 # In the tiny tokenizers of bytes and of pieces.
 TEXT, TEXT_IDS = "ab abba", ([6, 4, 5, 1, 0], [4, 4, 7, 6])
-
-
-def save(case: Case, model: Any, folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    kind = "fallback" if "Gemma4" in case.name else "bytes"
-    subprocess.run(["tiny-tokenizer", kind, folder], check=True)
-    model.save_pretrained(folder)
-    if case.edit:
-        case.edit(folder)
 
 
 @edit_config

@@ -11,10 +11,11 @@ import tiny_models as tiny
 import torch
 import transformers
 from compare import check, done
-from families import narrow, save
+from families import narrow
 from llama_model import FLOATS, load
 from llama_vocab import BOOL, BYTES, INT, LIBRARY, POINTER, SILENCE
 from numpy.typing import NDArray
+from tiny_models import save
 
 MTMD = ctypes.CDLL(LIBRARY._name.replace("libllama", "libmtmd"))
 SIZE = ctypes.c_size_t

@@ -13,7 +13,7 @@ import transformers
 from compare import check, done
 from exported import export, load
 from families import convert
-from huggingface_hub import hf_hub_download
+from hub import fetch
 from huggingface_hub.errors import LocalEntryNotFoundError
 from llama_model import results
 
@@ -23,14 +23,6 @@ MODELS = [
     "sentence-transformers/all-MiniLM-L6-v2",
     "google/flan-t5-small",
 ]
-
-
-def fetch(model: str) -> Path:
-    """The folder is the one in the hub's cache."""
-    names = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
-    for name in names + ["modules.json", "1_Pooling/config.json"] * model.startswith("sentence"):
-        path = hf_hub_download(model, name, local_files_only=not os.environ.get("REQUIRE_DOWNLOADS"))
-    return Path(path.removesuffix(name))
 
 
 def try_model(name: str, folder: Path) -> None:

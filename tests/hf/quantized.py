@@ -20,10 +20,11 @@ import tiny_models as tiny
 import torch
 import transformers
 from compare import check, done
-from families import TOKENS, convert, save
+from families import convert
 from llama_model import results
 from numpy.typing import NDArray
 from quantizers import Quantizer, awq, compressed, fp8, gpt_oss, gptq, modelopt
+from tiny_models import TOKENS, save
 
 SIZES = dict(hidden_size=128, intermediate_size=192, num_hidden_layers=2)
 EXPERTS = dict(tiny.QWEN_EXPERTS, num_experts=3, moe_intermediate_size=64)

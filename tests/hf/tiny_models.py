@@ -2,6 +2,8 @@
 
 import copy
 import json
+import shutil
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 Config = dict[str, Any]
 VOCABULARY = 96
+TOKENS = [4 + 37 * place % (VOCABULARY - 4) for place in range(24)]
 
 
 @dataclass
@@ -356,3 +359,12 @@ def build(case: Case) -> Any:
         elif data.is_floating_point() and "inv_freq" not in name:
             data += 0.2 * torch.randn_like(data)
     return model
+
+
+def save(case: Case, model: Any, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    kind = "fallback" if "Gemma4" in case.name else "bytes"
+    subprocess.run(["tiny-tokenizer", kind, folder], check=True)
+    model.save_pretrained(folder)
+    if case.edit:
+        case.edit(folder)
