@@ -72,7 +72,8 @@ static void print_notes(const struct job *job)
         is_tiled |= has_tiles(report->plans[i]);
     }
     if (is_tiled)
-        note("a tiled output is for engines on libggufkit; llama.cpp does not load it");
+        note("a tiled output is for ggufkit.load_model in Python, or an engine on libggufkit; llama.cpp does "
+             "not load it");
 }
 
 static int check_job(struct job *job, struct gk_error *err)

@@ -66,7 +66,7 @@ unsigned gk_model_engines(const struct gk_model *model)
         const struct gk_type *type = tensor->stored_type ? tensor->stored_type : tensor->type;
 
         has_tiles |= tensor->layout == GK_LAYOUT_MMQ;
-        is_decodable &= tensor->type && tensor->type->kind != GK_KIND_OPAQUE;
+        is_decodable &= gk_is_decodable(tensor->type);
         engines &= gk_engines_of(type);
         if (gk_unloadable_in_comfyui(&facts, tensor, type))
             engines &= ~(unsigned)GK_ENGINE_COMFYUI;

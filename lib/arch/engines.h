@@ -19,6 +19,11 @@ unsigned gk_engines_for(unsigned engines, const struct gk_facts *facts);
 /* Those that take this kind of model in tiles, of any type that can be decoded. */
 unsigned gk_engines_for_tiles(const struct gk_facts *facts);
 
+static inline bool gk_is_decodable(const struct gk_type *type)
+{
+    return type && type->kind != GK_KIND_OPAQUE;
+}
+
 /* What keeps ComfyUI from loading TENSOR as TYPE, to follow "a tensor with"; or NULL. */
 const char *gk_unloadable_in_comfyui(const struct gk_facts *facts, const struct gk_tensor *tensor,
                                      const struct gk_type *type);

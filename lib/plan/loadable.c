@@ -138,7 +138,7 @@ unsigned gk_plan_engines(const struct gk_plan *plan)
         engines &= ~(unsigned)GK_ENGINE_COMFYUI;
     for (size_t i = 0; i < plan->tensor_count; i++) {
         engines &= gk_engines_of(plan->tensors[i].type);
-        is_decodable &= plan->tensors[i].type->kind != GK_KIND_OPAQUE;
+        is_decodable &= gk_is_decodable(plan->tensors[i].type);
     }
     if (plan->tiled_count)
         return is_decodable ? gk_engines_for_tiles(&plan->request.facts) : 0;

@@ -22,7 +22,7 @@ _PLAIN_TYPES = dict(F16="f2", F32="f4", F64="f8", I8="i1", I16="i2", I32="i4", I
 
 
 class Handle:
-    """An object of the library. It is freed with the last thing that uses it, so no pointer is left dangling."""
+    """An object of the library. It is freed with the last thing that uses it, so no pointer dangles."""
 
     def __init__(self, pointer: ctypes.c_void_p, free: Any, parent: object = None) -> None:
         self._as_parameter_ = pointer

@@ -1,5 +1,7 @@
-"""A model as its Hugging Face folder would have it. The library knows the families, and says where each weight
-goes: see libggufkit-export(3)."""
+"""A model as its Hugging Face folder would have it.
+
+The library knows the families, and says where each weight goes: see libggufkit-export(3).
+"""
 
 import ctypes
 import os
@@ -24,7 +26,7 @@ _PLACED_AT_ONCE = 1 << 22
 
 @dataclass
 class Source:
-    """One of the file's tensors, with the place of its weight (r, c) at starts[r] + steps[c] of targets[r]."""
+    """One of the file's tensors. Its weight (r, c) is number starts[r] + steps[c] of targets[r]."""
 
     tensor: Tensor
     factors: Tensor | None
@@ -96,7 +98,7 @@ class Folder:
 
 
 class Weights:
-    """The folder's tensors. A matrix that is made of whole rows of the file's is given as the ids of those."""
+    """The folder's tensors. A matrix made of whole rows of the file's is given as the ids of those rows."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder

@@ -27,8 +27,11 @@ class Part(nn.Module):  # type: ignore[misc, unused-ignore]
 
 
 class QuantizedWeight(nn.Module):  # type: ignore[misc, unused-ignore]
-    """A matrix, or a stack of them. It takes input COLUMNS[c] in its column c, and gives its parts' row ROWS[r]
-    as output r. FACTORS multiply the outputs. Any of the three may be None."""
+    """A matrix, or a stack of them.
+
+    Its column c takes input COLUMNS[c], and its output r is row ROWS[r] of its parts. FACTORS multiply the
+    outputs. Any of the three may be None.
+    """
 
     columns: Tensor | None
     rows: Tensor | None

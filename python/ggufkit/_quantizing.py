@@ -1,6 +1,7 @@
 """Gives a model's matrices their weights, once transformers has put the ids of their rows in place."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from ._library import TILED_IDS, Error
 _ROW_MASK = (1 << ROW_BITS) - 1
 
 
-def _layer_for(module: nn.Module, name: str) -> type | None:
+def _layer_for(module: nn.Module, name: str) -> Any:
     """Others, such as routers, compute with their weights themselves."""
     if name == "weight" and type(module).forward in (nn.Linear.forward, Conv1D.forward):
         return QuantizedLinear
@@ -26,7 +27,7 @@ def _layer_for(module: nn.Module, name: str) -> type | None:
 
 
 def _is_in_order(order: Tensor) -> bool:
-    return torch.equal(order.flatten(), torch.arange(order.numel()))
+    return bool(torch.equal(order.flatten(), torch.arange(order.numel())))
 
 
 def _shares(ids: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
@@ -89,7 +90,7 @@ class Filler:
             setattr(module, name, stub)
             setattr(module, name + "_quantized", quantized)
             if layer and not isinstance(module, layer):
-                module.__class__ = mixed_class(type(module), layer)
+                module.__class__ = mixed_class(module.__class__, layer)
 
     def _decoded(self, ids: Tensor, dtype: torch.dtype) -> Tensor:
         def rows_of(number: int) -> Tensor:
@@ -112,7 +113,7 @@ class Filler:
                 if (found := all_sources[number].row_factors()) is not None:
                     factors[own] = found[source_rows]
         orders = (None if _is_in_order(order) else order for order in (columns, rows))
-        return QuantizedWeight(parts, next(orders), next(orders), factors).to(self._device)
+        return QuantizedWeight(parts, next(orders), next(orders), factors)
 
     def _part(self, ids: Tensor, kind: int) -> Part:
         shares = [(self._weights.sources[number].tensor, *rest) for number, *rest in _shares(ids)]

@@ -20,7 +20,7 @@ _TYPES = {
 }
 
 # PyTorch's threads keep spinning after its own work, so other threads would have to compete with them.
-_TEAM = ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None), ctypes.c_void_p)
+_TEAM = ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0), ctypes.c_void_p)
 
 
 class Format(NamedTuple):

@@ -1,7 +1,7 @@
 """Loads a model into transformers.
 
-transformers renames, stacks, joins and ties a folder's tensors as it loads them. So each matrix goes through that
-as the ids of its rows, and is then put together from the file's own bytes.
+transformers renames, stacks, joins and ties a folder's tensors as it loads them. So each matrix goes through
+that as the ids of its rows, and is then put together from the file's own bytes.
 """
 
 import os
@@ -28,7 +28,7 @@ class _Config(QuantizationConfigMixin):  # type: ignore[misc, unused-ignore]
 
 
 class _Quantizer(HfQuantizer):  # type: ignore[misc, unused-ignore]
-    """With one, transformers leaves the shapes of tensors to us, and does not save the model without weights."""
+    """With one, transformers leaves the shapes of tensors to us, and refuses to save the model."""
 
     is_trainable = True
     is_compileable = True
@@ -45,7 +45,7 @@ register_quantizer(_METHOD)(_Quantizer)
 
 
 class _Ids:
-    """Is read like a slice of a safetensors file, and notes the type that transformers wants its matrix in."""
+    """Is read like a slice of a safetensors file, and notes the type that transformers asks for."""
 
     def __init__(self, ids: torch.Tensor, dtypes: dict[int, torch.dtype]) -> None:
         self._ids, self._dtypes = ids, dtypes

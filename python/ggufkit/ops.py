@@ -90,8 +90,8 @@ def _run(
     return composed(*arguments)
 
 
-# Each operator has a function that checks its arguments and gives the shape and the type of its result, and one
-# that computes a result that is not empty.
+# Each operator has a function that checks its arguments and gives the shape and the type of its result,
+# and one that computes a result that is not empty.
 Result = tuple[tuple[int, ...], torch.dtype]
 
 
@@ -108,6 +108,8 @@ def _linear_result(
 
 
 def _linear(X: Tensor, W: Tensor, type: int, bias: Tensor | None = None, exact: bool = False) -> Tensor:
+    if not exact and _composed.is_faster_decoded(X, type):
+        return _composed.decoded_linear(X, W, type, bias)
     unrounded = _queue.KERNEL_TILE_FMA if type >= TILED_IDS else _queue.KERNEL_DMMV
     kernel = unrounded if exact else _queue.KERNEL_AUTO
     return _run(_queue.linear, _composed.linear, X.numel() // X.shape[-1], X, W, type, bias, X.dtype, kernel)
@@ -238,7 +240,7 @@ def encode(values: Tensor, type: int) -> Tensor:
 
 
 def repack(W: Tensor, type: int, tiles: bool = True) -> tuple[Tensor, int]:
-    """The same weights in tiles, or in the GGUF layout, and their new type id. Nothing is copied needlessly."""
+    """The same weights in tiles, or in the GGUF layout, and their new type id. W itself may be returned."""
     _cols(W, type, 2, 3)
     _check_device(W)
     wanted = type % TILED_IDS + tiles * TILED_IDS
@@ -302,6 +304,7 @@ ggml_dequantize = _compose(
     _ggml_dequantize,
 )
 ggml_moe_a8_vec = _compose(
-    "ggml_moe_a8_vec(Tensor X, Tensor W, Tensor topk_ids, int top_k, int type, SymInt row, SymInt tokens) -> Tensor",
+    "ggml_moe_a8_vec(Tensor X, Tensor W, Tensor topk_ids, int top_k, int type, SymInt row, SymInt tokens)"
+    " -> Tensor",
     _ggml_moe_a8_vec,
 )

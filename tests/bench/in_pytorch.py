@@ -110,9 +110,7 @@ def main() -> None:
     parser.add_argument("--flux", type=int, default=4096, help="the image's tokens, or 0")
     options = parser.parse_args()
 
-    print(
-        "Targets, for an 8B model on an H100: 1.5x BF16's tokens a second at both batches, 0.9x on the prompt,"
-    )
+    print("Targets, for an 8B model on an H100: 1.5x BF16's speed at both batches, 0.9x on the prompt,")
     print("weights in the file's size plus 5%, loading in 3 s, and 1.3x on the Flux block.")
     if options.model:
         print(f"The file has {options.model.stat().st_size / 2**20:.0f} MiB.\n")

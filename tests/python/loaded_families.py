@@ -34,7 +34,8 @@ def is_still_quantized(model: Any, path: Path) -> bool:
     unused = f"blk.{layers}."  # for multi-token prediction
     tensors = [t for t in file.tensors.values() if t.is_quantized and not t.name.startswith(unused)]
     wanted = sum(tensor.nbytes for tensor in tensors if not tensor.name.endswith(DECODED))
-    return 0 < wanted == sum(data.numel() for data in model.buffers() if data.dtype == torch.uint8)
+    held: int = sum(data.numel() for data in model.buffers() if data.dtype == torch.uint8)
+    return 0 < wanted == held
 
 
 def compare(name: str, path: Path, device: str, base: Path | None, tiles: bool | None) -> None:
@@ -48,7 +49,7 @@ def compare(name: str, path: Path, device: str, base: Path | None, tiles: bool |
 
 
 def try_case(case: Case, name: str, turn: int, device: str) -> None:
-    """The cases take turns at plain files, tiled ones, and tiles in memory. A class with a tower has a base."""
+    """The cases take turns at plain files, tiled ones, and tiles in memory. Towers come from a base."""
     folder = Path("tiny")
     save(case, build(case), folder)
     layout = ["--layout", "mmq", "--tile-embeddings"] * (turn % 3 > 0)

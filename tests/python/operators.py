@@ -1,6 +1,7 @@
 """ggufkit.ops beside PyTorch on the decoded weights, and diffusers beside itself."""
 
 import itertools
+from unittest import mock
 
 import gguf
 import ggufkit
@@ -42,6 +43,7 @@ def test_values(device: str, kind: int, dtype: torch.dtype) -> None:
 
     # What a GPU runs in their place works on the CPU too.
     close(_composed.linear(X, W[1], kind, bias[1], dtype, 0), product + bias[1], "composed linear")
+    close(_composed.decoded_linear(X, W[1], kind, bias[1]), product + bias[1], "decoded linear")
     for some in slice(2, 4), slice(None):
         found = _composed.experts(X[some], W, kind, ids[some], bias)
         close(found, routed(X, weights, ids, bias)[some], f"composed experts, for {len(found)} tokens")
@@ -68,7 +70,23 @@ def test_conventions(device: str) -> None:
     )
     tiles, kind = ops.repack(W, Q4_K)
     check(kind == TILED + Q4_K and torch.equal(ops.decode(tiles, kind), wanted), "tiles hold the same")
+    if device == "cpu":
+        alone = torch.stack([ops.linear(vector, tiles, kind) for vector in wanted[:9]])
+        check(torch.equal(alone, ops.linear(wanted[:9], W, Q4_K)), "neither they nor the batch change a bit")
     check(ops.linear(wanted[:0], W, Q4_K).shape == (0, ROWS), "there may be no vectors")
+
+
+def test_many_vectors(device: str) -> None:
+    W = ops.encode(torch.randn(1040, 4096, device=device), TILED + Q8_0)
+    X, bias = (torch.randn(shape, device=device).bfloat16() for shape in ((2, 128, 4096), (1040,)))
+    wanted = functional.linear(X.float(), ops.decode(W, TILED + Q8_0), 50 * bias.float())
+    for function in ops.linear, _composed.decoded_linear:
+        error = distance(function(X, W, TILED + Q8_0, 50 * bias), wanted)
+        check(
+            error < 8e-3,
+            f"{device}: {function.__name__} takes many vectors, and more rows than a slab",
+            error,
+        )
 
 
 def test_refusals(device: str) -> None:
@@ -167,15 +185,15 @@ def test_diffusers(device: str) -> None:
     config = GGUFQuantizationConfig(compute_dtype=torch.float32)
     flux = FluxTransformer2DModel.from_single_file("flux.gguf", config="flux", quantization_config=config)
     shapes = dict(hidden_states=(1, 9, 32), encoder_hidden_states=(1, 4, 32), pooled_projections=(1, 32))
-    shapes |= dict(timestep=(1,), img_ids=(9, 3), txt_ids=(4, 3))  # type: ignore[arg-type]
+    shapes |= dict(timestep=(1,), img_ids=(9, 3), txt_ids=(4, 3))
     inputs = {name: torch.rand(shape, device=device) for name, shape in shapes.items()}
 
     outputs, calls = [], []
     for enable in False, True, False:
         ggufkit.patch_diffusers(enable)
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        with mock.patch.object(ops, "linear", wraps=ops.linear) as linear:
             outputs.append(flux.to(device)(**inputs).sample)
-        calls.append(sum(event.name == "ggufkit::linear" for event in profile.events()))
+        calls.append(linear.call_count)
     check(
         calls[0] == calls[2] == 0 < calls[1],
         f"{device}: diffusers runs our kernels while it is patched",
@@ -190,7 +208,14 @@ def main() -> None:
     for device in devices():
         for kind, dtype in zip((Q4_K, TILED + Q5_1, TILED + IQ4_KS, Q8_0), itertools.cycle(ROUNDING)):
             test_values(device, kind, dtype)
-        for test in test_conventions, test_refusals, test_graphs, test_gradients, test_diffusers:
+        for test in (
+            test_conventions,
+            test_many_vectors,
+            test_refusals,
+            test_graphs,
+            test_gradients,
+            test_diffusers,
+        ):
             test(device)
     done()
 
