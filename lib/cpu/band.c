@@ -5,9 +5,12 @@
 #include "codec/unpack.h"
 #include "cpu/kernels.h"
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
 #define PANEL_ROWS 4u
 #define PANEL_COLS 1024u
-#define MOST_GROUPS 16u /* in a block */
 
 /* The sums of a panel with MOST_VECTORS vectors, and their operands, fill the registers. */
 #if defined(__AVX512F__)
@@ -37,6 +40,8 @@ GK_CODEC lanes multiply_add(lanes a, lanes b, lanes sum)
     return _mm512_fmadd_ps(a, b, sum);
 #elif defined(__AVX2__)
     return _mm256_fmadd_ps(a, b, sum);
+#elif defined(__aarch64__)
+    return vfmaq_f32(sum, a, b);
 #else
     return a * b + sum;
 #endif
@@ -71,42 +76,39 @@ GK_CODEC void expand_group(struct gk_group group, float *out)
         *(lanes *)(out + first) = group.scale * widen(codes, first) - group.offset;
 }
 
-/* With a block's groups unrolled, their shifts are constants and their scales are read once. A slow type
- * gains little by that, and would take long to compile. */
-GK_CODEC void expand(enum gk_type_id type, bool is_slow, const uint8_t *row, uint32_t first, uint32_t count,
-                     float *restrict out)
-{
-    const unsigned groups = gk_packing_of(type).block_groups, length = groups * GK_GROUP_WEIGHTS;
-
-    for (uint32_t index = first / length; index < (first + count) / length; index++, out += length) {
-        struct gk_block block = gk_block_at(type, row, index);
-
-        if (is_slow) {
-            GK_GCC_UNROLL(2)
-            for (size_t group = 0; group < groups; group++)
-                expand_group(gk_unpack_block(type, block, (unsigned)group), out + group * GK_GROUP_WEIGHTS);
-            continue;
-        }
-
-        /* All reading comes first, since the compiler takes it that any store may change the block. */
-        struct gk_group unpacked[MOST_GROUPS];
-        GK_UNROLL
-        for (unsigned group = 0; group < groups; group++)
-            unpacked[group] = gk_unpack_block(type, block, group);
-        GK_UNROLL
-        for (size_t group = 0; group < groups; group++)
-            expand_group(unpacked[group], out + group * GK_GROUP_WEIGHTS);
-    }
-}
+/* With a block's groups unrolled, their shifts are constants and their scales are read once. That is long to
+ * compile, so it is left out where it gains little: for slow types, for old CPUs, and under a sanitizer. */
+#if defined(__SANITIZE_ADDRESS__) || (defined(__x86_64__) && !defined(__AVX2__))
+#define UNROLL_PLAIN UNROLL_SLOW
+#else
+#define UNROLL_PLAIN GK_UNROLL
+#endif
+#define UNROLL_SLOW GK_GCC_UNROLL(1)
+#define UNROLL_WIDE_SCALE UNROLL_PLAIN
+#define UNROLL_NIBBLES_16 UNROLL_PLAIN
+#define UNROLL_NIBBLES_32 UNROLL_PLAIN
 
 /* COUNT weights of the row, from FIRST on. Both are whole blocks. */
 typedef void expand_fn(const uint8_t *row, uint32_t first, uint32_t count, float *out);
 
-#define EXPAND(name, codec, id, weights, bytes, header, span, middle, bias, unpacking, ...)            \
-    static void expand_##codec(const uint8_t *row, uint32_t first, uint32_t count, float *out)         \
-    {                                                                                                  \
-        expand(GK_TYPE_##name, GK_UNPACKING_##unpacking == GK_UNPACKING_SLOW, row, first, count, out); \
+/* A block is read before anything is stored, since the compiler takes it that a store may change it. */
+/* clang-format off */
+#define EXPAND(name, codec, id, weights, bytes, header, span, middle, bias, unpacking, ...) \
+    static void expand_##codec(const uint8_t *row, uint32_t first, uint32_t count, float *out) \
+    { \
+        for (uint32_t index = first / (weights); index < (first + count) / (weights); index++) { \
+            struct gk_block block = gk_block_at(GK_TYPE_##name, row, index); \
+            struct gk_group groups[(weights) / GK_GROUP_WEIGHTS]; \
+            \
+            UNROLL_##unpacking \
+            for (unsigned n = 0; n < GK_COUNT(groups); n++) \
+                groups[n] = gk_##codec##_unpack(block, n); \
+            UNROLL_##unpacking \
+            for (unsigned n = 0; n < GK_COUNT(groups); n++, out += GK_GROUP_WEIGHTS) \
+                expand_group(groups[n], out); \
+        } \
     }
+/* clang-format on */
 GK_QUANTIZED_TYPES(EXPAND)
 
 #define ENTRY(name, codec, id, ...) [id] = expand_##codec,

@@ -104,6 +104,11 @@ def _fill(model: Any, filler: Filler, dtypes: dict[int, torch.dtype]) -> None:
         filler.fill(places, name, model.hf_quantizer.shapes[name], dtypes[int(ids.flatten()[0])])
 
 
+def _refuse_resizing(*_: object, **__: object) -> None:
+    """transformers would resize only the empty weight, and carry on."""
+    raise Error("the embedding of a model from load_model cannot be resized")
+
+
 def load_model(
     path: StrPath,
     device: torch.device | str = "cpu",
@@ -132,6 +137,7 @@ def load_model(
         options = {"attn_implementation": attn_implementation} if attn_implementation else {}
         model, dtypes = _load_ids(folder, weights, dtype, options)
         _fill(model, Filler(weights, device, tiles), dtypes)
+    model.resize_token_embeddings = _refuse_resizing
     model.name_or_path = model.config.name_or_path = os.fspath(path)
     return model.to(device).eval()
 

@@ -82,6 +82,7 @@ def test_uses(device: str) -> None:
         model.save_pretrained,
         "lost",
     )
+    refused(ggufkit.Error, "resized", "resizing its embedding", model.resize_token_embeddings, 200)
 
     path = write("gguf-convert", "float.gguf", "-t", "F16", "tiny")
     error = distance(
