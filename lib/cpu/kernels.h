@@ -63,6 +63,7 @@ typedef float gk_dot_fn(const float *weights, const float *activations, uint32_t
 /* In band.h. */
 struct gk_band;
 typedef void gk_band_fn(const struct gk_band *band);
+gk_band_fn gk_band_portable, gk_band_avx2, gk_band_avx512, gk_band_neon;
 
 struct gk_isa {
     const char *name;
@@ -92,7 +93,6 @@ gk_compare_fn gk_compare_portable, gk_compare_avx2, gk_compare_avx512;
 gk_multiply_fn gk_multiply_portable, gk_multiply_avx2, gk_multiply_avx512;
 gk_examine_fn gk_examine_portable, gk_examine_avx2, gk_examine_avx512;
 gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512;
-gk_band_fn gk_band_portable, gk_band_avx2, gk_band_avx512;
 
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)

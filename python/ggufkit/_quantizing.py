@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from . import ops
+from ._file import Tensor as FileTensor
 from ._folder import ROW_BITS, Source, Weights, stack_of
 from ._layers import Part, QuantizedEmbedding, QuantizedExperts, QuantizedLinear, QuantizedWeight, mixed_class
 from ._library import TILED_IDS, Error
@@ -28,6 +29,10 @@ def _layer_for(module: nn.Module, name: str) -> Any:
 
 def _is_in_order(order: Tensor) -> bool:
     return bool(torch.equal(order.flatten(), torch.arange(order.numel())))
+
+
+def _unless_in_order(order: Tensor) -> Tensor | None:
+    return None if _is_in_order(order) else order
 
 
 def _shares(ids: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
@@ -52,6 +57,10 @@ def _gather(ids: Tensor, pieces: Iterator[tuple[Tensor, Tensor, Tensor]]) -> Ten
 
 def _is_whole(values: Tensor, rows: Tensor) -> bool:
     return len(values) == len(rows) and _is_in_order(rows)
+
+
+def _plain_rows(tensor: FileTensor) -> Tensor:
+    return ops.repack(stack_of(tensor), tensor.type_id, tiles=False)[0].flatten(0, 1)
 
 
 class Filler:
@@ -112,8 +121,7 @@ class Filler:
             for number, own, source_rows in _shares(ids):
                 if (found := all_sources[number].row_factors()) is not None:
                     factors[own] = found[source_rows]
-        orders = (None if _is_in_order(order) else order for order in (columns, rows))
-        return QuantizedWeight(parts, next(orders), next(orders), factors)
+        return QuantizedWeight(parts, _unless_in_order(columns), _unless_in_order(rows), factors)
 
     def _part(self, ids: Tensor, kind: int) -> Part:
         shares = [(self._weights.sources[number].tensor, *rest) for number, *rest in _shares(ids)]
@@ -123,10 +131,7 @@ class Filler:
         if len(shares) == 1 and tensor.shape[:-1] == ids.shape and _is_in_order(rows):
             data, type_id = torch.from_numpy(tensor.raw()), tensor.type_id
         else:
-            plain = (
-                ops.repack(stack_of(share[0]), share[0].type_id, False)[0].flatten(0, 1) for share in shares
-            )
-            data, type_id = _gather(ids, ((next(plain), *share[1:]) for share in shares)), kind
+            data, type_id = _gather(ids, ((_plain_rows(source), *rest) for source, *rest in shares)), kind
 
         # Tiles suit tensor cores, and slow a CPU down.
         tiles = tensor.is_tiled and self._device.type != "cpu" if self._tiles is None else self._tiles

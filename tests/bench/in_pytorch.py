@@ -1,6 +1,7 @@
 """Times a model in transformers three ways, and a block of Flux in diffusers two ways.
 
 PYTHONPATH must have python/, unless the package is installed. Each contender has a process of its own.
+OMP_NUM_THREADS sets the number of threads.
 """
 
 import argparse
@@ -20,14 +21,15 @@ CONTENDERS = ["BF16 folder", "transformers' GGUF loader", "ggufkit.load_model"]
 
 
 def timed(device: str, action: Callable[[], object], runs: int) -> float:
-    """The best time."""
+    """The best time. On one thread of the CPU that is its own, which other programs change less."""
+    clock = time.process_time if device == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
     times = []
     for _ in range(runs):
-        start = time.perf_counter()
+        start = clock()
         action()
         if device != "cpu":
             torch.cuda.synchronize(device)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
