@@ -182,19 +182,22 @@ libcore_la_SOURCES += \
 
 libcore_la_SOURCES += \
 	lib/cpu/backend.c \
-	lib/cpu/band.h \
 	lib/cpu/comparer.c \
 	lib/cpu/comparer.h \
-	lib/cpu/engine.c \
 	lib/cpu/factor.c \
 	lib/cpu/factor.h \
 	lib/cpu/kernels.h \
+	lib/cpu/tiled_rows.c \
+	lib/cpu/tiled_rows.h
+
+# The calls for engines, on the host.
+libcore_la_SOURCES += \
+	lib/cpu/band.h \
+	lib/cpu/engine.c \
 	lib/cpu/linear.c \
 	lib/cpu/linear.h \
 	lib/cpu/team.c \
-	lib/cpu/team.h \
-	lib/cpu/tiled_rows.c \
-	lib/cpu/tiled_rows.h
+	lib/cpu/team.h
 
 libcore_la_SOURCES += \
 	lib/format/adapter/base.c \

@@ -80,9 +80,6 @@ struct gk_isa {
     gk_band_fn *band;
 };
 
-/* NAME NULL is the best that this CPU has. */
-int gk_find_isa(const char *name, const struct gk_isa **out, struct gk_error *err);
-
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512;
 gk_search_fn gk_search_portable, gk_search_avx2, gk_search_avx512;
 gk_pack_fn gk_pack_portable, gk_pack_avx2, gk_pack_avx512;
@@ -97,5 +94,8 @@ gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512;
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)
 #define GK_FOR_THIS_ISA(name) GK_WITH_ISA(name, GK_ISA)
+
+/* NAME NULL is the best that this CPU has. */
+int gk_find_isa(const char *name, const struct gk_isa **out, struct gk_error *err);
 
 #endif
