@@ -191,6 +191,15 @@ libcore_la_SOURCES += \
 	lib/cpu/tiled_rows.c \
 	lib/cpu/tiled_rows.h
 
+# The calls for engines, on the host.
+libcore_la_SOURCES += \
+	lib/cpu/band.h \
+	lib/cpu/engine.c \
+	lib/cpu/linear.c \
+	lib/cpu/linear.h \
+	lib/cpu/team.c \
+	lib/cpu/team.h
+
 libcore_la_SOURCES += \
 	lib/format/adapter/base.c \
 	lib/format/adapter/base.h \
@@ -539,6 +548,7 @@ libcore_la_SOURCES += \
 
 # The CPU's inner loops, once for each instruction set.
 ISA_FILES = lib/cpu/compare.c lib/cpu/compensate.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c lib/cpu/squares.c
+ISA_FILES += lib/cpu/band.c
 
 libportable_la_SOURCES = $(ISA_FILES)
 libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable

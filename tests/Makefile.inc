@@ -11,6 +11,7 @@ LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
 C_TESTS += tests/compensate tests/encoder-hashes tests/views
+C_TESTS += tests/engine-host
 C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
@@ -121,6 +122,10 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing-0.1.sh \
 	tests/publishing.sh \
+	tests/python-families.sh \
+	tests/python-files.sh \
+	tests/python-operators.sh \
+	tests/python-published.sh \
 	tests/quantize.sh \
 	tests/quantized-folders.sh \
 	tests/quantized-libraries.sh \
@@ -169,6 +174,8 @@ EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/suppo
 EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh tests/support/sweep.sh
 EXTRA_DIST += tests/support/old-driver.c
 
+EXTRA_DIST += tests/hf/hub.py tests/python/checks.py tests/python/files.py tests/python/loaded_families.py \
+	tests/python/loaded_published.py tests/python/operators.py
 EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \

@@ -60,6 +60,11 @@ typedef void gk_examine_fn(const struct gk_comparison *comparison, const float *
 /* COUNT is a multiple of 32. */
 typedef float gk_dot_fn(const float *weights, const float *activations, uint32_t count);
 
+/* In band.h. */
+struct gk_band;
+typedef void gk_band_fn(const struct gk_band *band);
+gk_band_fn gk_band_portable, gk_band_avx2, gk_band_avx512, gk_band_neon;
+
 struct gk_isa {
     const char *name;
     bool (*present)(void);
@@ -72,6 +77,7 @@ struct gk_isa {
     gk_multiply_fn *multiply;
     gk_examine_fn *examine;
     gk_dot_fn *dot;
+    gk_band_fn *band;
 };
 
 gk_decode_fn gk_decode_portable, gk_decode_avx2, gk_decode_avx512, gk_decode_neon;
@@ -88,5 +94,8 @@ gk_dot_fn gk_dot_portable, gk_dot_avx2, gk_dot_avx512, gk_dot_neon;
 #define GK_PASTE(a, b) a##_##b
 #define GK_WITH_ISA(name, isa) GK_PASTE(name, isa)
 #define GK_FOR_THIS_ISA(name) GK_WITH_ISA(name, GK_ISA)
+
+/* NAME NULL is the best that this CPU has. */
+int gk_find_isa(const char *name, const struct gk_isa **out, struct gk_error *err);
 
 #endif
