@@ -58,7 +58,7 @@ GK_CODEC void gk_gather(struct gk_shape shape, const struct gk_encoding *encodin
     if (shape.levels == GK_LEVELS_IQ1_S)
         shift = (row.codes[col] & 7) == 1 ? 1.0f : -1.0f;
     if (shape.levels == GK_LEVELS_TRELLIS && encoding->trellis.banks > 1)
-        shift = row.codes[col - col % 4 + 1] < 0;
+        shift = (float)(row.codes[col - col % 4 + 1] < 0);
     step->weights.at[j][r] = row.weights[col];
     step->scales.at[j][r] = fit->is_exact ? 0 : scale;
     step->offsets.at[j][r] = fit->is_exact ? -row.weights[col] : offset;
