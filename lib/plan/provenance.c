@@ -95,7 +95,7 @@ int gk_plan_inherit_provenance(const struct gk_plan *plan, struct gk_metadata *m
     }
     for (size_t i = 0; i < gk_metadata_count(metadata); i++)
         if (!gk_text_starts_with(keys[i].name, GK_KEY_IMATRIX) &&
-            !gk_text_is(keys[i].name, GK_KEY_ROUNDING) && !gk_text_is(keys[i].name, GK_KEY_REFINED_ON))
+            !gk_text_starts_with(keys[i].name, GK_KEY_ROUNDING))
             keys[kept++] = keys[i];
     metadata->keys.size = kept * sizeof *keys;
     return 0;

@@ -136,7 +136,10 @@ def main() -> None:
             convert("-t", "F16", "--base", args.folder, "-o", back, coarse)
             rounded = read_tensors(coarse)
             for names, matrix in matrices(AutoModelForCausalLM.from_pretrained(back, dtype="auto")).items():
-                errors[names].append((matrix.data.float() - exact[names].data.float()).bfloat16())
+                # A mapped file need not fit in memory.
+                kept = f"{scratch}/{way}-{names[0]}"
+                torch.save((matrix.data.float() - exact[names].data.float()).bfloat16(), kept)
+                errors[names].append(torch.load(kept, mmap=True))
                 for name in names if way < 2 else ():
                     source = name if name in weights else TABLE
                     known = read_inputs(calibration, source) if way else None
@@ -147,6 +150,7 @@ def main() -> None:
                 results[HEAD]["guesses"] = [
                     survey(weights[source], rounded[source], each) for each in guesses
                 ]
+        results[HEAD]["scale"] = 1 / getattr(model.config, "logits_scaling", 1)
         del exact
 
     # GPT-2 keeps its layers' matrices transposed.

@@ -57,12 +57,12 @@ def cases(model: Model, way: int) -> list[Case]:
 
 
 def end_ratios(model: Model) -> dict[str, float]:
-    """For the embeddings and the output matrix, the divergence over each measure that the planner may have."""
+    """For the embeddings and the output matrix, the divergence over each of the planner's measures."""
     table, head = model["token_embd.weight"], model["output.weight"]
     plain, measured = head["surveys"]
 
     def logit(sample: dict[str, float]) -> float:
-        return sample["error"] * sample["input_squares"] / sample["rows"]
+        return sample["error"] * sample["input_squares"] / sample["rows"] * float(head["scale"]) ** 2
 
     return {
         "table": table["kl"][0] * table["surveys"][0]["norm"] / table["surveys"][0]["error"],

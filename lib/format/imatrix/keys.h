@@ -15,8 +15,8 @@
 
 /* In a model that was quantized with the file. */
 #define GK_KEY_MODEL_TEXT_DIGESTS "quantize.imatrix.text_digests"
-#define GK_KEY_REFINED_ON "quantize.refined_on"
 #define GK_KEY_ROUNDING "quantize.rounding"
+#define GK_KEY_REFINED_ON GK_KEY_ROUNDING ".texts"
 #define GK_SAYS_COMPENSATED "compensated"
 #define GK_SAYS_REFINED "refined"
 

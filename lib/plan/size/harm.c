@@ -49,6 +49,29 @@ static double place_factor(const struct gk_plan *plan, const struct gk_choice *c
                 : attention_places)[choice->entry != NULL][place];
 }
 
+/* Granite and MiniCPM divide their logits by this key, and Command R multiplies. All make them smaller. */
+static double logit_scale(const struct gk_facts *facts)
+{
+    const struct gk_key *key =
+        gk_model_find_key(facts->model, gk_architecture_key(facts, "logit_scale").text);
+    double scale;
+
+    return key && gk_value_real(key->value, &scale) && isnormal(scale) && scale > 0 ? fmin(scale, 1 / scale)
+                                                                                    : 1;
+}
+
+static double head_harm(const struct gk_plan *plan, const struct gk_choice *choice)
+{
+    const struct gk_sample *sample = &choice->sample;
+    double scale = logit_scale(&plan->request.facts);
+
+    /* NVFP4's weights may lack a factor, which is a tensor of its own. */
+    if (!(sample->input_squares > 0) || choice->source->type->id == GK_TYPE_NVFP4)
+        return BLIND_HEAD_HARM / sample->norm;
+    return logit_harm[plan->request.imatrix != NULL] * scale * scale * sample->input_squares /
+           (double)sample->rows;
+}
+
 static double role_harm(const struct gk_choice *choice)
 {
     enum gk_role role = gk_text_contains(choice->source->name, "attn_qkv") ? GK_ROLE_FUSED_QKV : choice->role;
@@ -66,11 +89,8 @@ static double harm_per_error(const struct gk_plan *plan, const struct gk_choice 
 {
     const struct gk_sample *sample = &choice->sample;
 
-    /* NVFP4's weights may lack a factor, which is a tensor of its own. */
     if (choice->role == GK_ROLE_HEAD)
-        return sample->input_squares > 0 && choice->source->type->id != GK_TYPE_NVFP4
-                   ? logit_harm[plan->request.imatrix != NULL] * sample->input_squares / (double)sample->rows
-                   : BLIND_HEAD_HARM / sample->norm;
+        return head_harm(plan, choice);
     if (choice->role == GK_ROLE_EMBEDDING)
         return TABLE_HARM / sample->norm;
     return role_harm(choice) / GK_MAX(plan->request.facts.layers, 1) * place_factor(plan, choice) *
