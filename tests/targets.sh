@@ -50,6 +50,18 @@ aim out.gguf --target-bpw 4.25 in.gguf
 is "$(json '[.outputs[0].tensors[] | select(.name | test("blk.1.attn_[vq]")) | .bytes * 8 / .shape[0] / .shape[1]] | .[1] > .[0]')" \
     true 'attention values get more bits than queries'
 is "$(read-output keys out.gguf | grep -c general.file_type)" 1 'the file has a file type'
+
+# head_bytes KEY...: of a model whose logits are large, with these keys too
+perl -e 'print pack "f*", (8) x 256' >gains
+head_bytes() {
+    { printf 'kv %s\n' "$@" && tiny-llama 3 | sed 's/output_norm.weight F32 256$/& gains/'; } | model loud.gguf
+    plan --effort fast --target-bpw 4.25 loud.gguf
+    json '.outputs[0].tensors[] | select(.name == "output.weight").bytes'
+}
+loud=$(head_bytes 'llama.logit_scale f32 1') divided=$(head_bytes 'llama.logit_scale f32 16')
+is "$((divided < loud)) $(head_bytes 'llama.logit_scale f32 0.0625')" "1 $divided" \
+    'the output matrix gets fewer bits where the logits are scaled down, in either spelling'
+
 aim out.gguf --target-bpw 3 in.gguf
 unlike "$(used_types)" 'IQ[12]|IQ3_XXS|TQ|Q1_0' 'without an imatrix, no type that needs one is chosen'
 

@@ -13,28 +13,39 @@
 /* For all of a model's tensors of one role together, were they in its middle: without and with an imatrix. */
 static const struct {
     enum gk_role role;
+    bool of_experts;
     double harm[2];
 } roles[] = {
-    { GK_ROLE_QUERY, { 1.71, 1.23 } },         { GK_ROLE_KEY, { 1.48, 1.36 } },
-    { GK_ROLE_VALUE, { 6.65, 6.29 } },         { GK_ROLE_FUSED_QKV, { 7.41, 6.71 } },
-    { GK_ROLE_ATTENTION_OUT, { 1.66, 1.35 } }, { GK_ROLE_UP, { 3.54, 3.29 } },
-    { GK_ROLE_GATE, { 2.05, 2.06 } },          { GK_ROLE_DOWN, { 3.50, 2.46 } },
+    { GK_ROLE_QUERY, false, { 1.63, 1.22 } },
+    { GK_ROLE_KEY, false, { 1.34, 1.38 } },
+    { GK_ROLE_VALUE, false, { 7.07, 5.84 } },
+    { GK_ROLE_FUSED_QKV, false, { 4.45, 3.83 } },
+    { GK_ROLE_ATTENTION_OUT, false, { 1.46, 1.23 } },
+    { GK_ROLE_UP, false, { 2.97, 2.93 } },
+    { GK_ROLE_GATE, false, { 2.33, 2.62 } },
+    { GK_ROLE_DOWN, false, { 3.21, 2.36 } },
+    { GK_ROLE_UP, true, { 1.29, 1.27 } },
+    { GK_ROLE_GATE, true, { 0.74, 0.78 } },
+    { GK_ROLE_DOWN, true, { 1.76, 1.17 } },
 };
 
 /* Likewise by place: the first layer, the three thirds, and the last layer. */
-static const double attention_places[2][5] = { { 0.99, 0.87, 1, 0.59, 0.37 }, { 1.06, 0.77, 1, 0.86, 0.60 } };
-static const double feed_forward_places[2][5] = { { 2.84, 1.23, 1, 1.00, 3.39 },
-                                                  { 3.33, 1.32, 1, 1.07, 1.33 } };
+static const double attention_places[2][5] = { { 0.76, 0.74, 1, 0.62, 0.56 }, { 0.48, 0.71, 1, 0.93, 1.02 } };
+static const double feed_forward_places[2][5] = { { 1.32, 1.27, 1, 1.30, 5.81 },
+                                                  { 1.43, 1.23, 1, 1.45, 2.15 } };
 
 /* Not measured: as a feed-forward tensor, on average. */
-#define OTHER_HARM 2.6
+#define OTHER_HARM 2.7
 
-#define TABLE_HARM 0.91
+#define TABLE_HARM 0.40
 
-/* For each unit of squared error in a logit. Where the logits' size is unknown, the least that a model has
- * shown for relative squared error. */
-static const double logit_harm[2] = { 0.21, 0.32 };
-#define BLIND_HEAD_HARM 7.64
+/* For each unit of squared error in a logit, by what is known of the output matrix's inputs. */
+#define LOGIT_HARM_FROM_GAINS 0.15
+#define LOGIT_HARM_FROM_LAST_LAYER 0.24
+#define LOGIT_HARM_MEASURED 0.20
+
+/* Where the logits' size is unknown: for relative squared error. */
+#define BLIND_HEAD_HARM 3.57
 
 static double place_factor(const struct gk_plan *plan, const struct gk_choice *choice)
 {
@@ -68,8 +79,11 @@ static double head_harm(const struct gk_plan *plan, const struct gk_choice *choi
     /* NVFP4's weights may lack a factor, which is a tensor of its own. */
     if (!(sample->input_squares > 0) || choice->source->type->id == GK_TYPE_NVFP4)
         return BLIND_HEAD_HARM / sample->norm;
-    return logit_harm[plan->request.imatrix != NULL] * scale * scale * sample->input_squares /
-           (double)sample->rows;
+
+    double harm = choice->entry           ? LOGIT_HARM_MEASURED
+                  : plan->request.imatrix ? LOGIT_HARM_FROM_LAST_LAYER
+                                          : LOGIT_HARM_FROM_GAINS;
+    return harm * scale * scale * sample->input_squares / (double)sample->rows;
 }
 
 static double role_harm(const struct gk_choice *choice)
@@ -77,7 +91,7 @@ static double role_harm(const struct gk_choice *choice)
     enum gk_role role = gk_text_contains(choice->source->name, "attn_qkv") ? GK_ROLE_FUSED_QKV : choice->role;
 
     for (size_t i = 0; i < GK_COUNT(roles); i++)
-        if (roles[i].role == role)
+        if (roles[i].role == role && roles[i].of_experts == gk_is_of_experts(choice->source))
             return roles[i].harm[choice->entry != NULL];
     return OTHER_HARM;
 }
