@@ -197,7 +197,8 @@ static int open_input(struct request *request, size_t count, struct gk_model **o
 {
     const char *base = request->base;
 
-    if (!base || count > 1 || !is_peft_folder(request->files[0]))
+    tool.streams = !base || count > 1 || !is_peft_folder(request->files[0]);
+    if (tool.streams)
         return open_model(request->files, count, out, err);
     if (request->adapter_count)
         usage_error("--merge-lora takes the base model as the input, and no --base");
@@ -227,6 +228,8 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
     if (!status && request->base && !(request->writing.output && names_folder(request->writing.output)))
         usage_error("--base is for an input that is a PEFT folder, with adapter_config.json, or for writing "
                     "a Hugging Face folder, whose name ends in a slash");
+    if (!status && request->adapter_count)
+        status = gk_model_spool(*out, "--merge-lora compares adapters with it", err);
     if (!status)
         status = merge_adapters(*out, request->adapters, request->adapter_count, err);
     request->writing.scoring.reference = request->files;
@@ -247,6 +250,8 @@ static int write_outputs(const struct request *request, const struct gk_model *m
     if (names_folder(request->writing.output)) {
         struct gk_export_options options = export_options(request);
 
+        if (gk_model_spool(model, "a Hugging Face folder is made from several reads of it", err))
+            return EXIT_TROUBLE;
         return export_model(model, &options, &request->writing, request->recipe_flags & GK_RECIPE_STRICT,
                             err);
     }

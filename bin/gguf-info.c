@@ -55,6 +55,7 @@ static const struct tool this_tool = {
                                              COMMON_OPTIONS,
                                              { 0 } },
     .print_help = print_help,
+    .streams = true,
 };
 
 struct job {
@@ -95,15 +96,18 @@ static void print_failure(struct job *job, const char *path, const char *message
     }
 }
 
-static int check_model(struct job *job, const struct gk_model *model, const struct overview *overview,
-                       struct gk_error *err)
+static int check_model(struct job *job, const struct gk_model *model, struct gk_error *err)
 {
+    const struct gk_tensor *tensor;
     struct progress progress;
+    uint64_t bytes = 0;
     int status = job->device ? 0 : open_device(&job->device, err);
 
     if (status)
         return status;
-    progress_begin(&progress, job->device, "checking", overview->tally.total.bytes);
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        bytes += tensor->stored_bytes;
+    progress_begin(&progress, job->device, "checking", bytes);
     status = gk_check(model, job->device, err);
     progress_end(&progress);
     die_if_signalled();
@@ -136,14 +140,34 @@ static void print_model(struct job *job, const char *path, const struct gk_model
     }
 }
 
+static int report_unopened(struct job *job, const char *path, const struct gk_error *err)
+{
+    bool is_damage = job->check && err->status == GK_EWRAPPING;
+
+    complain("%s", err->message);
+    if (is_damage && tool.json)
+        print_report(job, path, json_pack("{so}", "check", check_json(err->message, 0)));
+    else
+        print_failure(job, path, err->message);
+    return is_damage ? EXIT_CHECK_FAILED : EXIT_TROUBLE;
+}
+
+/* A stream's size, and whether it is whole, are known only once it has been read. */
 static int describe(struct job *job, const char *path, const struct gk_model *model)
 {
-    struct overview overview = survey(model);
     struct gk_error err;
-    int status = survey_imatrix(model, &overview.imatrix, &err);
+    json_t *imatrix;
+    int status = survey_imatrix(model, &imatrix, &err);
 
-    if (!status && job->check)
-        status = check_model(job, model, &overview, &err);
+    if (!status)
+        status = job->check ? check_model(job, model, &err) : gk_model_skip_weights(model, &err);
+    if (status == GK_EWRAPPING) {
+        json_decref(imatrix);
+        return report_unopened(job, path, &err);
+    }
+
+    struct overview overview = survey(model);
+    overview.imatrix = imatrix;
 
     /* What was not read must not seem to have passed. */
     bool is_incomplete = job->check && !status && overview.unchecked_tensors;
@@ -190,18 +214,6 @@ static int get_key(struct job *job, const char *path, const struct gk_model *mod
         print_raw_value(key);
     }
     return key ? EXIT_FINE : EXIT_CHECK_FAILED;
-}
-
-static int report_unopened(struct job *job, const char *path, const struct gk_error *err)
-{
-    bool is_damage = job->check && err->status == GK_EWRAPPING;
-
-    complain("%s", err->message);
-    if (is_damage && tool.json)
-        print_report(job, path, json_pack("{so}", "check", check_json(err->message, 0)));
-    else
-        print_failure(job, path, err->message);
-    return is_damage ? EXIT_CHECK_FAILED : EXIT_TROUBLE;
 }
 
 static int show(struct job *job, const char *path, const struct gk_model *model, const struct gk_error *err)

@@ -129,6 +129,7 @@ int main(int argc, char **argv)
     struct gk_error err;
     int status = EXIT_TROUBLE;
 
+    tool.streams = !options.bench;
     if (gk_recipe_create("COPY", &recipe, &err) == 0 &&
         open_model((const char *const *)argv + optind, (size_t)(argc - optind), &model, &err) == 0) {
         gk_recipe_set_flags(recipe, options.recipe_flags);

@@ -173,6 +173,8 @@ libcore_la_SOURCES += \
 	lib/convert/side_forms.h \
 	lib/convert/stamp.c \
 	lib/convert/stamp.h \
+	lib/convert/streaming.c \
+	lib/convert/streaming.h \
 	lib/convert/sums.c \
 	lib/convert/sums.h \
 	lib/convert/survey.c \
@@ -356,6 +358,10 @@ libcore_la_SOURCES += \
 	lib/io/archive_reader.c \
 	lib/io/archive_writer.c \
 	lib/io/archive_writer.h \
+	lib/io/aside.c \
+	lib/io/aside.h \
+	lib/io/feed.c \
+	lib/io/feed.h \
 	lib/io/gzip_reader.c \
 	lib/io/gzip_writer.c \
 	lib/io/gzip_writer.h \
@@ -369,6 +375,8 @@ libcore_la_SOURCES += \
 	lib/io/output.h \
 	lib/io/publish.c \
 	lib/io/publish.h \
+	lib/io/pump.c \
+	lib/io/pump.h \
 	lib/io/scanner.c \
 	lib/io/scanner.h \
 	lib/io/sink.c \
@@ -395,6 +403,8 @@ libcore_la_SOURCES += \
 libcore_la_SOURCES += \
 	lib/model/adapted_view.c \
 	lib/model/adapted_view.h \
+	lib/model/arrival.c \
+	lib/model/arrival.h \
 	lib/model/bounds.h \
 	lib/model/byteorder.c \
 	lib/model/byteorder.h \
@@ -507,12 +517,16 @@ libcore_la_SOURCES += \
 	lib/run/device.c \
 	lib/run/device.h \
 	lib/run/engine.c \
+	lib/run/feeding.c \
+	lib/run/feeding.h \
 	lib/run/pipeline.c \
 	lib/run/pipeline.h \
 	lib/run/pool.c \
 	lib/run/pool.h \
 	lib/run/rows.c \
 	lib/run/rows.h \
+	lib/run/schedule.c \
+	lib/run/schedule.h \
 	lib/run/timing.c
 
 libcore_la_SOURCES += \

@@ -277,7 +277,8 @@ int open_either_model(const char *const *paths, size_t count, struct gk_model **
     struct gk_folder_options folder = { sizeof folder, tool.pre_tokenizer, tool.with_projector };
 
     tool.opening.notify = pass_on;
-    return gk_model_open_folder(paths, count, &tool.opening, &folder, out, err);
+    return (tool.streams ? gk_model_open_streamed : gk_model_open_folder)(paths, count, &tool.opening,
+                                                                          &folder, out, err);
 }
 
 int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err)

@@ -50,6 +50,7 @@ struct tool {
     struct gk_open_options opening;
     const char *pre_tokenizer;
     bool with_projector;
+    bool streams; /* it opens models with gk_model_open_streamed */
     unsigned threads;
     bool json, quiet;
     bool is_dry_run; /* so that the device is not worth a note */

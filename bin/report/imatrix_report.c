@@ -78,7 +78,9 @@ static int add_entry(const struct gk_model *file, struct gk_text entry, struct c
         return 0;
 
     float *counts = allocated(malloc(tensor->bytes + 1));
-    int status = gk_model_read(file, tensor, counts, err);
+    int status = gk_model_spool(file, "an importance matrix is read out of order", err);
+    if (!status)
+        status = gk_model_read(file, tensor, counts, err);
     if (!status)
         count_tokens(entry, counts, tensor->weights, coverage);
     free(counts);

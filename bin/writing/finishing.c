@@ -163,6 +163,8 @@ int prepare_finishing(struct job *job, struct gk_error *err)
         status = load_record(job->folder, first_path(job, i), &job->records[i], err);
         has_records |= job->records[i] != NULL;
     }
+    if (!status && has_records)
+        status = gk_model_spool(job->model, "--resume compares it with what an earlier run read", err);
     if (!status && (has_records || keeps_records(writing) || writing->side_files.paths[MANIFEST]))
         status = start_hashing_inputs(job, err);
     if (!status && has_records)

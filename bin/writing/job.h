@@ -22,6 +22,7 @@ struct writing {
 
 struct job {
     const struct writing *writing;
+    const struct gk_model *model;
     struct plan_report report;
     struct gk_device *device;
 

@@ -233,6 +233,8 @@ int run_passes(struct job *job, struct gk_error *err)
         status = prepare_finishing(job, err);
     if (!status)
         status = plan_passes(job, err);
+    if (!status && job->report.passes > 1)
+        status = gk_model_spool(job->model, "each of the job's passes reads it", err);
     for (size_t number = 1; !status && number <= job->report.passes; number++)
         status = run_pass(job, number, earlier, &has_warned, err);
     if (!status && !job->report.passes)

@@ -169,6 +169,7 @@ int write_models(const struct gk_model *model, struct gk_recipe *const *recipes,
 
     struct gk_plan **plans = allocated(calloc(count, sizeof(void *)));
     struct job job = { .writing = writing,
+                       .model = model,
                        .report = { .recipes = recipes,
                                    .outcomes = allocated(calloc(count, sizeof(struct outcome))),
                                    .count = count,

@@ -4,6 +4,9 @@
 
 #include "ggufkit.h"
 
+/* How often a thread that waits should check. */
+#define GK_CANCEL_MILLISECONDS 100
+
 typedef int gk_cancel_fn(const void *context, struct gk_error *err);
 
 /* For the calling thread, until it is called again with NULL. */

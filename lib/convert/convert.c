@@ -12,9 +12,10 @@
 #include "convert/hashing.h"
 #include "convert/naming.h"
 #include "convert/produce.h"
+#include "convert/streaming.h"
 #include "io/lock.h"
 #include "io/space.h"
-#include "model/download.h"
+#include "run/feeding.h"
 
 struct conversion {
     struct gk_plan *const *plans;
@@ -22,6 +23,7 @@ struct conversion {
     unsigned flags;
     gk_prepare_fn *before;
     const struct gk_gate *gate;
+    bool any_order; /* the files are filled as the model arrives, and so are hashed afterwards */
 
     struct gk_output_lock *locks;    /* in step with the plans */
     struct gk_clearance *clearances; /* likewise */
@@ -31,7 +33,7 @@ struct conversion {
     struct gk_tensor_result *results; /* for the tensors of each plan in turn */
     size_t result_count;
     struct gk_hashing hashing;
-    struct gk_input *kept; /* in step with the deliveries: those that are to be hashed */
+    struct gk_input *kept; /* in step with the deliveries: those that are read to be hashed */
 };
 
 static int check_request(const struct conversion *conversion, const struct gk_plan *plan,
@@ -99,7 +101,7 @@ static int add_deliveries(struct conversion *conversion, struct gk_clearance *cl
 }
 
 /* Shards get their names one by one only where no file is replaced, so a stop never leaves a set of old and
- * new. */
+ * new; and only where the input is known to be sound. */
 static int begin_deliveries(struct conversion *conversion, const struct gk_clearance *clearance,
                             struct gk_error *err)
 {
@@ -116,8 +118,8 @@ static int begin_deliveries(struct conversion *conversion, const struct gk_clear
             continue;
         delivery->must_sync = replaces || conversion->flags & GK_CONVERT_SYNC;
         delivery->is_early = wants_stamps(conversion, plan) && !replaces && !conversion->gate &&
-                             !plan->request.recipe->only_shard;
-        GK_TRY(gk_delivery_begin(delivery, conversion->flags, err));
+                             !plan->request.recipe->only_shard && !gk_is_arriving(plan->request.model);
+        GK_TRY(gk_delivery_begin(delivery, conversion->any_order ? 0 : conversion->flags, err));
         GK_TRY(gk_clearance_check_judged(clearance, delivery, err));
     }
     return 0;
@@ -171,6 +173,22 @@ static int start_hashing(struct conversion *conversion, struct gk_error *err)
     return 0;
 }
 
+static int hash_outputs(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
+{
+    struct gk_hashing hashing = { 0 };
+    int status = 0;
+
+    for (size_t i = 0; !status && i < conversion->count; i++) {
+        struct gk_output *output = gk_delivery_output(&conversion->deliveries[i]);
+
+        status = gk_input_init_at(&conversion->kept[i], output->path, gk_output_location(output), err);
+        gk_hashing_add(&hashing, &conversion->kept[i], gk_delivered_file(&conversion->deliveries[i])->sha256);
+    }
+    if (!status)
+        gk_hashing_start(&hashing);
+    return gk_hashing_end(&hashing, device, status, err);
+}
+
 static int pass_gate(const struct conversion *conversion, struct gk_error *err)
 {
     const char **locations = calloc(conversion->count + 1, sizeof *locations);
@@ -211,20 +229,46 @@ static int name_outputs(struct conversion *conversion, struct gk_error *err)
     return 0;
 }
 
+/* In any order, all the files may be open at once. */
+static int choose_reading(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
+{
+    const struct gk_model *model = conversion->plans[0]->request.model;
+    const char *why =
+        gk_why_read_twice(conversion->plans, conversion->plan_count, conversion->flags, conversion->gate);
+    size_t files = 0;
+
+    if (why)
+        GK_TRY(gk_spool_for_job(model, why, device, err));
+    for (size_t i = 0; i < conversion->plan_count; i++)
+        files += gk_stored_files(conversion->plans[i]);
+    conversion->any_order = gk_is_arriving(model) &&
+                            gk_take_any_order(conversion->plans, conversion->plan_count) &&
+                            may_all_be_open(files);
+    return 0;
+}
+
 static int prepare(struct conversion *conversion, struct gk_device *device, struct gk_error *err)
 {
     GK_TRY(gk_check_convert_flags(conversion->flags, err));
     GK_TRY(gk_plans_check(conversion->plans, conversion->plan_count, err));
     for (size_t i = 0; i < conversion->plan_count; i++)
         GK_TRY(check_request(conversion, conversion->plans[i], err));
-    GK_TRY(gk_model_check_source(conversion->plans[0]->request.model, err));
-    GK_TRY(gk_stamps_init(&conversion->stamps, conversion->plans[0]->request.model, device, err));
+    GK_TRY(choose_reading(conversion, device, err));
+
+    const struct gk_model *model = conversion->plans[0]->request.model;
+    bool was_arriving = gk_is_arriving(model);
+    if (!was_arriving)
+        GK_TRY(gk_model_check_source(model, err));
+    GK_TRY(gk_stamps_init(&conversion->stamps, model, device, err));
     for (size_t i = 0; i < conversion->plan_count; i++) {
         conversion->clearances[i].plan = conversion->plans[i];
         GK_TRY(lock_output(&conversion->locks[i], conversion->plans[i], err));
         GK_TRY(add_deliveries(conversion, &conversion->clearances[i], err));
         GK_TRY(begin_deliveries(conversion, &conversion->clearances[i], err));
     }
+    /* Judging an earlier file may have spooled it. */
+    if (was_arriving && !gk_is_arriving(model))
+        GK_TRY(gk_model_check_source(model, err));
     GK_TRY(open_outputs(conversion, err));
     for (struct gk_plan *const *plan = conversion->plans; plan < conversion->plans + conversion->plan_count;
          plan++)
@@ -240,8 +284,14 @@ static int run(struct conversion *conversion, struct gk_device *device, struct g
     if (conversion->before)
         GK_TRY(conversion->before(conversion->deliveries, conversion->count, device, err));
     GK_TRY(gk_produce(conversion->deliveries, conversion->count, &conversion->stamps, device,
-                      conversion->flags, err));
+                      conversion->flags, conversion->any_order, err));
     GK_TRY(gk_model_check_unchanged(conversion->plans[0]->request.model, err));
+    /* A pipe's size is known only now. */
+    for (struct gk_plan *const *plan = conversion->plans; plan < conversion->plans + conversion->plan_count;
+         plan++)
+        (*plan)->sources[0].bytes = gk_plan_source_input(*plan, 0)->bytes;
+    if (conversion->any_order && conversion->flags & GK_CONVERT_HASH)
+        GK_TRY(hash_outputs(conversion, device, err));
     if (conversion->gate)
         GK_TRY(pass_gate(conversion, err));
     GK_TRY(gk_hashing_end(&conversion->hashing, device, 0, err));

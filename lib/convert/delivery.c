@@ -8,6 +8,7 @@ int gk_delivery_begin(struct gk_delivery *delivery, unsigned flags, struct gk_er
 
     for (size_t i = gk_delivered_file(delivery)->first_tensor; i < gk_delivery_end(delivery); i++)
         delivery->bytes_left += plan->tensors[i].bytes;
+    delivery->has_weights = delivery->bytes_left > 0;
     GK_TRY(gk_sink_create(gk_delivered_file(delivery)->path, plan->request.output.wrapping,
                           plan->layout.members + delivery->first_file, delivery->file_count,
                           flags & GK_CONVERT_HASH, &delivery->sink, err));

@@ -15,6 +15,7 @@ struct gk_delivery {
 
     struct gk_sink *sink; /* NULL unless it is being written */
     uint64_t bytes_left;  /* of tensors' data */
+    bool has_weights;
     bool is_early;        /* gets its name as soon as it is complete */
     bool is_sealed_early; /* is closed then, since the job has more files than may be open */
     bool must_sync;

@@ -59,6 +59,12 @@ uint32_t gk_window_checksum(const struct gk_tensor *tensor, struct gk_window win
     return gk_checksum_at(extent.rest_at, rows + extent.header_bytes, extent.rest_bytes);
 }
 
+/* Those of floats follow from the weights, and would take a pass over them. */
+bool gk_fingerprint_has_factors(const struct gk_plan *plan, size_t tensor)
+{
+    return plan->work[tensor].factors && plan->tensors[tensor].source->type->kind != GK_KIND_FLOAT;
+}
+
 static int add_factors(struct gk_digest *digest, const struct gk_model *model,
                        const struct gk_tensor *factors, struct gk_error *err)
 {
@@ -115,8 +121,7 @@ static int add_job(struct gk_digest *digest, const struct gk_plan *plan, struct 
         add_text(digest, plan->tensors[i].source->name);
         add_number(digest, plan->tensors[i].source->type->id);
         add_number(digest, plan->tensors[i].has_importance);
-        /* Those of floats follow from the weights, and would take a pass over them. */
-        if (plan->work[i].factors && plan->tensors[i].source->type->kind != GK_KIND_FLOAT)
+        if (gk_fingerprint_has_factors(plan, i))
             GK_TRY(add_factors(digest, plan->request.model, plan->work[i].factors, err));
     }
     return 0;

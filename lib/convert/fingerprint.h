@@ -26,4 +26,7 @@ int gk_input_checksum(const struct gk_input *input, struct gk_device *device, ui
 /* A window's share of its tensor's checksum. ROWS are in the GGUF layout. */
 uint32_t gk_window_checksum(const struct gk_tensor *tensor, struct gk_window window, const uint8_t *rows);
 
+/* Whether a job's fingerprint reads that tensor's factors from the model. */
+bool gk_fingerprint_has_factors(const struct gk_plan *plan, size_t tensor);
+
 #endif

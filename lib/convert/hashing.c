@@ -16,6 +16,12 @@ struct task {
 
 void gk_hashing_add(struct gk_hashing *hashing, const struct gk_input *input, char sha256[GK_SHA256_SIZE])
 {
+    if (input->feed) {
+        hashing->feed = input->feed;
+        hashing->feed_sha256 = sha256;
+        gk_feed_start_hashing(input->feed);
+        return;
+    }
     gk_buffer_append(&hashing->tasks, &(struct task){ input, sha256 }, sizeof(struct task));
     hashing->bytes += input->bytes;
 }
@@ -81,6 +87,8 @@ int gk_hashing_end(struct gk_hashing *hashing, struct gk_device *device, int sta
 {
     if (!status && hashing->tasks.failed)
         status = gk_fail_memory(err);
+    if (!status && hashing->feed)
+        status = gk_feed_sha256(hashing->feed, hashing->feed_sha256, err);
     if (hashing->is_started && status) {
         hashing->pool.stopped = true;
         gk_pool_end(&hashing->pool, NULL, 0, &(struct gk_error){ 0 });

@@ -3,7 +3,7 @@
 #define GK_CONVERT_HASHING_H
 
 #include "base/buffer.h"
-#include "io/input.h"
+#include "io/feed.h"
 #include "run/pool.h"
 
 /* Zeroed, it has nothing to do. */
@@ -13,6 +13,9 @@ struct gk_hashing {
     atomic_size_t next;
     bool is_started;
     struct gk_pool pool;
+
+    struct gk_feed *feed; /* NULL, or an input that is hashed by whatever reads it */
+    char *feed_sha256;
 };
 
 /* INPUT must last until the end. */

@@ -9,6 +9,7 @@
 #include "convert/survey_record.h"
 #include "plan/create.h"
 #include "plan/unused_options.h"
+#include "run/feeding.h"
 
 /* Whether a survey would find the same for both, given the same choices. */
 static bool have_same_imatrices(const struct gk_recipe *a, const struct gk_recipe *b)
@@ -99,8 +100,10 @@ static int make_plans(const struct gk_model *model, struct gk_recipe *const *rec
         GK_TRY(name_origin(recipes[i], status, err));
         measures |= is_target;
     }
-    if (measures)
+    if (measures) {
         GK_TRY(gk_plans_check_outputs(plans, count, err));
+        GK_TRY(gk_spool_for_job(model, "a size target measures its weights first", device, err));
+    }
     for (size_t i = 0; i < count; i++)
         if (gk_has_target(recipes[i]))
             GK_TRY(name_origin(recipes[i], measure(plans, choices, i, device, err), err));

@@ -11,6 +11,8 @@
 #include "convert/naming.h"
 #include "convert/sums.h"
 #include "run/compensations.h"
+#include "run/feeding.h"
+#include "run/schedule.h"
 
 struct production {
     struct gk_delivery *deliveries;
@@ -27,9 +29,8 @@ struct production {
     bool failed;
 };
 
-static struct gk_item describe(void *context, size_t index)
+static struct gk_item item_of(struct gk_tensor_group group)
 {
-    struct gk_tensor_group group = ((struct production *)context)->outputs.groups[index];
     const struct gk_tensor *source = group.first->tensor->source;
     struct gk_item item = { .tensor = source,
                             .also = source->type,
@@ -44,8 +45,15 @@ static struct gk_item describe(void *context, size_t index)
             item.rows_at_once = GK_STEP;
         item.by_slice |= output->work->factors || output->work->importance ||
                          (output->tensor->type != source->type && gk_has_experts(source));
+        item.gains = item.gains ? item.gains : output->work->gains;
+        item.factors = item.factors ? item.factors : output->work->factors;
     }
     return item;
+}
+
+static struct gk_item describe(void *context, size_t index)
+{
+    return item_of(((struct production *)context)->outputs.groups[index]);
 }
 
 static uint64_t count_unweighted_blocks(const struct gk_task *task, const float *importance)
@@ -245,15 +253,24 @@ static int make_in_slot(struct production *production, struct gk_tensor_group sa
     return write_window(production, same, window, tiles, err);
 }
 
-static int make_group(struct production *production, size_t item, struct gk_window window,
-                      struct gk_worker *worker, struct gk_error *err)
+static int read_chunk(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                      struct gk_error *err)
 {
+    struct gk_tensor_group group = ((struct production *)context)->outputs.groups[item];
+
+    if (window.rows > gk_rows_that_fit(worker->backend, item_of(group)))
+        return 0;
+    return read_source(group.first, group.end, window, worker, err);
+}
+
+static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                   struct gk_error *err)
+{
+    struct production *production = context;
     struct gk_tensor_group group = production->outputs.groups[item];
-    uint32_t at_once = gk_rows_that_fit(worker->backend, describe(production, item));
+    uint32_t at_once = gk_rows_that_fit(worker->backend, item_of(group));
     struct gk_tensor_group same = { group.first, group.first };
 
-    if (window.rows <= at_once)
-        GK_TRY(read_source(group.first, group.end, window, worker, err));
     while (same.end < group.end) {
         same = (struct gk_tensor_group){ same.end, gk_same_bytes_end(group, same.end) };
         if (same.first->tensor->layout == GK_LAYOUT_MMQ && (window.rows > at_once || same.end < group.end))
@@ -264,15 +281,11 @@ static int make_group(struct production *production, size_t item, struct gk_wind
     return 0;
 }
 
-/* Others may be waiting for this chunk's pieces. A delivery that has them all is left to complete. */
-static int process(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
-                   struct gk_error *err)
+/* Others may be waiting for a failed chunk's pieces. A delivery that has them all is left to complete. */
+static void abandon(void *context)
 {
     struct production *production = context;
-    int status = make_group(production, item, window, worker, err);
 
-    if (!status)
-        return 0;
     gk_sums_abandon(&production->sums);
     pthread_mutex_lock(&production->lock);
     production->failed = true;
@@ -281,7 +294,6 @@ static int process(void *context, size_t item, struct gk_window window, struct g
         if (delivery->sink && delivery->bytes_left)
             gk_sink_abandon(delivery->sink);
     pthread_mutex_unlock(&production->lock);
-    return status;
 }
 
 static int expect_compensations(struct production *production, struct gk_error *err)
@@ -299,8 +311,48 @@ static int expect_compensations(struct production *production, struct gk_error *
     return 0;
 }
 
+static int by_reach(const void *first, const void *second)
+{
+    const struct gk_tensor_group *a = first, *b = second;
+    uint64_t a_reach = gk_item_reach(item_of(*a)), b_reach = gk_item_reach(item_of(*b));
+
+    return a_reach != b_reach ? GK_COMPARE(a_reach, b_reach) : GK_COMPARE(a->first, b->first);
+}
+
+static int complete_those_without_weights(struct production *production, struct gk_error *err)
+{
+    for (struct gk_delivery *delivery = production->deliveries;
+         delivery < production->deliveries + production->count; delivery++)
+        if (delivery->sink && !delivery->has_weights)
+            GK_TRY(complete(production, delivery, err));
+    return 0;
+}
+
+static int run(struct production *production, bool any_order, struct gk_device *device, struct gk_error *err)
+{
+    const struct gk_model *model = production->deliveries->plan->request.model;
+    struct gk_output_tensors *outputs = &production->outputs;
+    struct gk_job job = { .items = outputs->group_count,
+                          .context = production,
+                          .describe = describe,
+                          .read = read_chunk,
+                          .process = process,
+                          .abandon = abandon };
+
+    GK_TRY(gk_sums_init(&production->sums, outputs, err));
+    if (any_order && gk_is_arriving(model))
+        qsort(outputs->groups, outputs->group_count, sizeof *outputs->groups, by_reach);
+    GK_TRY(expect_compensations(production, err));
+    if (gk_is_arriving(model)) {
+        GK_TRY(gk_feed_pipeline(model, GK_AS_SOURCE, device, &job, err));
+        return complete_those_without_weights(production, err);
+    }
+    GK_TRY(complete_those_without_weights(production, err));
+    return gk_pipeline_run(device, &job, err);
+}
+
 int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
-               struct gk_device *device, unsigned flags, struct gk_error *err)
+               struct gk_device *device, unsigned flags, bool any_order, struct gk_error *err)
 {
     struct production production = { .deliveries = deliveries,
                                      .count = count,
@@ -312,19 +364,7 @@ int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_sta
     int status = gk_output_tensors_list(deliveries, count, &production.outputs, err);
 
     if (!status)
-        status = gk_sums_init(&production.sums, &production.outputs, err);
-    if (!status)
-        status = expect_compensations(&production, err);
-    for (size_t i = 0; !status && i < count; i++)
-        if (deliveries[i].sink && !deliveries[i].bytes_left)
-            status = complete(&production, &deliveries[i], err);
-    if (!status)
-        status = gk_pipeline_run(device,
-                                 &(struct gk_job){ .items = production.outputs.group_count,
-                                                   .context = &production,
-                                                   .describe = describe,
-                                                   .process = process },
-                                 err);
+        status = run(&production, any_order, device, err);
     gk_compensations_free(&production.compensations, device);
     gk_sums_free(&production.sums);
     gk_output_tensors_free(&production.outputs);

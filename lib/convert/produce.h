@@ -6,8 +6,9 @@
 #include "convert/stamp.h"
 
 /* Fills the deliveries that have a sink, and finishes each. Those that are early are published too, and
- * closed. The deliveries of a plan are together, and in its order. */
+ * closed. The deliveries of a plan are together, and in its order. With ANY_ORDER, none of their sinks needs
+ * its pieces in order, and a model that is still arriving is taken in its own. */
 int gk_produce(struct gk_delivery *deliveries, size_t count, const struct gk_stamps *stamps,
-               struct gk_device *device, unsigned flags, struct gk_error *err);
+               struct gk_device *device, unsigned flags, bool any_order, struct gk_error *err);
 
 #endif

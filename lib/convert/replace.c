@@ -16,6 +16,7 @@
 #include "format/imatrix/keys.h"
 #include "format/shard_names.h"
 #include "plan/steps.h"
+#include "run/feeding.h"
 
 #define KEY_TOKENS "tokenizer.ggml.tokens"
 
@@ -282,6 +283,19 @@ static int compare_weights(const struct judgement *judgement, const char *path,
                                                                : "another model");
 }
 
+static int compare_unpacked(const struct judgement *judgement, const char *path, struct gk_device *device,
+                            struct gk_error *err)
+{
+    struct gk_model *unpacked;
+
+    GK_TRY(gk_model_open_alone(path, GK_WITH_WEIGHTS, &unpacked, err));
+
+    int status = compare_weights(judgement, path, unpacked, device, err);
+    gk_model_close(unpacked);
+    return status;
+}
+
+/* Trouble with the input is not put down to the file at PATH. */
 static int check_weights(const struct judgement *judgement, const char *path, const struct gk_model *headers,
                          struct gk_device *device, struct gk_error *err)
 {
@@ -289,17 +303,16 @@ static int check_weights(const struct judgement *judgement, const char *path, co
     struct gk_buffer pairs = { 0 };
     int status = list_pairs(judgement, headers, &pairs, err);
     bool needs_weights = pairs.size > 0;
-    struct gk_model *unpacked;
 
     gk_buffer_free(&pairs);
     if (status || !needs_weights || (is_compressed && !device))
-        return status;
-    if (!is_compressed)
-        return compare_weights(judgement, path, headers, device, err);
-    GK_TRY(gk_model_open_alone(path, GK_WITH_WEIGHTS, &unpacked, err));
-    status = compare_weights(judgement, path, unpacked, device, err);
-    gk_model_close(unpacked);
-    return status;
+        return refuse_unknown(err, path, status);
+    GK_TRY(gk_spool_for_job(
+        judgement->plan->request.model,
+        "it is compared with a file that the job would replace; --force needs no comparison", device, err));
+    return refuse_unknown(err, path,
+                          is_compressed ? compare_unpacked(judgement, path, device, err)
+                                        : compare_weights(judgement, path, headers, device, err));
 }
 
 /* Whether the set is quantized takes all of its headers to tell, so the weights come after them. */
@@ -323,8 +336,7 @@ static int judge(struct judgement *judgement, struct gk_earlier set, struct gk_m
                                   check_headers(judgement, &set.first[i], models[i], err)));
     for (size_t i = 0; i < count; i++)
         if (models[i] && !set.first[i].is_current)
-            GK_TRY(refuse_unknown(err, set.first[i].path,
-                                  check_weights(judgement, set.first[i].path, models[i], device, err)));
+            GK_TRY(check_weights(judgement, set.first[i].path, models[i], device, err));
     return 0;
 }
 

@@ -8,6 +8,8 @@
 #include "format/hf/folder.h"
 #include "format/unwrap.h"
 
+static const struct gk_folder_options no_folder_options = { .size = sizeof no_folder_options };
+
 struct gathering {
     struct gk_opening opening;
     const struct gk_format *format; /* of the first file */
@@ -70,19 +72,28 @@ static int gather(struct gathering *gathering, const char *const *paths, const c
     if (!gathering->format)
         return gk_fail(err, GK_EUSAGE, "no input file");
     gathering->opening.first_path = paths[0];
+    gathering->opening.model->store.may_stream = false;
     return gathering->format->complete ? gathering->format->complete(&gathering->opening, err) : 0;
 }
 
 static int open_model(const char *const *paths, const char *const *locations, size_t count,
                       const struct gk_open_options *options, const struct gk_folder_options *folder,
-                      struct gk_model **out, struct gk_error *err)
+                      bool may_stream, struct gk_model **out, struct gk_error *err)
 {
+    if (folder->size != sizeof *folder)
+        return gk_fail(err, GK_EUSAGE, "the size in gk_folder_options is not this version's");
+
     struct gk_model *model = calloc(1, sizeof *model);
     struct gathering gathering = { .opening = { .model = model,
                                                 .options = options,
                                                 .pre_tokenizer = folder->pre_tokenizer,
                                                 .with_projector = folder->with_projector,
                                                 .add_path = add_path } };
+    if (model && may_stream) {
+        model->store.may_stream = count == 1;
+        model->store.spool.why = "only a single GGUF file can be read as it arrives";
+    }
+
     int status = model ? gather(&gathering, paths, locations, count, err) : gk_fail_memory(err);
 
     if (!status && options->temp_dir && !(model->temp_dir = strdup(options->temp_dir)))
@@ -102,15 +113,20 @@ static int open_model(const char *const *paths, const char *const *locations, si
 int gk_model_open_at(const char *const *paths, const char *const *locations, size_t count,
                      const struct gk_open_options *options, struct gk_model **out, struct gk_error *err)
 {
-    return open_model(paths, locations, count, options, &(struct gk_folder_options){ 0 }, out, err);
+    return open_model(paths, locations, count, options, &no_folder_options, false, out, err);
 }
 
 int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
                          const struct gk_folder_options *folder, struct gk_model **out, struct gk_error *err)
 {
-    if (folder->size != sizeof *folder)
-        return gk_fail(err, GK_EUSAGE, "the size in gk_folder_options is not this version's");
-    return open_model(paths, paths, count, options, folder, out, err);
+    return open_model(paths, paths, count, options, folder, false, out, err);
+}
+
+int gk_model_open_streamed(const char *const *paths, size_t count, const struct gk_open_options *options,
+                           const struct gk_folder_options *folder, struct gk_model **out,
+                           struct gk_error *err)
+{
+    return open_model(paths, paths, count, options, folder ? folder : &no_folder_options, true, out, err);
 }
 
 int gk_model_open(const char *const *paths, size_t count, struct gk_model **out, struct gk_error *err)

@@ -1,5 +1,5 @@
 /* Peels an input by its content, each layer a stream over the one below. What cannot be read in place is
- * spooled, so that the rest of the library can always read at an offset. */
+ * spooled, so that the rest of the library can read at any offset, unless the caller lets it stream. */
 #include "format/unwrap.h"
 
 #include <stdio.h>
@@ -13,6 +13,7 @@
 #include "format/foreign.h"
 #include "format/formats.h"
 #include "format/gguf/magic.h"
+#include "format/gguf/shards.h"
 #include "format/hf/archived.h"
 #include "format/shard_names.h"
 
@@ -91,6 +92,34 @@ static int take_stream(struct unwrapping *unwrapping, const struct gk_format *fo
     input.is_member = unwrapping->archive != NULL;
     if (!status)
         return unwrapping->take(unwrapping->context, format, input, err);
+    gk_input_free(&input);
+    return status;
+}
+
+static int take_feed(struct unwrapping *unwrapping, struct gk_stream *stream, struct gk_error *err)
+{
+    struct gk_store *store = unwrapping->store;
+    struct gk_input input = { 0 };
+
+    GK_TRY(gk_feed_create(stream, unwrapping->options, find_end, &store->feed, err));
+
+    struct gk_input arriving = gk_feed_input(store->feed);
+    int status = gk_gguf_size_to_come(&arriving, &store->spool.why, err);
+    if (status == GK_ETRUNCATED && store->feed->has_ended) {
+        arriving = gk_feed_input(store->feed);
+        status = gk_gguf_size_to_come(&arriving, &store->spool.why, err);
+    }
+    store->feed->is_opening = store->may_stream = false;
+    if (store->feed->has_ended)
+        arriving.bytes = store->feed->head.size;
+
+    /* What a damaged header seems to say is less telling than a checksum, so some more is unpacked. */
+    if (gk_blames_content(status) || (!status && store->spool.why))
+        status = gk_feed_spool(store->feed, &store->spool, &input, err);
+    else if (!status)
+        status = gk_input_copy(&arriving, &input, err);
+    if (!status)
+        return unwrapping->take(unwrapping->context, &gk_gguf_format, input, err);
     gk_input_free(&input);
     return status;
 }
@@ -237,6 +266,8 @@ static int unwrap(void *context, struct gk_stream *stream, struct gk_error *err)
     GK_TRY(gk_stream_sniff(stream, &start, err));
 
     const struct gk_format *format = gk_format_of(start, unwrapping->options);
+    if (format == &gk_gguf_format && unwrapping->store->may_stream && !stream->whole)
+        return take_feed(unwrapping, stream, err);
     if (format)
         return take_stream(unwrapping, format, stream, stream->name, err);
     if (is_archive(start))

@@ -124,6 +124,19 @@ struct gk_folder_options {
 
 int gk_model_open_folder(const char *const *paths, size_t count, const struct gk_open_options *options,
                          const struct gk_folder_options *folder, struct gk_model **out, struct gk_error *err);
+
+/* The same, but of a single GGUF file that is compressed or piped it reads only the header. One conversion or
+ * one gk_check can then take the weights as they arrive. FOLDER may be NULL. */
+int gk_model_open_streamed(const char *const *paths, size_t count, const struct gk_open_options *options,
+                           const struct gk_folder_options *folder, struct gk_model **out,
+                           struct gk_error *err);
+
+/* For a model whose weights have yet to arrive; for any other they do nothing. The first unpacks it, so that
+ * it can be read at will. WHY may be NULL; it ends the note about that. The second reads past the weights,
+ * which checks the file's size and its checksum. */
+int gk_model_spool(const struct gk_model *model, const char *why, struct gk_error *err);
+int gk_model_skip_weights(const struct gk_model *model, struct gk_error *err);
+
 void gk_model_close(struct gk_model *model);
 
 /* The vision projector of a folder that was opened with it, or NULL. It is closed with MODEL. */

@@ -114,6 +114,15 @@ static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, s
     return 0;
 }
 
+static void release(struct gk_stream *stream)
+{
+    struct reading *reading = (struct reading *)stream;
+
+    archive_read_free(reading->archive);
+    gk_reader_close(&reading->reader);
+    free(reading);
+}
+
 /* A plain tar file has its members' bytes as they are. */
 static int use_member(struct reading *reading, struct archive_entry *entry, gk_stream_fn *use, void *context,
                       struct gk_error *err)
@@ -157,13 +166,15 @@ static int read_members(struct reading *reading, bool raw, gk_stream_fn *use, vo
             return fail(reading, err);
 
         const char *name = raw ? reading->below->name : archive_entry_pathname(entry);
-        reading->member = (struct gk_stream){ .name = name ? name : "", .pull = pull };
+        reading->member = (struct gk_stream){
+            .name = name ? name : "", .pull = pull, .below = raw ? reading->below : NULL, .release = release
+        };
         reading->member_position = 0;
         reading->is_encrypted = archive_entry_is_encrypted(entry);
         if (archive_entry_filetype(entry) == AE_IFREG)
             GK_TRY(use_member(reading, entry, use, context, err));
         if (raw)
-            return gk_stream_drain(&reading->member, err);
+            break;
     }
     return 0;
 }
@@ -175,16 +186,14 @@ static int read_archive(struct gk_stream *below, bool raw, gk_stream_fn *use, vo
 
     if (!reading)
         return gk_fail_memory(err);
+    reading->member.release = release;
     reading->below = below;
     reading->archive = archive_read_new();
 
     locale_t previous = gk_utf8_names_begin();
     int status = reading->archive ? read_members(reading, raw, use, context, err) : gk_fail_memory(err);
     gk_utf8_names_end(previous);
-    archive_read_free(reading->archive);
-    gk_reader_close(&reading->reader);
-    free(reading);
-    return status;
+    return gk_stream_end(&reading->member, status, err);
 }
 
 int gk_with_unxz(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)

@@ -8,7 +8,7 @@
 #define GZIP_ONLY (16 + 15)
 
 struct gunzip {
-    struct gk_stream stream, *below;
+    struct gk_stream stream;
     z_stream zlib;
     bool between_members;
     uint8_t packed[GK_STREAM_BYTES];
@@ -48,7 +48,7 @@ static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, s
         if (!zlib->avail_in) {
             size_t packed;
 
-            GK_TRY(gk_stream_read(gunzip->below, gunzip->packed, sizeof gunzip->packed, &packed, err));
+            GK_TRY(gk_stream_read(stream->below, gunzip->packed, sizeof gunzip->packed, &packed, err));
             if (!packed && gunzip->between_members)
                 break;
             if (!packed)
@@ -63,6 +63,12 @@ static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, s
     return 0;
 }
 
+static void release(struct gk_stream *stream)
+{
+    inflateEnd(&((struct gunzip *)stream)->zlib);
+    free(stream);
+}
+
 int gk_with_gunzipped(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)
 {
     struct gunzip *gunzip = calloc(1, sizeof *gunzip);
@@ -71,13 +77,7 @@ int gk_with_gunzipped(struct gk_stream *below, gk_stream_fn *use, void *context,
         free(gunzip);
         return gk_fail_memory(err);
     }
-    gunzip->stream = (struct gk_stream){ .name = below->name, .pull = pull };
-    gunzip->below = below;
-
-    int status = use(context, &gunzip->stream, err);
-    if (!status)
-        status = gk_stream_drain(&gunzip->stream, err);
-    inflateEnd(&gunzip->zlib);
-    free(gunzip);
-    return status;
+    gunzip->stream =
+        (struct gk_stream){ .name = below->name, .pull = pull, .below = below, .release = release };
+    return gk_stream_end(&gunzip->stream, use(context, &gunzip->stream, err), err);
 }

@@ -76,6 +76,8 @@ int gk_input_check_unchanged(const struct gk_input *input, struct gk_error *err)
     struct stat file;
     uint64_t checked = 0;
 
+    if (input->feed)
+        return 0;
     for (const struct gk_input *part = input->parts; part && checked < input->start + input->bytes;
          checked += part++->bytes)
         GK_TRY(gk_input_check_unchanged(part, err));
@@ -101,28 +103,34 @@ static int open_input(struct gk_reader *reader, const struct gk_input *input, st
     return status;
 }
 
+int gk_read_at(int fd, const char *name, uint64_t offset, void *out, size_t size, struct gk_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, (char *)out + done, size - done, (off_t)(offset + done)));
+
+        if (got < 0)
+            return gk_fail_errno(err, "%s: cannot read", name);
+        if (got == 0)
+            return gk_fail(err, GK_ETRUNCATED, "%s: was truncated while it was being read", name);
+        done += (size_t)got;
+    }
+    return 0;
+}
+
 static int read_file(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out,
                      size_t size, struct gk_error *err)
 {
     if (reader->input != input)
         GK_TRY(open_input(reader, input, err));
-    for (size_t done = 0; done < size;) {
-        ssize_t got =
-            TEMP_FAILURE_RETRY(pread(reader->fd, (char *)out + done, size - done, (off_t)(offset + done)));
-
-        if (got < 0)
-            return gk_fail_errno(err, "%s: cannot read", input->path);
-        if (got == 0)
-            return gk_fail(err, GK_ETRUNCATED, "%s: was truncated while it was being read", input->path);
-        done += (size_t)got;
-    }
-    return 0;
+    return gk_read_at(reader->fd, input->path, offset, out, size, err);
 }
 
 int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
             struct gk_error *err)
 {
     offset += input->start;
+    if (input->feed)
+        return input->read_feed(input->feed, offset, out, size, err);
     if (!input->parts)
         return read_file(reader, input, offset, out, size, err);
     for (const struct gk_input *part = input->parts; size; part++) {

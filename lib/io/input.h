@@ -7,6 +7,8 @@
 
 #include "ggufkit.h"
 
+struct gk_feed;
+
 struct gk_input {
     char *path;
     char *location; /* where it is opened: the path, unless the file has yet to get that */
@@ -21,6 +23,10 @@ struct gk_input {
     const struct gk_input *parts;
     bool is_private; /* the file has no name, and grows */
     bool is_member;  /* of an archive */
+
+    /* It may be no file at all, but a stream that is still to come. */
+    struct gk_feed *feed;
+    int (*read_feed)(struct gk_feed *feed, uint64_t offset, void *out, size_t size, struct gk_error *err);
 };
 
 /* Holds the last input read open. One for each thread. Zeroed, it holds none. */
@@ -50,6 +56,9 @@ int gk_input_sniff(const struct gk_input *input, char start[GK_SNIFF_BYTES], str
 int gk_read(struct gk_reader *reader, const struct gk_input *input, uint64_t offset, void *out, size_t size,
             struct gk_error *err);
 void gk_reader_close(struct gk_reader *reader);
+
+/* Likewise from an open file, which messages call NAME. */
+int gk_read_at(int fd, const char *name, uint64_t offset, void *out, size_t size, struct gk_error *err);
 
 /* Moves *END back over the zero bytes before it, but not past FLOOR. */
 int gk_skip_zeros_back(struct gk_reader *reader, const struct gk_input *input, uint64_t floor, uint64_t *end,

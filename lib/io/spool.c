@@ -63,15 +63,23 @@ void gk_unmap_temporary(struct gk_mapping *mapping)
     *mapping = (struct gk_mapping){ 0 };
 }
 
-static int open_spool(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
-                      struct gk_error *err)
+int gk_spool_open(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                  struct gk_error *err)
 {
     spool->fd = open_unnamed(gk_spool_folder(options));
     if (spool->fd < 0)
         return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
                              gk_spool_folder(options));
     snprintf(spool->location, sizeof spool->location, "/proc/self/fd/%d", spool->fd);
-    gk_notify(options, "%s: is unpacked to a temporary file in %s first", name, gk_spool_folder(options));
+    return 0;
+}
+
+static int open_spool(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                      struct gk_error *err)
+{
+    GK_TRY(gk_spool_open(spool, name, options, err));
+    gk_notify(options, "%s: is unpacked to a temporary file in %s first%s%s", name, gk_spool_folder(options),
+              spool->why ? ", since " : "", spool->why ? spool->why : "");
     return 0;
 }
 
@@ -93,16 +101,16 @@ struct spooling {
     uint64_t end, next_look; /* the first is 0 until the header has come */
 };
 
-static int check_room(const struct gk_spool *spool, const struct spooling *spooling, struct gk_error *err)
+int gk_spool_check_room(const struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                        uint64_t needed, uint64_t total, struct gk_error *err)
 {
-    uint64_t needed = spooling->end - GK_MIN(spooling->end, spooling->input.bytes);
     struct statfs system;
 
     if (fstatfs(spool->fd, &system) || !system.f_blocks ||
         (uint64_t)system.f_bavail * (uint64_t)system.f_frsize >= needed)
         return 0;
     return gk_fail(err, GK_ESYSTEM, "%s: no space to unpack its %" PRIu64 " bytes in %s; see --temp-dir",
-                   spooling->input.path, spooling->end, gk_spool_folder(spooling->options));
+                   name, total, gk_spool_folder(options));
 }
 
 /* A few compressed bytes can stand for more than any disk holds, so the header is read at once. */
@@ -114,7 +122,9 @@ static int check_growth(const struct gk_spool *spool, struct spooling *spooling,
         spooling->next_look *= 2;
         GK_TRY(status == GK_ETRUNCATED ? 0 : status);
         if (!spool->headers_only)
-            GK_TRY(check_room(spool, spooling, err));
+            GK_TRY(gk_spool_check_room(spool, spooling->input.path, spooling->options,
+                                       spooling->end - GK_MIN(spooling->end, spooling->input.bytes),
+                                       spooling->end, err));
     }
     return spooling->end && spooling->input.bytes > spooling->end + GK_MOST_TRAILING_BYTES
                ? gk_refuse_trailing(spooling->input.path, err)
@@ -134,21 +144,30 @@ static int check_size_limit(uint64_t bytes, const char *name, struct gk_error *e
                    name, (uint64_t)limit.rlim_cur);
 }
 
+int gk_spool_write(const struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                   uint64_t offset, const uint8_t *bytes, size_t size, struct gk_error *err)
+{
+    GK_TRY(check_size_limit(offset + size, name, err));
+    for (size_t done = 0; done < size;) {
+        ssize_t put =
+            TEMP_FAILURE_RETRY(pwrite(spool->fd, bytes + done, size - done, (off_t)(offset + done)));
+
+        if (put < 0)
+            return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)", name,
+                                 gk_spool_folder(options));
+        done += (size_t)put;
+    }
+    return 0;
+}
+
 static int fill(struct gk_spool *spool, struct gk_stream *stream, uint8_t *buffer, struct spooling *spooling,
                 struct gk_error *err)
 {
     for (size_t got = 1; got && !(spool->headers_only && spooling->end);) {
         GK_TRY(gk_check_cancel(err));
         GK_TRY(gk_stream_read(stream, buffer, GK_STREAM_BYTES, &got, err));
-        GK_TRY(check_size_limit(spool->bytes + got, spooling->input.path, err));
-        for (size_t done = 0; done < got;) {
-            ssize_t put = TEMP_FAILURE_RETRY(write(spool->fd, buffer + done, got - done));
-
-            if (put < 0)
-                return gk_fail_errno(err, "%s: cannot be unpacked in %s (see --temp-dir)",
-                                     spooling->input.path, gk_spool_folder(spooling->options));
-            done += (size_t)put;
-        }
+        GK_TRY(
+            gk_spool_write(spool, spooling->input.path, spooling->options, spool->bytes, buffer, got, err));
         spool->bytes += got;
         spooling->input.bytes += got;
         GK_TRY(check_growth(spool, spooling, err));

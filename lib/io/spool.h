@@ -9,6 +9,7 @@ struct gk_spool {
     char location[32];
     int fd;
     uint64_t bytes;
+    const char *why; /* NULL, or what the user is told it is needed for */
 
     /* Only the start of the last stream is kept, in memory. Its input has the size that its header promises.
      */
@@ -23,6 +24,15 @@ typedef int gk_end_fn(const struct gk_input *start, const struct gk_open_options
 int gk_spool_keep(struct gk_spool *spool, struct gk_stream *stream, const char *name,
                   const struct gk_open_options *options, gk_end_fn *find_end, struct gk_input *out,
                   struct gk_error *err);
+
+/* The steps of that, for keeping only parts of the stream NAME. Of its TOTAL bytes, NEEDED are still to come.
+ */
+int gk_spool_open(struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                  struct gk_error *err);
+int gk_spool_check_room(const struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                        uint64_t needed, uint64_t total, struct gk_error *err);
+int gk_spool_write(const struct gk_spool *spool, const char *name, const struct gk_open_options *options,
+                   uint64_t offset, const uint8_t *bytes, size_t size, struct gk_error *err);
 
 /* Memory that an unnamed temporary file stands behind. Zeroed, there is none. */
 struct gk_mapping {

@@ -1,23 +1,30 @@
 #include "io/store.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/number.h"
 #include "base/util.h"
 
 #define MOST_PARTS 9999
 
+/* The most that Linux gives a user by default. */
+#define PIPE_BYTES (1 << 20)
+
 struct file_stream {
     struct gk_stream stream;
+    struct gk_input input;
     struct gk_reader reader;
     uint64_t position;
     int pipe;
+    bool owns_pipe;
 };
 
 const struct gk_input *gk_store_file(const struct gk_store *store, size_t index)
@@ -59,26 +66,45 @@ static int pull_file(struct gk_stream *stream, void *out, size_t room, size_t *g
     return gk_read(&file->reader, stream->whole, file->position - *got, out, *got, err);
 }
 
+/* A pipe may stall for ever, and must not keep a job from being cancelled. */
 static int pull_pipe(struct gk_stream *stream, void *out, size_t room, size_t *got, struct gk_error *err)
 {
-    ssize_t size = TEMP_FAILURE_RETRY(read(((struct file_stream *)stream)->pipe, out, room));
+    struct pollfd pipe = { .fd = ((struct file_stream *)stream)->pipe, .events = POLLIN };
 
+    while (TEMP_FAILURE_RETRY(poll(&pipe, 1, GK_CANCEL_MILLISECONDS)) == 0)
+        GK_TRY(gk_check_cancel(err));
+
+    ssize_t size = TEMP_FAILURE_RETRY(read(pipe.fd, out, room));
     *got = (size_t)size;
     return size < 0 ? gk_fail_errno(err, "%s: cannot read", stream->name) : 0;
 }
 
+static void release(struct gk_stream *stream)
+{
+    struct file_stream *file = (struct file_stream *)stream;
+
+    if (file->owns_pipe)
+        close(file->pipe);
+    gk_reader_close(&file->reader);
+    free(file);
+}
+
+/* Without a LOCATION, it is standard input. */
 static int open_pipe(const char *name, const char *location, gk_stream_fn *use, void *context,
                      struct gk_error *err)
 {
-    struct file_stream file = { .stream = { .name = name, .pull = pull_pipe },
-                                .pipe = open(location, O_RDONLY | O_CLOEXEC) };
+    struct file_stream *file = calloc(1, sizeof *file);
 
-    if (file.pipe < 0)
-        return gk_fail_errno(err, "%s", name);
-
-    int status = use(context, &file.stream, err);
-    close(file.pipe);
-    return status;
+    if (!file)
+        return gk_fail_memory(err);
+    file->stream = (struct gk_stream){ .name = name, .pull = pull_pipe, .release = release };
+    file->pipe = location ? open(location, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    if (file->pipe < 0)
+        return gk_stream_end(&file->stream, gk_fail_errno(err, "%s", name), err);
+    file->owns_pipe = location != NULL;
+    /* Its two ends then wake each other less often. */
+    (void)fcntl(file->pipe, F_SETPIPE_SZ, PIPE_BYTES);
+    return gk_stream_end(&file->stream, use(context, &file->stream, err), err);
 }
 
 /* *OUT borrows its names from the store. */
@@ -171,11 +197,8 @@ int gk_store_open(struct gk_store *store, const char *path, const char *location
         return gk_fail(err, GK_EUSAGE, "standard input is a terminal; name a file");
     if (is_stdin &&
         (fstat(STDIN_FILENO, &file) || !S_ISREG(file.st_mode) || lseek(STDIN_FILENO, 0, SEEK_CUR))) {
-        struct file_stream piped = { .stream = { .name = "standard input", .pull = pull_pipe },
-                                     .pipe = STDIN_FILENO };
-
         store->has_pipe = true;
-        return use(context, &piped.stream, err);
+        return open_pipe("standard input", NULL, use, context, err);
     }
     if (is_stdin)
         path = "standard input", location = "/proc/self/fd/0";
@@ -186,10 +209,14 @@ int gk_store_open(struct gk_store *store, const char *path, const char *location
     GK_TRY(gk_is_part(location) ? join_parts(store, path, &input, err)
                                 : add_file(store, path, location, &input, err));
 
-    struct file_stream whole = { .stream = { .name = path, .pull = pull_file, .whole = &input } };
-    int status = use(context, &whole.stream, err);
-    gk_reader_close(&whole.reader);
-    return status;
+    struct file_stream *whole = malloc(sizeof *whole);
+    if (!whole)
+        return gk_fail_memory(err);
+    *whole = (struct file_stream){
+        .stream = { .name = path, .pull = pull_file, .whole = &whole->input, .release = release },
+        .input = input
+    };
+    return gk_stream_end(&whole->stream, use(context, &whole->stream, err), err);
 }
 
 int gk_store_check_unchanged(const struct gk_store *store, struct gk_error *err)
@@ -201,6 +228,7 @@ int gk_store_check_unchanged(const struct gk_store *store, struct gk_error *err)
 
 void gk_store_free(struct gk_store *store)
 {
+    gk_feed_free(store->feed);
     for (size_t i = 0; gk_store_file(store, i); i++)
         gk_input_free((struct gk_input *)store->files.bytes + i);
     for (size_t i = 0; i < store->parts.size / sizeof(void *); i++)

@@ -3,13 +3,15 @@
 #define GK_IO_STORE_H
 
 #include "base/buffer.h"
-#include "io/spool.h"
+#include "io/feed.h"
 
 /* Zeroed, it is empty. */
 struct gk_store {
     struct gk_buffer files; /* struct gk_input: one for each file on the disk */
     struct gk_buffer parts; /* struct gk_input *: arrays that joined inputs point at */
     struct gk_spool spool;
+    struct gk_feed *feed; /* NULL unless a stream was left open */
+    bool may_stream;      /* so that one may be */
     bool has_pipe;
     bool has_other_members; /* an archive holds more than the model */
 };

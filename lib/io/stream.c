@@ -43,3 +43,36 @@ int gk_stream_drain(struct gk_stream *stream, struct gk_error *err)
     }
     return 0;
 }
+
+int gk_stream_drain_layers(struct gk_stream *stream, struct gk_error *err)
+{
+    for (; stream->below; stream = stream->below)
+        GK_TRY(gk_stream_drain(stream, err));
+    return 0;
+}
+
+void gk_stream_take(struct gk_stream *stream, const char *name)
+{
+    for (; stream; stream = stream->below) {
+        stream->name = name;
+        stream->is_taken = true;
+    }
+}
+
+void gk_stream_close(struct gk_stream *stream)
+{
+    for (struct gk_stream *below; stream; stream = below) {
+        below = stream->below;
+        stream->release(stream);
+    }
+}
+
+int gk_stream_end(struct gk_stream *stream, int status, struct gk_error *err)
+{
+    if (stream->is_taken)
+        return status;
+    if (!status && stream->below)
+        status = gk_stream_drain(stream, err);
+    stream->release(stream);
+    return status;
+}

@@ -15,6 +15,10 @@ struct gk_stream {
     /* If its bytes are just those of an input, from its start, then they can be used in place. */
     const struct gk_input *whole;
 
+    struct gk_stream *below;                   /* NULL, or what it decompresses */
+    void (*release)(struct gk_stream *stream); /* frees this layer */
+    bool is_taken;
+
     char start[GK_SNIFF_BYTES];
     size_t sniffed, given;
 };
@@ -25,6 +29,18 @@ int gk_stream_read(struct gk_stream *stream, void *out, size_t room, size_t *got
 
 /* Reads what is left, since a checksum is checked only at the end. */
 int gk_stream_drain(struct gk_stream *stream, struct gk_error *err);
+
+/* The same for each layer of compression that STREAM has. */
+int gk_stream_drain_layers(struct gk_stream *stream, struct gk_error *err);
+
+/* A stream lasts only for the call that is given it, unless that takes it, with the layers below. They then
+ * have NAME, and last until they are closed. A member of an archive cannot be taken. */
+void gk_stream_take(struct gk_stream *stream, const char *name);
+void gk_stream_close(struct gk_stream *stream);
+
+/* For a layer's maker, after the call, which gave STATUS. Unless the layer was taken, it is freed, and first
+ * drained if it decompresses. */
+int gk_stream_end(struct gk_stream *stream, int status, struct gk_error *err);
 
 /* Each calls USE with the stream that is within BELOW. */
 typedef int gk_stream_fn(void *context, struct gk_stream *stream, struct gk_error *err);

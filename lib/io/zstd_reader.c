@@ -7,7 +7,7 @@
 #include "io/stream.h"
 
 struct unzstd {
-    struct gk_stream stream, *below;
+    struct gk_stream stream;
     ZSTD_DCtx *zstd;
     ZSTD_inBuffer in;
     bool between_frames;
@@ -37,7 +37,7 @@ static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, s
     while (!unpacked.pos) {
         if (in->pos == in->size) {
             *in = (ZSTD_inBuffer){ unzstd->packed, 0, 0 };
-            GK_TRY(gk_stream_read(unzstd->below, unzstd->packed, sizeof unzstd->packed, &in->size, err));
+            GK_TRY(gk_stream_read(stream->below, unzstd->packed, sizeof unzstd->packed, &in->size, err));
         }
         if (!in->size && unzstd->between_frames)
             break;
@@ -55,6 +55,12 @@ static int pull(struct gk_stream *stream, void *out, size_t room, size_t *got, s
     return 0;
 }
 
+static void release(struct gk_stream *stream)
+{
+    ZSTD_freeDCtx(((struct unzstd *)stream)->zstd);
+    free(stream);
+}
+
 int gk_with_unzstd(struct gk_stream *below, gk_stream_fn *use, void *context, struct gk_error *err)
 {
     struct unzstd *unzstd = calloc(1, sizeof *unzstd);
@@ -65,13 +71,7 @@ int gk_with_unzstd(struct gk_stream *below, gk_stream_fn *use, void *context, st
     }
     ZSTD_DCtx_setParameter(unzstd->zstd, ZSTD_d_windowLogMax,
                            ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
-    unzstd->stream = (struct gk_stream){ .name = below->name, .pull = pull };
-    unzstd->below = below;
-
-    int status = use(context, &unzstd->stream, err);
-    if (!status)
-        status = gk_stream_drain(&unzstd->stream, err);
-    ZSTD_freeDCtx(unzstd->zstd);
-    free(unzstd);
-    return status;
+    unzstd->stream =
+        (struct gk_stream){ .name = below->name, .pull = pull, .below = below, .release = release };
+    return gk_stream_end(&unzstd->stream, use(context, &unzstd->stream, err), err);
 }

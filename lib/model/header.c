@@ -189,6 +189,20 @@ int gk_header_check_storage(struct gk_header *header, struct gk_error *err)
     return status;
 }
 
+int gk_header_check_size(const struct gk_header *header, uint64_t bytes, struct gk_error *err)
+{
+    struct gk_header sized = *header;
+
+    sized.file.bytes = bytes;
+    for (size_t i = 0; i < header->tensor_count; i++) {
+        struct gk_tensor tensor = header->tensors[i];
+
+        tensor.offset -= gk_round_up(header->table_end, header->file.alignment);
+        GK_TRY(locate(&sized, &tensor, err));
+    }
+    return gk_header_check_storage(&sized, err);
+}
+
 void gk_header_free(struct gk_header *header)
 {
     for (size_t i = 0; i < header->tensor_count; i++)

@@ -44,6 +44,9 @@ void gk_header_free(struct gk_header *header);
 int gk_header_place(const struct gk_header *header, struct gk_tensor *tensor, struct gk_error *err);
 int gk_header_check_storage(struct gk_header *header, struct gk_error *err);
 
+/* For a header that was read before its file's size was known: whether it is as sound with that. */
+int gk_header_check_size(const struct gk_header *header, uint64_t bytes, struct gk_error *err);
+
 /* The tensors that have weights, in the order of their data, to be freed. NULL if memory ran out. */
 const struct gk_tensor **gk_header_stored_order(const struct gk_header *header, size_t *count);
 

@@ -47,6 +47,12 @@ static inline bool gk_is_stored_as_gguf(const struct gk_model *model)
     return !model->shards[0].header.file.is_safetensors && !model->merged.size;
 }
 
+/* Whether its weights can be read only once, as they come from a stream. */
+static inline bool gk_is_arriving(const struct gk_model *model)
+{
+    return model->shards[0].input.feed;
+}
+
 /* Rows in each matrix of a stack, such as one expert's. */
 static inline uint64_t gk_slice_rows(const struct gk_tensor *tensor)
 {

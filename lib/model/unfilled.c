@@ -20,6 +20,8 @@
 #define LEAST_DATA 32                  /* a tensor that has less counts as empty */
 #define SAMPLE_BYTES ((size_t)1 << 18) /* before the zeros, to see what is usual there */
 
+_Static_assert(SAMPLE_BYTES <= GK_PUMP_BLOCK_BYTES, "a pump would have dropped the sample");
+
 struct search {
     const struct gk_input *input;
     struct gk_reader reader;
@@ -217,6 +219,23 @@ static uint64_t part_end_before(const struct gk_input *input, uint64_t position)
     return end - GK_MIN(end, input->start);
 }
 
+/* A tensor's probes are whole steps before its end. Of a POSITION within it, 0 if there is none. */
+static uint64_t probe_before(const struct gk_tensor *tensor, uint64_t step, uint64_t position)
+{
+    uint64_t back = gk_round_up(end_of(tensor) - position + 1, step);
+
+    return end_of(tensor) - GK_MIN(back, end_of(tensor));
+}
+
+static uint64_t step_for(const struct gk_model *model)
+{
+    uint64_t step = 0;
+
+    for (size_t i = 0; i < model->shard_count; i++)
+        step += model->shards[i].header.data_end / PROBES;
+    return GK_MAX(step, LEAST_STEP);
+}
+
 /* From the end backwards, so that no byte is read twice. */
 static int search_file(struct search *search, uint64_t step, struct gk_error *err)
 {
@@ -235,7 +254,7 @@ static int search_file(struct search *search, uint64_t step, struct gk_error *er
             if (zeros.end - zeros.start >= LEAST_ZEROS)
                 GK_TRY(judge(search, i, zeros, err));
             searched = zeros.start;
-            at = GK_MAX(searched - GK_MIN(step, searched), part_end_before(search->input, searched));
+            at = GK_MAX(probe_before(tensor, step, searched), part_end_before(search->input, searched));
         }
     }
     return 0;
@@ -245,19 +264,89 @@ int gk_model_check_filled(const struct gk_model *model, struct gk_error *err)
 {
     struct search search = { .sample = malloc(SAMPLE_BYTES) };
     int status = search.sample ? 0 : gk_fail_memory(err);
-    uint64_t step = 0;
+    uint64_t step = step_for(model);
 
-    for (size_t i = 0; i < model->shard_count; i++)
-        step += model->shards[i].input.bytes / PROBES;
     for (size_t i = 0; !status && i < model->shard_count; i++) {
         search.input = &model->shards[i].input;
         search.stored = gk_header_stored_order(&model->shards[i].header, &search.count);
-        status = search.stored ? search_file(&search, GK_MAX(step, LEAST_STEP), err) : gk_fail_memory(err);
+        status = search.stored ? search_file(&search, step, err) : gk_fail_memory(err);
         free(search.stored);
     }
     gk_reader_close(&search.reader);
     free(search.sample);
     return status;
+}
+
+/* The same probes, from the start forwards. A run of zeros is judged once it has ended, by its last probe. */
+struct gk_zero_watch {
+    struct search search;
+    uint64_t step;
+    size_t tensor;        /* that has the next probe */
+    uint64_t start, seen; /* of the zeros that the bytes so far end in, and their end */
+    struct zeros probed;  /* those, up to their last probe; zeroed if they have had none */
+    size_t probed_tensor;
+};
+
+int gk_zero_watch_create(const struct gk_model *model, struct gk_zero_watch **out, struct gk_error *err)
+{
+    struct gk_zero_watch *watch = calloc(1, sizeof *watch + SAMPLE_BYTES);
+
+    if (!watch ||
+        !(watch->search.stored = gk_header_stored_order(&model->shards[0].header, &watch->search.count))) {
+        free(watch);
+        return gk_fail_memory(err);
+    }
+    watch->search.input = &model->shards[0].input;
+    watch->search.sample = (uint8_t *)(watch + 1);
+    watch->step = step_for(model);
+    watch->start = watch->seen = watch->search.count ? watch->search.stored[0]->offset : 0;
+    *out = watch;
+    return 0;
+}
+
+void gk_zero_watch_free(struct gk_zero_watch *watch)
+{
+    if (watch)
+        free(watch->search.stored);
+    free(watch);
+}
+
+static int judge_probed(struct gk_zero_watch *watch, struct gk_error *err)
+{
+    struct zeros zeros = watch->probed;
+
+    watch->probed = (struct zeros){ 0 };
+    return zeros.end - zeros.start < LEAST_ZEROS ? 0
+                                                 : judge(&watch->search, watch->probed_tensor, zeros, err);
+}
+
+static int look_as_far_as(struct gk_zero_watch *watch, uint64_t end, struct gk_error *err)
+{
+    uint64_t start = end, seen = watch->seen;
+
+    GK_TRY(gk_skip_zeros_back(&watch->search.reader, watch->search.input, seen, &start, err));
+    watch->seen = GK_MAX(seen, end);
+    if (start <= seen)
+        return 0;
+    watch->start = start;
+    return judge_probed(watch, err);
+}
+
+int gk_watch_zeros(struct gk_zero_watch *watch, uint64_t bytes, struct gk_error *err)
+{
+    while (watch->tensor < watch->search.count) {
+        const struct gk_tensor *tensor = watch->search.stored[watch->tensor];
+        uint64_t left = end_of(tensor) - GK_MAX(watch->seen, tensor->offset);
+        uint64_t at = end_of(tensor) - (left - 1) / watch->step * watch->step;
+
+        GK_TRY(look_as_far_as(watch, GK_MIN(at, bytes), err));
+        if (at > bytes)
+            return 0;
+        watch->probed_tensor = watch->tensor;
+        watch->tensor += at == end_of(tensor);
+        watch->probed = (struct zeros){ watch->start, at, .ends_file = watch->tensor == watch->search.count };
+    }
+    return judge_probed(watch, err);
 }
 
 /* ZEROS end in the middle of a row, and their start is still to be found. */

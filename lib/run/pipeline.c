@@ -1,5 +1,6 @@
 #include "run/pipeline.h"
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/util.h"
 #include "io/turns.h"
@@ -96,8 +97,12 @@ static void process_chunks(struct gk_pipeline *pipeline, struct gk_worker *worke
 
     for (struct chunk chunk; take_chunk(pipeline, &chunk);) {
         worker->chunk = chunk.number;
-        if (job->process(job->context, chunk.item, chunk.window, worker, &err))
+        if ((job->read && job->read(job->context, chunk.item, chunk.window, worker, &err)) ||
+            job->process(job->context, chunk.item, chunk.window, worker, &err)) {
+            if (job->abandon)
+                job->abandon(job->context);
             gk_pool_fail(&pipeline->pool, chunk.number, &err);
+        }
         pipeline->pool.done += (uint64_t)chunk.window.rows * chunk.window.cols;
         if (job->ordered) {
             gk_await_turn(worker);
@@ -118,6 +123,7 @@ static void work(void *context, unsigned thread)
         return;
 
     struct gk_worker worker = { .backend = backend, .slot = *slot, .pipeline = pipeline };
+    gk_watch_for_cancel(gk_pool_check, &pipeline->pool);
     process_chunks(pipeline, &worker);
     gk_reader_close(&worker.reader);
     gk_reader_close(&worker.reference_reader);

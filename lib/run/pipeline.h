@@ -38,19 +38,23 @@ struct gk_item {
     uint32_t most_rows;    /* in a chunk; 0 for as many as fit */
     uint32_t rows_at_once; /* a chunk has a multiple of this, if so many fit; 0 for any */
     enum gk_banding banding;
+    const struct gk_tensor *gains, *factors; /* NULL, or others of the model's that its chunks read */
 };
 
 /* How many of the item's rows a slot takes. */
 uint32_t gk_rows_that_fit(const struct gk_backend *backend, struct gk_item item);
+
+typedef int gk_stage_fn(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
+                        struct gk_error *err);
 
 struct gk_job {
     size_t items;
     void *context;
     struct gk_item (*describe)(void *context, size_t item);
 
-    /* Called on many threads at once. */
-    int (*process)(void *context, size_t item, struct gk_window window, struct gk_worker *worker,
-                   struct gk_error *err);
+    /* Called on many threads at once. The first and the last may be NULL. */
+    gk_stage_fn *read, *process;
+    void (*abandon)(void *context); /* after either has failed */
 
     bool ordered;          /* its chunks take turns */
     unsigned most_workers; /* 0 for one a slot */

@@ -53,6 +53,18 @@ void gk_pool_fail(struct gk_pool *pool, uint64_t task, const struct gk_error *er
     pthread_mutex_unlock(&pool->lock);
 }
 
+int gk_pool_check(const void *context, struct gk_error *err)
+{
+    struct gk_pool *pool = (struct gk_pool *)context;
+
+    pthread_mutex_lock(&pool->lock);
+    int status = (int)pool->failure.status;
+    if (status)
+        *err = pool->failure;
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
 static void report_progress(struct gk_pool *pool, const struct gk_device *device, uint64_t total)
 {
     struct gk_error cancelled;

@@ -33,6 +33,9 @@ void gk_pool_start(struct gk_pool *pool, unsigned wanted, gk_work_fn *work, void
 /* Stops the pool. Of several failures that of the lowest task is kept, so it repeats. */
 void gk_pool_fail(struct gk_pool *pool, uint64_t task, const struct gk_error *err);
 
+/* A gk_cancel_fn for its threads. It fails as the pool has, so that waiting hides no cause. */
+int gk_pool_check(const void *pool, struct gk_error *err);
+
 /* Waits for the threads, and frees them. Until the pool is stopped, DEVICE's callback is told how much of
  * TOTAL is done, and may stop it. DEVICE may be NULL. */
 int gk_pool_end(struct gk_pool *pool, const struct gk_device *device, uint64_t total, struct gk_error *err);

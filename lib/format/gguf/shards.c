@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "format/gguf/magic.h"
 #include "format/gguf/read.h"
 #include "format/gguf/write.h"
@@ -180,6 +181,27 @@ static int read_header(const struct gk_input *input, const struct gk_open_option
 {
     (void)options;
     return gk_gguf_read_table(input, header, err);
+}
+
+int gk_gguf_size_to_come(struct gk_input *input, const char **why_not, struct gk_error *err)
+{
+    struct gk_header header;
+    struct place place;
+    int status = gk_gguf_read_table(input, &header, err);
+    uint64_t end = header.table_end;
+
+    if (!status)
+        status = read_place(&header, &place, err);
+    *why_not = !status && place.count > 1 ? "it is one of several shards" : NULL;
+    for (size_t i = 0; !status && i < header.tensor_count; i++) {
+        end = GK_MAX(end, header.tensors[i].offset + header.tensors[i].stored_bytes);
+        if (!header.tensors[i].type)
+            *why_not = "the size of a tensor of an unknown type is not known";
+    }
+    if (!status)
+        input->bytes = gk_round_up(end, header.file.alignment);
+    gk_header_free(&header);
+    return status;
 }
 
 const struct gk_format gk_gguf_format = { .name = "GGUF",
