@@ -48,7 +48,9 @@ gguf_convert_SOURCES = bin/gguf-convert.c bin/options/convert_help.c bin/options
 	bin/options/convert_request.c bin/options/convert_request.h \
 	bin/writing/projector.c bin/writing/projector.h \
 	bin/options/release_file.c bin/options/release_file.h
-gguf_convert_SOURCES += bin/writing/in_place.c bin/writing/in_place.h
+gguf_convert_SOURCES += bin/writing/in_place.c bin/writing/in_place.h \
+	bin/writing/listings.c bin/writing/listings.h \
+	bin/writing/upkeep.c bin/writing/upkeep.h
 gguf_convert_SOURCES += bin/options/adapters.c bin/options/adapters.h
 gguf_convert_LDADD = $(TOOL_LIBS)
 

@@ -271,8 +271,8 @@ int main(int argc, char **argv)
                      : EXIT_FINE;
 
     if (!status && request.in_place)
-        status =
-            edit_in_place(request.files, request.file_count, *request.recipes, request.writing.dry_run, &err);
+        status = edit_in_place(request.files, request.file_count, *request.recipes, request.writing.outputs,
+                               request.writing.dry_run, request.recipe_flags & GK_RECIPE_STRICT, &err);
     else if (!status)
         status = open_inputs(&request, &model, &err) ? EXIT_TROUBLE : write_outputs(&request, model, &err);
     if (status != EXIT_FINE)

@@ -73,6 +73,7 @@ SHELL_TESTS = \
 	tests/corpus.sh \
 	tests/diffusion.sh \
 	tests/downloads.sh \
+	tests/edited-releases.sh \
 	tests/editing.sh \
 	tests/engines.sh \
 	tests/eval-files.sh \
@@ -134,6 +135,7 @@ SHELL_TESTS = \
 	tests/shards.sh \
 	tests/side-files.sh \
 	tests/split.sh \
+	tests/streaming.sh \
 	tests/targets.sh \
 	tests/tensor-scales.sh \
 	tests/text.sh \

@@ -33,6 +33,13 @@ set -- gguf-convert -q --force --device cpu --threads 2 --effort fast --imatrix 
 sweep 'a release' "$all" "$@" -t Q4_K_M --target-bpw 9.4 --types q4_k,q5_0,q8_0 --tensor-type up=q4_0 --split-max-tensors 2 \
     --verify --checksums out/sums --manifest out/manifest --card out/card --save-recipe 'out/{type}.txt' -o 'out/{type}.gguf' in.gguf
 sweep 'gzip to an archive' "$all" "$@" -t Q4_0,Q8_0 -o 'out/{type}.tar.zst' in.gguf.gz
+# Its head waits for its norm, and its rows outlast the first block of the stream.
+printf '%s\n' 'kv general.architecture str llama' 'tensor output.weight F32 256,300' 'tensor blk.0.ffn_up.weight F16 256,4' \
+    'tensor output_norm.weight F32 256' | model long.gguf
+zstd -q long.gguf
+sweep 'a stream' "$all" gguf-convert -q --force --device cpu --threads 2 -t Q8_0 --split-max-tensors 2 --checksums out/sums \
+    -o out/model.gguf long.gguf.zst
+sweep 'a stream that is checked' 'allocate read' gguf-info -q --check --device cpu --threads 2 long.gguf.zst
 make-folder folder 2 1 128 260 2 || bail_out 'make-folder failed'
 sweep 'a folder' 'open read' gguf-convert -q --force --device cpu --threads 2 -t Q8_0 -o out/model.gguf folder
 mkdir lora && echo '{"peft_type": "LORA"}' >lora/adapter_config.json

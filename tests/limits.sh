@@ -58,11 +58,12 @@ run gguf-info both.gguf
 refused 'both.gguf: .*version' 'a start that is also like safetensors is taken for GGUF'
 
 # endless PATTERN PROMISE START [OPTION]...: START is followed by zeros for ever, as they are and compressed.
+reader=gguf-info
 endless() {
     pattern=$1 promise=$2 start=$3
     shift 3
     for wrapper in cat 'gzip -1' 'zstd -1'; do
-        confined 400 "cat $start /dev/zero | $wrapper | (ulimit -f 400000 && exec timeout 60 gguf-info $* -)"
+        confined 400 "cat $start /dev/zero | $wrapper | (ulimit -f 400000 && exec timeout 60 $reader $* -)"
         refused "$pattern" "$promise ($wrapper)"
     done
 }
@@ -72,6 +73,7 @@ endless 'exceeds the limit of 16777216 bytes' 'so is an archive' small.tar
 echo 't F32 8 00' | make-safetensors small.safetensors
 endless 'exceeds the limit of 16777216 bytes' 'and safetensors' small.safetensors --arch flux
 craft vast.gguf 'start(1, 0); tensor("t", 0, 0, 1 << 20, 1 << 35)'
+reader='gguf-convert -t COPY -o vast-copy.gguf --verify'
 endless 'no space to unpack its [0-9]{18} bytes' 'a model that no disk would hold is not unpacked' vast.gguf
 craft many.gguf 'start(1 << 40, 0)'
 endless 'tensors exceeds the limit' 'nor is one whose header is past a limit' many.gguf

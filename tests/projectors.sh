@@ -47,6 +47,21 @@ same_file piped.gguf wanted.gguf 'an archive in a pipe gives both'
 run gguf-convert -n --json -t Q8_0 --mmproj unwritten.gguf Seeing
 is "$status $(json .dry_run) $(echo unwritten*)" '0 true unwritten*' 'a dry run writes neither'
 
+printf '#!/bin/sh\necho "$@" >>sent && rm "$@"\n' >send && chmod +x send
+set -- -t Q8_0,Q4_0 -o 'up/{type}.gguf' --mmproj up/eyes.gguf --checksums up/sums --manifest up/manifest --card up/README.md Seeing
+run gguf-convert "$@"
+is "$(cd up && sha256sum -c sums | xargs)" 'Q8_0.gguf: OK Q4_0.gguf: OK eyes.gguf: OK' 'the checksums list the projector'
+is "$(jq -c '[.outputs[] | [.type, .projector, (.inputs | length > 0)]]' up/manifest)" \
+    '[["Q8_0",null,true],["Q4_0",null,true],["BF16",true,true]]' 'so does the manifest'
+like "$(grep '^| \[' up/README.md | tail -n 1)" 'eyes.gguf.*BF16 projector' 'and the card, last'
+run gguf-convert --mmproj up/more.gguf --checksums up/sums Seeing
+is "$(grep -c . up/sums)" 4 'a projector alone can be added to them'
+rm -r up
+for pass in first resumed; do
+    run gguf-convert --each ./send --resume "$@"
+    is "$status $(xargs <sent) $(grep -c . up/sums)" '0 up/Q8_0.gguf up/Q4_0.gguf up/eyes.gguf 3' "--each gets it once: the $pass run"
+done
+
 # try ARGUMENT...: on the folder m. It must leave no model behind if it is refused.
 try() {
     run gguf-convert -t BF16 -o out.gguf "$@" m

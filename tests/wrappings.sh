@@ -76,7 +76,7 @@ verify --exact m.gguf disguised.gguf
 succeeded 'gguf-verify knows a format by its content'
 run gguf-repack -q --layout gguf -o back.gguf disguised.gguf
 same_file back.gguf m.gguf 'and so does gguf-repack'
-run gguf-info --temp-dir nowhere disguised.gguf
+run gguf-verify --temp-dir nowhere disguised.gguf
 refused 'nowhere' 'a missing --temp-dir is named'
 convert Q8_0 back.gguf --imatrix disguised.gguf in.gguf
 refused 'is compressed' 'a compressed imatrix is named as such'
@@ -140,7 +140,7 @@ run gguf-info --check deflate64.zip
 refused 'Deflate64; unpack it first' 'a method that is not read is named'
 
 for command in gguf-info gguf-verify 'gguf-repack -o limited.gguf' 'gguf-convert -t F16 -o limited.gguf'; do
-    run sh -c "ulimit -f 100 && exec $command first/m.gguf.gz"
+    run sh -c "ulimit -f 100 && exec $command first/m.tar.zst"
     refused 'exceeds the file size limit' "${command%% *} names a file size limit that stops it unpacking"
     # shellcheck disable=SC2086 # several words
     run $command --member m.gguf first/m.gguf.gz

@@ -152,3 +152,8 @@ void die_if_signalled(void)
     if (caught)
         raise(caught);
 }
+
+bool was_signalled(void)
+{
+    return caught;
+}

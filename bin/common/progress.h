@@ -32,5 +32,6 @@ double now(void);
 
 /* If a signal came during a job, dies of it, as the shell expects. */
 void die_if_signalled(void);
+bool was_signalled(void);
 
 #endif

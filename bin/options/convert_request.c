@@ -383,13 +383,12 @@ static void take_type_and_threads(struct request *request)
     request->file_count--;
 }
 
-/* The options that would shape or describe a model say that one is wanted. */
+/* The options that would shape or score a model say that one is wanted. */
 static void check_projector_alone(const struct request *request)
 {
     const struct side_files *files = &request->writing.side_files;
 
-    if (request->writing.output || request->setting_count || files->recipe || describes_whole_files(files) ||
-        request->writing.each || request->writing.scoring.text)
+    if (request->writing.output || request->setting_count || files->recipe || request->writing.scoring.text)
         usage_error("name the type to write, with -t; without one, --mmproj writes only the projector");
 }
 

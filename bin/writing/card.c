@@ -29,7 +29,7 @@ json_t *read_card(struct section section)
 /* Only a string can have a ">", which could end the comment. */
 static void print_entry(FILE *out, json_t *entry)
 {
-    static const char *const needed[] = { "type", "bits_per_weight", "files", "score" };
+    static const char *const needed[] = { "type", "bits_per_weight", "files", "score", "projector" };
     json_t *whole = printable_entry(entry), *part = allocated(json_object());
 
     for (size_t i = 0; i < sizeof needed / sizeof *needed; i++)
@@ -69,7 +69,7 @@ static void print_score(FILE *out, const struct ranked *row, bool is_embedding)
     int places = places_for(row->distance, 3);
 
     if (!row->score) {
-        fputs(" | | not scored |", out);
+        fputs(row->is_projector ? " | | for images, with any of the others |" : " | | not scored |", out);
         return;
     }
     if (is_embedding)
@@ -94,6 +94,7 @@ static void print_row(FILE *out, const struct ranked *row, const struct ranking 
     print_links(out, files_of(row->entry));
     fputs(" | ", out);
     print_markdown_text(out, row->name);
+    fputs(row->is_projector ? " projector" : "", out);
     fprintf(out, " | %.*f GB | %.2f |", places_for(gigabytes, 2), gigabytes,
             number_field(row->entry, "bits_per_weight"));
     if (ranking->basis)

@@ -19,6 +19,16 @@ void free_output(struct output *output)
     json_decref(output->files);
 }
 
+void add_named_files(struct words *paths, const struct output *output)
+{
+    const json_t *file;
+    struct stat now;
+
+    for (size_t i = 0; (file = json_array_get(output->files, i)); i++)
+        if (stat(string_field(file, "path"), &now) == 0 && S_ISREG(now.st_mode))
+            add_word(paths, new_string("%s", string_field(file, "path")));
+}
+
 /* Folders are left out, so that it does not tell of its maker's machine. What came through a pipe has no
  * hash. */
 static json_t *input_json(const char *path, const char *role, uint64_t bytes, const struct gk_hashes *hashes)
@@ -29,13 +39,12 @@ static json_t *input_json(const char *path, const char *role, uint64_t bytes, co
                      sha256 ? count_json(bytes) : json_null(), "sha256", sha256);
 }
 
-static json_t *inputs_json(const struct gk_plan *plan, const struct output *output,
-                           const struct gk_hashes *hashes)
+json_t *inputs_json(const struct gk_plan *plan, const struct output *output, const struct gk_hashes *hashes)
 {
     json_t *inputs = allocated(json_array());
     const struct gk_source *source;
 
-    for (size_t i = 0; (source = gk_plan_source(plan, i)); i++)
+    for (size_t i = 0; plan && (source = gk_plan_source(plan, i)); i++)
         append_element(inputs, input_json(source->path, source->is_imatrix ? "imatrix" : "model",
                                           source->bytes, hashes));
     for (size_t i = 0; i < json_array_size(output->files); i++) {
@@ -91,6 +100,8 @@ json_t *new_entry(const struct gk_plan *plan, const char *name, const struct out
                             plan_bits(plan), "relative_rmse", real_json(sum_errors(plan, NULL).relative_rmse),
                             "files", files, "options", output->options));
     set_field(entry, "repeatable", json_boolean(!is_refined(plan, output)));
+    if (output->is_projector)
+        set_field(entry, "projector", json_true());
     describe_run(entry);
     if (hashes)
         set_field(entry, "inputs", inputs_json(plan, output, hashes));

@@ -6,16 +6,24 @@
 #include <ggufkit.h>
 #include <jansson.h>
 
+#include "common/words.h"
+
 /* What the options say of one output, beyond its recipe. */
 struct output {
     char *origin;    /* its line in a release file, or NULL */
     char *preset;    /* or size target, whatever name the output has */
     json_t *options; /* as the manifest has them */
     json_t *files;   /* that those name: each has a "role" and a "path" */
-    bool keeps_split;
+    bool keeps_split, is_projector;
 };
 
 void free_output(struct output *output);
+
+/* Adds the paths of those that can be hashed. */
+void add_named_files(struct words *paths, const struct output *output);
+
+/* A new array of those files, after the sources of PLAN, which may be NULL. */
+json_t *inputs_json(const struct gk_plan *plan, const struct output *output, const struct gk_hashes *hashes);
 
 /* Of a plan that has been carried out. Without HASHES, it has no inputs. */
 json_t *new_entry(const struct gk_plan *plan, const char *name, const struct output *output,

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/files.h"
 #include "common/json.h"
@@ -32,13 +31,9 @@ static bool is_to_be_scored(const struct job *job, size_t index)
 static int start_hashing_inputs(struct job *job, struct gk_error *err)
 {
     struct words paths = { 0 };
-    const json_t *file;
-    struct stat now;
 
     for (size_t i = 0; i < job->report.count; i++)
-        for (size_t n = 0; (file = json_array_get(job->writing->outputs[i].files, n)); n++)
-            if (stat(string_field(file, "path"), &now) == 0 && S_ISREG(now.st_mode))
-                add_word(&paths, new_string("%s", string_field(file, "path")));
+        add_named_files(&paths, &job->writing->outputs[i]);
     if (job->writing->scoring.text)
         add_word(&paths, new_string("%s", job->writing->scoring.text));
 

@@ -8,6 +8,7 @@
 #include "common/progress.h"
 #include "common/tool.h"
 #include "report/key_report.h"
+#include "writing/upkeep.h"
 
 struct target {
     struct gk_model *model;
@@ -17,9 +18,9 @@ struct target {
 struct job {
     struct target *targets;
     size_t count;
-    bool dry_run;
-    json_t *files, *warnings;
-    size_t written;
+    bool dry_run, is_strict;
+    json_t *files, *warnings, *side_files;
+    struct upkeep upkeep;
 };
 
 static const char *path_of(const struct target *target)
@@ -100,57 +101,130 @@ static void report(struct job *job, const struct target *target)
     }
 }
 
-static int apply(struct job *job, const struct target *target, struct gk_device *device, struct gk_error *err)
+static int apply(struct job *job, size_t index, struct gk_error *err)
 {
+    const struct target *target = &job->targets[index];
     struct progress progress;
+    int status = note_edit(&job->upkeep, index, err);
 
-    progress_begin(&progress, device, "copying", gk_model_file(target->model, 0)->bytes);
-
-    int status = gk_edit_apply(target->edit, device, err);
+    if (status)
+        return status;
+    progress_begin(&progress, job->upkeep.device, "copying", gk_model_file(target->model, 0)->bytes);
+    status = gk_edit_apply(target->edit, job->upkeep.device, err);
     progress_end(&progress);
-    job->written += !status && gk_edit_method_of(target->edit) != GK_EDIT_NOTHING;
     return status;
+}
+
+static int examine_side_files(struct job *job, struct gk_error *err)
+{
+    struct upkeep *upkeep = &job->upkeep;
+    size_t warned = json_array_size(job->warnings);
+
+    upkeep->warnings = job->warnings;
+    upkeep->files = allocated(calloc(job->count, sizeof *upkeep->files));
+    for (const struct target *target = job->targets; target < job->targets + job->count; target++)
+        upkeep->files[upkeep->count++] = (struct kept_file){ .model = target->model, .edit = target->edit };
+
+    int status = begin_upkeep(upkeep, job->dry_run, err);
+    for (; !status && warned < json_array_size(job->warnings); warned++) {
+        const char *warning = json_string_value(json_array_get(job->warnings, warned));
+
+        if (job->is_strict)
+            return fail(err, GK_EUSAGE, "%s (an error under --strict)", warning);
+        complain("warning: %s", warning);
+    }
+    return status;
+}
+
+static int update_side_files(struct job *job, struct gk_error *err)
+{
+    int status = job->dry_run ? 0 : finish_upkeep(&job->upkeep, job->side_files, err);
+    const char *path;
+    json_t *each;
+    size_t i;
+
+    json_object_foreach(job->upkeep.side_files, path, each) if (job->dry_run)
+        append_element(job->side_files, text_json(text_of(path)));
+    json_array_foreach(job->side_files, i, each)
+    {
+        if (!tool.json && (job->dry_run || !tool.quiet)) {
+            print_text(text_of(json_string_value(each)), 0);
+            printf(": %supdated\n", job->dry_run ? "would be " : "");
+        }
+    }
+    return status;
+}
+
+/* The files that were edited before a failure are described too, but a signal is not kept waiting for that.
+ */
+static int edit_all(struct job *job, struct gk_error *err)
+{
+    struct gk_error later;
+    size_t done = 0;
+    int status = 0;
+
+    while (!status && done < job->count) {
+        if (was_signalled())
+            status = fail(err, GK_ECANCELLED, "stopped before the end");
+        else if (!job->dry_run)
+            status = apply(job, done, err);
+        if (!status)
+            report(job, &job->targets[done++]);
+    }
+
+    int updating = status == GK_ECANCELLED ? status : update_side_files(job, status ? &later : err);
+    if (status && updating && status != GK_ECANCELLED)
+        complain("%s", later.message);
+    if (updating && done && json_object_size(job->upkeep.side_files))
+        complain("the side files are not yet up to date; the same command does the rest");
+    else if (status && done)
+        complain("%zu of %zu files are done; the same command does the rest", done, job->count);
+    return status ? status : updating;
 }
 
 static int carry_out(struct job *job, struct gk_error *err)
 {
-    struct gk_device *device = NULL;
-    int status = gk_device_open("cpu", 1, &device, err);
-    size_t done = 0;
+    int status = gk_device_open("cpu", 1, &job->upkeep.device, err);
 
-    while (!status && done < job->count) {
-        if (!job->dry_run)
-            status = apply(job, &job->targets[done], device, err);
-        if (!status)
-            report(job, &job->targets[done++]);
-        die_if_signalled();
-    }
-    gk_device_close(device);
-    if (status && done)
-        complain("%zu of %zu files are done; the same command does the rest", done, job->count);
-    if (job->written)
-        note("any checksums or manifest of the edited files must be made again");
+    if (!status)
+        status = examine_side_files(job, err);
+    if (!status)
+        status = edit_all(job, err);
+    gk_device_close(job->upkeep.device);
     return status;
 }
 
-int edit_in_place(const char *const *paths, size_t count, const struct gk_recipe *recipe, bool dry_run,
-                  struct gk_error *err)
+int edit_in_place(const char *const *paths, size_t count, const struct gk_recipe *recipe,
+                  const struct output *asked, bool dry_run, bool is_strict, struct gk_error *err)
 {
     struct job job = { .dry_run = dry_run,
+                       .is_strict = is_strict,
+                       .side_files = allocated(json_array()),
+                       .upkeep.asked = asked,
                        .files = allocated(json_array()),
                        .warnings = allocated(json_array()) };
     struct model_list list = list_models(paths, count);
     int status = find_targets(&job, &list, recipe, err);
 
+    for (size_t i = 0; !status && i < count; i++) {
+        char *path = realpath(paths[i], NULL);
+
+        if (path)
+            add_word(&job.upkeep.named, path);
+        else
+            status = fail_for_errno(err, paths[i]);
+    }
     if (!status)
         status = carry_out(&job, err);
     if (!status && tool.json)
-        print_json(allocated(
-            json_pack("{sb sO sO}", "dry_run", dry_run, "warnings", job.warnings, "files", job.files)));
+        print_json(allocated(json_pack("{sb sO sO sO}", "dry_run", dry_run, "warnings", job.warnings, "files",
+                                       job.files, "side_files", job.side_files)));
     for (size_t i = 0; i < job.count; i++) {
         gk_edit_free(job.targets[i].edit);
         gk_model_close(job.targets[i].model);
     }
+    free_upkeep(&job.upkeep);
+    json_decref(job.side_files);
     json_decref(job.files);
     json_decref(job.warnings);
     free(job.targets);

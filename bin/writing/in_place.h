@@ -2,11 +2,12 @@
 #ifndef WRITING_IN_PLACE_H
 #define WRITING_IN_PLACE_H
 
-#include <ggufkit.h>
+#include "writing/entry.h"
 
-/* No file is touched unless all of them can be edited. Returns the tool's exit status. Unless that is fine,
+/* No file is touched unless all of them can be edited. The side files that list them are kept true; ASKED is
+ * what they are to say of RECIPE. Returns the tool's exit status. Unless that is fine,
  * ERR says why. */
-int edit_in_place(const char *const *paths, size_t count, const struct gk_recipe *recipe, bool dry_run,
-                  struct gk_error *err);
+int edit_in_place(const char *const *paths, size_t count, const struct gk_recipe *recipe,
+                  const struct output *asked, bool dry_run, bool is_strict, struct gk_error *err);
 
 #endif

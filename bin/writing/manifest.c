@@ -42,6 +42,13 @@ static json_t *all_inputs(const json_t *entries)
     return inputs;
 }
 
+void dump_manifest(FILE *out, const json_t *manifest)
+{
+    if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII))
+        allocated(NULL);
+    fputc('\n', out);
+}
+
 void print_manifest(FILE *out, json_t *options, json_t *entries)
 {
     json_t *manifest = allocated(json_pack("{ss}", "tool", tool.name)), *outputs = allocated(json_array());
@@ -52,8 +59,6 @@ void print_manifest(FILE *out, json_t *options, json_t *entries)
     set_field(manifest, "options", json_incref(options));
     set_field(manifest, "inputs", all_inputs(entries));
     set_field(manifest, "outputs", outputs);
-    if (json_dumpf(manifest, out, JSON_INDENT(1) | JSON_ENSURE_ASCII))
-        allocated(NULL);
-    fputc('\n', out);
+    dump_manifest(out, manifest);
     json_decref(manifest);
 }

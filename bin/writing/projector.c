@@ -1,20 +1,24 @@
 #include "writing/projector.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
 #include "common/format.h"
-#include "common/progress.h"
 #include "common/tool.h"
 #include "report/plan_report.h"
-#include "report/verify_report.h"
+#include "writing/passes.h"
+#include "writing/records.h"
 
 struct projection {
     struct gk_recipe *recipe;
     struct gk_plan *plan;
     const char *path; /* with {name} and {type} filled in */
-    struct words new_folders;
+    struct output output;
+    struct outcome outcome;
+    struct writing writing;
+    struct job job;
 };
 
 /* Its matrices stay in the type that they have. */
@@ -63,37 +67,61 @@ static int check_clashes(const struct gk_model *model, struct gk_recipe *const *
     return status;
 }
 
-/* Copying floats needs no GPU. */
-static int convert(const struct projection *projection, const struct writing *writing, struct gk_error *err)
+/* It shares the model's side files and --each, and none of what shapes or scores the model. */
+static int set_up(struct projection *projection, const struct gk_model *projector,
+                  const struct writing *common, const char *pattern, bool is_alone, struct gk_error *err)
 {
-    struct gk_report *report = NULL;
-    struct gk_device *device;
-    struct progress progress;
-    int status = gk_device_open("cpu", tool.threads, &device, err);
+    struct writing *writing = &projection->writing;
+    struct job *job = &projection->job;
 
-    if (status)
-        return status;
-    progress_begin(&progress, device, writing->verb, plan_bytes(projection->plan));
-    status = writing->verify
-                 ? gk_convert_verified(projection->plan, device, writing->flags, NULL, &report, err)
-                 : gk_convert(projection->plan, device, writing->flags, err);
-    progress_end(&progress);
-    for (size_t i = 0; report && i < FAULTS_SHOWN && gk_report_fault(report, i); i++)
-        complain("%s", gk_report_fault(report, i)->message);
-    gk_report_free(report);
-    gk_device_close(device);
+    projection->output = (struct output){ .preset = new_string("%s", gk_recipe_preset(projection->recipe)),
+                                          .options = allocated(json_array()),
+                                          .is_projector = true };
+    *writing = (struct writing){ .verb = common->verb,
+                                 .output = pattern,
+                                 .dry_run = common->dry_run,
+                                 .verify = common->verify,
+                                 .flags = common->flags,
+                                 .side_files = common->side_files,
+                                 .outputs = &projection->output,
+                                 .each = common->each };
+    writing->side_files.recipe = NULL;
+    *job = (struct job){ .writing = writing,
+                         .model = projector,
+                         .report = { .plans = &projection->plan,
+                                     .recipes = &projection->recipe,
+                                     .outcomes = &projection->outcome,
+                                     .count = 1,
+                                     .dry_run = common->dry_run },
+                         .folder = shared_folder(pattern) };
+    if (!is_alone)
+        return 0;
+
+    int status = writing->dry_run ? 0 : make_folders(projection->path, &job->new_folders, err);
+    return status ? status : check_side_files(&writing->side_files, &job->report, err);
+}
+
+/* Copying floats needs no GPU. */
+static int convert(struct job *job, struct gk_error *err)
+{
+    int status = gk_device_open("cpu", tool.threads, &job->device, err);
+
+    if (!status)
+        status = run_passes(job, err);
+    gk_device_close(job->device);
     return status;
 }
 
-static int carry_out(const struct projection *projection, const struct writing *writing, struct gk_error *err)
+static int carry_out(struct projection *projection, struct gk_error *err)
 {
-    int status = writing->dry_run ? 0 : convert(projection, writing, err);
+    int status = projection->writing.dry_run ? 0 : convert(&projection->job, err);
 
     if (status)
         return status == GK_EREJECTED ? EXIT_CHECK_FAILED : EXIT_TROUBLE;
     note("%s: the projector, in %s, %s, %s", projection->path, gk_recipe_preset(projection->recipe),
          format_bytes(plan_bytes(projection->plan)).text,
-         writing->dry_run                          ? "not written"
+         projection->writing.dry_run               ? "not written"
+         : projection->outcome.is_gone             ? "handed over by an earlier run"
          : gk_plan_file(projection->plan, 0)->kept ? "kept from an earlier run"
                                                    : "written");
     return EXIT_FINE;
@@ -112,12 +140,17 @@ int write_with_projector(const struct gk_model *model, struct gk_recipe *const *
         usage_error("--mmproj is for a Hugging Face folder, and the input is not one");
     check_spelling(writing, path);
     if (!plan(gk_model_projector(model), path, flags, &projection, err) &&
-        (writing->dry_run || !(make_folders(projection.path, &projection.new_folders, err) ||
+        !set_up(&projection, gk_model_projector(model), writing, path, !count, err) &&
+        (writing->dry_run || !(make_folders(projection.path, &projection.job.new_folders, err) ||
                                check_clashes(model, recipes, count, writing->output, projection.path, err))))
         status = count ? write_models(model, recipes, count, writing, err) : EXIT_FINE;
     if (status == EXIT_FINE)
-        status = carry_out(&projection, writing, err);
-    remove_empty_folders(&projection.new_folders);
+        status = carry_out(&projection, err);
+    remove_empty_folders(&projection.job.new_folders);
+    json_decref(projection.outcome.verdict);
+    json_decref(projection.outcome.entry);
+    free_output(&projection.output);
+    free(projection.job.folder);
     gk_plan_free(projection.plan);
     gk_recipe_free(projection.recipe);
     return status;

@@ -17,6 +17,8 @@ static int largest_first(const void *first, const void *second)
 {
     const struct ranked *a = first, *b = second;
 
+    if (a->is_projector != b->is_projector)
+        return a->is_projector - b->is_projector;
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : strcmp(a->name, b->name);
 }
 
@@ -44,7 +46,8 @@ struct ranking rank_entries(const json_t *entries)
     for (size_t i = count; i--;) {
         const json_t *entry = json_array_get(entries, i), *score = json_object_get(entry, "score");
 
-        ranking.all[i] = (struct ranked){ entry, string_field(entry, "type"), .bytes = entry_bytes(entry) };
+        ranking.all[i] = (struct ranked){ entry, string_field(entry, "type"), .bytes = entry_bytes(entry),
+                                          .is_projector = json_is_true(json_object_get(entry, "projector")) };
         if (!json_is_object(score))
             continue;
         if (!ranking.basis) {

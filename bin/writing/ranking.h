@@ -1,4 +1,4 @@
-/* A card's entries from the largest down, with the scores that can be compared. */
+/* A card's entries from the largest down and then any projectors, with the scores that can be compared. */
 #ifndef WRITING_RANKING_H
 #define WRITING_RANKING_H
 
@@ -10,6 +10,7 @@ struct ranked {
     const json_t *entry;
     const char *name;
     uint64_t bytes;
+    bool is_projector;
     const json_t *score;         /* NULL if it has none on the ranking's basis */
     double distance;             /* its mean KL divergence, or 1 less its mean cosine */
     const struct ranked *better; /* the closest to the original of those that beat it, or NULL */

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/files.h"
 #include "common/json.h"
+#include "common/paths.h"
 #include "common/tool.h"
 
 #define MOST_BYTES ((size_t)1 << 30)
@@ -48,13 +50,13 @@ static int load(char *path, json_t **out, struct gk_error *err)
     return status == GK_EFORMAT ? 0 : status;
 }
 
-static int save(char *path, json_t *record, struct gk_error *err)
+static int save(char *path, json_t *record, unsigned flags, struct gk_error *err)
 {
     char *text = json_text(record, JSON_COMPACT);
     int status = make_folders(path, NULL, err);
 
     if (!status)
-        status = gk_write_file(path, text, strlen(text), 0, err);
+        status = gk_write_file(path, text, strlen(text), flags, err);
     free(text);
     free(path);
     return status;
@@ -67,14 +69,14 @@ int load_record(const char *folder, const char *path, json_t **out, struct gk_er
 
 int save_record(const char *folder, const char *path, json_t *record, struct gk_error *err)
 {
-    return save(record_path(path, strlen(folder), "record"), record, err);
+    return save(record_path(path, strlen(folder), "record"), record, 0, err);
 }
 
 int save_receipt(const char *folder, const char *path, const char *sha256, const char *command,
                  struct gk_error *err)
 {
     json_t *receipt = allocated(json_pack("{ss ss}", "sha256", sha256, "command", digest_of(command).text));
-    int status = save(record_path(path, strlen(folder), "receipt"), receipt, err);
+    int status = save(record_path(path, strlen(folder), "receipt"), receipt, 0, err);
 
     json_decref(receipt);
     return status;
@@ -96,4 +98,30 @@ int find_receipt(const char *path, const char *sha256, const char *command, bool
         json_decref(receipt);
     }
     return status;
+}
+
+static char *journal_path(const char *path)
+{
+    return record_path(path, (size_t)(last_name(path) - path), "edits");
+}
+
+int load_journal(const char *path, json_t **out, struct gk_error *err)
+{
+    return load(journal_path(path), out, err);
+}
+
+int save_journal(const char *path, json_t *journal, struct gk_error *err)
+{
+    return save(journal_path(path), journal, GK_CONVERT_SYNC, err);
+}
+
+/* With its folder, if that has nothing else. */
+void remove_journal(const char *path)
+{
+    char *journal = journal_path(path);
+
+    unlink(journal);
+    *strrchr(journal, '/') = '\0';
+    rmdir(journal);
+    free(journal);
 }

@@ -26,4 +26,10 @@ int save_receipt(const char *folder, const char *path, const char *sha256, const
 /* In any folder on the way to PATH. With no COMMAND, any will do. */
 int find_receipt(const char *path, const char *sha256, const char *command, bool *out, struct gk_error *err);
 
+/* The journal of a file that is edited in place, as upkeep.h describes it. It is in that file's own folder.
+ */
+int load_journal(const char *path, json_t **out, struct gk_error *err);
+int save_journal(const char *path, json_t *journal, struct gk_error *err);
+void remove_journal(const char *path);
+
 #endif

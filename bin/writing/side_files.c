@@ -51,10 +51,10 @@ static char *plot_path(const char *card)
     return new_string("%.*s-scores.svg", (int)(strlen(card) - (is_markdown(card) ? strlen(".md") : 0)), card);
 }
 
-static int check_plot(const struct side_files *files, const char *path, struct gk_error *err)
+static int check_plot(const char *path, bool force, struct gk_error *err)
 {
     char *text = NULL;
-    int status = files->force ? 0 : read_text_if_any(path, MOST_BYTES, &text, err);
+    int status = force ? 0 : read_text_if_any(path, MOST_BYTES, &text, err);
 
     if (status == GK_EFORMAT || (text && *text && !is_plot(text)))
         status =
@@ -193,7 +193,7 @@ int check_side_files(const struct side_files *files, const struct plan_report *r
     if (!status && files->paths[CARD] && files->scored_on) {
         char *plot = plot_path(files->paths[CARD]);
 
-        status = check_plot(files, plot, err);
+        status = check_plot(plot, files->force, err);
         free(plot);
     }
     return status;
@@ -216,17 +216,17 @@ int find_earlier_files(const struct side_files *files, const struct plan_report 
     return status;
 }
 
-static int write_card(const struct side_files *files, const struct earlier *earlier, json_t *entries,
-                      unsigned flags, struct gk_error *err)
+int rewrite_card(const char *path, const char *text, struct section section, json_t *entries, bool force,
+                 unsigned flags, struct gk_error *err)
 {
     struct ranking ranking = rank_entries(entries);
-    char *plot = has_points(&ranking) ? plot_path(files->paths[CARD]) : NULL;
-    int status = plot ? check_plot(files, plot, err) : 0;
+    char *plot = has_points(&ranking) ? plot_path(path) : NULL;
+    int status = plot ? check_plot(plot, force, err) : 0;
     struct draft draft;
 
     if (ranking.set_aside)
-        note("%s: %zu scores are of another text or model than the latest, and are left out",
-             files->paths[CARD], ranking.set_aside);
+        note("%s: %zu scores are of another text or model than the latest, and are left out", path,
+             ranking.set_aside);
     if (!status && plot) {
         print_plot(begin_draft(&draft), &ranking);
         status = save_draft(&draft, plot, flags, err);
@@ -235,8 +235,8 @@ static int write_card(const struct side_files *files, const struct earlier *earl
         print_card(begin_draft(&draft), entries, &ranking, plot ? last_name(plot) : NULL);
 
         char *lines = end_draft(&draft);
-        print_with_section(begin_draft(&draft), earlier->text ? earlier->text : "", earlier->section, lines);
-        status = save_draft(&draft, files->paths[CARD], flags, err);
+        print_with_section(begin_draft(&draft), text, section, lines);
+        status = save_draft(&draft, path, flags, err);
         free(lines);
     }
     free(plot);
@@ -256,7 +256,8 @@ static int update(const struct side_files *files, enum side_file kind, const str
     if (!status)
         status = merge_entries(merging, earlier.entries, &entries, err);
     if (!status && kind == CARD) {
-        status = write_card(files, &earlier, entries, flags, err);
+        status = rewrite_card(files->paths[CARD], earlier.text ? earlier.text : "", earlier.section, entries,
+                              files->force, flags, err);
     } else if (!status) {
         if (kind == MANIFEST)
             print_manifest(begin_draft(&draft), files->options, entries);
@@ -269,9 +270,7 @@ static int update(const struct side_files *files, enum side_file kind, const str
     return status;
 }
 
-/* So that two runs which end together keep each other's entries. A folder that cannot be locked is written to
- * all the same. */
-static int lock_folder_of(const char *path)
+int lock_folder_of(const char *path)
 {
     char *name = beside(path, ".");
     int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

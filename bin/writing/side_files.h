@@ -6,6 +6,7 @@
 
 #include "common/words.h"
 #include "report/plan_report.h"
+#include "writing/section.h"
 
 enum side_file {
     MANIFEST,
@@ -37,5 +38,13 @@ int find_earlier_files(const struct side_files *files, const struct plan_report 
 /* For the outputs that have entries. FOLDER is where hashes are remembered. */
 int write_side_files(const struct side_files *files, const struct plan_report *report, const char *folder,
                      struct gk_device *device, unsigned flags, struct gk_error *err);
+
+/* The card at PATH, which has TEXT, with these entries in its SECTION; and its plot. */
+int rewrite_card(const char *path, const char *text, struct section section, json_t *entries, bool force,
+                 unsigned flags, struct gk_error *err);
+
+/* So that two runs which end together keep each other's entries. Returns a descriptor to close, or -1: a
+ * folder that cannot be locked is written to all the same. */
+int lock_folder_of(const char *path);
 
 #endif
