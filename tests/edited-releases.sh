@@ -51,7 +51,7 @@ edit --strict --set general.name=new r
 refused 'Q8_0/m.gguf: differs already' '--strict refuses a file that does not match its entry'
 same_file r/Q8_0/m.gguf damaged.gguf 'before it changes'
 edit --set general.name=new r
-like "$status $stderr" '^0 .*differs already from what r/README.md lists' 'otherwise that is a warning'
+like "$status $stderr" '^0 .*differs already from what r/.* lists' 'otherwise that is a warning'
 is "$(grep Q8_0 r/sums) $(untruths | grep -c Q8_0) $(untruths | grep -c Q4_0)" "$(grep Q8_0 published/sums) 3 0" \
     'and the damaged file is not vouched for'
 

@@ -41,5 +41,6 @@ EXTRA_DIST += \
 	tests/bench/repack \
 	tests/bench/scaling \
 	tests/bench/sizes \
+	tests/bench/stream \
 	tests/bench/verify \
 	tests/bench/verify-limits
