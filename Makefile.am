@@ -43,6 +43,7 @@ dist_man_MANS = \
 	man/gguf-repack.1 \
 	man/gguf-rounding.7 \
 	man/gguf-shards.7 \
+	man/gguf-streaming.7 \
 	man/gguf-tile.5 \
 	man/gguf-types.7 \
 	man/gguf-verify.1 \

@@ -139,7 +139,7 @@ void print_common_help(void)
           "      --member NAME    the model to take from an archive that has several\n"
           "      --arch NAME      read safetensors, as a model of this architecture\n"
           "      --pre-tokenizer NAME  the name in llama.cpp of a folder's, if it is unknown\n"
-          "      --temp-dir DIR   where to unpack compressed or piped input\n"
+          "      --temp-dir DIR   for temporary copies of compressed or piped input\n"
           "      --json           print the result as JSON\n"
           "  -q, --quiet          print no progress or notes\n"
           "  -h, --help           print this help\n"
