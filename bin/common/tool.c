@@ -148,7 +148,7 @@ void print_common_help(void)
           "      --member NAME    the model to take from an archive that has several\n"
           "      --arch NAME      read safetensors, as a model of this architecture\n"
           "      --pre-tokenizer NAME  the name in llama.cpp of a folder's, if it is unknown\n"
-          "      --temp-dir DIR   where to unpack compressed or piped input\n"
+          "      --temp-dir DIR   for temporary copies of compressed or piped input\n"
           "      --json           print the result as JSON\n"
           "  -q, --quiet          print no progress or notes\n"
           "  -h, --help           print this help\n"
@@ -286,7 +286,8 @@ int open_either_model(const char *const *paths, size_t count, struct gk_model **
     struct gk_folder_options folder = { sizeof folder, tool.pre_tokenizer, tool.with_projector };
 
     tool.opening.notify = pass_on;
-    return gk_model_open_folder(paths, count, &tool.opening, &folder, out, err);
+    return (tool.streams ? gk_model_open_streamed : gk_model_open_folder)(paths, count, &tool.opening,
+                                                                          &folder, out, err);
 }
 
 int check_opening(const struct gk_model *model, const struct gk_model *other, struct gk_error *err)
