@@ -55,6 +55,7 @@ alike 'and are read' tiled.gguf -t F16 -o out/m.gguf
 printf 'tensor %s\n' 'a.weight IQ4_KS 131072,20' 'b.weight F16 131072,20' | model wide.gguf
 alike 'long rows are read in pieces' wide.gguf -t Q8_0 -o out/m.gguf
 alike 'and tiled' wide.gguf -t Q8_0 -o out/m.gguf --layout mmq
+# shellcheck disable=SC2016 # Perl's variables
 craft backwards.gguf 'start(3, 0); tensor("t$_", 0, (2 - $_) * 2**21 + 4096, 512, 512) for 0 .. 2; pad(); zeros(4096);
     put("f<*", map { sin } 1 .. 2**19) for 1 .. 2; put("f<*", map { cos } 1 .. 2**18)'
 alike 'the data may have gaps, and another order than the table' backwards.gguf -t COPY -o out/m.gguf
@@ -64,15 +65,16 @@ piped tiled.gguf gguf-repack -q --layout gguf --temp-dir nowhere -o back.gguf -
 convert Q8_0 q8.gguf --effort fast in.gguf
 same_file back.gguf q8.gguf 'gguf-repack streams too'
 
-differing=
+differing='' copies=0
 for file in "$corpus"/ok/*.gguf; do
     case $file in *-of-*) continue ;; esac
     rm -f a.gguf b.gguf
     gguf-convert -q -t COPY -o a.gguf "$file" 2>/dev/null || continue
     piped "$file" gguf-convert -q -t COPY -o b.gguf --temp-dir nowhere -
+    copies=$((copies + 1))
     cmp -s a.gguf b.gguf || differing="$differing ${file##*/}"
 done
-is "$differing" '' 'every sound file of the corpus is copied alike'
+is "$differing $((copies > 20))" ' 1' 'every sound file of the corpus is copied alike'
 
 # 34 MiB is too much to keep in memory, and the embedding is also the head.
 printf '%s\n' 'kv general.architecture str llama' 'tensor token_embd.weight F32 256,34816' \
@@ -189,8 +191,8 @@ stalled() {
     shift
     rm -f pipe && mkfifo pipe
     perl -e '$SIG{INT} = "DEFAULT"; exec @ARGV' gguf-convert -q "$@" pipe 2>/dev/null &
-    exec 3>pipe
-    head -c $((size - 1000)) in.gguf >&3
+    exec 3<>pipe
+    timeout 60 head -c $((size - 1000)) in.gguf >&3
     kill "-$signal" $!
     wait $! 2>/dev/null
     status=$?

@@ -4,8 +4,9 @@
 
 #include "model/tensor.h"
 
-/* For an inner loop that is compiled for each instruction set. Its results must not depend on which. */
-#ifdef __x86_64__
+/* For an inner loop that is compiled for each instruction set. Its results must not depend on which. The
+ * choice is made before ThreadSanitizer has started, which that does not survive. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define GK_FOR_EACH_ISA __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define GK_FOR_EACH_ISA
