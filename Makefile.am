@@ -47,6 +47,7 @@ dist_man_MANS = \
 	man/gguf-tile.5 \
 	man/gguf-types.7 \
 	man/gguf-verify.1 \
+	man/ggufkit-python.7 \
 	man/libggufkit-convert.3 \
 	man/libggufkit-edit.3 \
 	man/libggufkit-engine.3 \
@@ -69,6 +70,7 @@ uninstall-hook:
 	for name in $(COMPLETION_LINKS); do rm -f "$(DESTDIR)$(completiondir)/$$name"; done
 
 include lib/Makefile.inc
+include python/Makefile.inc
 include cuda/Makefile.inc
 include bin/Makefile.inc
 include lib/eval/Makefile.inc

@@ -189,8 +189,18 @@ libcore_la_SOURCES += \
 	lib/cpu/factor.c \
 	lib/cpu/factor.h \
 	lib/cpu/kernels.h \
+	lib/cpu/neon.h \
 	lib/cpu/tiled_rows.c \
 	lib/cpu/tiled_rows.h
+
+# The calls for engines, on the host.
+libcore_la_SOURCES += \
+	lib/cpu/band.h \
+	lib/cpu/engine.c \
+	lib/cpu/linear.c \
+	lib/cpu/linear.h \
+	lib/cpu/team.c \
+	lib/cpu/team.h
 
 libcore_la_SOURCES += \
 	lib/format/adapter/base.c \
@@ -552,6 +562,7 @@ libcore_la_SOURCES += \
 
 # The CPU's inner loops, once for each instruction set.
 ISA_FILES = lib/cpu/compare.c lib/cpu/compensate.c lib/cpu/decode.c lib/cpu/encode.c lib/cpu/findings.c lib/cpu/multiply.c lib/cpu/squares.c
+ISA_FILES += lib/cpu/band.c
 
 libportable_la_SOURCES = $(ISA_FILES)
 libportable_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=portable
@@ -563,4 +574,12 @@ libavx2_la_SOURCES = $(ISA_FILES)
 libavx2_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=avx2 -mavx2 -mfma -mf16c
 libavx512_la_SOURCES = $(ISA_FILES)
 libavx512_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) -DGK_ISA=avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
+endif
+
+# The compiler assumes NEON everywhere, so only the macro sets these apart from the portable loops.
+if AARCH64
+noinst_LTLIBRARIES += libneon.la
+libcore_la_LIBADD += libneon.la
+libneon_la_SOURCES = $(ISA_FILES)
+libneon_la_CFLAGS = $(AM_CFLAGS) $(ISA_CFLAGS) $(NEON_CFLAGS) -DGK_ISA=neon -DGK_NEON
 endif

@@ -11,6 +11,7 @@ LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
 C_TESTS += tests/compensate tests/encoder-hashes tests/views
+C_TESTS += tests/engine-host
 C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
@@ -31,7 +32,9 @@ check_PROGRAMS = $(C_TESTS) tests/fuzz/replay tests/support/make-model tests/sup
 tests_support_old_program_LDADD = libggufkit.la
 check_PROGRAMS += tests/support/compare-calibrations
 check_PROGRAMS += tests/support/make-vocabulary
-tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c
+tests_fuzz_replay_SOURCES = tests/fuzz/parsers.c tests/fuzz/parsers.h tests/fuzz/replay.c \
+	tests/fuzz/texts.c tests/fuzz/texts.h bin/options/release_file.c lib/eval/reader.c
+tests_fuzz_replay_LDADD = libtools.la $(LDADD)
 
 if CUDA
 check_PROGRAMS += tests/support/fail-cuda
@@ -39,7 +42,7 @@ endif
 tests_support_fail_cuda_SOURCES = tests/support/fail-cuda.c tests/support/faulty_cuda.c tests/support/faulty_cuda.h
 tests_support_fail_cuda_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 tests_support_fail_cuda_LDFLAGS = \
-	`sed -n 's/^[A-Z]*(\(_*cuda[A-Za-z]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/support/faulty_cuda.c`
+	`sed -n 's/^[A-Z]*(\(_*cuda[A-Za-z0-9_]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/support/faulty_cuda.c`
 
 # Built as a user would: on the public header and the library, with a CUDA runtime of its own.
 if CUDA
@@ -57,7 +60,7 @@ tests/support/manual-example.c: man/libggufkit.3
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -n '/^#include/,/^}/{ s/\\e/\\/g; p; }' $< >$@
 
 # Libtool would not build these under --disable-shared.
-check_DATA = tests/support/faults.so tests/support/nth-fault.so
+check_DATA = tests/support/faults.so tests/support/nth-fault.so tests/support/old-driver.so
 CLEANFILES += $(check_DATA)
 $(check_DATA): %.so: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE -std=c11 -O2 $(WARNINGS) -shared -fPIC -o $@ $< -ldl
@@ -79,6 +82,8 @@ SHELL_TESTS = \
 	tests/eval-files.sh \
 	tests/eval-gpu.sh \
 	tests/every-fault.sh \
+	tests/every-fault-folders.sh \
+	tests/every-fault-releases.sh \
 	tests/examples.sh \
 	tests/export.sh \
 	tests/families.sh \
@@ -106,6 +111,7 @@ SHELL_TESTS = \
 	tests/metadata.sh \
 	tests/mistakes.sh \
 	tests/model-cards.sh \
+	tests/old-driver.sh \
 	tests/options.sh \
 	tests/output.sh \
 	tests/passes.sh \
@@ -117,6 +123,10 @@ SHELL_TESTS = \
 	tests/provenance.sh \
 	tests/publishing-0.1.sh \
 	tests/publishing.sh \
+	tests/python-families.sh \
+	tests/python-files.sh \
+	tests/python-operators.sh \
+	tests/python-published.sh \
 	tests/quantize.sh \
 	tests/quantized-folders.sh \
 	tests/quantized-libraries.sh \
@@ -163,8 +173,11 @@ installcheck-local: tests/support/make-model
 EXTRA_DIST += $(SHELL_TESTS) tests/installed tests/tap.sh tests/data tests/support/craft tests/support/damage tests/support/faults.c \
 	tests/support/compare-plans tests/support/tiny-llama tests/support/llama-skeleton tests/support/read-output \
 	tests/support/make-safetensors tests/support/tile-by-manual tests/support/fail-each tests/support/nth-fault.c tests/fuzz/run tests/fuzz/seeds
-EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh
+EXTRA_DIST += tests/support/tiny-models tests/support/load_as_comfyui.py tests/support/eval.sh tests/support/sweep.sh
+EXTRA_DIST += tests/support/old-driver.c
 
+EXTRA_DIST += tests/hf/hub.py tests/python/checks.py tests/python/files.py tests/python/loaded_families.py \
+	tests/python/loaded_published.py tests/python/operators.py
 EXTRA_DIST += tests/hf/adapters.py tests/support/make-adapter
 EXTRA_DIST += tests/hf/compare.py tests/hf/llama_vocab.py tests/hf/published.py tests/hf/texts.py tests/hf/trained.py \
 	tests/hf/families.py tests/hf/published_models.py tests/hf/llama_model.py tests/hf/tiny_models.py tests/support/make-folder \

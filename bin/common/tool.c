@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -25,6 +26,13 @@ static const char *const given_once[] = { "output",      "imatrix", "manifest", 
                                           "save-recipe", "member",  "only-shard", "kernel",    "release",
                                           "each",        "score",   "get",        "base",      NULL };
 
+/* When memory runs out, Jansson reports a syntax error, or drops a character and goes on. A conversion's own
+ * JSON is only stamps, which it can do without. */
+static void *allocate_for_json(size_t size)
+{
+    return tool.is_converting ? malloc(size) : allocated(malloc(size));
+}
+
 /* Runs before any tool's main. A closed standard descriptor would go to the next file opened, and messages
  * into that. What takes its place can be neither read nor written, even by way of /dev/stdout. */
 __attribute__((constructor)) static void prepare_process(void)
@@ -34,6 +42,7 @@ __attribute__((constructor)) static void prepare_process(void)
             _exit(EXIT_TROUBLE);
     /* A file size limit then fails the write, which has a message. */
     signal(SIGXFSZ, SIG_IGN);
+    json_set_alloc_funcs(allocate_for_json, free);
 }
 
 static void say(const char *format, va_list arguments, const char *advice)
@@ -361,7 +370,7 @@ static int await_device(void)
     return starting.status;
 }
 
-/* After a semicolon, the description says at length why auto chose the device. */
+/* After a semicolon, the description says why auto chose the device. WHY may be NULL. */
 static int take_device(const char *why, struct gk_device **out, struct gk_error *err)
 {
     int status = await_device();
@@ -373,16 +382,18 @@ static int take_device(const char *why, struct gk_device **out, struct gk_error 
     *out = starting.device;
 
     const char *name = gk_device_name(*out), *description = gk_device_description(*out);
-    if (strchr(description, ';') && strcmp(name, "cpu") == 0)
-        why = ": no GPU; --device cuda says why";
+    const char *reason = strstr(description, "because ");
+    if (reason && strcmp(name, "cpu") == 0)
+        why = reason + strlen("because ");
     if (!tool.is_dry_run)
-        note("device %s (%.*s)%s", name, (int)strcspn(description, ";"), description, why);
+        note("device %s (%.*s)%s%s", name, (int)strcspn(description, ";"), description, why ? ": " : "",
+             why ? why : "");
     return 0;
 }
 
 int open_device(struct gk_device **out, struct gk_error *err)
 {
-    return take_device("", out, err);
+    return take_device(NULL, out, err);
 }
 
 int open_copying_device(struct gk_device **out, struct gk_error *err)
@@ -390,7 +401,7 @@ int open_copying_device(struct gk_device **out, struct gk_error *err)
     if (starting.is_running || (tool.device && strcasecmp(tool.device, "auto") != 0))
         return open_device(out, err);
     tool.device = "cpu";
-    return take_device(": nothing is to be quantized or dequantized", out, err);
+    return take_device("nothing is to be quantized or dequantized", out, err);
 }
 
 int finish(int status)

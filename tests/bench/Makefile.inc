@@ -1,4 +1,4 @@
-BENCHMARKS = tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
+BENCHMARKS = tests/bench/arm-loops tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
 if CUDA
 BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/multiply-kernels
 endif
@@ -18,6 +18,7 @@ bench: all $(BENCHMARKS) tests/support/make-model
 .PHONY: bench
 
 EXTRA_DIST += \
+	tests/bench/arm tests/bench/count-instructions.c \
 	tests/bench/cold-read \
 	tests/bench/common.sh \
 	tests/bench/dequantize \
@@ -29,6 +30,7 @@ EXTRA_DIST += \
 	tests/bench/folder \
 	tests/bench/ik-quality \
 	tests/bench/importance-bound \
+	tests/bench/in_pytorch.py \
 	tests/bench/merge \
 	tests/bench/planning \
 	tests/bench/plot-sizes.awk \
@@ -39,7 +41,7 @@ EXTRA_DIST += \
 	tests/bench/real-model \
 	tests/bench/release \
 	tests/bench/repack \
-	tests/bench/scaling \
+	tests/bench/scaling tests/bench/scaling-folders \
 	tests/bench/sizes \
 	tests/bench/stream \
 	tests/bench/verify \
