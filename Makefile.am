@@ -56,7 +56,7 @@ dist_man_MANS = \
 	man/libggufkit-verify.3 \
 	man/libggufkit.3
 nobase_dist_doc_DATA = examples/lineup.txt examples/multiply.c examples/multiply.py
-EXTRA_DIST = LICENSE NEWS README.md bootstrap docs scripts .clang-format .clang-tidy ruff.toml
+EXTRA_DIST = LICENSE NEWS README.md bootstrap docs scripts .ci/run .clang-format .clang-tidy ruff.toml
 
 # Bash looks for a file of the command's name, and one serves them all.
 completiondir = $(datadir)/bash-completion/completions

@@ -270,6 +270,8 @@ int main(int argc, char **argv)
                      ? EXIT_TROUBLE
                      : EXIT_FINE;
 
+    /* A compressed file cannot be edited, and is then refused without being unpacked. */
+    tool.streams = request.in_place;
     if (!status && request.in_place)
         status = edit_in_place(request.files, request.file_count, *request.recipes, request.writing.outputs,
                                request.writing.dry_run, request.recipe_flags & GK_RECIPE_STRICT, &err);

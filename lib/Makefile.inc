@@ -134,6 +134,8 @@ libcore_la_SOURCES += \
 	lib/convert/earlier.c \
 	lib/convert/earlier.h \
 	lib/convert/edit.c \
+	lib/convert/edited_keys.c \
+	lib/convert/edited_keys.h \
 	lib/convert/export/export.c \
 	lib/convert/export/runs.c \
 	lib/convert/export/runs.h \

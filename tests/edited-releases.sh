@@ -39,10 +39,30 @@ is "$(grep -c . r/sums) $(edits length)$(untruths)" '4 [2,1,0]' 'a later convers
 
 start
 (cd r && sha256sum -b Q8_0/m.gguf ../in.gguf | sed 's/$/\r/' >theirs)
+tagged() (cd r && printf '# By hand\n\n' && sha256sum --tag Q8_0/m.gguf && sha256sum Q4_0/* | tr -s ' ')
+tagged >r/tagged
 sha256sum r/Q8_0/m.gguf | tee before >private
 edit --set general.name=new r
 same_file private before 'a private list outside the release is left alone'
 is "$(cat r/theirs)" "$(cd r && sha256sum -b Q8_0/m.gguf ../in.gguf | sed 's/$/\r/')" "another program's list changes only in that hash"
+is "$(cat r/tagged)" "$(tagged)" 'also with comments, tags and single spaces'
+
+start
+set -- gguf-convert -q --effort fast --release release -o 'r/{type}/m.gguf' --checksums r/sums --resume in.gguf
+edit --set general.name=mended --remove tokenizer.ggml.eos_token_id r
+cp r/sums edited
+run "$@"
+refused 'Q8_0/m.gguf: its key general.name was edited in place' "the release's command does not undo an edit"
+run "$@" --set general.name=mended
+refused 'its key tokenizer.ggml.eos_token_id was edited' 'nor a removal'
+run "$@" --set general.name=earlier --remove tokenizer.ggml.eos_token_id
+refused 'its key general.name was edited' 'nor does it put its own value back'
+is "$(cmp r/sums edited)$(untruths)" '' 'and nothing has changed'
+run "$@" --set general.name=mended --remove tokenizer.ggml.eos_token_id
+succeeded "with the edit's options it goes ahead"
+edit --set general.name=again r
+run "$@" --force
+is "$status $(cmp r/sums published/sums)" '0 ' 'and --force undoes an edit'
 
 start
 printf x | dd of=r/Q8_0/m.gguf bs=1 seek=500001 conv=notrunc status=none

@@ -22,6 +22,10 @@ is "$(keys general.base_model. count 0.name 0.version 0.organization 0.repo_url)
 is "$(keys general.dataset. count 0.repo_url 1.name 1.repo_url)" \
     '2 "https://huggingface.co/datasets/acme/texts" "wikipedia" null' 'and the data sets'
 mv out.gguf clean.gguf
+perl -i -pe 's/\n/\r/' m/README.md
+read_folder m
+same_file clean.gguf out.gguf 'lines may end in CR alone'
+perl -i -pe 's/\r/\n/g' m/README.md
 { echo && sed 's/^---$/--- /; s/^  -/\t-/' m/README.md && printf 'caf\351\n---\n'; } >m/Readme.md
 rm m/README.md
 read_folder m
@@ -40,6 +44,8 @@ is "$(general name license)" '"m" null' 'and gives no keys'
 printf '%s\n' --- 'license: mit' >m/README.md
 read_folder m
 warned 'line 1: .*no line of --- ends it' 'so is YAML that never ends'
+card 'license:mit'
+warned "line 2: .*expected a field's name, a colon and a plain space" 'and YAML that has no fields'
 printf '%s\n' '# Title' --- 'license: mit' --- >m/README.md
 read_folder m
 is "$(general license)$stderr" null 'a rule in the text starts none'

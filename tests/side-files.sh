@@ -44,7 +44,7 @@ preset Q4_1
 lists 'Q4_0 Q4_1 Q8_0' 'a file that is gone or changed is dropped, whatever its time says'
 like "$stderr" 'warning: out/Q5_0.gguf: has changed' 'a change is warned of'
 like "$stderr" 'out/projector.gguf: is gone' 'and a loss is noted'
-perl -pi -e 's/\n/\r\n/; s/  /  .\// if /Q4_1/' out/SHA256SUMS
+perl -pi -e 's/\n/\r\n/; s/  /  .\// if /Q4_1/; $_ .= " \r\n" if eof' out/SHA256SUMS
 preset Q4_1
 lists 'Q4_0 Q4_1 Q8_0' 'checksums may have been saved on Windows, or by sha256sum'
 

@@ -101,10 +101,20 @@ END
 run gguf-convert -t Q8_0 -o resumed.gguf --resume --temp-dir spool in.gz
 like "$status $stderr" 'since --resume' 'so does --resume'
 cp sorted.gguf earlier.gguf
-piped in.gguf gguf-convert -t Q8_0 -o earlier.gguf --temp-dir spool -
-like "$status $stderr" '^0 .*since it is compared with a file that the job would replace' 'and replacing a float model'
+for options in '-t Q8_0' '-t COPY --prune-layers 1'; do
+    # shellcheck disable=SC2086 # several words
+    piped earlier.gguf gguf-convert $options -o earlier.gguf --temp-dir nowhere -
+    refused 'may be the file that is being piped in' "$options does not replace the file that feeds its pipe"
+done
+cp wanted.gguf only.gguf
+piped only.gguf gguf-convert -t Q2_K -o only.gguf --temp-dir nowhere -
+refused 'may be the file that is being piped in' 'nor a quantized one'
+run gguf-convert --in-place --set general.name=new --temp-dir nowhere in.gz
+refused 'cannot be edited in place' '--in-place refuses a compressed file without unpacking it'
+piped in.gguf gguf-convert -t F16 -o earlier.gguf --temp-dir spool -
+like "$status $stderr" '^0 .*since it is compared with a file that the job would replace' 'writing a float model again spools too'
 tiny-llama 4 | model --seed 7 original.gguf
-piped in.gguf gguf-convert -t Q8_0 -o original.gguf --temp-dir spool -
+piped in.gguf gguf-convert -t F16 -o original.gguf --temp-dir spool -
 refused 'cannot be made from the input' 'which is kept if it is another'
 convert Q8_0 set.gguf.gz --split-max-tensors 30 in.gguf
 run gguf-convert -t COPY -o merged.gguf --temp-dir spool set-00001-of-00002.gguf.gz

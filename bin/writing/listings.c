@@ -22,13 +22,48 @@
 
 #define DIGITS (GK_SHA256_SIZE - 1)
 #define MOST_BYTES ((size_t)1 << 30)
+#define HEX "0123456789abcdefABCDEF"
+#define TAG "SHA256 ("
+#define AFTER_TAG ") = "
+
+/* If sha256sum -c reads the first line of TEXT, returns it as gguf-convert would write it, to be freed.
+ * *DIGITS_AT is then the place of its hash in TEXT. */
+static char *plain_checksum(const char *text, size_t *digits_at)
+{
+    int escapes = *text == '\\';
+    const char *name = text + escapes, *end = text + strcspn(text, "\r\n"), *digits = name;
+
+    if (strspn(digits, HEX) == DIGITS && digits[DIGITS] == ' ') {
+        name += DIGITS + 1;
+        name += *name == ' ' || *name == '*';
+    } else if (strncmp(name, TAG, strlen(TAG)) == 0 &&
+               (size_t)(end - name) > strlen(TAG AFTER_TAG) + DIGITS) {
+        name += strlen(TAG);
+        digits = end - DIGITS;
+        end = digits - strlen(AFTER_TAG);
+    } else {
+        return NULL;
+    }
+    *digits_at = (size_t)(digits - text);
+    return new_string("%.*s%.*s  %.*s", escapes, text, DIGITS, digits, (int)(end - name), name);
+}
+
+static const char *past_comments(const char *text)
+{
+    while (*(text += strspn(text, " \t\r\n")) == '#')
+        text += strcspn(text, "\r\n");
+    return text;
+}
 
 /* SIDE_FILES if it is none. */
 static enum side_file kind_of(const char *path, const char *start)
 {
-    const char *sum = start + (*start == '\\');
+    size_t digits_at;
+    char *first = plain_checksum(past_comments(start), &digits_at);
+    bool is_list = first != NULL;
 
-    if (strspn(sum, "0123456789abcdefABCDEF") == DIGITS && sum[DIGITS] == ' ')
+    free(first);
+    if (is_list)
         return CHECKSUMS;
     if (*start == '{' && strstr(start, "\"tool\": \"gguf-convert\""))
         return MANIFEST;
@@ -139,13 +174,14 @@ static bool revise_all(struct revising *revising, json_t *entries)
 static int revise_checksums(struct revising *revising, char *text, struct gk_error *err)
 {
     for (char *line = (char *)after_byte_order_mark(text); *line; line += strspn(line, "\r\n")) {
-        char *alone = allocated(strndup(line, strcspn(line, "\r\n")));
-        json_t *entries = read_checksums(alone);
+        size_t digits_at = 0;
+        char *alone = plain_checksum(line, &digits_at);
+        json_t *entries = read_checksums(alone ? alone : "");
 
         if (revise_all(revising, entries))
-            memcpy(line + (*line == '\\'),
+            memcpy(line + digits_at,
                    string_field(json_array_get(files_of(json_array_get(entries, 0)), 0), "sha256"), DIGITS);
-        line += strlen(alone);
+        line += strcspn(line, "\r\n");
         json_decref(entries);
         free(alone);
     }

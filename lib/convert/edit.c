@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "convert/edited_keys.h"
 #include "convert/fingerprint.h"
 #include "format/gguf/write.h"
 #include "io/lock.h"
@@ -293,6 +294,8 @@ int gk_edit_apply(struct gk_edit *edit, struct gk_device *device, struct gk_erro
     int status = gk_lock_output(&lock, edit->shard->input.path, 0, err);
     if (!status)
         status = create_output(edit, &output, err);
+    if (!status)
+        status = gk_note_edited_keys(edit->plan, edit->shard->input.path, err);
     if (!status)
         status = edit->method == GK_EDIT_PATCH ? patch(edit, err) : copy(edit, output, device, err);
     gk_output_close(output);

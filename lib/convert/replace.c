@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "convert/edited_keys.h"
 #include "convert/remake.h"
 #include "convert/side_forms.h"
 #include "format/alone.h"
@@ -114,17 +115,24 @@ static bool counts_agree(const struct judgement *judgement, uint64_t a, uint64_t
     return (a > b ? a - b : b - a) <= judgement->companions;
 }
 
+static const struct gk_planned_tensor *find_planned(const struct judgement *judgement, struct gk_text name)
+{
+    const struct gk_planned_tensor *wanted = &(struct gk_planned_tensor){ .name = name };
+    const struct gk_planned_tensor **found =
+        bsearch(&wanted, judgement->by_name, judgement->plan->tensor_count, sizeof(void *), by_name);
+
+    return found ? *found : NULL;
+}
+
 /* An earlier output has the names of this one, which pruning may have changed, or else the source's. */
 static const struct gk_tensor *source_of(const struct judgement *judgement, const struct gk_model *earlier,
                                          const struct gk_tensor *tensor)
 {
     const struct gk_plan *plan = judgement->plan;
-    const struct gk_planned_tensor *wanted = &(struct gk_planned_tensor){ .name = tensor->name };
-    const struct gk_planned_tensor **planned =
-        bsearch(&wanted, judgement->by_name, plan->tensor_count, sizeof(void *), by_name);
+    const struct gk_planned_tensor *planned = find_planned(judgement, tensor->name);
     const struct gk_tensor *source =
         planned && counts_agree(judgement, count_tensors(judgement, earlier), count_planned(plan))
-            ? (*planned)->source
+            ? planned->source
             : gk_model_find_tensor(plan->request.model, tensor->name.bytes);
 
     return source && memcmp(source->shape, tensor->shape, sizeof tensor->shape) == 0 ? source : NULL;
@@ -155,7 +163,7 @@ static int check_kind(const struct judgement *judgement, const struct gk_earlier
                       tensors, plan->request.model->tensor_count);
     if (gk_model_find_key(earlier, KEY_TOKENS) && !gk_model_find_key(plan->request.model, KEY_TOKENS))
         return refuse(err, file->path, "has a tokenizer, and the input has none");
-    return 0;
+    return gk_check_edited_keys(plan, earlier, file->path, err);
 }
 
 static bool has_lost_bits(const struct gk_tensor *tensor)
@@ -295,6 +303,21 @@ static int compare_unpacked(const struct judgement *judgement, const char *path,
     return status;
 }
 
+/* A pipe may be fed from the very file that is to be replaced, and then nothing is left to make that from. */
+static bool may_lose_what_is_piped(const struct judgement *judgement, const struct gk_buffer *pairs)
+{
+    const struct gk_remake_pair *first = (const struct gk_remake_pair *)pairs->bytes;
+    bool is_piped = judgement->plan->request.model->store.has_pipe;
+
+    for (size_t i = 0; is_piped && i < pairs->size / sizeof *first; i++) {
+        const struct gk_planned_tensor *planned = find_planned(judgement, first[i].earlier->name);
+
+        if (!planned || planned->type != first[i].earlier->type)
+            return true;
+    }
+    return false;
+}
+
 /* Trouble with the input is not put down to the file at PATH. */
 static int check_weights(const struct judgement *judgement, const char *path, const struct gk_model *headers,
                          struct gk_device *device, struct gk_error *err)
@@ -304,6 +327,8 @@ static int check_weights(const struct judgement *judgement, const char *path, co
     int status = list_pairs(judgement, headers, &pairs, err);
     bool needs_weights = pairs.size > 0;
 
+    if (!status && may_lose_what_is_piped(judgement, &pairs))
+        status = refuse(err, path, "may be the file that is being piped in, and its only copy");
     gk_buffer_free(&pairs);
     if (status || !needs_weights || (is_compressed && !device))
         return refuse_unknown(err, path, status);

@@ -72,6 +72,8 @@ static int read_checksum_line(const char *path, char *line, struct gk_side_form 
     bool has_escapes = *line == '\\';
     char *listed;
 
+    if (!line[strspn(line, " \t")])
+        return 0;
     line += has_escapes;
     form->matches = strspn(line, "0123456789abcdef") == SHA256_DIGITS &&
                     strncmp(line + SHA256_DIGITS, "  ", 2) == 0 && line[SHA256_DIGITS + 2] != '/';

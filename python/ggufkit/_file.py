@@ -138,11 +138,14 @@ class Tensor:
 
 
 class File:
-    """An open model. Its files are closed when it and its tensors are no longer referred to."""
+    """An open model. Its files must stay as they are while it or its tensors are in use."""
 
     def __init__(self, path: StrPath) -> None:
-        pointer = ctypes.c_void_p()
-        call(gk.gk_model_open, ctypes.c_char_p(encode_path(path)), 1, pointer)
+        name, pointer = encode_path(path), ctypes.c_void_p()
+
+        # The library opens the files again for each read, and the program may have changed its folder by then.
+        name = name if name == b"-" or os.path.isabs(name) else os.path.join(os.getcwdb(), name)
+        call(gk.gk_model_open, ctypes.c_char_p(name), 1, pointer)
         self._model = Handle(pointer, gk.gk_model_close)
         self.keys: Mapping[str, Any] = Keys(self._model)
         tensors = [Tensor(self._model, info.contents) for info in listed(gk.gk_model_tensor, self._model)]

@@ -59,6 +59,11 @@ def test_reading() -> None:
     tensor = tensors["Q5_1.weight"]
     facts = tensor.type, tensor.type_id, tensor.is_tiled, tensor.shape, tensor.raw().shape
     check(facts == ("Q5_1", 1_000_007, True, (3, 21, 96), (3, 21, 72)), "a tiled tensor is described", facts)
+    opened = ggufkit.open("a.gguf")
+    os.mkdir("elsewhere")
+    os.chdir("elsewhere")
+    check(numpy.array_equal(opened.tensors["half"].numpy(), wanted["half"]), "a file is read after a chdir")
+    os.chdir("..")
     check("torch" not in sys.modules, "none of that needs PyTorch")
 
     whole = Path("a.gguf").read_bytes()

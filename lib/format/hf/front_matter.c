@@ -131,6 +131,11 @@ static int parse(struct reading *reading, char *yaml, json_t **out, struct gk_er
     reading->anchors = json_object();
 
     int status = read_node(reading, 0, out, err);
+    if (*out && !json_is_object(*out) && !json_is_null(*out)) {
+        json_decref(*out);
+        *out = NULL;
+        give_up(reading, 1, "expected a field's name, a colon and a plain space");
+    }
     json_decref(reading->anchors);
     yaml_parser_delete(&reading->parser);
     return reading->is_broken ? 0 : status;
@@ -153,6 +158,8 @@ int gk_read_front_matter(struct gk_folder *folder, const char *name, json_t **ou
 
     *out = NULL;
     GK_TRY(gk_folder_read_text(folder, name, GK_MAX_SMALL_FILE_BYTES, &text, err));
+    for (char *lone = text; lone && (lone = strchr(lone, '\r'));)
+        *lone = '\n';
     for (start = text; start && *start && strchr(" \t\n", *start); start++)
         reading.lines_before += *start == '\n';
     if (start && is_fence(start)) {
