@@ -24,8 +24,8 @@ static bool may_differ(const struct gk_verification *verification, struct gk_tex
     return !verification->plan &&
            (gk_text_starts_with(name, GK_KEY_IMATRIX) || gk_text_starts_with(name, GK_KEY_ORIGINAL_SHAPE) ||
             gk_text_is(name, GK_KEY_FILE_TYPE) || gk_text_is(name, GK_KEY_QUANTIZATION_VERSION) ||
-            gk_text_is(name, GK_KEY_ROUNDING) || gk_text_is(name, GK_KEY_ALIGNMENT) ||
-            gk_text_is(name, GK_KEY_TILE_VERSION));
+            gk_text_is(name, GK_KEY_ROUNDING) || gk_text_is(name, GK_KEY_REFINED_ON) ||
+            gk_text_is(name, GK_KEY_ALIGNMENT) || gk_text_is(name, GK_KEY_TILE_VERSION));
 }
 
 static bool same_value(struct gk_value a, struct gk_value b)
