@@ -143,7 +143,7 @@ class File:
     def __init__(self, path: StrPath) -> None:
         name, pointer = encode_path(path), ctypes.c_void_p()
 
-        # The library opens the files again for each read, and the program may have changed its folder by then.
+        # The library opens the files again for each read, which may come after a chdir.
         name = name if name == b"-" or os.path.isabs(name) else os.path.join(os.getcwdb(), name)
         call(gk.gk_model_open, ctypes.c_char_p(name), 1, pointer)
         self._model = Handle(pointer, gk.gk_model_close)
