@@ -102,7 +102,7 @@ int find_listings(const char *path, const struct words *named, json_t *searched,
     char *way = beside(path, "."), *folder = realpath(way, NULL);
     int status = folder ? 0 : fail_for_errno(err, way);
 
-    for (int level = 0; !status && *folder && level <= FOLDERS_ABOVE; level++) {
+    for (int level = 0; !status && folder && *folder && level <= FOLDERS_ABOVE; level++) {
         bool takes_any_name = !level || is_within(folder, named);
         const json_t *earlier = json_object_get(searched, folder);
 

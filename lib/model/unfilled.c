@@ -18,9 +18,9 @@
 #define LEAST_HOLE 4096                /* nor do fewer, if data follows them */
 #define LEAST_TAIL 16384               /* nor do fewer, if they are whole rows at the end */
 #define LEAST_DATA 32                  /* a tensor that has less counts as empty */
-#define SAMPLE_BYTES ((size_t)1 << 18) /* before the zeros, to see what is usual there */
 
-_Static_assert(SAMPLE_BYTES <= GK_PUMP_BLOCK_BYTES, "a pump would have dropped the sample");
+/* Before the zeros, to see what is usual there. A stream has no more at hand. */
+#define SAMPLE_BYTES GK_PUMP_BLOCK_BYTES
 
 struct search {
     const struct gk_input *input;
