@@ -10,12 +10,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "convert/edited_keys.h"
 #include "convert/remake.h"
 #include "convert/side_forms.h"
 #include "format/alone.h"
 #include "format/imatrix/keys.h"
 #include "format/shard_names.h"
 #include "plan/steps.h"
+#include "run/feeding.h"
 
 #define KEY_TOKENS "tokenizer.ggml.tokens"
 
@@ -113,17 +115,24 @@ static bool counts_agree(const struct judgement *judgement, uint64_t a, uint64_t
     return (a > b ? a - b : b - a) <= judgement->companions;
 }
 
+static const struct gk_planned_tensor *find_planned(const struct judgement *judgement, struct gk_text name)
+{
+    const struct gk_planned_tensor *wanted = &(struct gk_planned_tensor){ .name = name };
+    const struct gk_planned_tensor **found =
+        bsearch(&wanted, judgement->by_name, judgement->plan->tensor_count, sizeof(void *), by_name);
+
+    return found ? *found : NULL;
+}
+
 /* An earlier output has the names of this one, which pruning may have changed, or else the source's. */
 static const struct gk_tensor *source_of(const struct judgement *judgement, const struct gk_model *earlier,
                                          const struct gk_tensor *tensor)
 {
     const struct gk_plan *plan = judgement->plan;
-    const struct gk_planned_tensor *wanted = &(struct gk_planned_tensor){ .name = tensor->name };
-    const struct gk_planned_tensor **planned =
-        bsearch(&wanted, judgement->by_name, plan->tensor_count, sizeof(void *), by_name);
+    const struct gk_planned_tensor *planned = find_planned(judgement, tensor->name);
     const struct gk_tensor *source =
         planned && counts_agree(judgement, count_tensors(judgement, earlier), count_planned(plan))
-            ? (*planned)->source
+            ? planned->source
             : gk_model_find_tensor(plan->request.model, tensor->name.bytes);
 
     return source && memcmp(source->shape, tensor->shape, sizeof tensor->shape) == 0 ? source : NULL;
@@ -154,7 +163,7 @@ static int check_kind(const struct judgement *judgement, const struct gk_earlier
                       tensors, plan->request.model->tensor_count);
     if (gk_model_find_key(earlier, KEY_TOKENS) && !gk_model_find_key(plan->request.model, KEY_TOKENS))
         return refuse(err, file->path, "has a tokenizer, and the input has none");
-    return 0;
+    return gk_check_edited_keys(plan, earlier, file->path, err);
 }
 
 static bool has_lost_bits(const struct gk_tensor *tensor)
@@ -282,6 +291,34 @@ static int compare_weights(const struct judgement *judgement, const char *path,
                                                                : "another model");
 }
 
+static int compare_unpacked(const struct judgement *judgement, const char *path, struct gk_device *device,
+                            struct gk_error *err)
+{
+    struct gk_model *unpacked;
+
+    GK_TRY(gk_model_open_alone(path, GK_WITH_WEIGHTS, &unpacked, err));
+
+    int status = compare_weights(judgement, path, unpacked, device, err);
+    gk_model_close(unpacked);
+    return status;
+}
+
+/* A pipe may be fed from the very file that is to be replaced, and then nothing is left to make that from. */
+static bool may_lose_what_is_piped(const struct judgement *judgement, const struct gk_buffer *pairs)
+{
+    const struct gk_remake_pair *first = (const struct gk_remake_pair *)pairs->bytes;
+    bool is_piped = judgement->plan->request.model->store.has_pipe;
+
+    for (size_t i = 0; is_piped && i < pairs->size / sizeof *first; i++) {
+        const struct gk_planned_tensor *planned = find_planned(judgement, first[i].earlier->name);
+
+        if (!planned || planned->type != first[i].earlier->type)
+            return true;
+    }
+    return false;
+}
+
+/* Trouble with the input is not put down to the file at PATH. */
 static int check_weights(const struct judgement *judgement, const char *path, const struct gk_model *headers,
                          struct gk_device *device, struct gk_error *err)
 {
@@ -289,17 +326,18 @@ static int check_weights(const struct judgement *judgement, const char *path, co
     struct gk_buffer pairs = { 0 };
     int status = list_pairs(judgement, headers, &pairs, err);
     bool needs_weights = pairs.size > 0;
-    struct gk_model *unpacked;
 
+    if (!status && may_lose_what_is_piped(judgement, &pairs))
+        status = refuse(err, path, "may be the file that is being piped in, and its only copy");
     gk_buffer_free(&pairs);
     if (status || !needs_weights || (is_compressed && !device))
-        return status;
-    if (!is_compressed)
-        return compare_weights(judgement, path, headers, device, err);
-    GK_TRY(gk_model_open_alone(path, GK_WITH_WEIGHTS, &unpacked, err));
-    status = compare_weights(judgement, path, unpacked, device, err);
-    gk_model_close(unpacked);
-    return status;
+        return refuse_unknown(err, path, status);
+    GK_TRY(gk_spool_for_job(
+        judgement->plan->request.model,
+        "it is compared with a file that the job would replace; --force needs no comparison", device, err));
+    return refuse_unknown(err, path,
+                          is_compressed ? compare_unpacked(judgement, path, device, err)
+                                        : compare_weights(judgement, path, headers, device, err));
 }
 
 /* Whether the set is quantized takes all of its headers to tell, so the weights come after them. */
@@ -323,8 +361,7 @@ static int judge(struct judgement *judgement, struct gk_earlier set, struct gk_m
                                   check_headers(judgement, &set.first[i], models[i], err)));
     for (size_t i = 0; i < count; i++)
         if (models[i] && !set.first[i].is_current)
-            GK_TRY(refuse_unknown(err, set.first[i].path,
-                                  check_weights(judgement, set.first[i].path, models[i], device, err)));
+            GK_TRY(check_weights(judgement, set.first[i].path, models[i], device, err));
     return 0;
 }
 
