@@ -7,12 +7,15 @@
 #include "common/format.h"
 #include "common/json.h"
 #include "common/progress.h"
+#include "common/words.h"
+#include "options/adapters.h"
 #include "options/eval_options.h"
 #include "report/imatrix_report.h"
 
 enum {
     OPTION_RANK = OPTION_EVAL_OWN,
-    OPTION_MERGE
+    OPTION_MERGE,
+    OPTION_MERGE_LORA
 };
 
 static void print_help(void)
@@ -25,6 +28,7 @@ static void print_help(void)
         "\n"
         "  -o, --output FILE    the calibration file to write\n"
         "      --merge          add up calibration files and imatrices, and run no model\n"
+        "      --merge-lora ADAPTER[:SCALE]  run the model with this adapter merged into it\n"
         "      --rank N         vectors in each summary of correlations; 0 for a plain imatrix\n",
         stdout);
     print_eval_help();
@@ -44,16 +48,18 @@ static const struct tool this_tool = {
     .short_options = ":hqfo:",
     .long_options = (const struct option[]){ { "output", required_argument, NULL, 'o' },
                                              { "merge", no_argument, NULL, OPTION_MERGE },
+                                             { "merge-lora", required_argument, NULL, OPTION_MERGE_LORA },
                                              { "rank", required_argument, NULL, OPTION_RANK },
                                              EVAL_OPTIONS,
                                              { 0 } },
-    .repeatable = (const char *const[]){ "text", NULL },
+    .repeatable = (const char *const[]){ "text", "merge-lora", NULL },
     .print_help = print_help,
 };
 
 struct job {
     struct gk_eval_options options;
     bool merge;
+    struct words adapters;
     const char *output;
     const char *const *paths;
     size_t count;
@@ -77,8 +83,8 @@ static bool is_text(const char *path)
 
 static void refuse_options_of_running(void)
 {
-    static const char *const names[] = { "text",   "context", "tokens", "gpu-layers",
-                                         "device", "member",  "arch",   "pre-tokenizer" };
+    static const char *const names[] = { "text",   "context", "tokens",        "gpu-layers", "device",
+                                         "member", "arch",    "pre-tokenizer", "merge-lora" };
 
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (given_value(names[i]))
@@ -91,6 +97,8 @@ static void parse_options(int argc, char **argv, struct job *job)
         job->merge |= option == OPTION_MERGE;
         if (option == 'o')
             job->output = optarg;
+        if (option == OPTION_MERGE_LORA)
+            add_word(&job->adapters, new_string("%s", optarg));
         if (option == OPTION_RANK)
             job->options.rank = parse_amount("rank", optarg, 0, GK_MOST_RANK);
     }
@@ -118,6 +126,8 @@ static int calibrate(const struct job *job, struct gk_error *err)
 
     if (!status)
         status = open_model(job->paths, job->count, &model, err);
+    if (!status)
+        status = merge_adapters(model, (const char *const *)job->adapters.all, job->adapters.count, err);
     if (!status) {
         progress_begin(&progress, job->options.host, "calibrating", 0);
         status = gk_calibrate(&job->options, model, corpus, job->output, err);
@@ -196,6 +206,7 @@ int main(int argc, char **argv)
     if (status)
         complain("%s", err.message);
     free_eval_options(&job.options);
+    free_words(&job.adapters);
     die_if_signalled();
     return finish(status ? EXIT_TROUBLE : EXIT_FINE);
 }

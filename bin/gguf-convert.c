@@ -231,6 +231,8 @@ static int open_inputs(struct request *request, struct gk_model **out, struct gk
         status = merge_adapters(*out, request->adapters, request->adapter_count, err);
     request->writing.scoring.reference = request->files;
     request->writing.scoring.reference_count = request->file_count - (request->writing.output == last);
+    request->writing.scoring.adapters = request->adapters;
+    request->writing.scoring.adapter_count = request->adapter_count;
     if (status || request->writing.output)
         return status;
 

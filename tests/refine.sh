@@ -63,6 +63,15 @@ is "$(json '[.outputs[].kept]')" '[false]' 'unless the text has changed'
 mkdir temporary
 refine --temp-dir temporary -t IQ2_XS -o alone.gguf tied.gguf
 is "$status $(rounding alone.gguf) $(ls -A temporary)" '0 refined ' 'without --imatrix, the text calibrates too'
+
+printf '%s\n' 'kv general.architecture str llama' 'kv general.type str adapter' 'kv adapter.type str lora' \
+    'kv adapter.lora.alpha f32 8' 'tensor blk.0.attn_v.weight.lora_a F32 256,8' \
+    'tensor blk.0.attn_v.weight.lora_b F32 8,64' | model lora.gguf
+gguf-convert -q --merge-lora lora.gguf:50 -t COPY -o merged.gguf tied.gguf >/dev/null
+refine -t Q2_K -o indirect.gguf merged.gguf
+refine --merge-lora lora.gguf:50 -t Q2_K -o direct.gguf tied.gguf
+same_file direct.gguf indirect.gguf 'with --merge-lora, the merged model is calibrated and run'
+
 echo 'A few words.' >short.txt
 run gguf-convert -q --verify --refine short.txt --imatrix tied.cal -t Q2_K -o short.gguf tied.gguf
 run gguf-verify -q --exact --ignore-key quantize.rounding tied-compensated.gguf short.gguf

@@ -88,6 +88,8 @@ static int calibrate(const struct words *options, const struct scoring *model, s
         add_word(&command, new_string(PROGRAM));
         for (size_t i = 0; i < options->count; i++)
             add_word(&command, new_string("%s", options->all[i]));
+        for (size_t i = 0; i < model->adapter_count; i++)
+            add_option(&command, "merge-lora", model->adapters[i]);
         add_option(&command, "tokens", MOST_TOKENS);
         add_option(&command, "output", made.all[made.count - 1]);
         add_model(&command, model->reference, model->reference_count);

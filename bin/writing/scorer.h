@@ -15,6 +15,8 @@ struct scoring {
     const char *tokens, *context, *gpu_layers; /* gguf-score's options, or NULL */
     const char *const *reference;              /* the model, as it was named */
     size_t reference_count;
+    const char *const *adapters; /* that are merged into it */
+    size_t adapter_count;
 };
 
 /* Zeroed, it is not running. */

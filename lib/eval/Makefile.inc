@@ -60,7 +60,7 @@ libeval_la_SOURCES = \
 EVAL_LIBS = libtools.la libeval.la libcore.la $(LLAMA_LIBS)
 EVAL_OPTIONS = bin/options/eval_options.c bin/options/eval_options.h
 
-gguf_calibrate_SOURCES = bin/gguf-calibrate.c $(EVAL_OPTIONS)
+gguf_calibrate_SOURCES = bin/gguf-calibrate.c bin/options/adapters.c $(EVAL_OPTIONS)
 gguf_calibrate_LDADD = $(EVAL_LIBS)
 
 gguf_score_SOURCES = bin/gguf-score.c bin/report/score_report.c bin/report/score_report.h $(EVAL_OPTIONS)
