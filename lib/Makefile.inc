@@ -139,6 +139,8 @@ libcore_la_SOURCES += \
 	lib/convert/export/runs.h \
 	lib/convert/export/scatter.c \
 	lib/convert/export/scatter.h \
+	lib/convert/export/stages.c \
+	lib/convert/export/stages.h \
 	lib/convert/fingerprint.c \
 	lib/convert/fingerprint.h \
 	lib/convert/hashes.c \
@@ -424,8 +426,12 @@ libcore_la_SOURCES += \
 	lib/model/packed/blocks.c \
 	lib/model/packed/blocks.h \
 	lib/model/packed/packing.h \
+	lib/model/packed/panels.c \
+	lib/model/packed/panels.h \
 	lib/model/packed/row.c \
 	lib/model/packed/row.h \
+	lib/model/packed/shuffled.c \
+	lib/model/packed/shuffled.h \
 	lib/model/packed/view.c \
 	lib/model/packed/view.h \
 	lib/model/range_view.c \
@@ -437,6 +443,8 @@ libcore_la_SOURCES += \
 	lib/model/surplus.c \
 	lib/model/tensor.c \
 	lib/model/tensor.h \
+	lib/model/transpose.c \
+	lib/model/transpose.h \
 	lib/model/unfilled.c \
 	lib/model/value.c \
 	lib/model/value.h \

@@ -10,7 +10,7 @@ libtesting_la_SOURCES = \
 LDADD = libtesting.la libcore.la
 
 C_TESTS = tests/compare tests/decode tests/encode tests/engine tests/grids tests/multiply
-C_TESTS += tests/compensate tests/encoder-hashes tests/views
+C_TESTS += tests/compensate tests/encoder-hashes tests/transposing tests/views
 C_TESTS += tests/engine-host
 C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h

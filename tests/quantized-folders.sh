@@ -76,6 +76,36 @@ gptq-shuffled F32
 awq Q8_0
 END
 
+# Shuffled groups are decoded several rows at a time. This takes each weight by itself, in a matrix of several chunks.
+SCHEME=gptq-shuffled make-folder wide llama 1 768 || bail_out 'make-folder failed'
+configured wide '.checkpoint_format = "gptq_v2" | .sym = false' && fill qzeros 0123456789abcdef5a && try F32
+read-output data out.gguf blk.0.ffn_up.weight >got
+perl -MJSON::PP -0777 -ne 'BEGIN { $stem = shift }
+    my ($text, $data) = unpack "Q</a a*";
+    my ($codes, $zeros, $scales, $groups) = map { my ($start, $end) = @{decode_json($text)->{"$stem.$_"}{data_offsets}};
+        substr $data, $start, $end - $start } qw(qweight qzeros scales g_idx);
+    my @scales = map { (1024 + $_ % 1024) * 2**(($_ >> 10) - 25) } unpack "v*", $scales;
+    my @groups = unpack "V*", $groups;
+    my $rows = 2 * length($codes) / @groups;
+    for my $row (0 .. $rows - 1) {
+        print pack "f<*", map { my $at = $groups[$_] * $rows + $row;
+            (vec($codes, (($_ >> 3) * $rows + $row) * 8 + $_ % 8, 4) - vec $zeros, $at, 4) * $scales[$at] } 0 .. $#groups;
+    }' "$up" m/model.safetensors >wanted
+same_file got wanted 'with desc_act, each column has the scale and the zero point of its own group'
+
+make-adapter peft int4 4
+for folder in fp8 int4 gptq-shuffled awq; do
+    convert F32 plain.gguf "$folder"
+    convert F32 wanted.gguf --merge-lora peft plain.gguf
+    convert F32 out.gguf --verify --merge-lora peft "$folder"
+    verify --exact --device cpu wanted.gguf out.gguf
+    succeeded "$folder: an adapter is merged as into the decoded weights"
+done
+verify --exact --device cpu plain.gguf out.gguf
+failed blk.0.ffn_down 'which it changes'
+convert F32 out.gguf --merge-lora peft nvfp4
+refused 'NVFP4 with a scale of its own' 'but not into NVFP4, whose scale would multiply it'
+
 start int4 && convert Q4_0 asked.gguf --output-tensor-type bf16 --token-embedding-type bf16 m
 try
 verify --exact --device cpu asked.gguf out.gguf

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "codec/floats.h"
+#include "model/transpose.h"
 #include "model/view.h"
 
 /* Transposing takes this many rows of its source at a time, so that both sides stay in the cache. */
@@ -90,17 +91,21 @@ static int transpose_part(const struct gk_model *model, const struct gk_tensor *
     bool is_whole = (length - window.rows) * width <= MOST_WASTED_BYTES;
     struct gk_window strip = { .col = is_whole ? 0 : first,
                                .cols = is_whole ? (uint32_t)length : window.rows };
-    uint8_t *weights = malloc(STRIP_ROWS * width * strip.cols);
+    uint8_t *weights = malloc(GK_MIN(STRIP_ROWS, window.cols) * width * strip.cols);
     int status = weights ? 0 : gk_fail_memory(err);
 
     for (uint64_t done = 0; !status && done < window.cols; done += STRIP_ROWS) {
         strip.row = window.row / length * gk_slice_rows(source) + window.col + done;
         strip.rows = (uint32_t)GK_MIN(STRIP_ROWS, window.cols - done);
         status = read_strip(model, source, strip, reader, weights, err);
-        for (uint64_t row = 0; !status && row < window.rows; row++)
-            for (uint64_t col = 0; col < strip.rows; col++)
-                copy_weight(out + (row * window.cols + done + col) * width,
-                            weights + (col * strip.cols + first - strip.col + row) * width, width);
+        if (!status)
+            gk_transpose((struct gk_transposing){ .from = weights + (first - strip.col) * width,
+                                                  .to = out + done * width,
+                                                  .rows = strip.rows,
+                                                  .cols = window.rows,
+                                                  .width = width,
+                                                  .from_stride = strip.cols * width,
+                                                  .to_stride = window.cols * width });
     }
     free(weights);
     return status;

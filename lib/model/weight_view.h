@@ -8,7 +8,7 @@
 int gk_view_swap_columns(struct gk_model *model, struct gk_tensor *tensor, struct gk_swap swap,
                          struct gk_error *err);
 
-/* Each matrix of a stack by itself. */
+/* Each matrix of a stack by itself. A window of this view may also be some columns of several rows. */
 int gk_view_transpose(struct gk_model *model, struct gk_tensor *tensor, struct gk_error *err);
 
 /* The same weights in another shape, which has the row length first. */

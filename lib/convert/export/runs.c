@@ -16,18 +16,18 @@ int64_t gk_column_step(const struct gk_tensor *view, uint64_t col)
 
 struct reach {
     int64_t least, most;
-    bool is_in_order;
+    int64_t stride; /* from each column to the next, or 0 if that varies */
 };
 
 static struct reach reach_of_row(const struct gk_tensor *view)
 {
-    struct reach reach = { .is_in_order = true };
+    struct reach reach = { .stride = view->shape[0] > 1 ? gk_column_step(view, 1) : 1 };
 
     for (uint64_t col = 1; view->view && col < view->shape[0]; col++) {
         int64_t step = gk_column_step(view, col);
 
         reach = (struct reach){ GK_MIN(reach.least, step), GK_MAX(reach.most, step),
-                                reach.is_in_order && step == (int64_t)col };
+                                step == (int64_t)col * reach.stride ? reach.stride : 0 };
     }
     return reach;
 }
@@ -35,7 +35,9 @@ static struct reach reach_of_row(const struct gk_tensor *view)
 static struct gk_stage span_of(const struct gk_run *run, struct reach reach)
 {
     const struct gk_tensor *view = &run->transfer->view;
-    struct gk_stage span = { .first = UINT64_MAX, .awaited = run->rows * view->shape[0] };
+    struct gk_stage span = { .first = UINT64_MAX,
+                             .stride = (uint64_t)GK_MAX(reach.stride, 0),
+                             .awaited = run->rows * view->shape[0] };
 
     for (uint64_t row = run->first_row; row < run->first_row + run->rows; row++) {
         struct gk_origin start = gk_trace_weight(view, row * view->shape[0]);
@@ -54,14 +56,15 @@ static void add_runs(struct gk_buffer *runs, const struct gk_transfer *transfer)
     struct reach reach = reach_of_row(view);
     uint64_t slice = gk_slice_rows(view);
 
-    if (reach.is_in_order) {
+    if (reach.stride == 1) {
         run.span.tensor = gk_trace_weight(view, 0).tensor->offset;
         gk_buffer_append(runs, &run, sizeof run);
         return;
     }
-    run.is_transposed = slice > 1 && gk_trace_weight(view, view->shape[0]).index < (uint64_t)reach.most;
+
+    bool is_transposed = slice > 1 && gk_trace_weight(view, view->shape[0]).index < (uint64_t)reach.most;
     for (run.stage = 0; run.first_row < view->rows; run.first_row += run.rows) {
-        run.rows = GK_MIN(slice - run.first_row % slice, run.is_transposed ? slice : STAGED_ROWS);
+        run.rows = GK_MIN(slice - run.first_row % slice, is_transposed ? slice : STAGED_ROWS);
         run.span = span_of(&run, reach);
         gk_buffer_append(runs, &run, sizeof run);
     }
@@ -94,8 +97,10 @@ static int make_stages(struct gk_runs *plan, const struct gk_contents *contents,
         if (stage && stage->tensor == span.tensor && span.first < stage->end) {
             stage->end = GK_MAX(stage->end, span.end);
             stage->awaited += span.awaited;
+            stage->stride = span.stride == stage->stride ? span.stride : 0;
         } else if ((stage = gk_buffer_extend(&plan->stages, sizeof *stage))) {
             *stage = span;
+            stage->width = gk_contents_tensor(contents, span.tensor)->type->block_bytes;
         } else {
             return gk_fail_memory(err);
         }
@@ -108,6 +113,13 @@ static int make_stages(struct gk_runs *plan, const struct gk_contents *contents,
         if (stage->awaited != stage->end - stage->first)
             return gk_fail(err, GK_EUNSUPPORTED, "tensor %s: its weights cannot be put back in their order",
                            gk_contents_tensor(contents, stage->tensor)->name.bytes);
+    }
+
+    /* In a stage that is simply transposed, each row reaches from the top to the bottom. */
+    for (size_t i = 0; i < plan->runs.size / sizeof *runs; i++) {
+        stage = runs[i].stage == GK_NO_STAGE ? NULL : (struct gk_stage *)plan->stages.bytes + runs[i].stage;
+        if (stage && stage->stride * runs[i].transfer->view.shape[0] != stage->end - stage->first)
+            stage->stride = 0;
     }
     return 0;
 }

@@ -6,12 +6,16 @@
 #include "format/hf/export/contents.h"
 
 /* A part of one of the folder's tensors whose weights come in another order than whole rows, as in a
- * transposed matrix. It is put together in memory, and written by whoever completes it. */
+ * transposed matrix. It is put together in memory. */
 struct gk_stage {
     size_t tensor;
     uint64_t first, end; /* weights */
-    uint64_t awaited;
+    size_t width;        /* of a weight */
+    uint64_t stride;     /* if it is simply transposed, the length of its rows; otherwise 0 */
+
     uint8_t *bytes;
+    uint64_t awaited;      /* weights */
+    size_t taken, written; /* bytes */
 };
 
 #define GK_NO_STAGE SIZE_MAX
@@ -22,7 +26,6 @@ struct gk_run {
     uint64_t first_row, rows;
     size_t stage;
     struct gk_stage span; /* that its own weights reach over */
-    bool is_transposed;
 };
 
 struct gk_runs {

@@ -2,14 +2,7 @@
 #ifndef GK_CONVERT_EXPORT_SCATTER_H
 #define GK_CONVERT_EXPORT_SCATTER_H
 
-#include "format/hf/export/contents.h"
-#include "io/output.h"
-
-/* Where one of the folder's tensors starts. */
-struct gk_place {
-    struct gk_output *output;
-    uint64_t offset;
-};
+#include "convert/export/stages.h"
 
 /* PLACES is in step with the tensors. */
 int gk_fill_tensors(const struct gk_contents *contents, const struct gk_place *places,

@@ -29,7 +29,7 @@ static const struct gk_type *holder_of(const struct gk_packing *packing)
 static const struct gk_type *common_holder(const struct gk_tensor *tensor)
 {
     const struct gk_view *view = tensor->view;
-    const struct gk_packing *packing = gk_packing_of(tensor);
+    const struct gk_packing *packing = gk_packing_of_view(tensor);
 
     if (!packing && !(view && view->whole_run))
         return NULL;
@@ -69,10 +69,10 @@ int gk_find_exact_type(const struct gk_model *model, const struct gk_tensor *ten
 
     if (!(*out = common_holder(tensor)))
         return 0;
-    while (!gk_packing_of(tensor))
+    while (!gk_packing_of_view(tensor))
         tensor = tensor->view->sources;
 
-    const struct gk_tensor *scales = gk_packing_of(tensor)->parts[GK_PACKED_SCALES];
+    const struct gk_tensor *scales = gk_packing_of_view(tensor)->parts[GK_PACKED_SCALES];
     if (scales->type->id == GK_TYPE_BF16)
         GK_TRY(has_faint_scales(model, scales, &is_faint, err));
     *out = is_faint ? NULL : *out;
@@ -82,7 +82,7 @@ int gk_find_exact_type(const struct gk_model *model, const struct gk_tensor *ten
 /* A view has its own copies of its sources. */
 void gk_view_as_blocks(struct gk_tensor *tensor, const struct gk_type *type)
 {
-    for (size_t i = 0; !gk_packing_of(tensor) && i < tensor->view->source_count; i++)
+    for (size_t i = 0; !gk_packing_of_view(tensor) && i < tensor->view->source_count; i++)
         gk_view_as_blocks((struct gk_tensor *)&tensor->view->sources[i], type);
     tensor->type = type;
     tensor->type_id = type->id;
@@ -96,8 +96,8 @@ static size_t list_matrices(const struct gk_tensor *tensor, enum gk_packed_part 
 {
     size_t count = 0;
 
-    if (gk_packing_of(tensor)) {
-        *have_part &= gk_packing_of(tensor)->parts[part] != NULL;
+    if (gk_packing_of_view(tensor)) {
+        *have_part &= gk_packing_of_view(tensor)->parts[part] != NULL;
         if (out)
             *out = *tensor;
         return 1;
@@ -129,8 +129,8 @@ static int read_factors(const struct gk_model *model, const struct gk_tensor *te
     for (uint32_t i = 0; i < window.cols; i++) {
         float times = 1;
 
-        GK_TRY(gk_read_packed_factor(model, gk_packing_of(&view->sources[window.col + i]), view->part, reader,
-                                     &factors[i], err));
+        GK_TRY(gk_read_packed_factor(model, gk_packing_of_view(&view->sources[window.col + i]), view->part,
+                                     reader, &factors[i], err));
         if (view->view.source_count > tensor->weights)
             GK_TRY(gk_tensor_read(model, &view->sources[tensor->weights],
                                   (struct gk_window){ 0, window.col + i, 1, 1 }, reader, (uint8_t *)&times,

@@ -49,6 +49,7 @@ struct gk_packing {
     bool is_symmetric, is_in_order;
 
     const struct gk_tensor *parts[GK_PACKED_PARTS]; /* only the first two must be there */
+    struct gk_panels *panels;                       /* unless the codes are in the order of rows */
 };
 
 static inline uint32_t gk_groups_in_row(const struct gk_packing *packing)

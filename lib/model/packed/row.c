@@ -4,11 +4,10 @@
 
 #include "base/util.h"
 #include "codec/floats.h"
+#include "model/floats.h"
 #include "model/fp8_view.h"
 
 typedef uint8_t u8x16 __attribute__((vector_size(16)));
-typedef uint16_t u16x16 __attribute__((vector_size(32)));
-typedef uint32_t u32x16 __attribute__((vector_size(64)));
 
 static inline u8x16 load(const uint8_t *bytes)
 {
@@ -29,30 +28,26 @@ static unsigned awq_shift(uint64_t row)
     return (unsigned)(row % 2 * 16 + row % 8 / 2 * 4);
 }
 
-static void unpack_awq(const uint32_t *words, uint32_t count, unsigned shift, uint8_t *out)
+GK_FOR_EACH_ISA static void unpack_awq(const uint32_t *restrict words, size_t count, unsigned shift,
+                                       uint8_t *restrict out)
 {
-    uint32_t at = 0;
-
-    for (u32x16 some; at + 16 <= count; at += 16) {
-        memcpy(&some, words + at, sizeof some);
-        store(out + at, __builtin_convertvector(__builtin_convertvector(some >> shift & 15, u16x16), u8x16));
-    }
-    for (; at < count; at++)
+    for (size_t at = 0; at < count; at++)
         out[at] = words[at] >> shift & 15;
+}
+
+GK_FOR_EACH_ISA static void unpack_nibbles(const uint8_t *restrict bytes, size_t count, uint8_t *restrict out)
+{
+    for (size_t at = 0; at < count; at++) {
+        uint16_t pair = (uint16_t)((bytes[at] | bytes[at] << 4) & 0x0f0f);
+
+        memcpy(out + 2 * at, &pair, sizeof pair);
+    }
 }
 
 static void unpack_bits(const uint8_t *bytes, uint32_t count, unsigned bits, uint8_t *out)
 {
-    uint32_t at = 0;
-
-    for (; bits == 4 && at + 32 <= count; at += 32) {
-        u16x16 pairs = __builtin_convertvector(load(bytes + at / 2), u16x16);
-
-        pairs = (pairs | pairs << 4) & 0x0f0f;
-        memcpy(out + at, &pairs, sizeof pairs);
-    }
     /* Eight codes fill whole bytes. */
-    for (; at < count; at += 8) {
+    for (uint32_t at = 0; at < count; at += 8) {
         uint64_t eight = 0;
 
         for (unsigned byte = 0; byte * 8 < GK_MIN(8, count - at) * bits; byte++)
@@ -69,6 +64,8 @@ const uint8_t *gk_unpack_codes(const struct gk_packing *packing, uint64_t row, c
 
     if (packing->order == GK_AWQ_ORDER)
         unpack_awq((const uint32_t *)stored, count, awq_shift(row), out);
+    else if (packing->bits == 4)
+        unpack_nibbles(stored, (count + 1) / 2, out);
     else if (packing->bits < 8)
         unpack_bits(stored, count, packing->bits, out);
     else if (!packing->is_signed)

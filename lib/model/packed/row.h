@@ -1,5 +1,4 @@
-/* One row of a packed matrix, on its way from the checkpoint's bits to a GGUF type. The loops are written for
- * the vectors that every CPU has, since memory bounds them. */
+/* One row of a packed matrix, on its way from the checkpoint's bits to a GGUF type. */
 #ifndef GK_MODEL_PACKED_ROW_H
 #define GK_MODEL_PACKED_ROW_H
 

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "codec/types.h"
+#include "model/packed/panels.h"
 #include "model/packed/row.h"
+#include "model/packed/shuffled.h"
 #include "model/view.h"
 #include "model/weight_view.h"
 
@@ -33,7 +35,8 @@ struct reading {
     struct gk_error *err;
 
     struct held held[GK_PACKED_GROUPS + 1];
-    const uint32_t *groups; /* NULL if they are in order */
+    const uint32_t *groups;             /* NULL if they are in order */
+    struct gk_shuffled_group *shuffled; /* NULL unless rows are decoded side by side */
     float factor;
 
     /* Of the present row. */
@@ -52,9 +55,12 @@ static int hold(struct reading *reading, enum gk_packed_part which, uint64_t fir
     free(held->bytes);
     *held = (struct held){ NULL, first, gk_row_bytes(part->type, rows.cols) };
     held->bytes = malloc(rows.rows * held->row_bytes);
-    return held->bytes
-               ? gk_tensor_read(reading->model, part, rows, reading->reader, held->bytes, reading->err)
-               : gk_fail_memory(reading->err);
+    if (!held->bytes)
+        return gk_fail_memory(reading->err);
+    if (which == GK_PACKED_CODES && reading->packing->order != GK_ROW_ORDER)
+        return gk_read_by_panels(reading->packing->panels, reading->model, part, rows, reading->reader,
+                                 held->bytes, reading->err);
+    return gk_tensor_read(reading->model, part, rows, reading->reader, held->bytes, reading->err);
 }
 
 static uint8_t *held_row(const struct reading *reading, enum gk_packed_part which, uint64_t row)
@@ -140,6 +146,37 @@ static void unpack_scales(struct reading *reading, uint64_t row)
         reading->scales[group] *= reading->factor;
 }
 
+/* Keeps the scales and zero points of row AT, until there are enough rows or STRIP ends. */
+static void add_shuffled(const struct reading *reading, struct gk_window strip, uint64_t at, float *out)
+{
+    size_t place = (at - strip.row) % GK_SHUFFLED_ROWS;
+    struct gk_shuffled_rows rows = { held_row(reading, GK_PACKED_CODES, at - place),
+                                     reading->held[GK_PACKED_CODES].row_bytes, place + 1, reading->groups,
+                                     reading->shuffled };
+
+    for (uint32_t group = 0, count = gk_groups_in_row(reading->packing); group < count; group++) {
+        reading->shuffled[group].scales[place] = reading->scales[group];
+        reading->shuffled[group].zeros[place] = reading->zeros[group];
+    }
+    if (rows.count == GK_SHUFFLED_ROWS || at + 1 == strip.row + strip.rows)
+        gk_shuffled_to_floats(reading->packing, rows, out - place * strip.cols);
+}
+
+static int write_row(const struct reading *reading, struct gk_window strip, uint64_t at, uint8_t *out)
+{
+    const struct gk_packing *packing = reading->packing;
+    const uint8_t *stored = held_row(reading, GK_PACKED_CODES, codes_row(packing, at));
+    struct gk_packed_row row = { gk_unpack_codes(packing, at, stored, reading->codes), reading->scales,
+                                 reading->zeros, reading->groups };
+
+    if (reading->type->id == GK_TYPE_F32)
+        gk_row_to_floats(packing, &row, (uint32_t)strip.col, strip.cols, (float *)out);
+    else if (!gk_row_to_blocks(packing, &row, reading->type, (uint32_t)strip.col, strip.cols, out))
+        return refuse(reading, GK_PACKED_SCALES,
+                      "has a scale that is huge or not finite; the model is damaged");
+    return 0;
+}
+
 static int read_strip(struct reading *reading, struct gk_window window, uint8_t *out)
 {
     const struct gk_packing *packing = reading->packing;
@@ -151,19 +188,14 @@ static int read_strip(struct reading *reading, struct gk_window window, uint8_t 
         GK_TRY(hold(reading, GK_PACKED_ZEROS, gk_zeros_row(packing, window.row),
                     gk_zeros_row(packing, last + 1)));
     for (uint64_t at = window.row; at <= last; at++, out += gk_row_bytes(reading->type, window.cols)) {
-        const uint8_t *stored = held_row(reading, GK_PACKED_CODES, codes_row(packing, at));
-        struct gk_packed_row row = { gk_unpack_codes(packing, at, stored, reading->codes), reading->scales,
-                                     reading->zeros, reading->groups };
-
         if (scales_row(packing, at) != reading->scales_row)
             unpack_scales(reading, scales_row(packing, at));
         if (packing->parts[GK_PACKED_ZEROS])
             GK_TRY(unpack_zeros(reading, at));
-        if (reading->type->id == GK_TYPE_F32)
-            gk_row_to_floats(packing, &row, (uint32_t)window.col, window.cols, (float *)out);
-        else if (!gk_row_to_blocks(packing, &row, reading->type, (uint32_t)window.col, window.cols, out))
-            return refuse(reading, GK_PACKED_SCALES,
-                          "has a scale that is huge or not finite; the model is damaged");
+        if (reading->shuffled)
+            add_shuffled(reading, window, at, (float *)out);
+        else
+            GK_TRY(write_row(reading, window, at, out));
     }
     return 0;
 }
@@ -171,11 +203,16 @@ static int read_strip(struct reading *reading, struct gk_window window, uint8_t 
 static int read_strips(struct reading *reading, struct gk_window window, uint8_t *out)
 {
     const struct gk_packing *packing = reading->packing;
-    uint32_t step = packing->order == GK_ROW_ORDER ? STRIP_WEIGHTS / packing->cols + 1 : window.rows;
+    uint32_t step = packing->order == GK_ROW_ORDER
+                        ? (uint32_t)gk_round_up(STRIP_WEIGHTS / packing->cols + 1, GK_SHUFFLED_ROWS)
+                        : window.rows;
 
     memset(reading->zeros, 1 << (packing->bits - 1), gk_groups_in_row(packing));
     if (packing->parts[GK_PACKED_GROUPS])
         GK_TRY(read_groups(reading));
+    if (reading->groups && window.rows > 1 && gk_can_decode_side_by_side(packing) &&
+        !(reading->shuffled = calloc(gk_groups_in_row(packing), sizeof *reading->shuffled)))
+        return gk_fail_memory(reading->err);
     /* Blocks leave the factor to a tensor of its own. */
     if (packing->parts[GK_PACKED_FACTOR] && reading->type->id == GK_TYPE_F32)
         GK_TRY(gk_read_packed_factor(reading->model, packing, GK_PACKED_FACTOR, reading->reader,
@@ -211,6 +248,7 @@ static int read_packed(const struct gk_model *model, const struct gk_tensor *ten
     free(reading.codes);
     free(reading.zeros);
     free(reading.scales);
+    free(reading.shuffled);
     return status;
 }
 
@@ -278,7 +316,7 @@ int gk_view_packed(struct gk_model *model, const struct gk_packing *packing, str
     return 0;
 }
 
-const struct gk_packing *gk_packing_of(const struct gk_tensor *tensor)
+const struct gk_packing *gk_packing_of_view(const struct gk_tensor *tensor)
 {
     return tensor->view && tensor->view->read == read_packed ? &((const struct packed *)tensor->view)->packing
                                                              : NULL;

@@ -10,7 +10,7 @@ int gk_view_packed(struct gk_model *model, const struct gk_packing *packing, str
                    struct gk_error *err);
 
 /* NULL unless the tensor is such a view itself. Its parts are then in rows, whatever their stored order. */
-const struct gk_packing *gk_packing_of(const struct gk_tensor *tensor);
+const struct gk_packing *gk_packing_of_view(const struct gk_tensor *tensor);
 
 /* PART is one of the factors, which must be there. *OUT is what to multiply by. */
 int gk_read_packed_factor(const struct gk_model *model, const struct gk_packing *packing,

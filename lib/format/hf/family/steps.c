@@ -84,7 +84,7 @@ void gk_step_pair_latent_key(struct gk_draft *draft, struct gk_tensor *tensor)
 /* A bias stays as it is, and so does a matrix that its quantizer has turned already. */
 void gk_step_transpose(struct gk_draft *draft, struct gk_tensor *tensor)
 {
-    if (tensor->rank > 1 && !(gk_packing_of(tensor) && gk_packing_of(tensor)->is_linear))
+    if (tensor->rank > 1 && !(gk_packing_of_view(tensor) && gk_packing_of_view(tensor)->is_linear))
         gk_draft_try(draft, gk_view_transpose(draft->model, tensor, draft->err));
 }
 

@@ -62,7 +62,7 @@ static void stack_experts(struct gk_draft *draft, const struct gk_match *matches
     if (!sources)
         gk_draft_try(draft, gk_fail_memory(draft->err));
     for (size_t i = 0; i < count; i++)
-        has_packed |= gk_packing_of(matches[i].source) != NULL;
+        has_packed |= gk_packing_of_view(matches[i].source) != NULL;
     for (size_t i = 0; sources && i < count; i++) {
         sources[i] = *matches[i].source;
         if (has_packed && sources[i].type_id != GK_TYPE_F32)

@@ -10,6 +10,7 @@
 #include "codec/types.h"
 #include "format/hf/bounds.h"
 #include "model/bounds.h"
+#include "model/packed/panels.h"
 #include "model/packed/view.h"
 
 /* These tell an engine how to round activations and its cache, which llama.cpp does in its own way. */
@@ -22,6 +23,7 @@ struct folding {
     struct gk_draft *draft;
     struct gk_scheme scheme;
     bool *is_taken; /* in step with the model's tensors by name */
+    struct gk_panels *panels;
 
     /* The matrix in hand. The names of its parts start with the stem. */
     struct gk_packing packing;
@@ -311,7 +313,7 @@ static bool describe(struct folding *folding, const struct gk_tensor *tensor)
     enum gk_method method = folding->scheme.method;
     bool is_bytes = tensor->storage || is_stored_as(tensor, "I8"), is_pairs = is_stored_as(tensor, "U8");
 
-    folding->packing = (struct gk_packing){ .parts = { tensor } };
+    folding->packing = (struct gk_packing){ .parts = { tensor }, .panels = folding->panels };
     folding->stem = tensor->name;
     if (tensor->rank < 2)
         return false;
@@ -364,9 +366,11 @@ void gk_fold_quantized(struct gk_draft *draft, const struct gk_scheme *scheme)
     struct folding folding = { .draft = draft, .scheme = *scheme };
     struct gk_model *model = draft->model;
     struct gk_tensor *tensors = gk_model_allocate(model, (model->tensor_count + 1) * sizeof *tensors);
+    bool is_transposed = scheme->method == GK_BY_GPTQ || scheme->method == GK_BY_AWQ;
 
     folding.is_taken = calloc(model->tensor_count + 1, sizeof(bool));
-    if (tensors && folding.is_taken) {
+    folding.panels = is_transposed ? gk_make_panels(model) : NULL;
+    if (tensors && folding.is_taken && (folding.panels || !is_transposed)) {
         size_t count = fold_all(&folding, tensors);
 
         gk_draft_try(draft, gk_model_set_tensors(model, tensors, count, draft->err));
@@ -385,7 +389,8 @@ bool gk_is_empty_bias(struct gk_draft *draft, const struct gk_tensor *tensor)
     snprintf(name, sizeof name, "%.*sweight", (int)(tensor->name.size - strlen("bias")), tensor->name.bytes);
 
     const struct gk_tensor *weight = gk_model_find_tensor(draft->model, name);
-    if (!weight || !gk_packing_of(weight) || !is_float(tensor) || !has_shape(tensor, weight->shape[1], 1))
+    if (!weight || !gk_packing_of_view(weight) || !is_float(tensor) ||
+        !has_shape(tensor, weight->shape[1], 1))
         return false;
 
     /* With a spare 0 at the end, each byte can be compared with the next. */
