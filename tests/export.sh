@@ -157,6 +157,7 @@ $a tensor blk.0.novel.weight F16 256,256|blk.0.novel.weight: has no place in Lla
 s/str llama$/str mamba/|'mamba', is no family
 /block_count/s/1$/4000000000/|block_count is not from 1 to 512
 $a kv general.type str adapter|is an adapter
+$a kv general.type str imatrix|is an imatrix
 $a kv tokenizer.chat_template.../x str y|cannot name a file
 END
 

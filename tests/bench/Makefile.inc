@@ -42,7 +42,6 @@ EXTRA_DIST += \
 	tests/bench/release \
 	tests/bench/repack \
 	tests/bench/scaling tests/bench/scaling-folders \
-	tests/bench/sizes \
 	tests/bench/stream \
 	tests/bench/verify \
 	tests/bench/verify-limits

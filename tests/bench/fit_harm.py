@@ -78,15 +78,21 @@ def design(cases: list[Case]) -> Array:
     return np.array([[term in case.terms for term in TERMS] for case in cases], float)
 
 
-def fit(cases: list[Case]) -> Array:
-    """The terms' logarithms, by small steps of reweighted least squares."""
-    terms, ratios = design(cases), np.array([case.ratio for case in cases])
+def fit(models: list[list[Case]]) -> Array:
+    """The terms' logarithms, by small steps of reweighted least squares.
+
+    Each model has a factor of its own, and those multiply to 1. Otherwise a role that only one model has
+    would stand for that model's whole sensitivity.
+    """
+    cases = [case for model in models for case in model]
+    owners = np.repeat(np.eye(len(models)) - 1 / len(models), [len(model) for model in models], axis=0)
+    terms, ratios = np.hstack([design(cases), owners]), np.array([case.ratio for case in cases])
     roots = np.sqrt([case.share for case in cases])
     solver = np.linalg.pinv(terms * roots[:, None]) * roots
     logs: Array = solver @ np.log(ratios)
     for _ in range(300):
         logs += np.clip(0.1 * solver @ (ratios / np.exp(terms @ logs) - 1), -0.05, 0.05)
-    return logs
+    return logs[: len(TERMS)]
 
 
 def regret(cases: list[Case], logs: Array) -> float:
@@ -107,7 +113,7 @@ def main() -> None:
 
     models = {path: json.loads(path.read_text()) for path in args.models + args.held_out}
     blind, informed = (
-        fit([case for path in args.models for way in ways for case in cases(models[path], way)])
+        fit([[case for way in ways for case in cases(models[path], way)] for path in args.models])
         for ways in ([0], [1, 2])
     )
     for term, values in zip(TERMS, np.exp([blind, informed]).T, strict=True):

@@ -16,26 +16,26 @@ static const struct {
     bool of_experts;
     double harm[2];
 } roles[] = {
-    { GK_ROLE_QUERY, false, { 1.63, 1.22 } },
-    { GK_ROLE_KEY, false, { 1.34, 1.38 } },
-    { GK_ROLE_VALUE, false, { 7.07, 5.84 } },
-    { GK_ROLE_FUSED_QKV, false, { 4.45, 3.83 } },
-    { GK_ROLE_ATTENTION_OUT, false, { 1.46, 1.23 } },
-    { GK_ROLE_UP, false, { 2.97, 2.93 } },
-    { GK_ROLE_GATE, false, { 2.33, 2.62 } },
-    { GK_ROLE_DOWN, false, { 3.21, 2.36 } },
-    { GK_ROLE_UP, true, { 1.29, 1.27 } },
-    { GK_ROLE_GATE, true, { 0.74, 0.78 } },
-    { GK_ROLE_DOWN, true, { 1.76, 1.17 } },
+    { GK_ROLE_QUERY, false, { 1.27, 0.96 } },
+    { GK_ROLE_KEY, false, { 1.03, 1.05 } },
+    { GK_ROLE_VALUE, false, { 5.40, 4.42 } },
+    { GK_ROLE_FUSED_QKV, false, { 8.05, 6.41 } },
+    { GK_ROLE_ATTENTION_OUT, false, { 1.43, 1.17 } },
+    { GK_ROLE_UP, false, { 3.32, 3.13 } },
+    { GK_ROLE_GATE, false, { 1.83, 2.05 } },
+    { GK_ROLE_DOWN, false, { 3.04, 2.24 } },
+    { GK_ROLE_UP, true, { 1.26, 1.32 } },
+    { GK_ROLE_GATE, true, { 0.72, 0.81 } },
+    { GK_ROLE_DOWN, true, { 1.74, 1.22 } },
 };
 
 /* Likewise by place: the first layer, the three thirds, and the last layer. */
-static const double attention_places[2][5] = { { 0.76, 0.74, 1, 0.62, 0.56 }, { 0.48, 0.71, 1, 0.93, 1.02 } };
-static const double feed_forward_places[2][5] = { { 1.32, 1.27, 1, 1.30, 5.81 },
-                                                  { 1.43, 1.23, 1, 1.45, 2.15 } };
+static const double attention_places[2][5] = { { 0.83, 0.73, 1, 0.62, 0.58 }, { 0.52, 0.70, 1, 0.94, 1.03 } };
+static const double feed_forward_places[2][5] = { { 1.28, 1.23, 1, 1.22, 4.90 },
+                                                  { 1.40, 1.19, 1, 1.37, 2.09 } };
 
 /* Not measured: as a feed-forward tensor, on average. */
-#define OTHER_HARM 2.7
+#define OTHER_HARM 2.6
 
 #define TABLE_HARM 0.40
 

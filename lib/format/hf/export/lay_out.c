@@ -34,6 +34,8 @@ static void find_architecture(struct gk_recovery *recovery)
     if (gk_text_is(gk_metadata_text(metadata, "general.type"), "adapter"))
         gk_recovery_fail(recovery, GK_EUNSUPPORTED,
                          "is an adapter, and only a whole model can become a folder");
+    if (gk_text_is(gk_metadata_text(metadata, "general.type"), "imatrix"))
+        gk_recovery_fail(recovery, GK_EUNSUPPORTED, "is an imatrix, not a model");
     if (!recovery->family) {
         gk_recovery_fail(
             recovery, GK_EUNSUPPORTED,
