@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("calibration", type=Path)
     parser.add_argument("text", type=Path, help="not the calibration's")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--contexts", type=int, default=12)
+    parser.add_argument("--contexts", type=int, default=8)
     parser.add_argument("--dtype", default="float32", help="bfloat16 saves memory, but ruins Pythia")
     args = parser.parse_args()
 
