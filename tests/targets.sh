@@ -192,7 +192,7 @@ measured=$(every_type)
 record=$(find again/.ggufkit -type f ! -name m.gguf)
 run gguf-convert "$@"
 is "$(json '.outputs[0].kept') $(every_type)" "true $measured" 'a resumed target chooses the same types'
-jq -c 'map(.[4] |= reverse)' "$record" >reversed && cp reversed "$record"
+jq -c 'map(.[-1] |= reverse)' "$record" >reversed && cp reversed "$record"
 run gguf-convert --dry-run "$@"
 test "$(every_type)" != "$measured"
 verdict $? 'from the record of what it measured'
