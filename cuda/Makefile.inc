@@ -10,7 +10,9 @@ if CUDA
 libcore_la_SOURCES += \
 	cuda/backend.cu \
 	cuda/compare.cu \
-	cuda/decode.cu \
+	cuda/decode/decode.cu \
+	cuda/decode/rows.cu \
+	cuda/decode/store.cuh \
 	cuda/encode/compensate.cuh \
 	cuda/encode/encode.cu \
 	cuda/encode/search.cuh \
@@ -20,6 +22,7 @@ libcore_la_SOURCES += \
 	cuda/engine.cu \
 	cuda/findings.cu \
 	cuda/gpu_scope.cuh \
+	cuda/ids.cuh \
 	cuda/launch.cuh \
 	cuda/multiply/activations.cu \
 	cuda/multiply/activations.cuh \
@@ -34,12 +37,17 @@ libcore_la_SOURCES += \
 	cuda/multiply/mmq_wide.cu \
 	cuda/multiply/mmvq.cu \
 	cuda/multiply/multiply.cu \
+	cuda/multiply/multiply.cuh \
+	cuda/multiply/output.cuh \
+	cuda/multiply/routes.cu \
+	cuda/multiply/routes.cuh \
 	cuda/multiply/runs.cuh \
 	cuda/multiply/split.cuh \
 	cuda/multiply/stage.cuh \
 	cuda/multiply/tile.cuh \
 	cuda/multiply/vectors.cuh \
 	cuda/repack.cu \
+	cuda/tiled/accumulators.cuh \
 	cuda/tiled/few.cu \
 	cuda/tiled/few_schedule.cuh \
 	cuda/tiled/few_vectors.cuh \
@@ -49,7 +57,10 @@ libcore_la_SOURCES += \
 	cuda/tiled/job.cuh \
 	cuda/tiled/launch.cu \
 	cuda/tiled/mma.cu \
+	cuda/tiled/one.cu \
+	cuda/tiled/one_vector.cuh \
 	cuda/tiled/panels.cu \
+	cuda/tiled/ragged.cuh \
 	cuda/tiled/ring.cuh \
 	cuda/tiled/staging.cuh \
 	cuda/tiled/wgmma.cuh \

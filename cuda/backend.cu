@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "gpu_scope.cuh"
-#include "launch.cuh"
+#include "multiply/multiply.cuh"
 
 #define CUDA_TRY(call, doing) GK_TRY(check(call, doing, err))
 
@@ -54,7 +54,8 @@ struct cuda_slot {
     device_buffers *device;
     const gk_type *book_type; /* whose trellis book the device has */
 
-    /* For comparisons, and null until the first. The workspace holds findings, activations and a scratch. */
+    /* For comparisons, and null until the first. The workspace holds findings, ids, activations and a
+     * scratch. */
     gk_findings *findings;
     uint8_t *workspace;
     size_t workspace_bytes;
@@ -268,9 +269,29 @@ int time_product(gk_backend *backend, const gk_matrix *matrix, const uint8_t *we
 
 constexpr size_t PART_ALIGNMENT = 256, WORKSPACE_STEP = 16 << 20;
 
-size_t activations_at()
+/* An expert's rows are multiplied as a stack of two halves, where those are whole bands. Every vector is
+ * routed to both, which lays the output out as a plain product's. */
+constexpr uint32_t HALVES = 2;
+
+gpu_product product_of(const gk_comparison &comparison, gk_kernel kernel)
+{
+    gpu_product product(gk_product_of(&comparison, kernel));
+
+    if (comparison.is_expert) {
+        product.experts = product.top_k = comparison.rows % (HALVES * GK_TILE_ROWS) ? 1 : HALVES;
+        product.rows /= product.experts;
+    }
+    return product;
+}
+
+size_t ids_at()
 {
     return gk_round_up(sizeof(gk_findings), PART_ALIGNMENT);
+}
+
+size_t activations_at()
+{
+    return ids_at() + gk_round_up(sizeof(uint32_t) * HALVES * GK_MOST_VECTORS, PART_ALIGNMENT);
 }
 
 size_t scratch_at(const gk_comparison &comparison)
@@ -284,8 +305,8 @@ int make_room(cuda_slot *slot, const gk_comparison &comparison, gk_error *err)
     size_t needed = scratch_at(comparison);
 
     if (comparison.kernels)
-        needed += GK_MAX(gk_multiply_scratch_bytes(gk_product_of(&comparison, GK_KERNEL_AUTO)),
-                         gk_multiply_scratch_bytes(gk_product_of(&comparison, GK_KERNEL_TILE)));
+        needed += GK_MAX(gk_multiply_scratch_bytes(product_of(comparison, GK_KERNEL_AUTO)),
+                         gk_multiply_scratch_bytes(product_of(comparison, GK_KERNEL_TILE)));
     if (!slot->findings)
         CUDA_TRY(cudaMallocHost(&slot->findings, sizeof *slot->findings), "pin host memory");
     if (needed <= slot->workspace_bytes)
@@ -312,14 +333,23 @@ int queue_kernels(cuda_slot *slot, const gk_comparison &comparison, gk_error *er
     if (gk_any_takes_tiles(comparison.kernels))
         CUDA_TRY(gk_launch_repack(gk_tiling_for(&comparison), device->input, device->output, slot->stream),
                  "repack");
-    for (unsigned kernel = 0; kernel < GK_KERNELS; kernel++) {
-        gk_product_buffers buffers = { gk_takes_tiles((gk_kernel)kernel) ? device->output : device->input,
-                                       slot->workspace + activations_at(), findings->of_kernel[kernel],
-                                       slot->workspace + scratch_at(comparison) };
 
+    gpu_product product = product_of(comparison, GK_KERNEL_AUTO);
+    product.activations = slot->workspace + activations_at();
+    product.scratch = slot->workspace + scratch_at(comparison);
+    if (product.top_k) {
+        uint32_t *ids = (uint32_t *)(slot->workspace + ids_at());
+
+        product.ids = { ids, false, product.experts };
+        CUDA_TRY(gk_launch_probe_ids(ids, product.output_vectors(), product.experts, slot->stream),
+                 "multiply");
+    }
+    for (unsigned kernel = 0; kernel < GK_KERNELS; kernel++) {
+        product.kernel = (gk_kernel)kernel;
+        product.weights = gk_takes_tiles(product.kernel) ? device->output : device->input;
+        product.out = findings->of_kernel[kernel];
         if (comparison.kernels >> kernel & 1)
-            CUDA_TRY(gk_launch_multiply(gk_product_of(&comparison, (gk_kernel)kernel), buffers, slot->stream),
-                     "multiply");
+            CUDA_TRY(gk_launch_multiply(product, slot->stream), "multiply");
     }
     return 0;
 }

@@ -1,10 +1,10 @@
-/* The kernels behind each call for engines. What passes through the scratch goes a slab of whole bands at a
+/* The kernels behind each call for engines. Encoding passes through the scratch a slab of whole bands at a
  * time, so the scratch does not grow with the matrix. */
 #include "backend/engine.h"
 
 #include "base/error.h"
 #include "base/util.h"
-#include "launch.cuh"
+#include "multiply/multiply.cuh"
 
 namespace
 {
@@ -18,7 +18,7 @@ uint32_t slab_rows(const gk_matrix &matrix)
     return (uint32_t)GK_MIN(matrix.rows, bands * GK_TILE_ROWS);
 }
 
-/* The scratch has a slab's rows; then, to encode, its weights as f32, and the encoder's own. */
+/* The scratch has a slab's rows, its weights as f32, and the encoder's own. */
 struct scratch_parts {
     size_t weights_at, encoder_at, end;
 
@@ -70,20 +70,23 @@ cudaError_t repack(const gk_matrix &matrix, const uint8_t *in, gk_layout to, uin
                : gk_launch_repack(gk_repacking_for(&matrix, to), in, out, stream);
 }
 
-cudaError_t decode(const gk_request &request, uint8_t *scratch, cudaStream_t stream)
+id_list ids_of(const gk_request &request, uint64_t limit)
 {
-    const uint8_t *in = (const uint8_t *)request.in;
-    auto decode_rows = [&](const gk_matrix &matrix, const uint8_t *rows, size_t values_at) {
-        return gk_launch_decode(task_for(matrix, matrix.type, request.value_type), rows,
-                                (uint8_t *)request.out + values_at, request.refused, stream);
-    };
+    return { request.ids, gk_id_of(request.id_type) == GK_TYPE_I64, (uint32_t)limit };
+}
 
-    if (request.matrix.layout == GK_LAYOUT_GGUF)
-        return decode_rows(request.matrix, in, 0);
-    return for_each_slab(request, [&](const slab &part) {
-        RETURN_IF_FAILED(repack(part.matrix, in + part.weights_at, GK_LAYOUT_GGUF, scratch, stream));
-        return decode_rows(part.matrix, scratch, part.values_at);
-    });
+cudaError_t decode(const gk_request &request, cudaStream_t stream)
+{
+    const gk_matrix &matrix = request.matrix;
+    const uint8_t *in = (const uint8_t *)request.in;
+    uint8_t *out = (uint8_t *)request.out;
+    uint32_t rows = (uint32_t)(matrix.experts * matrix.rows);
+
+    if (matrix.layout == GK_LAYOUT_GGUF && !request.ids)
+        return gk_launch_decode(task_for(matrix, matrix.type, request.value_type), in, out, request.refused,
+                                stream);
+    return gk_launch_decode_rows(matrix, in, ids_of(request, rows), request.ids ? request.batch : rows,
+                                 request.value_type, out, request.refused, stream);
 }
 
 cudaError_t encode(const gk_request &request, uint8_t *scratch, cudaStream_t stream)
@@ -109,26 +112,34 @@ cudaError_t encode(const gk_request &request, uint8_t *scratch, cudaStream_t str
     });
 }
 
-gk_product product_of(const gk_request &request)
+gpu_product product_of(const gk_request &request, uint8_t *scratch)
 {
-    return gk_product_for(&request.matrix, request.value_type, request.batch, request.kernel);
+    gpu_product product(gk_product_for(&request.matrix, request.value_type, request.batch, request.kernel));
+
+    product.top_k = request.top_k;
+    product.weights = (const uint8_t *)request.in;
+    product.activations = (const uint8_t *)request.activations;
+    product.scratch = scratch;
+    product.out = request.out;
+    product.out_type = gk_id_of(request.out_type);
+    product.bias = request.bias;
+    product.ids = ids_of(request, product.experts);
+    return product;
 }
 
 cudaError_t carry_out(const gk_request &request, uint8_t *scratch, cudaStream_t stream)
 {
-    const uint8_t *in = (const uint8_t *)request.in;
-
     switch (request.operation) {
     case GK_DECODE:
-        return decode(request, scratch, stream);
+    case GK_LOOK_UP:
+        return decode(request, stream);
     case GK_ENCODE:
         return encode(request, scratch, stream);
     case GK_REPACK:
-        return repack(request.matrix, in, request.to, (uint8_t *)request.out, stream);
+        return repack(request.matrix, (const uint8_t *)request.in, request.to, (uint8_t *)request.out,
+                      stream);
     default:
-        return gk_launch_multiply(product_of(request),
-                                  { in, (const uint8_t *)request.activations, (float *)request.out, scratch },
-                                  stream);
+        return gk_launch_multiply(product_of(request, scratch), stream);
     }
 }
 
@@ -137,14 +148,13 @@ cudaError_t carry_out(const gk_request &request, uint8_t *scratch, cudaStream_t 
 size_t gk_cuda_scratch_bytes(const gk_request *request)
 {
     switch (request->operation) {
-    case GK_DECODE:
-        return request->matrix.layout == GK_LAYOUT_GGUF ? 0 : scratch_parts(request->matrix).weights_at;
     case GK_ENCODE:
         return scratch_parts(request->matrix).end;
-    case GK_REPACK:
-        return 0;
+    case GK_MULTIPLY:
+    case GK_ROUTE:
+        return gk_multiply_scratch_bytes(product_of(*request, nullptr));
     default:
-        return gk_multiply_scratch_bytes(product_of(*request));
+        return 0;
     }
 }
 

@@ -82,6 +82,12 @@ __global__ void __launch_bounds__(THREADS) make_activations(uint32_t seed, size_
         out[index] = gk_probe_activation(seed, (uint32_t)index);
 }
 
+__global__ void __launch_bounds__(THREADS) make_ids(uint32_t *ids, uint32_t count, uint32_t experts)
+{
+    for (uint32_t index = threadIdx.x; index < count; index += THREADS)
+        ids[index] = index % experts;
+}
+
 /* The grid's second dimension is the batch. */
 __global__ void __launch_bounds__(THREADS)
     multiply_decoded(uint32_t rows, uint32_t cols, gk_examined_buffers buffers)
@@ -113,6 +119,12 @@ __global__ void __launch_bounds__(THREADS)
 cudaError_t gk_launch_probes(float *out, size_t count, uint32_t seed, cudaStream_t stream)
 {
     make_activations<<<(unsigned)pieces_of(count, THREADS), THREADS, 0, stream>>>(seed, count, out);
+    return cudaGetLastError();
+}
+
+cudaError_t gk_launch_probe_ids(uint32_t *ids, uint32_t count, uint32_t experts, cudaStream_t stream)
+{
+    make_ids<<<1, THREADS, 0, stream>>>(ids, count, experts);
     return cudaGetLastError();
 }
 

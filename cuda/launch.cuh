@@ -6,6 +6,7 @@
 #include <cuda_runtime.h>
 
 #include "backend/backend.h"
+#include "ids.cuh"
 #include "warp.cuh"
 
 #define RETURN_IF_FAILED(call)            \
@@ -17,6 +18,12 @@
 /* Converts up to 2^35 weights to the task's gk_decode_target. Sets *REFUSED to 1 if one is out of range. */
 cudaError_t gk_launch_decode(const gk_task &task, const uint8_t *in, uint8_t *out, uint32_t *refused,
                              cudaStream_t stream);
+
+/* The same for COUNT rows of a quantized matrix in either layout. An id that is no row's gives zeros, and is
+ * refused. */
+cudaError_t gk_launch_decode_rows(const gk_matrix &matrix, const uint8_t *weights, id_list ids,
+                                  uint32_t count, const gk_type *value_type, uint8_t *out, uint32_t *refused,
+                                  cudaStream_t stream);
 
 /* Rows of f32 to encode, fewer than 2^31 weights in all, and gk_encode_scratch_bytes to do it in. */
 struct gk_encode_buffers {
@@ -54,14 +61,12 @@ struct gk_examined_buffers {
 /* The first COUNT of gk_probe_activation. */
 cudaError_t gk_launch_probes(float *out, size_t count, uint32_t seed, cudaStream_t stream);
 
+/* IDS[COUNT] go through EXPERTS again and again. */
+cudaError_t gk_launch_probe_ids(uint32_t *ids, uint32_t count, uint32_t experts, cudaStream_t stream);
+
 /* Fills in all the findings but the kernels' products. */
 cudaError_t gk_launch_examine(const gk_comparison &comparison, const gk_examined_buffers &buffers,
                               cudaStream_t stream);
-
-/* The scratch depends on the layout and the counts alone, and never shrinks as one grows. */
-size_t gk_multiply_scratch_bytes(const gk_product &product);
-cudaError_t gk_launch_multiply(const gk_product &product, const gk_product_buffers &buffers,
-                               cudaStream_t stream);
 
 /* IN and OUT need no alignment, and may not overlap. */
 cudaError_t gk_launch_repack(const gk_repacking &repacking, const uint8_t *in, uint8_t *out,

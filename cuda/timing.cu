@@ -1,7 +1,7 @@
 /* Times a product as an engine meets it: in a graph, with weights that the L2 cache does not hold. */
 #include "backend/engine.h"
 #include "base/util.h"
-#include "launch.cuh"
+#include "multiply/multiply.cuh"
 
 namespace
 {
@@ -26,7 +26,7 @@ class stopwatch
         RETURN_IF_FAILED(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
         for (size_t n = 0; n < products && !queued; n++)
             queued = gk_launch_multiply(
-                product, { memory + n % copies * stride, activations, (float *)out, scratch }, stream);
+                { product, { memory + n % copies * stride, activations, (float *)out, scratch } }, stream);
 
         cudaError_t ended = cudaStreamEndCapture(stream, &graphs[layout]);
         RETURN_IF_FAILED(queued ? queued : ended);
@@ -49,9 +49,9 @@ class stopwatch
         size_t vector_bytes = sizeof(float) * matrix.experts * batch;
         size_t activation_bytes = gk_round_up(vector_bytes * matrix.cols, PART_ALIGNMENT);
         size_t out_bytes = gk_round_up(vector_bytes * matrix.rows, PART_ALIGNMENT);
-        size_t scratch_bytes =
-            GK_MAX(gk_multiply_scratch_bytes(gk_product_for(&matrix, f32, batch, GK_KERNEL_MMQ)),
-                   gk_multiply_scratch_bytes(gk_product_for(&matrix, f32, batch, GK_KERNEL_TILE)));
+        size_t scratch_bytes = GK_MAX(
+            gk_multiply_scratch_bytes(gpu_product(gk_product_for(&matrix, f32, batch, GK_KERNEL_MMQ))),
+            gk_multiply_scratch_bytes(gpu_product(gk_product_for(&matrix, f32, batch, GK_KERNEL_TILE))));
         int device, cache;
 
         RETURN_IF_FAILED(cudaGetDevice(&device));

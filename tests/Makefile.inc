@@ -16,9 +16,10 @@ C_TESTS += tests/calls tests/cores tests/round-trip
 tests_multiply_SOURCES = tests/multiply.c tests/support/gpu_product.h
 if CUDA
 tests_multiply_SOURCES += tests/support/gpu_product.cu
-C_TESTS += tests/engine-gpu
+C_TESTS += tests/engine-gpu tests/linear-gpu
 endif
 tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
+tests_linear_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
 C_TESTS += tests/estimates
 tests_estimates_SOURCES = tests/estimates.c lib/eval/algebra.c lib/eval/divergence.c lib/eval/statistics.c

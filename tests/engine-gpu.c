@@ -16,7 +16,7 @@ static struct rig cpu;
 static const struct gk_type *f32;
 
 /* Pinned, so the host and the GPU both reach it; and all freed after each matrix. */
-static void *buffers[16];
+static void *buffers[20];
 static size_t buffer_count;
 
 static void must(cudaError_t result)
@@ -86,6 +86,29 @@ static bool decodes(const struct sample *sample)
            memcmp((void *)out, (void *)sample->values, sample->weights * sizeof *out) == 0;
 }
 
+/* The last two ids are no row's. */
+static bool looks_up(const struct sample *sample)
+{
+    int64_t last = (int64_t)sample->rows - 1, chosen[] = { last, 0, 17, last - 3, 15, 0, last + 1, -1 };
+    size_t cols = sample->matrix.cols, sound = GK_COUNT(chosen) - 2;
+    const int64_t *ids = memcpy(poisoned(sizeof chosen), chosen, sizeof chosen);
+    float *out = poisoned(GK_COUNT(chosen) * cols * sizeof *out);
+    bool right = true;
+
+    for (uint32_t strays = 0; strays <= 2; strays += 2) {
+        begin(0);
+        replay(gk_queue_lookup(&queue, &sample->matrix, sample->in[sample->matrix.layout],
+                               gk_type_by_name("I64"), ids, (uint32_t)sound + strays, f32, out,
+                               sample->refused, &err));
+        right &= *sample->refused == (strays > 0);
+    }
+    *sample->refused = 0;
+    for (size_t at = 0; at < GK_COUNT(chosen) * cols; at++)
+        right &=
+            out[at] == (at / cols < sound ? sample->values[(size_t)chosen[at / cols] * cols + at % cols] : 0);
+    return right;
+}
+
 /* Vectors with a single 1 pick out single weights, so one in the wrong place cannot hide in a sum. */
 static bool multiplies(const struct sample *sample, uint32_t batch)
 {
@@ -145,7 +168,7 @@ static bool encodes(struct sample *sample)
     return right;
 }
 
-static void test_matrix(struct gk_matrix matrix)
+static struct sample make_sample(struct gk_matrix matrix)
 {
     struct sample sample = { matrix,
                              matrix.experts * matrix.rows,
@@ -156,7 +179,6 @@ static void test_matrix(struct gk_matrix matrix)
                              NULL };
     struct gk_task decoding = gk_f32_task(matrix.type, (uint32_t)sample.rows, (uint32_t)matrix.cols, 1);
     struct gk_repacking tiling = gk_repacking_for(&matrix, GK_LAYOUT_MMQ);
-    const char *name = matrix.type->name, *layout = matrix.layout == GK_LAYOUT_MMQ ? "tiles" : "rows";
 
     sample.in[GK_LAYOUT_GGUF] = poisoned(sample.bytes);
     sample.in[GK_LAYOUT_MMQ] = poisoned(sample.bytes);
@@ -166,14 +188,37 @@ static void test_matrix(struct gk_matrix matrix)
     synth_rows(matrix.type, sample.rows, matrix.cols, 1, sample.in[GK_LAYOUT_GGUF]);
     gk_repack(&tiling, sample.in[GK_LAYOUT_GGUF], sample.in[GK_LAYOUT_MMQ]);
     gk_decode_portable(&decoding, sample.in[GK_LAYOUT_GGUF], (uint8_t *)sample.values);
+    return sample;
+}
+
+static void free_buffers(void)
+{
+    while (buffer_count)
+        must(cudaFreeHost(buffers[--buffer_count]));
+}
+
+static void test_tall_matrix(void)
+{
+    struct sample sample = make_sample(
+        (struct gk_matrix){ gk_type_by_name("Q4_0"), GK_LAYOUT_MMQ, UINT64_C(16) * 65537, 32, 1 });
+
+    ok(decodes(&sample), "cuda: a million rows of tiles are decoded");
+    free_buffers();
+}
+
+static void test_matrix(struct gk_matrix matrix)
+{
+    struct sample sample = make_sample(matrix);
+    const char *name = matrix.type->name, *layout = matrix.layout == GK_LAYOUT_MMQ ? "tiles" : "rows";
 
     ok(repacks(&sample), "cuda: %s %s are repacked", name, layout);
     ok(decodes(&sample), "cuda: %s %s are decoded", name, layout);
-    ok(multiplies(&sample, 3) && multiplies(&sample, 260), "cuda: %s %s are multiplied", name, layout);
+    ok(looks_up(&sample), "cuda: %s %s are looked up", name, layout);
+    ok(multiplies(&sample, 1) && multiplies(&sample, 3) && multiplies(&sample, 260),
+       "cuda: %s %s are multiplied", name, layout);
     if (!gk_trellis_of(gk_id_of(matrix.type)).width)
         ok(encodes(&sample), "cuda: %s %s are encoded, and a NaN is refused", name, layout);
-    while (buffer_count)
-        must(cudaFreeHost(buffers[--buffer_count]));
+    free_buffers();
 }
 
 int main(void)
@@ -191,7 +236,10 @@ int main(void)
     for (size_t i = 0; (type = gk_type_at(i)); i++)
         for (enum gk_layout layout = GK_LAYOUT_GGUF; type->block_weights > 1 && layout <= GK_LAYOUT_MMQ;
              layout++)
-            test_matrix((struct gk_matrix){ type, layout, 19, 256 + type->block_weights, 2 });
+            test_matrix((struct gk_matrix){ type, layout, 19, 512 + type->block_weights, 2 });
+    /* Whole bands in several experts. */
+    test_matrix((struct gk_matrix){ gk_type_by_name("Q6_K"), GK_LAYOUT_MMQ, 32, 768, 3 });
+    test_tall_matrix();
     /* More than one slab. */
     test_matrix((struct gk_matrix){ gk_type_by_name("Q4_0"), GK_LAYOUT_MMQ, 2100, 4128, 1 });
     rig_close(&cpu);

@@ -89,15 +89,11 @@ static void test_operands(void)
 #define LINEAR() gk_queue_linear(&call.queue, &call.matrix, memory[1], &linear, &err)
 #define ROUTE(type, ids, top_k) \
     gk_queue_experts(&call.queue, &call.matrix, memory[1], &linear, type, ids, top_k, &err)
-    expect(ROUTE(i32, memory[4], 2), GK_EUNSUPPORTED, "no kernel for routed experts", "routing on a GPU");
-    expect(gk_queue_lookup(&call.queue, &call.matrix, memory[1], i32, memory[2], 1, f32, memory[3],
-                           (uint32_t *)memory[4], &err),
-           GK_EUNSUPPORTED, "no kernel for looking up", "a lookup on a GPU");
-    linear.bias = memory[4];
-    expect(LINEAR(), GK_EUNSUPPORTED, "bias", "a bias on a GPU");
-    linear.bias = NULL;
-    linear.out_type = gk_type_by_name("BF16");
-    expect(LINEAR(), GK_EUNSUPPORTED, "BF16", "a product in BF16 on a GPU");
+    expect(ROUTE(i32, memory[4] + 4, 2), GK_EUSAGE, "multiple of 16", "ids that a GPU finds out of line");
+#ifdef HAVE_CUDA
+    call.queue.scratch_bytes = gk_experts_scratch(&call.matrix, 1, 2) - 1;
+    expect(ROUTE(i32, memory[4], 2), GK_EUSAGE, "scratch has", "routing with too little scratch");
+#endif
 
     call.queue.stream = gk_host_stream(&host);
     expect(ROUTE(f32, memory[4], 2), GK_EUSAGE, "I32 or I64", "ids that are not integers");

@@ -38,6 +38,11 @@ static const struct gk_product shapes[] = {
 /* These are slow, and tell nothing new of a CPU. */
 static const struct gk_product gpu_shapes[] = {
     { .rows = 144, .cols = 1790, .batch = 300, .experts = 1 },
+    /* For one vector: more bands than a block takes, a warp's share across bands, and long rows. */
+    { .rows = 1050, .cols = 32, .batch = 1, .experts = 67 },
+    { .rows = 160, .cols = 760, .batch = 1, .experts = 67 },
+    { .rows = 17, .cols = 20000, .batch = 1, .experts = 1 },
+    { .rows = 3, .cols = 100000, .batch = 1, .experts = 1 },
     /* More bands than the few-vector kernel has accumulators for, and more passes than one. */
     { .rows = 270, .cols = 600, .batch = 9, .experts = 67 },
     { .rows = 16, .cols = 256, .batch = 140, .experts = 130 },
@@ -61,6 +66,7 @@ static struct runner {
 
 struct expected {
     double rounded[GK_ROUNDINGS], magnitude; /* by enum gk_rounding */
+    double in_16_bits;                       /* the most that rounding each run to such codes can change it */
 };
 
 struct problem {
@@ -147,6 +153,15 @@ static float *rounded_activations(enum gk_rounding rounding, size_t count, const
     return out;
 }
 
+static float largest_of_run(const float *values, size_t at)
+{
+    float largest = 0;
+
+    for (size_t n = at / 32 * 32; n < at / 32 * 32 + 32; n++)
+        largest = GK_MAX(largest, fabsf(values[n]));
+    return largest;
+}
+
 static void expect(struct problem *problem)
 {
     struct gk_product product = problem->product;
@@ -160,6 +175,7 @@ static void expect(struct problem *problem)
     for (size_t at = 0; at < problem->outputs; at++) {
         size_t vector = at / product.rows, row = vector / product.batch * product.rows + at % product.rows;
         struct expected sums = { 0 };
+        float largest = 0;
 
         for (size_t w = row * product.cols, v = vector * product.cols; w < (row + 1) * product.cols;
              w++, v++) {
@@ -167,6 +183,10 @@ static void expect(struct problem *problem)
             sums.rounded[GK_ROUNDS_TO_Q8_1] += (double)weights[w] * q8_values[v];
             sums.rounded[GK_ROUNDS_TO_BF16] += (double)short_weights[w] * short_values[v];
             sums.magnitude += fabs((double)weights[w] * values[v]);
+            if (product.batch == 1) {
+                largest = v % 32 ? largest : largest_of_run(values, v);
+                sums.in_16_bits += fabs((double)weights[w] * largest) / (2 * 127 * 256);
+            }
         }
         problem->expected[at] = sums;
     }
@@ -210,7 +230,7 @@ static float *run(const struct runner *runner, const struct problem *problem)
         free(buffers.scratch);
     } else {
 #ifdef HAVE_CUDA
-        const char *failure = gpu_product(&problem->product, &buffers);
+        const char *failure = multiply_on_gpu(&problem->product, &buffers);
         if (failure)
             bail_out(failure);
 #endif
@@ -235,9 +255,12 @@ static void judge(const struct problem *problem, const float *out, struct tally 
         error += (out[at] - exact) * (out[at] - exact);
         norm += exact * exact;
 
-        /* An older GPU has a kernel that rounds nothing stand in for those that round to bf16. */
-        double miss = fmin(fabs(out[at] - close),
-                           gk_takes_tiles(problem->product.kernel) ? fabs(out[at] - exact) : INFINITY);
+        /* An older GPU has a kernel that rounds nothing stand in for those that round to bf16. The kernel for
+         * one vector rounds only the activations. */
+        double of_exact =
+            fabs(out[at] - exact) - (problem->product.kernel == GK_KERNEL_TILE ? want.in_16_bits : 0);
+        double miss =
+            fmin(fabs(out[at] - close), gk_takes_tiles(problem->product.kernel) ? of_exact : INFINITY);
         if (!(miss <= MOST_ARITHMETIC_ERROR * want.magnitude + UNDERFLOW_ERROR) && !tally->strays++)
             diag("%u experts of %u x %u, batch %u: output %zu is %g, not %g", problem->product.experts,
                  problem->product.rows, problem->product.cols, problem->product.batch, at, out[at], close);

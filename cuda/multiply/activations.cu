@@ -11,7 +11,8 @@ struct panels_job {
     uint8_t *panels;
     gk_type_id type;
     panel_shape shape;
-    uint32_t row_groups, batch, steps, vector_tiles, count;
+    vector_tiling vectors;
+    uint32_t row_groups, steps;
 };
 
 /* A thread a group, so that neighbouring lanes share a run. Panels hold whole warps. */
@@ -23,17 +24,12 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job job)
     uint32_t panel = (uint32_t)(thread >> __popc(panel_threads - 1)), within = thread & (panel_threads - 1);
     unsigned column = within / row_threads, run = within % row_threads / RUN_GROUPS,
              half = within % RUN_GROUPS;
-    uint32_t tile = panel / job.steps, expert = tile / job.vector_tiles;
-    uint32_t vector = tile % job.vector_tiles * shape.width + column;
     uint32_t group = panel % job.steps * row_threads + within % row_threads;
     float values[GK_GROUP_WEIGHTS] = {}, largest = 0;
-
-    await_earlier_kernels();
-    if (panel >= job.count)
-        return;
-    if (vector < job.batch && group < job.row_groups)
+    vector_tile tile = job.vectors.await_tile(panel / job.steps);
+    if (column < tile.count && group < job.row_groups)
         load_activations(values, job.type, job.activations,
-                         ((size_t)expert * job.batch + vector) * job.row_groups + group);
+                         (size_t)job.vectors.input_of(tile.first + column) * job.row_groups + group);
 #pragma unroll
     for (float value : values)
         largest = fmaxf(largest, fabsf(value));
@@ -49,6 +45,8 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job job)
     }
     if (shape.weights.spans == 1)
         sum += __shfl_xor_sync(ALL_LANES, sum, 1);
+    if (column >= tile.count)
+        return;
 
     uint8_t *out = job.panels + (size_t)panel * shape.bytes();
     unsigned slot = (half * shape.runs + run) * shape.width + column;
@@ -61,19 +59,17 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job job)
 
 } // namespace
 
-cudaError_t gk_launch_panels(const gk_product &product, panel_shape shape, const uint8_t *activations,
+cudaError_t gk_launch_panels(const gpu_product &product, const vector_tiling &vectors, panel_shape shape,
                              uint8_t *panels, cudaStream_t stream)
 {
-    size_t count = shape.count(product);
-    panels_job job = { activations,
+    size_t count = shape.count(product, vectors);
+    panels_job job = { product.activations,
                        panels,
                        gk_id_of(product.activation_type),
                        shape,
+                       vectors,
                        product.cols / GK_GROUP_WEIGHTS,
-                       product.batch,
-                       shape.steps(product),
-                       shape.vector_tiles(product),
-                       (uint32_t)count };
+                       shape.steps(product) };
 
     return launch_chained(fill_panels, job, pieces_of(count * shape.runs * RUN_GROUPS * shape.width, THREADS),
                           THREADS, 0, stream);

@@ -2,38 +2,54 @@
 #ifndef GK_CUDA_MULTIPLY_ACTIVATIONS_CUH
 #define GK_CUDA_MULTIPLY_ACTIVATIONS_CUH
 
-#include "multiply/chain.cuh"
+#include "multiply/routes.cuh"
 #include "multiply/runs.cuh"
+
+/* A group as it is stored. Loading and widening are apart, so that many loads can wait together. */
+struct stored_activations {
+    uint32_t words[GK_GROUP_WEIGHTS];
+
+    __device__ __forceinline__ void load(gk_type_id type, const uint8_t *activations, size_t group)
+    {
+        const uint8_t *start = activations + group * (type == GK_TYPE_F32 ? sizeof words : sizeof words / 2);
+
+#pragma unroll
+        for (int n = 0; n < 4; n++)
+            if (n < 2 || type == GK_TYPE_F32)
+                gk_load_words(words + 4 * n, 4, start, n, 16);
+    }
+
+    __device__ __forceinline__ void widen(float (&values)[GK_GROUP_WEIGHTS], gk_type_id type) const
+    {
+        if (type == GK_TYPE_F32) {
+            memcpy(values, words, sizeof words);
+            return;
+        }
+#pragma unroll
+        for (int n = 0; n < GK_GROUP_WEIGHTS; n++) {
+            uint32_t bits = words[n / 2] >> 16 * (n % 2) & 0xffff;
+            values[n] = type == GK_TYPE_F16 ? gk_from_f16(bits) : gk_from_bf16(bits);
+        }
+    }
+};
 
 __device__ __forceinline__ void load_activations(float (&values)[GK_GROUP_WEIGHTS], gk_type_id type,
                                                  const uint8_t *activations, size_t group)
 {
-    if (type == GK_TYPE_F32) {
-#pragma unroll
-        for (int n = 0; n < 4; n++) {
-            float4 four = ((const float4 *)activations)[4 * group + n];
-            memcpy(values + 4 * n, &four, sizeof four);
-        }
-        return;
-    }
+    stored_activations stored = {};
 
-    uint32_t pairs[8];
-    gk_load_words(pairs, 4, activations, 2 * group, 16);
-    gk_load_words(pairs + 4, 4, activations, 2 * group + 1, 16);
-#pragma unroll
-    for (int n = 0; n < GK_GROUP_WEIGHTS; n++) {
-        uint32_t bits = pairs[n / 2] >> 16 * (n % 2) & 0xffff;
-        values[n] = type == GK_TYPE_F16 ? gk_from_f16(bits) : gk_from_bf16(bits);
-    }
+    stored.load(type, activations, group);
+    stored.widen(values, type);
 }
 
-/* What a kernel takes in one step: RUNS runs of WIDTH vectors, zeros past the ends of both.
+/* What a kernel takes in one step: RUNS runs of WIDTH vectors. Past the end of a row it has zeros, and past
+ * the last vector anything.
  *
  *   codes    16 bytes  [group of the run][run][vector]
  *   scales   f32       [run][vector]
  *   sums     f32       [span of the run][run][vector]    of code * scale; only where weights have an offset
  *
- * Panels follow one another by step, then by tile of WIDTH vectors, then by expert. */
+ * Panels follow one another by step, and then by tile of vectors. */
 struct panel_shape {
     unsigned runs, width; /* powers of two */
     scaling weights;
@@ -54,17 +70,13 @@ struct panel_shape {
     {
         return (uint32_t)pieces_of(product.cols, runs * GK_ACTIVATION_RUN);
     }
-    uint32_t vector_tiles(const gk_product &product) const
+    size_t count(const gk_product &product, const vector_tiling &vectors) const
     {
-        return (uint32_t)pieces_of(product.batch, width);
-    }
-    size_t count(const gk_product &product) const
-    {
-        return (size_t)product.experts * vector_tiles(product) * steps(product);
+        return (size_t)vectors.most * steps(product);
     }
 };
 
-cudaError_t gk_launch_panels(const gk_product &product, panel_shape shape, const uint8_t *activations,
+cudaError_t gk_launch_panels(const gpu_product &product, const vector_tiling &vectors, panel_shape shape,
                              uint8_t *panels, cudaStream_t stream);
 
 __device__ __forceinline__ int dot_group(const gk_codes &weights, const uint4 &activations, int sum)

@@ -5,13 +5,25 @@
 
 #include "launch.cuh"
 
-/* A thread of a chained kernel must call this before it reads or writes memory. */
-__device__ __forceinline__ void await_earlier_kernels()
+__device__ __forceinline__ void let_next_kernel_start()
 {
 #if __CUDA_ARCH__ >= 900
     cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+/* A thread of a chained kernel must call this before it reads or writes memory. */
+__device__ __forceinline__ void await_earlier_results()
+{
+#if __CUDA_ARCH__ >= 900
     cudaGridDependencySynchronize();
 #endif
+}
+
+__device__ __forceinline__ void await_earlier_kernels()
+{
+    let_next_kernel_start();
+    await_earlier_results();
 }
 
 __device__ __forceinline__ void prefetch(const uint8_t *byte)

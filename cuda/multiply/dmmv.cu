@@ -16,11 +16,11 @@ template <gk_type_id TYPE> __global__ void __launch_bounds__(VECTOR_THREADS) dmm
 
     await_earlier_kernels();
 #pragma unroll 1
-    for (uint32_t group = threadIdx.x % WARP; group < job.row_groups; group += WARP) {
+    for (uint32_t group = threadIdx.x % WARP; group < mine.row_groups; group += WARP) {
         float values[GK_GROUP_WEIGHTS];
 
         load_activations(values, job.activation_type, job.activations,
-                         mine.first_vector * job.row_groups + group);
+                         (size_t)mine.first_input * job.row_groups + group);
 #pragma unroll
         for (unsigned r = 0; r < ROWS; r++) {
             gk_group weights = gk_unpack(TYPE, mine.row[r], group);
@@ -35,12 +35,12 @@ template <gk_type_id TYPE> __global__ void __launch_bounds__(VECTOR_THREADS) dmm
 
 } // namespace
 
-cudaError_t gk_launch_dmmv(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+cudaError_t gk_launch_dmmv(const gpu_product &product, cudaStream_t stream)
 {
     switch (gk_id_of(product.type)) {
 #define CASE(name, ...)  \
     case GK_TYPE_##name: \
-        return share::launch(dmmv<GK_TYPE_##name>, product, buffers, buffers.activations, stream);
+        return share::launch(dmmv<GK_TYPE_##name>, product, product.activations, stream);
         GK_QUANTIZED_TYPES(CASE)
     default:
         return cudaErrorInvalidValue;

@@ -4,18 +4,17 @@
 #ifndef GK_CUDA_MULTIPLY_FAMILIES_CUH
 #define GK_CUDA_MULTIPLY_FAMILIES_CUH
 
-#include "launch.cuh"
+#include "multiply/multiply.cuh"
 
-cudaError_t gk_launch_dmmv(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream);
+cudaError_t gk_launch_dmmv(const gpu_product &product, cudaStream_t stream);
 
-size_t gk_mmvq_scratch_bytes(const gk_product &product);
-cudaError_t gk_launch_mmvq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream);
+size_t gk_mmvq_scratch_bytes(const gpu_product &product);
+cudaError_t gk_launch_mmvq(const gpu_product &product, cudaStream_t stream);
 
-size_t gk_mmq_scratch_bytes(const gk_product &product);
-cudaError_t gk_launch_mmq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream);
+size_t gk_mmq_scratch_bytes(const gpu_product &product);
+cudaError_t gk_launch_mmq(const gpu_product &product, cudaStream_t stream);
 
-size_t gk_tiled_scratch_bytes(const gk_product &product);
-cudaError_t gk_launch_tiled(const gk_product &product, const gk_product_buffers &buffers,
-                            cudaStream_t stream);
+size_t gk_tiled_scratch_bytes(const gpu_product &product);
+cudaError_t gk_launch_tiled(const gpu_product &product, cudaStream_t stream);
 
 #endif

@@ -12,38 +12,43 @@ constexpr unsigned MOST_BLOCKS = 384;
 /* A thread adds one row of a few vectors. */
 constexpr unsigned ADDED_VECTORS = 8;
 
-/* The first block to start inside a tile adds its partial sums, and those of the blocks after it. */
+/* The first block to start inside a tile adds the partial sums of the one before, its own, and the rest. */
 __global__ void __launch_bounds__(TILE_ROWS) add_partials(mmq_job job)
 {
-    uint32_t parts = job.width / ADDED_VECTORS, block = blockIdx.x / parts + 1;
+    uint32_t parts = job.vectors.width / ADDED_VECTORS, block = blockIdx.x / parts + 1;
     uint32_t first = blockIdx.x % parts * ADDED_VECTORS;
     uint32_t at = job.first_step_of(block), tile = at / job.steps, tile_start = tile * job.steps;
     tile_place place(job, job.whole_tiles + tile);
-    float *out = place.out(job) + (size_t)first * job.rows + threadIdx.x, sums[ADDED_VECTORS];
+    float sums[ADDED_VECTORS] = {};
+    auto add = [&](const float *partials) {
+#pragma unroll
+        for (unsigned v = 0; v < ADDED_VECTORS; v++)
+            sums[v] += first + v < place.vectors.count ? partials[(first + v) * TILE_ROWS + threadIdx.x] : 0;
+    };
 
     await_earlier_kernels();
     if (at == tile_start || job.first_step_of(block - 1) > tile_start || threadIdx.x >= place.rows)
         return;
+
+    uint32_t row = place.first_row + threadIdx.x;
+    float bias = job.output.bias_of(place.vectors.expert, row);
+    add(job.partials_of(block - 1, true));
+    add(job.partials_of(block, false));
+    for (block++; job.first_step_of(block) < tile_start + job.steps; block++)
+        add(job.partials_of(block, false));
 #pragma unroll
     for (unsigned v = 0; v < ADDED_VECTORS; v++)
-        sums[v] = first + v < place.vectors ? out[(size_t)v * job.rows] : 0;
-    for (; job.first_step_of(block) < tile_start + job.steps; block++) {
-        const float *partial = job.partials + ((size_t)block * job.width + first) * TILE_ROWS + threadIdx.x;
-#pragma unroll
-        for (unsigned v = 0; v < ADDED_VECTORS; v++)
-            sums[v] += first + v < place.vectors ? partial[v * TILE_ROWS] : 0;
-    }
-#pragma unroll
-    for (unsigned v = 0; v < ADDED_VECTORS; v++)
-        if (first + v < place.vectors)
-            out[(size_t)v * job.rows] = sums[v];
+        if (first + v < place.vectors.count)
+            job.output.store(place.vectors.first + first + v, row, sums[v] + bias);
 }
 
-unsigned width_for(uint32_t batch, unsigned widest)
+/* Routed experts get room for half as many again as their average, while that costs little. */
+unsigned width_for(const gpu_product &product, unsigned widest)
 {
+    size_t vectors = vectors_an_expert(product);
     unsigned width = NARROWEST;
 
-    while (width < batch && width < widest)
+    while (width < (product.top_k && width < WIDEST / 2 ? vectors + vectors / 2 : vectors) && width < widest)
         width *= 2;
     return width;
 }
@@ -64,10 +69,10 @@ struct tiling {
     unsigned shared_bytes, resident_blocks;
 };
 
-cudaError_t choose_tiling(const gk_product &product, tiling *out)
+cudaError_t choose_tiling(const gpu_product &product, tiling *out)
 {
     bool dp4a = product.kernel == GK_KERNEL_MMQ_DP4A;
-    panel_shape shape = { STEP_RUNS, width_for(product.batch, dp4a ? WIDEST_DP4A : WIDEST),
+    panel_shape shape = { STEP_RUNS, width_for(product, dp4a ? WIDEST_DP4A : WIDEST),
                           scaling_of(gk_id_of(product.type)) };
     int device, processors, most_shared, on_each;
     cudaFuncAttributes compiled;
@@ -103,47 +108,50 @@ cudaError_t choose_tiling(const gk_product &product, tiling *out)
 
 } // namespace
 
-size_t gk_mmq_scratch_bytes(const gk_product &product)
+size_t gk_mmq_scratch_bytes(const gpu_product &product)
 {
-    panel_shape shape = { STEP_RUNS, width_for(product.batch, WIDEST), BULKIEST_SCALING };
+    panel_shape shape = { STEP_RUNS, width_for(product, WIDEST), BULKIEST_SCALING };
+    size_t partials = product.top_k ? 0 : (size_t)2 * MOST_BLOCKS * shape.width * TILE_ROWS;
+    vector_tiling vectors = gk_tile_vectors(product, shape.width);
 
-    return shape.count(product) * shape.bytes() +
-           (size_t)MOST_BLOCKS * shape.width * TILE_ROWS * sizeof(float);
+    /* Narrower tiles, as some GPUs need, can round a count of routes up by one of these at most. */
+    vectors.most += vectors.is_sorted();
+    return gk_sorting_bytes(product) + shape.count(product, vectors) * shape.bytes() +
+           partials * sizeof(float);
 }
 
-cudaError_t gk_launch_mmq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+cudaError_t gk_launch_mmq(const gpu_product &product, cudaStream_t stream)
 {
+    uint8_t *panels = product.scratch + gk_sorting_bytes(product);
     tiling tiles;
     mmq_job job;
 
     RETURN_IF_FAILED(choose_tiling(product, &tiles));
-    job.weights = buffers.weights;
-    job.panels = buffers.scratch;
-    job.out = buffers.out;
-    job.partials = (float *)(buffers.scratch + tiles.shape.count(product) * tiles.shape.bytes());
+    job.weights = product.weights;
+    job.panels = panels;
+    job.output = output_of(product);
+    job.vectors = gk_tile_vectors(product, tiles.shape.width);
+    job.partials = (float *)(panels + tiles.shape.count(product, job.vectors) * tiles.shape.bytes());
     job.type = gk_id_of(product.type);
     job.row = format_of(product);
-    job.rows = product.rows;
-    job.batch = product.batch;
-    job.width = tiles.shape.width;
     job.steps = tiles.shape.steps(product);
     job.row_tiles = (uint32_t)pieces_of(product.rows, TILE_ROWS);
-    job.vector_tiles = tiles.shape.vector_tiles(product);
 
-    size_t count = (size_t)product.experts * job.row_tiles * job.vector_tiles;
+    size_t count = (size_t)job.vectors.most * job.row_tiles;
     job.blocks = (uint32_t)GK_MIN(tiles.resident_blocks, count * job.steps);
-    size_t split_steps = count % job.blocks * job.steps;
+    size_t split_steps = product.top_k ? 0 : count % job.blocks * job.steps;
     if (count > INT32_MAX || split_steps > INT32_MAX)
         return cudaErrorInvalidConfiguration;
     job.whole_tiles = (uint32_t)(count - count % job.blocks);
     job.share = (uint32_t)(split_steps / job.blocks);
     job.longer_shares = (uint32_t)(split_steps % job.blocks);
 
-    RETURN_IF_FAILED(gk_launch_panels(product, tiles.shape, buffers.activations, buffers.scratch, stream));
+    RETURN_IF_FAILED(gk_launch_sorting(product, job.vectors, stream));
+    RETURN_IF_FAILED(gk_launch_panels(product, job.vectors, tiles.shape, panels, stream));
     RETURN_IF_FAILED(launch_chained(tiles.kernel, job, job.blocks, TILE_THREADS, tiles.shared_bytes, stream));
     if (!split_steps)
         return cudaSuccess;
 
-    size_t adding_blocks = (job.blocks - 1) * (job.width / ADDED_VECTORS);
+    size_t adding_blocks = (job.blocks - 1) * (tiles.shape.width / ADDED_VECTORS);
     return launch_chained(add_partials, job, adding_blocks, TILE_ROWS, 0, stream);
 }

@@ -32,38 +32,61 @@ __device__ __forceinline__ void multiply_any(unsigned width, Tile tile, float (*
         multiply_any<Form, LEAST, MOST / 2>(width, tile, accumulators);
 }
 
-template <unsigned STRIPS>
-__device__ __forceinline__ void store_accumulators(const float (&accumulators)[STRIPS][2 * QUARTET],
-                                                   unsigned width, const tile_place &place, float *out,
-                                                   uint32_t pitch)
+/* Calls TAKE with each of this lane's vectors that exists, and its sums for the lane's quartet of rows. */
+template <unsigned STRIPS, typename Take>
+__device__ __forceinline__ void for_own_vectors(const float (&accumulators)[STRIPS][2 * QUARTET],
+                                                unsigned width, unsigned vectors, Take take)
 {
-    unsigned first = first_of_strips(width) + threadIdx.x % 4 * 2, row = row_in_tile(owned_quartet(), 0);
-    unsigned end = min(place.vectors, first_of_strips(width) + width / VECTOR_WARPS);
+    unsigned first = first_of_strips(width) + opaque(threadIdx.x) % 4 * 2;
+    unsigned end = min(vectors, first_of_strips(width) + width / VECTOR_WARPS);
 
 #pragma unroll
     for (unsigned n = 0; n < 2 * STRIPS; n++) {
+        const float *sums = accumulators[n / 2] + n % 2;
         unsigned vector = first + n / 2 * STRIP + n % 2;
-        float *column = out + (size_t)vector * pitch + row;
-#pragma unroll
-        for (unsigned r = 0; r < QUARTET; r++)
-            if (vector < end && row + 8 * r < place.rows)
-                column[8 * r] = accumulators[n / 2][2 * r + n % 2];
+
+        if (vector < end)
+            take(vector, some_floats<QUARTET>{ { sums[0], sums[2], sums[4], sums[6] } });
     }
 }
 
-/* Steps FIRST to END of a tile. */
+/* What is opaque here would else be worked out before the steps, and take registers from them. */
+template <unsigned STRIPS>
+__device__ __forceinline__ void store_accumulators(const mmq_job &job, const tile_place &place,
+                                                   float *partials,
+                                                   const float (&accumulators)[STRIPS][2 * QUARTET])
+{
+    product_output to = partials ? product_output{ partials, nullptr, GK_TYPE_F32, TILE_ROWS } : job.output;
+    unsigned row = row_in_tile(opaque(owned_quartet()), 0),
+             first_row = row + (partials ? 0 : place.first_row);
+    float biases[QUARTET];
+
+#pragma unroll
+    for (unsigned r = 0; r < QUARTET; r++)
+        biases[r] = row + 8 * r < place.rows ? to.bias_of(place.vectors.expert, first_row + 8 * r) : 0;
+    for_own_vectors(accumulators, opaque(job.vectors.width), place.vectors.count,
+                    [&](unsigned own, auto sums) {
+                        uint32_t vector = partials ? own : job.vectors.output_of(place.vectors.first + own);
+
+#pragma unroll
+                        for (unsigned r = 0; r < QUARTET; r++)
+                            if (row + 8 * r < place.rows)
+                                to.store(vector, first_row + 8 * r, sums.at[r] + biases[r]);
+                    });
+}
+
 template <template <unsigned> class Form, unsigned LEAST, unsigned MOST, unsigned SPANS, bool OFFSET>
-__device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index, uint32_t first,
-                                              uint32_t end)
+__device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t turn, tile_piece piece)
 {
     extern __shared__ uint4 shared[];
     shared_tile<SPANS, OFFSET> tile = { (uint8_t *)shared };
-    tile_place place(job, index);
-    unsigned pieces = panel_shape{ STEP_RUNS, job.width, { SPANS, OFFSET } }.bytes() / sizeof(uint4);
-    const uint4 *panel =
-        (const uint4 *)job.panels +
-        (((size_t)place.expert * job.vector_tiles + place.vector_tile) * job.steps + first) * pieces;
-    tile_rows rows = { job.weights + ((size_t)place.expert * job.rows + place.first_row) * job.row.bytes,
+    tile_place place(job, piece.tile);
+    uint32_t first = piece.first, end = piece.end;
+    unsigned pieces = panel_shape{ STEP_RUNS, job.vectors.width, { SPANS, OFFSET } }.bytes() / sizeof(uint4);
+    const uint4 *panel = (const uint4 *)job.panels + ((size_t)place.of_vectors * job.steps + first) * pieces;
+    tile_rows rows = { job.weights +
+                           ((size_t)uniform(place.vectors.expert) * job.output.rows + place.first_row) *
+                               job.row.bytes,
                        place.rows - 1, job.row, (uint4 *)tile.panel() + pieces };
     float accumulators[MOST / VECTOR_WARPS / STRIP][2 * QUARTET] = {};
 
@@ -74,8 +97,8 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index
 #pragma unroll 1
     for (uint32_t step = first; step < end; step++, panel += pieces) {
 #pragma unroll 1
-        for (unsigned piece = threadIdx.x; piece < pieces; piece += TILE_THREADS)
-            copy_to_shared((uint4 *)tile.panel() + piece, panel + piece);
+        for (unsigned at = threadIdx.x; at < pieces; at += TILE_THREADS)
+            copy_to_shared((uint4 *)tile.panel() + at, panel + at);
         end_batch_of_copies();
         await_copies<1>(); /* of this step's weights */
         __syncwarp();
@@ -86,34 +109,30 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t index
         end_batch_of_copies();
         await_copies<1>(); /* of the panel */
         __syncthreads();
-        multiply_any<Form, LEAST, MOST>(job.width, tile, accumulators);
+        multiply_any<Form, LEAST, MOST>(job.vectors.width, tile, accumulators);
         __syncthreads();
     }
 
-    tile_place again(job, opaque(index)); /* cheaper than holding it in registers through the loop */
-    float *out = first ? job.partials + (size_t)blockIdx.x * job.width * TILE_ROWS : again.out(job);
-    store_accumulators(accumulators, job.width, again, out, first ? TILE_ROWS : job.rows);
+    /* With many accumulators, this is cheaper than holding them in registers through the loop. */
+    if (MOST > WIDEST_NARROW) {
+        piece = { job, opaque(turn) };
+        place = { job, piece.tile };
+    }
+
+    bool is_whole = piece.end - piece.first == job.steps;
+    store_accumulators(job, place, is_whole ? nullptr : job.partials_of(blockIdx.x, !piece.first),
+                       accumulators);
 }
 
 template <template <unsigned> class Form, unsigned LEAST, unsigned MOST, unsigned SPANS, bool OFFSET>
 __global__ void __launch_bounds__(TILE_THREADS, 2) mmq(mmq_job job)
 {
-    uint32_t whole = blockIdx.x, at = job.first_step_of(blockIdx.x);
+    for (uint32_t turn = blockIdx.x;; turn += job.blocks) {
+        tile_piece piece(job, turn);
 
-    for (;;) {
-        uint32_t tile = whole, first = 0, end = job.steps, last = job.first_step_of(blockIdx.x + 1);
-
-        if (whole < job.whole_tiles) {
-            whole += job.blocks;
-        } else if (at < last) {
-            tile = job.whole_tiles + at / job.steps;
-            first = at % job.steps;
-            end = min(job.steps, first + last - at);
-            at += end - first;
-        } else {
+        if (piece.first >= piece.end)
             return;
-        }
-        multiply_tile<Form, LEAST, MOST, SPANS, OFFSET>(job, tile, first, end);
+        multiply_tile<Form, LEAST, MOST, SPANS, OFFSET>(job, turn, piece);
     }
 }
 

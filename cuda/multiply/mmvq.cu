@@ -62,9 +62,9 @@ __global__ void __launch_bounds__(VECTOR_THREADS, BLOCKS) mmvq(vectors_job job)
 {
     constexpr unsigned PANEL_BYTES = shape_for(TYPE).bytes();
     warp_share<ROWS, VECTORS> mine(job);
-    uint32_t lane = threadIdx.x % WARP, runs = job.row_groups / RUN_GROUPS;
+    uint32_t lane = threadIdx.x % WARP, runs = mine.row_groups / RUN_GROUPS;
     size_t vector_bytes = (size_t)((runs + WARP - 1) / WARP) * PANEL_BYTES;
-    const uint8_t *panel = job.activations + mine.first_vector * vector_bytes;
+    const uint8_t *panel = job.activations + mine.first_input * vector_bytes;
     float sums[VECTORS * ROWS] = {};
 
     if (lane < runs)
@@ -90,39 +90,48 @@ __global__ void __launch_bounds__(VECTOR_THREADS, BLOCKS) mmvq(vectors_job job)
 }
 
 template <gk_type_id TYPE, unsigned ROWS, unsigned VECTORS, unsigned BLOCKS>
-cudaError_t launch(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+cudaError_t launch(const gpu_product &product, cudaStream_t stream)
 {
-    return warp_share<ROWS, VECTORS>::launch(mmvq<TYPE, ROWS, VECTORS, BLOCKS>, product, buffers,
-                                             buffers.scratch, stream);
+    return warp_share<ROWS, VECTORS>::launch(mmvq<TYPE, ROWS, VECTORS, BLOCKS>, product, product.scratch,
+                                             stream);
 }
 
-/* More vectors take more rows, which share the loads of their activations. */
-template <gk_type_id TYPE>
-cudaError_t launch_for(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+/* More vectors take more rows, which share the loads of their activations. So do routed experts with short
+ * rows, whose blocks would else end faster than the GPU can start them. */
+template <gk_type_id TYPE> cudaError_t launch_for(const gpu_product &product, cudaStream_t stream)
 {
-    return product.batch == 1 ? launch<TYPE, 2, 1, 8>(product, buffers, stream)
-                              : launch<TYPE, 4, 8, 4>(product, buffers, stream);
+    if (product.top_k && product.cols < WARP * GK_ACTIVATION_RUN)
+        return launch<TYPE, 4, 1, 8>(product, stream);
+    return vector_sets(product).batch == 1 ? launch<TYPE, 2, 1, 8>(product, stream)
+                                           : launch<TYPE, 4, 8, 4>(product, stream);
+}
+
+/* A routed vector is rounded once, for all its experts. */
+vector_tiling inputs_of(gpu_product product)
+{
+    if (product.top_k)
+        product.experts = 1, product.top_k = 0;
+    return gk_tile_vectors(product, 1);
 }
 
 } // namespace
 
-size_t gk_mmvq_scratch_bytes(const gk_product &product)
+size_t gk_mmvq_scratch_bytes(const gpu_product &product)
 {
     panel_shape shape = { WARP, 1, BULKIEST_SCALING };
 
-    return shape.count(product) * shape.bytes();
+    return shape.count(product, inputs_of(product)) * shape.bytes();
 }
 
-cudaError_t gk_launch_mmvq(const gk_product &product, const gk_product_buffers &buffers, cudaStream_t stream)
+cudaError_t gk_launch_mmvq(const gpu_product &product, cudaStream_t stream)
 {
     gk_type_id type = gk_id_of(product.type);
 
-    RETURN_IF_FAILED(
-        gk_launch_panels(product, shape_for(type), buffers.activations, buffers.scratch, stream));
+    RETURN_IF_FAILED(gk_launch_panels(product, inputs_of(product), shape_for(type), product.scratch, stream));
     switch (type) {
 #define CASE(name, ...)  \
     case GK_TYPE_##name: \
-        return launch_for<GK_TYPE_##name>(product, buffers, stream);
+        return launch_for<GK_TYPE_##name>(product, stream);
         GK_QUANTIZED_TYPES(CASE)
     default:
         return cudaErrorInvalidValue;

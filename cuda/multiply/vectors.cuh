@@ -8,30 +8,36 @@ constexpr unsigned VECTOR_WARPS = 4, VECTOR_THREADS = VECTOR_WARPS * WARP;
 
 struct vectors_job {
     const uint8_t *weights, *activations;
-    float *out;
+    product_output output;
+    vector_sets sets;
     gk_type_id activation_type;
     size_t row_bytes;
-    uint32_t rows, row_groups, batch, row_blocks, vector_blocks;
+    uint32_t row_groups, row_blocks, vector_blocks;
 };
 
 template <unsigned ROWS, unsigned VECTORS> struct warp_share {
-    uint32_t first_row, vectors;
-    size_t first_vector;      /* counted through all experts */
-    const uint8_t *row[ROWS]; /* past the end, the last one again */
+    uint32_t expert, first_row, vectors;
+    uint32_t first_input, first_output; /* counted through all sets */
+    uint32_t row_groups;                /* none without an expert */
+    const uint8_t *row[ROWS];           /* past the end, the last one again */
 
     /* Blocks that share rows are neighbours, so that the weights come from memory once. */
     __device__ __forceinline__ explicit warp_share(const vectors_job &job)
     {
-        uint32_t rows_block = blockIdx.x / job.vector_blocks, expert = rows_block / job.row_blocks;
+        uint32_t rows_block = blockIdx.x / job.vector_blocks, set = rows_block / job.row_blocks;
         uint32_t vector = blockIdx.x % job.vector_blocks * VECTORS;
 
         first_row = (rows_block % job.row_blocks * VECTOR_WARPS + threadIdx.x / WARP) * ROWS;
-        vectors = VECTORS == 1 ? 1 : min(VECTORS, job.batch - vector);
-        first_vector = (size_t)expert * job.batch + vector;
+        vectors = VECTORS == 1 ? 1 : min(VECTORS, job.sets.batch - vector);
+        first_input = job.sets.first_input_of(set) + vector;
+        first_output = set * job.sets.batch + vector;
+        expert = job.sets.expert_of(set);
+        row_groups = expert == NO_ID ? 0 : job.row_groups;
 #pragma unroll
         for (unsigned r = 0; r < ROWS; r++)
             row[r] = opaque_address(
-                job.weights + ((size_t)expert * job.rows + min(first_row + r, job.rows - 1)) * job.row_bytes);
+                job.weights +
+                ((size_t)expert * job.output.rows + min(first_row + r, job.output.rows - 1)) * job.row_bytes);
     }
 
     /* Adds up each of the lanes' sums. While several are left, a lane hands half of its own to a partner and
@@ -53,26 +59,28 @@ template <unsigned ROWS, unsigned VECTORS> struct warp_share {
 #pragma unroll
         for (unsigned apart = COUNT; apart < WARP; apart *= 2)
             sums[0] += __shfl_xor_sync(ALL_LANES, sums[0], apart);
-        if (lane < vectors * ROWS && first_row + mine % ROWS < job.rows)
-            job.out[(first_vector + mine / ROWS) * job.rows + first_row + mine % ROWS] = sums[0];
+
+        uint32_t own_row = first_row + mine % ROWS;
+        if (lane < vectors * ROWS && own_row < job.output.rows)
+            job.output.store(first_output + mine / ROWS, own_row,
+                             sums[0] + job.output.bias_of(expert, own_row));
     }
 
-    static cudaError_t launch(void (*kernel)(vectors_job), const gk_product &product,
-                              const gk_product_buffers &buffers, const uint8_t *activations,
-                              cudaStream_t stream)
+    static cudaError_t launch(void (*kernel)(vectors_job), const gpu_product &product,
+                              const uint8_t *activations, cudaStream_t stream)
     {
-        vectors_job job = { buffers.weights,
+        vector_sets sets(product);
+        vectors_job job = { product.weights,
                             activations,
-                            buffers.out,
+                            output_of(product),
+                            sets,
                             gk_id_of(product.activation_type),
                             gk_row_bytes(product.type, product.cols),
-                            product.rows,
                             product.cols / GK_GROUP_WEIGHTS,
-                            product.batch,
                             (uint32_t)pieces_of(product.rows, VECTOR_WARPS * ROWS),
-                            (uint32_t)pieces_of(product.batch, VECTORS) };
+                            (uint32_t)pieces_of(sets.batch, VECTORS) };
 
-        return launch_chained(kernel, job, (size_t)product.experts * job.row_blocks * job.vector_blocks,
+        return launch_chained(kernel, job, (size_t)sets.count * job.row_blocks * job.vector_blocks,
                               VECTOR_THREADS, 0, stream);
     }
 };

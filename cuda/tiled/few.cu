@@ -75,9 +75,7 @@ template <unsigned WIDTH> struct pass {
     __device__ __forceinline__ void multiply_tiles(const few_job &few, tile_loader &loader,
                                                    double_buffer &stages)
     {
-        gk_packing packing = gk_packing_of(TYPE);
-        unsigned tile_bytes =
-            GK_TILE_ROWS * GK_TILE_COLS / GK_GROUP_WEIGHTS / packing.block_groups * packing.block_bytes;
+        constexpr unsigned tile_bytes = tile_bytes_of(TYPE);
         unsigned thread = opaque(threadIdx.x);
 
 #pragma unroll 1
@@ -105,7 +103,7 @@ template <unsigned WIDTH> struct pass {
 };
 
 /* Adds the warps' accumulators for the rows from FIRST_ROW to END_ROW, and writes them out. They lie by warp,
- * by band, by 8 vectors and then by lane. A warp takes 8 vectors of a band. It works out its addresses while
+ * by band, by 8 vectors and then by lane. A warp takes 8 vectors of a band. It fetches its biases while
  * it waits for the others. */
 template <unsigned WIDTH>
 __device__ __forceinline__ void reduce_split_k(const few_job &few, const block_share &share,
@@ -125,12 +123,14 @@ __device__ __forceinline__ void reduce_split_k(const few_job &few, const block_s
         unsigned in_warp = band >> __popc(groups - 1); /* which of those warps' bands it is */
         unsigned at =
             opaque(first_warp * warp_stride + (in_warp * EIGHTS + eight) * WARP + threadIdx.x % WARP);
-        float *out = job.out + ((size_t)share.expert * job.batch + vector) * job.rows + row;
-        out = (float *)opaque_address((const uint8_t *)out);
-        float sums[4] = {};
+        float sums[4] = {}, biases[LANE_ROWS];
 
+#pragma unroll
+        for (unsigned r = 0; r < LANE_ROWS; r++)
+            biases[r] =
+                row + r * ROW_STEP < end_row ? job.output.bias_of(share.expert, row + r * ROW_STEP) : 0;
         __syncthreads();
-        if (row >= end_row || vector >= job.batch)
+        if (row >= end_row || vector >= job.sets.batch)
             continue;
 #pragma unroll
         for (unsigned warp = 0; warp < MOST_WARPS; warp++) {
@@ -140,8 +140,9 @@ __device__ __forceinline__ void reduce_split_k(const few_job &few, const block_s
         }
 #pragma unroll
         for (unsigned n = 0; n < 4; n++)
-            if (row + n / 2 * ROW_STEP < end_row && vector + n % 2 < job.batch)
-                out[n % 2 * job.rows + n / 2 * ROW_STEP] = sums[n] * job.output_scale;
+            if (row + n / 2 * ROW_STEP < end_row && vector + n % 2 < job.sets.batch)
+                job.output.store(share.expert * job.sets.batch + vector + n % 2, row + n / 2 * ROW_STEP,
+                                 fmaf(sums[n], job.output_scale, biases[n / 2]));
     }
 }
 #endif
@@ -230,7 +231,7 @@ cudaError_t divide_shared_memory(few_job *few, unsigned most_shared, unsigned ba
 
 cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cudaStream_t stream)
 {
-    unsigned width = job.batch <= MOST_FEW / 2 ? MOST_FEW / 2 : MOST_FEW;
+    unsigned width = job.sets.batch <= MOST_FEW / 2 ? MOST_FEW / 2 : MOST_FEW;
     void (*kernel)(few_job) = width == MOST_FEW ? multiply_few<MOST_FEW> : multiply_few<MOST_FEW / 2>;
     unsigned bands = (unsigned)pieces_of(job.rows, GK_TILE_ROWS);
     unsigned band_bytes = width * GK_TILE_ROWS * sizeof(float), stage_bytes = STAGES * job.tile_bytes;
@@ -240,7 +241,7 @@ cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cud
 
     few.product = job;
     few.early_prefetches = job.tile_bytes < LARGE_TILE_BYTES ? 1 : 2;
-    few.blocks = GK_MIN(bands, GK_MAX((unsigned)gpu.processors / job.experts, 1));
+    few.blocks = GK_MIN(bands, GK_MAX((unsigned)gpu.processors / job.sets.count, 1));
     few.bands = bands / few.blocks;
     few.longer_shares = bands % few.blocks;
     few.warps = all_warps_fit ? MOST_WARPS : MOST_WARPS / 2;
@@ -249,6 +250,6 @@ cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cud
     RETURN_IF_FAILED(divide_shared_memory(&few, (unsigned)gpu.most_shared, band_bytes));
     RETURN_IF_FAILED(
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, gpu.most_shared));
-    return launch_chained(kernel, few, (size_t)job.experts * few.blocks, few.warps * WARP,
+    return launch_chained(kernel, few, (size_t)job.sets.count * few.blocks, few.warps * WARP,
                           few.warps * (few.accumulator_bytes + stage_bytes), stream);
 }

@@ -44,8 +44,7 @@ struct block_share {
         uint32_t bands = few.bands + (index < few.longer_shares);
         end_row = min(first_row + bands * GK_TILE_ROWS, few.product.rows);
         split_k = 1 << few.log2_split_k;
-        /* The shuffle shows the compiler that the lanes agree. */
-        warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
+        warp = uniform(threadIdx.x / WARP);
     }
 
     /* A slice is known by its first row. */

@@ -43,7 +43,7 @@ template <unsigned WIDTH> class vector_fragments
 
 #pragma unroll
         for (unsigned n = 0; n < TRANSPOSES * TRANSPOSED_VECTORS * LOADS; n++) {
-            unsigned vector = min(first + n / LOADS, job.batch - 1), four = n % LOADS * WARP;
+            unsigned vector = min(first + n / LOADS, job.sets.batch - 1), four = n % LOADS * WARP;
 
             if ((int)(4 * four) < cols_left)
                 fours[n] = (start + (size_t)vector * (job.cols / 4))[four];
@@ -63,9 +63,9 @@ template <unsigned WIDTH> class vector_fragments
         uint32_t col = step * GK_TILE_COLS + threadIdx.x % WARP * 4;
 
         with_activations(job, [&](auto *activations) {
-            auto *start = activations + ((size_t)expert * job.batch * job.cols + col) / 4;
+            auto *start = activations + ((size_t)expert * job.sets.batch * job.cols + col) / 4;
 
-            if (WIDTH == 8 && job.batch <= TRANSPOSED_VECTORS)
+            if (WIDTH == 8 && job.sets.batch <= TRANSPOSED_VECTORS)
                 return load_eight<1>(pairs[0], job, start, 0, (int)(job.cols - col), buffer);
 #pragma unroll
             for (unsigned first = 0; first < WIDTH; first += 8)

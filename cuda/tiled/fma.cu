@@ -22,7 +22,7 @@ __device__ __forceinline__ gk_group unpack_any(gk_type_id type, const uint8_t *t
     }
 }
 
-/* FIRST_VECTOR is counted through all experts. */
+/* FIRST_VECTOR is counted through all sets. */
 __device__ __forceinline__ void add_group(float (&sums)[VECTORS], const tiled_job &job,
                                           const gk_group &weights, size_t first_vector, unsigned vectors,
                                           uint32_t group)
@@ -47,10 +47,10 @@ __global__ void __launch_bounds__(WARPS *WARP) multiply_fma(tiled_job job)
     extern __shared__ uint4 memory[];
     __shared__ float parts[VECTORS][WARPS][WARP];
     uint32_t halves = (uint32_t)pieces_of(job.rows, ROW_STEP),
-             vector_blocks = (uint32_t)pieces_of(job.batch, VECTORS);
-    uint32_t half = blockIdx.x / vector_blocks % halves, expert = blockIdx.x / vector_blocks / halves;
-    uint32_t vector = blockIdx.x % vector_blocks * VECTORS, vectors = min(VECTORS, job.batch - vector);
-    size_t first_vector = (size_t)expert * job.batch + vector;
+             vector_blocks = (uint32_t)pieces_of(job.sets.batch, VECTORS);
+    uint32_t half = blockIdx.x / vector_blocks % halves, set = blockIdx.x / vector_blocks / halves;
+    uint32_t vector = blockIdx.x % vector_blocks * VECTORS, vectors = min(VECTORS, job.sets.batch - vector);
+    uint32_t first_input = job.sets.first_input_of(set) + vector, expert = job.sets.expert_of(set);
     unsigned warp = threadIdx.x / WARP, row = half % LANE_ROWS * ROW_STEP + lane_row();
     uint8_t *tile = (uint8_t *)memory + warp * job.tile_bytes;
     tiled_band band(job, expert, half / LANE_ROWS * GK_TILE_ROWS);
@@ -58,8 +58,8 @@ __global__ void __launch_bounds__(WARPS *WARP) multiply_fma(tiled_job job)
 
     await_earlier_kernels();
 
-    uint32_t header = band.header(job, row);
-    for (uint32_t step = warp; step < job.steps; step += WARPS) {
+    uint32_t header = expert == NO_ID ? 0 : band.header(job, row);
+    for (uint32_t step = warp; expert != NO_ID && step < job.steps; step += WARPS) {
         __syncwarp();
         stage_tile(tile, job, band, step);
         await_all_copies();
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(WARPS *WARP) multiply_fma(tiled_job job)
             uint32_t group = (step * GK_TILE_QUARTERS + lane_quarter()) * ROUNDS + round;
 
             if (group < job.cols / GK_GROUP_WEIGHTS)
-                add_group(sums, job, unpack_any(job.type, tile, header, row, round % ROUNDS), first_vector,
+                add_group(sums, job, unpack_any(job.type, tile, header, row, round % ROUNDS), first_input,
                           vectors, group);
         }
     }
@@ -84,7 +84,8 @@ __global__ void __launch_bounds__(WARPS *WARP) multiply_fma(tiled_job job)
 
         for (unsigned n = 0; n < WARPS * GK_TILE_QUARTERS; n++)
             sum += parts[v][n / GK_TILE_QUARTERS][r * GK_TILE_QUARTERS + n % GK_TILE_QUARTERS];
-        job.out[(first_vector + v) * job.rows + half * ROW_STEP + r] = sum;
+        job.output.store(set * job.sets.batch + vector + v, half * ROW_STEP + r,
+                         sum + job.output.bias_of(expert, half * ROW_STEP + r));
     }
 }
 
@@ -92,7 +93,7 @@ __global__ void __launch_bounds__(WARPS *WARP) multiply_fma(tiled_job job)
 
 cudaError_t gk_launch_tiled_fma(const tiled_job &job, cudaStream_t stream)
 {
-    size_t blocks = job.experts * pieces_of(job.rows, ROW_STEP) * pieces_of(job.batch, VECTORS);
+    size_t blocks = job.sets.count * pieces_of(job.rows, ROW_STEP) * pieces_of(job.sets.batch, VECTORS);
 
     return launch_chained(multiply_fma, job, blocks, WARPS * WARP, WARPS * job.tile_bytes, stream);
 }

@@ -1,4 +1,4 @@
-/* From a tile to the tensor cores' first operand, and from their accumulators to the output.
+/* From a tile to the tensor cores' first operand.
  *
  * Lane 4r + q has rows r and r + 8 of a tile, and quarter q of their columns. A sum does not care for the
  * order of its terms, so the codes stay where they are, and the panels put each activation opposite its
@@ -87,6 +87,14 @@ __host__ __device__ constexpr float output_scale_of(gk_type_id type)
     return takes_one_fma(type) ? 0x1p33f : 0x1p6f;
 }
 
+/* Those of a type with an offset are so already. The others get the type's bias. */
+template <gk_type_id TYPE> __device__ __forceinline__ uint32_t unsigned_codes(uint32_t word)
+{
+    constexpr unsigned BIAS = hints_of(TYPE).bias;
+
+    return scaling_of(TYPE).offset ? word : (word ^ GK_BYTE_SIGNS) - (128 - BIAS) * GK_EACH_BYTE;
+}
+
 /* Gives what gk_bf16_weight does, over a power of two. No conversion is needed: read as a bf16, a byte u
  * under a zero byte is u * 2^-133, through the subnormals and the first binade alike. */
 template <gk_type_id TYPE> struct weight_maker {
@@ -118,8 +126,7 @@ template <gk_type_id TYPE> struct weight_maker {
      * one. */
     __device__ __forceinline__ void make(uint32_t word, uint32_t &even, uint32_t &odd) const
     {
-        uint32_t biased = OFFSET ? word : (word ^ GK_BYTE_SIGNS) - (128 - BIAS) * GK_EACH_BYTE;
-        uint32_t bytes = biased << shift;
+        uint32_t bytes = unsigned_codes<TYPE>(word) << shift;
 
         odd = __byte_perm(bytes, 0, 0x4341);
         asm("mad.lo.s32 %0, %1, -256, %2;" : "=r"(even) : "r"(odd), "r"(bytes));
@@ -189,6 +196,20 @@ struct lane_headers {
             for (unsigned r = 0; r < LANE_ROWS; r++)
                 of_row[r] = band.header(job, lane_row() + r * ROW_STEP);
     }
+
+    /* The same in fewer steps, for a band that is aligned and has all its rows. */
+    template <gk_type_id TYPE>
+    static __device__ __forceinline__ lane_headers of_full_band(const uint8_t *band)
+    {
+        unsigned bytes = gk_packing_of(TYPE).header_bytes;
+        lane_headers headers;
+
+        for (unsigned r = 0; bytes && r < LANE_ROWS; r++) {
+            const uint8_t *own = band + (lane_row() + r * ROW_STEP) * bytes;
+            headers.of_row[r] = bytes == 2 ? *(const uint16_t *)own : *(const uint32_t *)own;
+        }
+        return headers;
+    }
 };
 
 /* A lane's share of a tile. It is read all at once, since its groups have many loads in common. */
@@ -216,56 +237,5 @@ template <gk_type_id TYPE> struct lane_groups {
         }
     }
 };
-
-/* Stores rows r and r + 8 of vector VECTOR, each if VECTOR is below its count. */
-__device__ __forceinline__ void store_rows(float *out, float first, float second, int vector,
-                                           const int (&counts)[LANE_ROWS])
-{
-    asm volatile("{ .reg .pred first, second;\n"
-                 "setp.lt.s32 first, %3, %4;\n"
-                 "setp.lt.s32 second, %3, %5;\n"
-                 "@first st.global.f32 [%0], %1;\n"
-                 "@second st.global.f32 [%0 + %6], %2; }" ::"l"(out),
-                 "f"(first), "f"(second), "r"(vector), "r"(counts[0]), "r"(counts[1]),
-                 "n"(ROW_STEP * sizeof(float)));
-}
-
-/* Of each 8 vectors, lane 4r + q has 2q and 2q + 1: for row r, and then for row r + 8. */
-template <unsigned WIDTH>
-__device__ __forceinline__ void store_accumulators(const tiled_job &job, const tiled_item &item,
-                                                   const tiled_band &band,
-                                                   const float (&accumulators)[WIDTH / 2])
-{
-    uint32_t first = item.vector_tile * WIDTH + 2 * lane_quarter();
-    int vectors = (int)(job.batch - first);
-    size_t matrix = (size_t)item.split * job.experts + item.expert;
-    float *out = job.partials + (matrix * job.batch + first) * job.rows + band.first_row + lane_row();
-
-    if constexpr (WIDTH <= WIDEST_NARROW_WGMMA) {
-#pragma unroll
-        for (int n = 0; n < (int)WIDTH / 2; n++) {
-            int vector = n / 4 * 8 + n % 2;
-            unsigned row = n / 2 % 2 * ROW_STEP;
-
-            if (vector < vectors && lane_row() + row < band.rows)
-                out[(size_t)vector * job.rows + row] = accumulators[n] * job.output_scale;
-        }
-    } else {
-        /* The same in PTX, which halves the instructions and shortens the build. In narrow kernels it makes
-         * Q5_K 5% slower. */
-        int counts[LANE_ROWS] = { lane_row() < band.rows ? vectors : 0,
-                                  lane_row() + ROW_STEP < band.rows ? vectors : 0 };
-
-        out = (float *)__cvta_generic_to_global(out);
-#pragma unroll
-        for (int vector = 0; vector < (int)WIDTH; vector += 8, out += 8 * (size_t)job.rows) {
-            const float *four = accumulators + vector / 2;
-            float scale = job.output_scale;
-
-            store_rows(out, four[0] * scale, four[2] * scale, vector, counts);
-            store_rows(out + job.rows, four[1] * scale, four[3] * scale, vector + 1, counts);
-        }
-    }
-}
 
 #endif

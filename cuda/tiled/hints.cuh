@@ -2,6 +2,7 @@
 #ifndef GK_CUDA_TILED_HINTS_CUH
 #define GK_CUDA_TILED_HINTS_CUH
 
+#include "codec/tile.h"
 #include "codec/types.h"
 
 struct type_hints {
@@ -17,6 +18,16 @@ __host__ __device__ constexpr type_hints hints_of(gk_type_id type)
     GK_QUANTIZED_TYPES(HINTS)
 #undef HINTS
     return {};
+}
+
+__host__ __device__ constexpr unsigned tile_bytes_of(gk_type_id type)
+{
+#define TILE_BYTES(name, codec, id, weights, bytes, ...) \
+    if (type == GK_TYPE_##name)                          \
+        return GK_TILE_ROWS * GK_TILE_COLS / (weights) * (bytes);
+    GK_QUANTIZED_TYPES(TILE_BYTES)
+#undef TILE_BYTES
+    return 0;
 }
 
 /* How far up in their stored bytes a round's codes are. They may stay there, and the scale make up for it. */

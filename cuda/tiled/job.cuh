@@ -8,56 +8,67 @@
 #define GK_CUDA_TILED_JOB_CUH
 
 #include "codec/unpack.h"
-#include "multiply/chain.cuh"
+#include "multiply/routes.cuh"
 
 constexpr unsigned BANDS = 8, ITEM_ROWS = BANDS * GK_TILE_ROWS;
 
 /* A step has a round for each group in a lane's quarter, and a round is four products of depth 16. */
 constexpr unsigned ROUNDS = GK_TILE_COLS / GK_TILE_QUARTERS / GK_GROUP_WEIGHTS, ROUND_PRODUCTS = 4;
 
-/* A panel is a round's activations, as bf16: 128 bytes for each of WIDTH vectors, zeros past the ends. Piece
- * p of vector v is stored in place p ^ (v % 8), which is the swizzle that wgmma reads and ldmatrix wants.
- * Panels follow one another by round, by step, by tile of WIDTH vectors, and by expert. */
+/* A panel is a round's activations, as bf16: 128 bytes for each of WIDTH vectors. Past the end of a row it
+ * has zeros, and past the last vector anything. Piece p of vector v is stored in place p ^ (v % 8), which is
+ * the swizzle that wgmma reads and ldmatrix wants. Panels follow one another by round, by step, and by tile
+ * of vectors. */
 constexpr unsigned PANEL_LINE = 128, PANEL_ALIGNMENT = 8 * PANEL_LINE;
 
 struct tiled_job {
     const uint8_t *weights, *activations;
     uint8_t *panels;
-    float *out, *partials; /* the second is [split][expert][vector][row], or the first if nothing is split */
+    product_output output;
+    product_output sums;   /* the same, or if steps are split the partial sums: [split][vector][row] */
+    vector_sets sets;      /* for the kernels that take no panels */
+    vector_tiling vectors; /* for those that do */
     gk_type_id type, activation_type;
     gk_tiling tiling;
     uint32_t tile_bytes;
     float output_scale; /* see output_scale_of */
     size_t row_bytes;
-    uint32_t rows, cols, batch, experts;
-    uint32_t width, steps, row_tiles, vector_tiles, splits, items;
+    uint32_t rows, cols, output_vectors;
+    uint32_t steps, row_tiles, splits;
     uint32_t tile_stages, panel_stages;
 
     /* For wgmma: swizzled lines of 128 bytes, 8 to a KiB. As a constant, it would be loaded anew for each. */
     uint32_t panel_format = 1u << 30 | PANEL_ALIGNMENT / 16;
+
+    /* For routed experts, this waits for their sorting. */
+    __device__ __forceinline__ uint32_t items() const
+    {
+        return vectors.count() * row_tiles * splits;
+    }
 };
 
 /* Items that share their activations are neighbours, so that they meet them in the L2 cache. */
 struct tiled_item {
-    uint32_t expert, first_row, vector_tile, split, first_step, end_step;
+    uint32_t first_row, split, first_step, end_step;
+    uint32_t of_vectors; /* the number of their tile */
+    vector_tile vectors;
 
     __device__ __forceinline__ tiled_item(const tiled_job &job, uint32_t index)
     {
         first_row = index % job.row_tiles * ITEM_ROWS;
         index /= job.row_tiles;
         split = index % job.splits;
-        index /= job.splits;
-        vector_tile = index % job.vector_tiles;
-        expert = index / job.vector_tiles;
+        of_vectors = index / job.splits;
+        vectors = job.vectors.at(of_vectors);
         first_step = job.steps * split / job.splits;
         end_step = job.steps * (split + 1) / job.splits;
     }
 
     __device__ __forceinline__ const uint8_t *first_panel(const tiled_job &job) const
     {
-        size_t step = ((size_t)expert * job.vector_tiles + vector_tile) * job.steps + first_step;
+        size_t step = (size_t)of_vectors * job.steps + first_step;
 
-        return job.panels + step * (ROUNDS * PANEL_LINE) * job.width;
+        return job.panels + step * (ROUNDS * PANEL_LINE) * job.vectors.width;
     }
 };
 
@@ -115,6 +126,8 @@ using tiled_kernel = void (*)(tiled_job);
 tiled_kernel gk_tiled_mma_kernel(unsigned width);
 tiled_kernel gk_tiled_narrow_wgmma_kernel(gk_type_id type, unsigned width);
 tiled_kernel gk_tiled_wide_wgmma_kernel(gk_type_id type, unsigned width);
+bool gk_fits_tiled_one(const tiled_job &job, const gpu_traits &gpu);
+cudaError_t gk_launch_tiled_one(const tiled_job &job, const gpu_traits &gpu, cudaStream_t stream);
 cudaError_t gk_launch_tiled_few(const tiled_job &job, const gpu_traits &gpu, cudaStream_t stream);
 cudaError_t gk_launch_tiled_fma(const tiled_job &job, cudaStream_t stream);
 cudaError_t gk_launch_tiled_panels(const tiled_job &job, cudaStream_t stream);

@@ -1,7 +1,7 @@
 /* The kernel for sm_80 and newer. A block takes one item. A warp reads its tile into registers, and at once
  * starts to copy the next to its stage. A step's four panels are a ring of stages, loaded three rounds ahead.
  */
-#include "tiled/fragments.cuh"
+#include "tiled/accumulators.cuh"
 #include "tiled/staging.cuh"
 
 namespace
@@ -60,8 +60,12 @@ template <unsigned WIDTH> __global__ void __launch_bounds__(MMA_THREADS, 2) mult
     extern __shared__ uint4 memory[];
     uint8_t *panels = (uint8_t *)memory,
             *tile = panels + ROUNDS * PANEL_BYTES + threadIdx.x / WARP * job.tile_bytes;
+
+    if (blockIdx.x >= job.items())
+        return;
+
     tiled_item item(job, blockIdx.x);
-    tiled_band band(job, item.expert, item.first_row + threadIdx.x / WARP * GK_TILE_ROWS);
+    tiled_band band(job, item.vectors.expert, item.first_row + threadIdx.x / WARP * GK_TILE_ROWS);
     const uint8_t *next_panel = item.first_panel(job);
     float accumulators[WIDTH / 2] = {};
     auto load_panel = [&](unsigned round, bool exists) {

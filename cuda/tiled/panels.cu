@@ -12,7 +12,7 @@ constexpr unsigned THREADS = 128, STEP_THREADS = ROUNDS * ROUND_PRODUCTS;
  * narrowest, whose blocks read further ahead. */
 size_t bytes_to_prefetch(const tiled_job &job)
 {
-    return (size_t)(job.width == NARROWEST_WGMMA ? 20 : 14) << 20;
+    return (size_t)(job.vectors.width == NARROWEST_WGMMA ? 20 : 14) << 20;
 }
 
 struct panels_job {
@@ -28,7 +28,7 @@ __device__ __forceinline__ void prefetch_tiles(const panels_job &panels)
     for (size_t run = (size_t)threadIdx.x * gridDim.x + blockIdx.x; run < panels.prefetched_runs;
          run += (size_t)gridDim.x * THREADS) {
         tiled_item item(job, (uint32_t)run / BANDS);
-        tiled_band band(job, item.expert, item.first_row + run % BANDS * GK_TILE_ROWS);
+        tiled_band band(job, item.vectors.expert, item.first_row + run % BANDS * GK_TILE_ROWS);
 
         if (band.is_full(job, item.first_step))
             prefetch_bytes(band.tile(job, item.first_step), panels.prefetched_bytes);
@@ -36,19 +36,19 @@ __device__ __forceinline__ void prefetch_tiles(const panels_job &panels)
 }
 
 /* A thread takes one product of one vector: four columns of each quarter. The even ones make one piece of its
- * line, and the odd ones the next. The vector counts as zeros from column COLS on. */
+ * line, and the odd ones the next. */
 template <typename Four>
 __device__ __forceinline__ void fill_product(const tiled_job &job, uint8_t *panels, unsigned line,
-                                             const Four *vector, uint32_t step, uint32_t cols)
+                                             const Four *vector, uint32_t step)
 {
     unsigned round = threadIdx.x % STEP_THREADS / ROUND_PRODUCTS, product = threadIdx.x % ROUND_PRODUCTS;
     uint32_t col = step * GK_TILE_COLS + threadIdx.x % STEP_THREADS * 4;
-    uint4 *out = (uint4 *)(panels + (round * job.width + line) * PANEL_LINE);
+    uint4 *out = (uint4 *)(panels + (round * job.vectors.width + line) * PANEL_LINE);
     Four fours[GK_TILE_QUARTERS];
 
 #pragma unroll
     for (unsigned q = 0; q < GK_TILE_QUARTERS; q++, col += GK_TILE_COLS / GK_TILE_QUARTERS)
-        fours[q] = col < cols ? vector[col / 4] : Four{};
+        fours[q] = col < job.cols ? vector[col / 4] : Four{};
 
     uint2 at[] = { fours[0].pairs(), fours[1].pairs(), fours[2].pairs(), fours[3].pairs() };
     out[2 * product ^ line % 8] = { at[0].x, at[1].x, at[2].x, at[3].x };
@@ -59,32 +59,35 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job panels)
 {
     const tiled_job &job = panels.product;
     size_t lines = ((size_t)blockIdx.x * THREADS + threadIdx.x) / STEP_THREADS;
-    uint32_t line = lines & (job.width - 1), steps = (uint32_t)(lines >> __popc(job.width - 1));
-    uint32_t tile = steps / job.steps, vector = tile % job.vector_tiles * job.width + line;
-    uint32_t step = steps % job.steps;
-    uint8_t *panels_of_step = job.panels + (size_t)steps * ROUNDS * job.width * PANEL_LINE;
-    size_t first = ((size_t)(tile / job.vector_tiles) * job.batch + vector) * job.cols;
+    uint32_t width = job.vectors.width, line = lines & (width - 1),
+             steps = (uint32_t)(lines >> __popc(width - 1));
+    uint8_t *panels_of_step = job.panels + (size_t)steps * ROUNDS * width * PANEL_LINE;
 
     prefetch_tiles(panels);
-    await_earlier_kernels();
-    with_activations(job, [&](auto *activations) {
-        fill_product(job, panels_of_step, line, activations + first / 4, step,
-                     vector < job.batch ? job.cols : 0);
-    });
+
+    vector_tile tile = job.vectors.await_tile(steps / job.steps);
+    if (line < tile.count)
+        with_activations(job, [&](auto *activations) {
+            size_t first = (size_t)job.vectors.input_of(tile.first + line) * job.cols;
+
+            fill_product(job, panels_of_step, line, activations + first / 4, steps % job.steps);
+        });
 }
 
 } // namespace
 
 cudaError_t gk_launch_tiled_panels(const tiled_job &job, cudaStream_t stream)
 {
-    size_t threads = (size_t)job.experts * job.vector_tiles * job.steps * job.width * STEP_THREADS;
+    size_t threads = (size_t)job.vectors.most * job.steps * job.vectors.width * STEP_THREADS;
 
-    /* The same number of tiles from the start of each run, as far as the budget goes. */
+    /* The same number of tiles from the start of each run, as far as the budget goes. Routed experts are not
+     * known in time. */
     size_t budget = bytes_to_prefetch(job) / job.tile_bytes;
-    size_t experts = job.vector_tiles == 1 ? job.experts : 1;
-    size_t runs = GK_MIN(experts * job.row_tiles * job.splits * BANDS, budget);
+    size_t items = (size_t)(job.vectors.per_expert == 1 ? job.vectors.most : 1) * job.row_tiles * job.splits;
+    size_t runs = GK_MIN(items * BANDS, budget);
     size_t tiles = GK_MIN(budget / runs, job.cols / GK_TILE_COLS / job.splits);
-    panels_job panels = { job, tiles ? (uint32_t)runs : 0, (uint32_t)tiles * job.tile_bytes };
+    panels_job panels = { job, tiles && !job.vectors.is_sorted() ? (uint32_t)runs : 0,
+                          (uint32_t)tiles * job.tile_bytes };
 
     return launch_chained(fill_panels, panels, threads / THREADS, THREADS, 0, stream);
 }

@@ -4,6 +4,7 @@
 #ifndef GK_CUDA_TILED_WGMMA_KERNEL_CUH
 #define GK_CUDA_TILED_WGMMA_KERNEL_CUH
 
+#include "tiled/accumulators.cuh"
 #include "tiled/ring.cuh"
 #include "tiled/staging.cuh"
 #include "tiled/wgmma.cuh"
@@ -35,19 +36,22 @@ template <unsigned WIDTH> struct stages {
     }
 };
 
+/* A lane a round. Only the vectors that exist are copied. */
 template <unsigned WIDTH>
 __device__ __forceinline__ void produce_panels(const tiled_job &job, stages<WIDTH> ring)
 {
-    for (uint32_t index = blockIdx.x; index < job.items; index += gridDim.x) {
+    unsigned own = threadIdx.x % WARP * ring.PANEL_BYTES;
+
+    for (uint32_t index = blockIdx.x, items = job.items(); index < items; index += gridDim.x) {
         tiled_item item(job, index);
         const uint8_t *from = item.first_panel(job);
 
-        cudaGridDependencySynchronize();
+        await_earlier_results();
         for (uint32_t round = item.first_step * ROUNDS; round < item.end_step * ROUNDS;
              round += rounds_in_stage(WIDTH)) {
             ring.panels.await_empty();
-            if (threadIdx.x % WARP == 0)
-                ring.panels.copy(ring.panel(), from, ring.STAGE_BYTES, false);
+            if (own < ring.STAGE_BYTES)
+                ring.panels.copy(ring.panel() + own, from + own, item.vectors.count * PANEL_LINE, false);
             ring.panels.end_filling();
             ring.panels.advance();
             from += ring.STAGE_BYTES;
@@ -61,12 +65,12 @@ __device__ __forceinline__ void produce_tiles(const tiled_job &job, stages<WIDTH
 {
     unsigned own_band = producer + threadIdx.x % WARP * TILE_PRODUCERS;
 
-    for (uint32_t index = blockIdx.x; index < job.items; index += gridDim.x) {
+    for (uint32_t index = blockIdx.x, items = job.items(); index < items; index += gridDim.x) {
         tiled_item item(job, index);
-        tiled_band band(job, item.expert,
+        tiled_band band(job, item.vectors.expert,
                         own_band < BANDS ? item.first_row + own_band * GK_TILE_ROWS : job.rows);
 
-        cudaGridDependencySynchronize();
+        await_earlier_results();
         for (uint32_t step = item.first_step; step < item.end_step; step++) {
             bool full = band.is_full(job, step);
             unsigned to_pad = __ballot_sync(ALL_LANES, band.rows && !full);
@@ -74,12 +78,12 @@ __device__ __forceinline__ void produce_tiles(const tiled_job &job, stages<WIDTH
             ring.tiles.await_empty();
             if (full)
                 ring.tiles.copy(ring.tile(job, own_band), band.tile(job, step), job.tile_bytes,
-                                job.vector_tiles == 1);
+                                job.vectors.per_expert == 1);
             if (to_pad) {
                 for (; to_pad; to_pad &= to_pad - 1) {
                     unsigned padded = producer + (__ffs(to_pad) - 1) * TILE_PRODUCERS;
                     pad_tile(ring.tile(job, padded), job,
-                             { job, item.expert, item.first_row + padded * GK_TILE_ROWS }, step);
+                             { job, item.vectors.expert, item.first_row + padded * GK_TILE_ROWS }, step);
                 }
                 await_all_copies();
                 publish_writes();
@@ -132,11 +136,11 @@ __device__ __forceinline__ void consume_steps(const tiled_job &job, stages<WIDTH
 template <gk_type_id TYPE, unsigned WIDTH>
 __device__ __forceinline__ void consume_items(const tiled_job &job, stages<WIDTH> ring)
 {
-    for (uint32_t index = blockIdx.x; index < job.items; index += gridDim.x) {
+    for (uint32_t index = blockIdx.x, items = job.items(); index < items; index += gridDim.x) {
         tiled_item item(job, index);
-        tiled_band band(job, item.expert, item.first_row + threadIdx.x / WARP * GK_TILE_ROWS);
+        tiled_band band(job, item.vectors.expert, item.first_row + threadIdx.x / WARP * GK_TILE_ROWS);
 
-        cudaGridDependencySynchronize();
+        await_earlier_results();
 
         lane_headers headers(job, band);
         float accumulators[WIDTH / 2] = {};
@@ -171,7 +175,7 @@ __global__ void __launch_bounds__(WGMMA_THREADS, 1) multiply_wgmma(tiled_job job
         } else {
             produce_tiles(job, ring, warp - BANDS - 1);
             /* Memory is idle from here on, so the next product may start to prefetch its weights. */
-            cudaTriggerProgrammaticLaunchCompletion();
+            let_next_kernel_start();
         }
     } else {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 224;");

@@ -24,6 +24,7 @@ struct gk_comparison {
 
     unsigned kernels; /* 1 << kernel for each to run, and none unless the type is quantized; never auto */
     uint32_t batch, seed;
+    bool is_expert; /* a GPU then runs the kernels as it does for routed experts */
 };
 
 /* Sums of (x - y)^2, x^2 and y^2, with x the reference's weights and y the file's. */

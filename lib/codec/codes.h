@@ -50,6 +50,15 @@ GK_CODEC int gk_code_at(struct gk_codes codes, int n)
     return (int8_t)(codes.word[n / 4] >> 8 * (n % 4));
 }
 
+GK_CODEC uint32_t gk_byte_of(uint32_t word, unsigned n)
+{
+#ifdef __CUDACC__
+    return __byte_perm(word, 0, 0x4440 | n);
+#else
+    return word >> 8 * n & 255;
+#endif
+}
+
 /* The WIDTH bits at SHIFT of each byte. */
 GK_CODEC struct gk_codes gk_codes_field(struct gk_codes codes, unsigned shift, unsigned width)
 {

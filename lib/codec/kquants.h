@@ -59,15 +59,16 @@ GK_CODEC uint32_t gk_q3_k_pack(struct gk_fit fit, unsigned n)
 GK_CODEC struct gk_group gk_q4_k_group(struct gk_block block, unsigned group, struct gk_codes codes)
 {
     struct gk_codes head = gk_u128(block, 0, 0);
-    uint32_t scales = head.word[1], minimums = head.word[2];
-    unsigned shift = group / 2 % 4 * 8;
+    unsigned late = group / 8, byte = group / 2 % 4;
 
-    if (group & 8) {
-        scales = (head.word[3] & 0x0f0f0f0f) | (scales >> 2 & 0x30303030);
-        minimums = (head.word[3] >> 4 & 0x0f0f0f0f) | (minimums >> 2 & 0x30303030);
-    }
-    return gk_shifted_group(codes, gk_from_f16(head.word[0]) * (float)(scales >> shift & 63),
-                            gk_from_f16(head.word[0] >> 16) * (float)(minimums >> shift & 63));
+    /* Without a branch, neighbouring groups share these. */
+    uint32_t scales =
+        ((late ? head.word[3] : head.word[1]) & 0x0f0f0f0f) | (head.word[1] >> 2 * late & 0x30303030);
+    uint32_t minimums =
+        ((late ? head.word[3] >> 4 : head.word[2]) & 0x0f0f0f0f) | (head.word[2] >> 2 * late & 0x30303030);
+
+    return gk_shifted_group(codes, gk_from_f16(head.word[0]) * (float)gk_byte_of(scales, byte),
+                            gk_from_f16(head.word[0] >> 16) * (float)gk_byte_of(minimums, byte));
 }
 
 /* Q4_K, 144 bytes.   16  nibbles, in runs of 32 */

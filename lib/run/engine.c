@@ -124,18 +124,6 @@ static int check_kernel(const struct gk_request *request, struct gk_error *err)
     return 0;
 }
 
-/* What the request needs that only the host can do, or NULL. */
-static const char *missing_on_gpu(const struct gk_request *request)
-{
-    if (request->operation == GK_ROUTE)
-        return "routed experts";
-    if (request->operation == GK_LOOK_UP)
-        return "looking up rows";
-    if (request->bias || (request->out_type && request->out_type->id != GK_TYPE_F32))
-        return "a product in F16 or BF16, or with a bias";
-    return NULL;
-}
-
 static int check_gpu_kernel(const struct gk_request *request, struct gk_error *err)
 {
     const struct gk_type *type = request->matrix.type;
@@ -144,9 +132,6 @@ static int check_gpu_kernel(const struct gk_request *request, struct gk_error *e
         return gk_fail(err, GK_EUNSUPPORTED,
                        "%s needs tables on the device, so only the host or a conversion encodes it",
                        type->name);
-    if (missing_on_gpu(request))
-        return gk_fail(err, GK_EUNSUPPORTED, "unsupported on a GPU: there is no kernel for %s",
-                       missing_on_gpu(request));
     return 0;
 }
 
@@ -155,7 +140,7 @@ static size_t scratch_bytes(const struct gk_request *request)
 #ifdef HAVE_CUDA
     struct gk_error ignored;
 
-    if (check_sizes(request, &ignored) == 0 && !missing_on_gpu(request))
+    if (check_sizes(request, &ignored) == 0)
         return gk_cuda_scratch_bytes(request);
 #endif
     (void)request;

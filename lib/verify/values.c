@@ -146,16 +146,18 @@ static int compare(const struct gk_verification *verification, const struct gk_p
     GK_TRY(read_extras(verification, pair, visit, worker, err));
     if (reference->from)
         GK_TRY(read_reference(visit, worker, err));
-    visit->comparison = (struct gk_comparison){ .type = own->from,
-                                                .reference_type = reference->from,
-                                                .rows = own->rows,
-                                                .cols = own->cols,
-                                                .factor = own->factor,
-                                                .reference_factor = reference->factor,
-                                                .has_importance = own->has_importance,
-                                                .kernels = kernels_for(criteria, visit->own.tensor),
-                                                .batch = criteria->batch,
-                                                .seed = criteria->seed };
+    visit->comparison =
+        (struct gk_comparison){ .type = own->from,
+                                .reference_type = reference->from,
+                                .rows = own->rows,
+                                .cols = own->cols,
+                                .factor = own->factor,
+                                .reference_factor = reference->factor,
+                                .has_importance = own->has_importance,
+                                .kernels = kernels_for(criteria, visit->own.tensor),
+                                .batch = criteria->batch,
+                                .seed = criteria->seed,
+                                .is_expert = visit->own.tensor->rows > visit->own.tensor->shape[1] };
     gk_set_block_rules(&visit->comparison, gk_limits_of(own->from, visit->own.tensor));
     GK_TRY(worker->backend->compare(worker->slot, &visit->comparison, &visit->findings, err));
     if (!visit->findings)

@@ -1,6 +1,7 @@
 BENCHMARKS = tests/bench/arm-loops tests/bench/encode-error tests/bench/measure tests/bench/read-rate tests/bench/write-floor
 if CUDA
-BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/multiply-kernels
+BENCHMARKS += tests/bench/decode-kernels tests/bench/encode-kernels tests/bench/experts-kernels \
+	tests/bench/multiply-kernels
 endif
 
 # Built with the tests, so that they keep compiling; never run by them.
@@ -10,7 +11,8 @@ tests_bench_decode_kernels_SOURCES = tests/bench/decode-kernels.cu tests/bench/g
 tests_bench_encode_kernels_SOURCES = tests/bench/encode-kernels.cu tests/bench/gpu.cuh $(PEER_FILES)
 tests_bench_multiply_kernels_SOURCES = tests/bench/multiply-kernels.cu tests/bench/contenders.cuh \
 	tests/bench/cublas_products.cuh tests/bench/ggml_products.cuh tests/bench/gpu.cuh \
-	tests/bench/loaded_library.cuh tests/bench/plot.cuh
+	tests/bench/graphs.cuh tests/bench/loaded_library.cuh tests/bench/plot.cuh
+tests_bench_experts_kernels_SOURCES = tests/bench/experts-kernels.cu
 tests_bench_encode_error_SOURCES = tests/bench/encode-error.c tests/bench/samples.c tests/bench/samples.h $(PEER_FILES)
 tests_bench_encode_error_LDADD = $(LDADD) -ldl
 

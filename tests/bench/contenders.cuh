@@ -3,14 +3,10 @@
 #define BENCH_CONTENDERS_CUH
 
 #include <math.h>
-#include <time.h>
 
 #include "cublas_products.cuh"
 #include "ggml_products.cuh"
-
-/* Enough copies of a matrix that the L2 cache holds none when its turn comes. */
-constexpr uint32_t COPIES = 16;
-constexpr int RUNS = 9;
+#include "graphs.cuh"
 
 class contenders
 {
@@ -20,48 +16,17 @@ class contenders
     uint32_t *refused;
     float *outs, *reference;
 
-    static double now()
-    {
-        timespec time;
-
-        clock_gettime(CLOCK_MONOTONIC, &time);
-        return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-    }
-
-    /* QUEUE starts a graph of COPIES products. The host's clock serves all sides alike, and short graphs are
-     * queued several at a time so that starting and waiting count for little. The first runs are warm-up. */
-    template <typename Queue> double microseconds_of(Queue queue) const
-    {
-        int graphs = product.batch <= 128 ? 8 : 1;
-        double times[3 + RUNS];
-
-        for (double &time : times) {
-            double start = now();
-
-            for (int n = 0; n < graphs; n++)
-                queue();
-            MUST(cudaDeviceSynchronize());
-            time = (now() - start) * 1e6 / (graphs * COPIES);
-        }
-        return median(times + 3, RUNS);
-    }
-
     template <typename QueueCopy> double time_graph(QueueCopy queue_copy) const
     {
-        cudaGraph_t graph;
-        cudaGraphExec_t ready;
-
         MUST(cudaMemset(outs, 0xff, outputs() * sizeof *outs));
-        MUST(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
-        for (size_t copy = 0; copy < COPIES; copy++)
-            queue_copy(copy, outs + copy * outputs());
-        MUST(cudaStreamEndCapture(stream, &graph));
-        MUST(cudaGraphInstantiate(&ready, graph));
+        return microseconds_in_graph(stream, copies(),
+                                     [&](size_t copy) { queue_copy(copy, outs + copy * outputs()); });
+    }
 
-        double time = microseconds_of([&] { MUST(cudaGraphLaunch(ready, stream)); });
-        MUST(cudaGraphExecDestroy(ready));
-        MUST(cudaGraphDestroy(graph));
-        return time;
+    /* As for a type of two bits a weight. */
+    uint32_t copies() const
+    {
+        return copies_for((size_t)product.rows * product.cols / 4, 16);
     }
 
     size_t outputs() const
@@ -84,22 +49,11 @@ class contenders
     /* A time counts for nothing if the last vector's products are not dmmv's. */
     void check(const char *name, const float *out) const
     {
-        float *got = (float *)malloc(2 * sizeof(float) * product.rows), *want = got + product.rows;
-        double error = 0, norm = 0;
+        double error = squared_error_of(out + outputs() - product.rows, reference, product.rows);
 
-        if (!got)
-            err(2, NULL);
-        MUST(cudaMemcpy(got, out + outputs() - product.rows, product.rows * sizeof *got,
-                        cudaMemcpyDeviceToHost));
-        MUST(cudaMemcpy(want, reference, product.rows * sizeof *want, cudaMemcpyDeviceToHost));
-        for (uint32_t row = 0; row < product.rows; row++) {
-            error += (double)(got[row] - want[row]) * (got[row] - want[row]);
-            norm += (double)want[row] * want[row];
-        }
-        if (!(error < 2e-3 * norm))
+        if (!(error < MOST_SQUARED_ERROR))
             warnx("%s, batch %u: the products of %s are off by %.1e", product.type->name, product.batch, name,
-                  error / norm);
-        free(got);
+                  error);
     }
 
   public:
@@ -113,14 +67,15 @@ class contenders
 
         tiled.kernel = GK_KERNEL_TILE;
         MUST(cudaStreamCreate(&stream));
-        rows = device_bytes(COPIES * half_bytes());
-        tiles = device_bytes(COPIES * half_bytes());
-        halves = device_bytes(COPIES * half_bytes());
+        rows = device_bytes(copies() * half_bytes());
+        tiles = device_bytes(copies() * half_bytes());
+        halves = device_bytes(copies() * half_bytes());
         activations = device_bytes((size_t)product.batch * product.cols * sizeof(float));
         half_activations = device_bytes((size_t)product.batch * product.cols * 2);
-        scratch = device_bytes(GK_MAX(gk_multiply_scratch_bytes(product), gk_multiply_scratch_bytes(tiled)));
+        scratch = device_bytes(GK_MAX(gk_multiply_scratch_bytes(gpu_product(product)),
+                                      gk_multiply_scratch_bytes(gpu_product(tiled))));
         refused = (uint32_t *)device_bytes(sizeof *refused);
-        outs = (float *)device_bytes(COPIES * outputs() * sizeof(float));
+        outs = (float *)device_bytes(copies() * outputs() * sizeof(float));
         reference = (float *)device_bytes(product.rows * sizeof(float));
         fill_rows(activations, product.activation_type, product.batch, product.cols);
         queue_halving(product.activation_type, product.batch, activations, half_activations);
@@ -136,9 +91,9 @@ class contenders
     void set_type(const gk_type *type)
     {
         product.type = type;
-        fill_rows(rows, type, COPIES * product.rows, product.cols);
-        fill_rows(halves, gk_type_by_name("F16"), COPIES * product.rows, product.cols);
-        MUST(gk_launch_repack({ type, product.rows, product.cols, COPIES, GK_LAYOUT_MMQ }, rows, tiles,
+        fill_rows(rows, type, copies() * product.rows, product.cols);
+        fill_rows(halves, gk_type_by_name("F16"), copies() * product.rows, product.cols);
+        MUST(gk_launch_repack({ type, product.rows, product.cols, copies(), GK_LAYOUT_MMQ }, rows, tiles,
                               stream));
     }
 
@@ -150,14 +105,14 @@ class contenders
         last.batch = 1;
         last.kernel = GK_KERNEL_DMMV;
         MUST(gk_launch_multiply(
-            last, { rows, activations + sizeof(float) * (batch - 1) * product.cols, reference, scratch },
+            { last, { rows, activations + sizeof(float) * (batch - 1) * product.cols, reference, scratch } },
             stream));
     }
 
     /* Bytes read and written in a microsecond, by a large copy. */
     double memory_rate() const
     {
-        size_t bytes = COPIES * half_bytes();
+        size_t bytes = copies() * half_bytes();
 
         return 2e-6 * (double)bytes /
                seconds_of([&] { return cudaMemcpyAsync(tiles, halves, bytes, cudaMemcpyDeviceToDevice); });
@@ -171,8 +126,8 @@ class contenders
         chosen.kernel = kernel;
 
         double time = time_graph([&](size_t copy, float *out) {
-            MUST(gk_launch_multiply(chosen, { weights + copy * weight_bytes(), activations, out, scratch },
-                                    stream));
+            MUST(gk_launch_multiply(
+                { chosen, { weights + copy * weight_bytes(), activations, out, scratch } }, stream));
         });
         check(gk_kernel_name(kernel), outs);
         return time;
@@ -180,9 +135,9 @@ class contenders
 
     double time_ggml()
     {
-        ggml.prepare<COPIES>(product, { rows, activations, nullptr, nullptr });
+        ggml.prepare({ product, { rows, activations, nullptr, nullptr } }, copies());
 
-        double time = microseconds_of([&] { ggml.queue(); });
+        double time = microseconds_of(copies(), [&] { ggml.queue(); });
         /* Its GPU kernels read the spare bit of NVFP4's scales as a sign, and these bits are random. */
         if (gk_id_of(product.type) != GK_TYPE_NVFP4)
             check("ggml", ggml.out());

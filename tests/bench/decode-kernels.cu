@@ -5,6 +5,49 @@
 constexpr uint32_t ROWS = 128256, COLS = 4096;
 constexpr size_t WEIGHTS = (size_t)ROWS * COLS;
 
+/* Llama-3-8B's feed-forward matrix to F16, from each layout. Copies take turns, so that none is in the cache.
+ */
+static void time_layouts(uint8_t *in, uint8_t *out, uint32_t *refused, double ceiling)
+{
+    constexpr uint32_t MATRIX_ROWS = 14336, COPIES = 8;
+    const gk_type *f16 = gk_type_by_name("F16");
+    double shares[GK_TYPE_COUNT];
+    size_t count = 0;
+
+    printf("%u x %u to F16\n%-8s %7s %7s\n", MATRIX_ROWS, COLS, "", "rows", "tiles");
+    for (size_t i = 0; gk_type_at(i); i++) {
+        const gk_type *type = gk_type_at(i);
+
+        if (type->block_weights == 1)
+            continue;
+
+        size_t bytes = MATRIX_ROWS * gk_row_bytes(type, COLS),
+               out_bytes = MATRIX_ROWS * gk_row_bytes(f16, COLS);
+        uint8_t *tiles = in + COPIES * bytes;
+        auto share_of = [&](auto launch) {
+            size_t turn = 0;
+            return 100 * (double)(bytes + out_bytes) / ceiling /
+                   seconds_of([&] { return launch(turn++ % COPIES); });
+        };
+
+        fill_rows(in, type, COPIES * MATRIX_ROWS, COLS);
+        MUST(gk_launch_repack({ type, MATRIX_ROWS, COLS, COPIES, GK_LAYOUT_MMQ }, in, tiles, nullptr));
+
+        double of_rows = share_of([&](size_t n) {
+            return gk_launch_decode({ type, f16, MATRIX_ROWS, COLS, 1, nullptr, false, nullptr },
+                                    in + n * bytes, out + n * out_bytes, refused, nullptr);
+        });
+        shares[count] = share_of([&](size_t n) {
+            return gk_launch_decode_rows({ type, GK_LAYOUT_MMQ, MATRIX_ROWS, COLS, 1 }, tiles + n * bytes, {},
+                                         MATRIX_ROWS, f16, out + n * out_bytes, refused, nullptr);
+        });
+        printf("%-8s %6.1f%% %6.1f%%\n", type->name, of_rows, shares[count++]);
+    }
+
+    double middle = median(shares, count);
+    printf("tiles: median %.1f%% (target 80), worst %.1f%%, of %zu\n", middle, shares[0], count);
+}
+
 int main()
 {
     const gk_type *targets[] = { gk_type_by_name("F16"), gk_type_by_name("BF16"), gk_type_by_name("F32") };
@@ -50,5 +93,6 @@ int main()
 
     double middle = median(shares, count);
     printf("median %.1f%% (target 90), worst %.1f%% (target 70), of %zu\n", middle, shares[0], count);
+    time_layouts(in, out, refused, ceiling);
     return 0;
 }

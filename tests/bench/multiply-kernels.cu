@@ -138,22 +138,12 @@ static void plot_type(const grid &cells, const type_times times)
 /* Of one contender's speed over another's. */
 struct comparison {
     int ours, theirs;
-    double log_sum = 0, worst = INFINITY;
-    unsigned count = 0;
+    speedups all = {};
 
     void add(const grid &cells, const type_times times)
     {
-        for (size_t n = 0; cells.batches[n] && cells.has(ours) && cells.has(theirs); n++, count++) {
-            log_sum += log(times[theirs][n] / times[ours][n]);
-            worst = fmin(worst, times[theirs][n] / times[ours][n]);
-        }
-    }
-
-    void print() const
-    {
-        if (count)
-            printf("%s against %s: geometric mean %.2fx, worst %.2fx, of %u\n", name_of(ours),
-                   name_of(theirs), exp(log_sum / count), worst, count);
+        for (size_t n = 0; cells.batches[n] && cells.has(ours) && cells.has(theirs); n++)
+            all.add(times[theirs][n] / times[ours][n]);
     }
 };
 
@@ -194,6 +184,6 @@ int main(int argc, char **argv)
             pair.add(cells, times);
     }
     for (const comparison &pair : comparisons)
-        pair.print();
+        pair.all.print(name_of(pair.ours), name_of(pair.theirs));
     return 0;
 }

@@ -10,7 +10,7 @@ extern "C" {
 
 /* The output and the scratch start as NaNs. Each buffer is an allocation of its own, no longer than promised,
  * so that a memory checker sees any overrun. Returns NULL, or what failed. */
-const char *gpu_product(const struct gk_product *product, const struct gk_product_buffers *host);
+const char *multiply_on_gpu(const struct gk_product *product, const struct gk_product_buffers *host);
 
 #ifdef __cplusplus
 }
