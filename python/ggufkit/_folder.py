@@ -105,6 +105,7 @@ class Weights:
         self.sources = folder.trace()
         self.ids: dict[str, torch.Tensor] = {}
         self.dense: dict[str, torch.Tensor] = {}
+        self.quantized: set[int] = set()  # the numbers of such sources that have ids
 
         shares = [list(_runs(source.targets)) for source in self.sources]
         axes: dict[int, set[int | None]] = {}
@@ -147,6 +148,8 @@ class Weights:
         return values
 
     def _add_ids(self, target: Tensor, axis: int, index: int, rows: slice) -> None:
+        if self.sources[index].tensor.is_quantized:
+            self.quantized.add(index)
         shape = list(target.shape)
         length, shape[axis] = shape[axis], 1
         starts, after = self.sources[index].starts[rows], shape[-1]

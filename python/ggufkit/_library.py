@@ -146,7 +146,6 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "gk_export_trace": (None, c_void_p, c_size_t, c_void_p, c_void_p, c_void_p),
     "gk_export_restore": (None, c_void_p, c_size_t, c_void_p, c_size_t),
     "gk_host_stream": (c_void_p, POINTER(Host)),
-    "gk_decode_scratch": (c_size_t, _MATRIX),
     "gk_encode_scratch": (c_size_t, _MATRIX),
     "gk_multiply_scratch": (c_size_t, _MATRIX, c_uint32),
     "gk_experts_scratch": (c_size_t, _MATRIX, c_uint32, c_uint32),

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from . import ops
-from ._file import Tensor as FileTensor
-from ._folder import ROW_BITS, Source, Weights, stack_of
+from ._folder import ROW_BITS, Source, Weights
 from ._layers import Part, QuantizedEmbedding, QuantizedExperts, QuantizedLinear, QuantizedWeight, mixed_class
 from ._library import TILED_IDS, Error
+from ._reading import Reader
 
 _ROW_MASK = (1 << ROW_BITS) - 1
 
@@ -38,6 +38,10 @@ def _unless_in_order(order: Tensor) -> Tensor | None:
 def _shares(ids: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Each source's number, which of the ids are its, and the rows that they name."""
     numbers = ids >> ROW_BITS
+    first, last = map(int, numbers.aminmax())
+    if first == last:
+        yield first, torch.ones_like(ids, dtype=torch.bool), ids.flatten() & _ROW_MASK
+        return
     for number in numbers.flatten().unique_consecutive().unique().tolist():
         own = numbers == number
         yield number, own, ids[own] & _ROW_MASK
@@ -50,7 +54,8 @@ def _gather(ids: Tensor, pieces: Iterator[tuple[Tensor, Tensor, Tensor]]) -> Ten
         if len(rows) == ids.numel() and _is_whole(values, rows):
             return values.view(*ids.shape, -1)
         out = values.new_empty(ids.numel(), values.shape[1]) if out is None else out
-        out.index_copy_(0, own.flatten().nonzero()[:, 0], values if _is_whole(values, rows) else values[rows])
+        places = own.flatten().nonzero()[:, 0].to(out.device)
+        out.index_copy_(0, places, values if _is_whole(values, rows) else values[rows])
     assert out is not None
     return out.view(*ids.shape, -1)
 
@@ -59,13 +64,15 @@ def _is_whole(values: Tensor, rows: Tensor) -> bool:
     return len(values) == len(rows) and _is_in_order(rows)
 
 
-def _plain_rows(tensor: FileTensor) -> Tensor:
-    return ops.repack(stack_of(tensor), tensor.type_id, tiles=False)[0].flatten(0, 1)
+def _suits_tiles(device: torch.device) -> bool:
+    """They need tensor cores that take bfloat16."""
+    return device.type == "cuda" and int(torch.cuda.get_device_capability(device)[0]) >= 8
 
 
 class Filler:
-    def __init__(self, weights: Weights, device: torch.device, tiles: bool | None) -> None:
-        self._weights, self._device, self._tiles = weights, device, tiles
+    def __init__(self, weights: Weights, reader: Reader, tiles: bool | None) -> None:
+        self._weights, self._reader, self._device = weights, reader, reader.device
+        self._tiles = _suits_tiles(reader.device) if tiles is None else tiles
 
     def fill(
         self, places: list[tuple[nn.Module, str]], label: str, shape: torch.Size, dtype: torch.dtype
@@ -124,18 +131,23 @@ class Filler:
         return QuantizedWeight(parts, _unless_in_order(columns), _unless_in_order(rows), factors)
 
     def _part(self, ids: Tensor, kind: int) -> Part:
-        shares = [(self._weights.sources[number].tensor, *rest) for number, *rest in _shares(ids)]
-        tensor, _, rows = shares[0]
-        if any(share[0].type_id % TILED_IDS != kind for share in shares):
+        shares, sources = list(_shares(ids)), self._weights.sources
+        first, _, rows = shares[0]
+        tensor = sources[first].tensor
+        if any(sources[number].tensor.type_id % TILED_IDS != kind for number, _, _ in shares):
             raise Error(f"tensor {tensor.name!r}: its experts do not all have their rows in the same types")
         if len(shares) == 1 and tensor.shape[:-1] == ids.shape and _is_in_order(rows):
-            data, type_id = torch.from_numpy(tensor.raw()), tensor.type_id
+            data, type_id = self._reader.take(first).view(*ids.shape, -1), tensor.type_id
         else:
-            data, type_id = _gather(ids, ((_plain_rows(source), *rest) for source, *rest in shares)), kind
+            data, type_id = (
+                _gather(ids, ((self._plain_rows(number), *rest) for number, *rest in shares)),
+                kind,
+            )
+        return Part(*ops.repack(data, type_id, self._tiles))
 
-        # Tiles suit tensor cores, and slow a CPU down.
-        tiles = tensor.is_tiled and self._device.type != "cpu" if self._tiles is None else self._tiles
-        return Part(*ops.repack(data.to(self._device), type_id, tiles))
+    def _plain_rows(self, number: int) -> Tensor:
+        type_id = self._weights.sources[number].tensor.type_id
+        return ops.repack(self._reader.take(number), type_id, tiles=False)[0].flatten(0, 1)
 
 
 def _can_stay(sources: list[Source], is_table: bool) -> bool:

@@ -94,15 +94,7 @@ def _check_flag(refused: torch.Tensor, dtype: object) -> None:
 
 def decode(W: torch.Tensor, type_id: int, dtype: torch.dtype) -> torch.Tensor:
     out, refused = W.new_empty(*W.shape[:-1], format_of(type_id).cols(W.shape[-1]), dtype=dtype), _flag(W)
-    _submit(
-        gk.gk_queue_decode,
-        gk.gk_decode_scratch,
-        W,
-        type_id,
-        _TYPES[dtype],
-        out.data_ptr(),
-        refused.data_ptr(),
-    )
+    _submit(gk.gk_queue_decode, None, W, type_id, _TYPES[dtype], out.data_ptr(), refused.data_ptr())
     _check_flag(refused, dtype)
     return out
 
@@ -132,17 +124,11 @@ def _operands(
 
 
 def linear(
-    X: torch.Tensor,
-    W: torch.Tensor,
-    type_id: int,
-    bias: torch.Tensor | None,
-    dtype: torch.dtype,
-    kernel: int = KERNEL_AUTO,
+    X: torch.Tensor, W: torch.Tensor, type_id: int, bias: torch.Tensor | None, kernel: int
 ) -> torch.Tensor:
-    """If W is a stack, each matrix has its own vectors along the first axis of X."""
     X, bias = _dense(X), None if bias is None else _dense(bias)
-    out = X.new_empty((*X.shape[:-1], W.shape[-2]), dtype=dtype)
-    batch = X.shape[W.ndim - 2 : -1].numel()
+    out = X.new_empty((*X.shape[:-1], W.shape[0]))
+    batch = X.shape[:-1].numel()
     operands = _operands(X, bias, out, batch, kernel)
     _submit(gk.gk_queue_linear, lambda matrix: gk.gk_multiply_scratch(matrix, batch), W, type_id, operands)
     return out

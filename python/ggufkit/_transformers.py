@@ -18,6 +18,7 @@ from ._file import StrPath
 from ._folder import Folder, Weights
 from ._library import Error
 from ._quantizing import Filler
+from ._reading import reading
 
 _METHOD = "ggufkit"
 
@@ -121,7 +122,7 @@ def load_model(
     """A transformers model whose linear layers, experts and embeddings stay quantized.
 
     DTYPE is that of the activations: by default float32 on the CPU, and bfloat16 on a GPU. BASE is as
-    gguf-convert's --base. TILES chooses the layout in memory: by default, a tiled file stays tiled on a GPU.
+    gguf-convert's --base. TILES chooses the layout in memory: by default, tiles where they are faster.
     """
     device = torch.device(device)
     if device.type not in ("cpu", "cuda"):
@@ -135,8 +136,9 @@ def load_model(
             warnings.warn(line, stacklevel=2)
         weights = Weights(folder)
         options = {"attn_implementation": attn_implementation} if attn_implementation else {}
-        model, dtypes = _load_ids(folder, weights, dtype, options)
-        _fill(model, Filler(weights, device, tiles), dtypes)
+        with reading(weights.sources, sorted(weights.quantized), device) as reader:
+            model, dtypes = _load_ids(folder, weights, dtype, options)
+            _fill(model, Filler(weights, reader, tiles), dtypes)
     model.resize_token_embeddings = _refuse_resizing
     model.name_or_path = model.config.name_or_path = os.fspath(path)
     return model.to(device).eval()

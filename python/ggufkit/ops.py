@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _composed, _queue
-from ._library import TILED_IDS, UNSUPPORTED, Error
+from . import _decoded, _queue
+from ._library import TILED_IDS
 
 __all__ = [
     "decode",
@@ -77,17 +77,9 @@ def _check_ids(W: Tensor, ids: Tensor) -> None:
         raise TypeError(f"ids must be int32 or int64, not {ids.dtype}")
 
 
-def _run(
-    kernel: Callable[..., Tensor], composed: Callable[..., Tensor], count: int, *arguments: Any
-) -> Tensor:
+def _check_count(count: int) -> None:
     if count > _MOST_COUNT:
         raise ValueError(f"{count} vectors or ids are too many for one call")
-    try:
-        return kernel(*arguments)
-    except Error as error:
-        if error.status != UNSUPPORTED:
-            raise
-    return composed(*arguments)
 
 
 # Each operator has a function that checks its arguments and gives the shape and the type of its result,
@@ -108,11 +100,11 @@ def _linear_result(
 
 
 def _linear(X: Tensor, W: Tensor, type: int, bias: Tensor | None = None, exact: bool = False) -> Tensor:
-    if not exact and _composed.is_faster_decoded(X, type):
-        return _composed.decoded_linear(X, W, type, bias)
+    _check_count(X.numel() // X.shape[-1])
+    if not exact and _decoded.is_faster(X, type):
+        return _decoded.linear(X, W, type, bias)
     unrounded = _queue.KERNEL_TILE_FMA if type >= TILED_IDS else _queue.KERNEL_DMMV
-    kernel = unrounded if exact else _queue.KERNEL_AUTO
-    return _run(_queue.linear, _composed.linear, X.numel() // X.shape[-1], X, W, type, bias, X.dtype, kernel)
+    return _queue.linear(X, W, type, bias, unrounded if exact else _queue.KERNEL_AUTO)
 
 
 def _experts_result(X: Tensor, W: Tensor, type: int, ids: Tensor, bias: Tensor | None = None) -> Result:
@@ -126,7 +118,8 @@ def _experts_result(X: Tensor, W: Tensor, type: int, ids: Tensor, bias: Tensor |
 
 
 def _experts(X: Tensor, W: Tensor, type: int, ids: Tensor, bias: Tensor | None = None) -> Tensor:
-    return _run(_queue.experts, _composed.experts, ids.numel(), X, W, type, ids, bias)
+    _check_count(ids.numel())
+    return _queue.experts(X, W, type, ids, bias)
 
 
 def _embedding_result(ids: Tensor, W: Tensor, type: int, dtype: torch.dtype) -> Result:
@@ -136,7 +129,8 @@ def _embedding_result(ids: Tensor, W: Tensor, type: int, dtype: torch.dtype) -> 
 
 
 def _embedding(ids: Tensor, W: Tensor, type: int, dtype: torch.dtype) -> Tensor:
-    return _run(_queue.lookup, _composed.lookup, ids.numel(), ids, W, type, dtype)
+    _check_count(ids.numel())
+    return _queue.lookup(ids, W, type, dtype)
 
 
 _LIBRARY = torch.library.Library("ggufkit", "DEF")

@@ -7,12 +7,14 @@ import sys
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ggufkit
 import torch
 import transformers
 from checks import check, devices, distance, done, refused, write
 from exported import export, load
+from ggufkit import _queue
 from tiny_models import CASES, TOKENS, Case, build, save
 
 # The two halves of a gated matrix differ in type, and so does a part of Qwen3-Next's fused one.
@@ -20,6 +22,9 @@ MIXED = ["-t", "Q4_0", "--tensor-type", r"ffn_up|attn_gate=Q5_1"]
 
 # Their matrices lie along different axes of one that transformers has.
 DECODED = ("attn_k_b.weight", "attn_v_b.weight")
+
+# The families of SmolLM2 and Granite.
+ROUNDED = ("LlamaForCausalLM", "GraniteMoeForCausalLM")
 
 
 def outputs(model: Any) -> torch.Tensor:
@@ -43,20 +48,27 @@ def compare(name: str, path: Path, device: str, base: Path | None, tiles: bool |
     model = ggufkit.load_model(
         path, device, dtype=torch.float32, base=base, tiles=tiles, attn_implementation="eager"
     )
-    error = distance(outputs(model), wanted)
-    check(error < (1e-4 if device == "cpu" else 0.1), f"{name}: the same on the {device}, to {error:.0e}")
+
+    # Some of these random models magnify a GPU's rounding a hundredfold, so it uses kernels that round nothing.
+    exact = _queue.KERNEL_DMMV if tiles is False else _queue.KERNEL_TILE_FMA
+    with mock.patch.object(_queue, "KERNEL_AUTO", _queue.KERNEL_AUTO if device == "cpu" else exact):
+        error = distance(outputs(model), wanted)
+    check(error < (1e-4 if device == "cpu" else 1e-3), f"{name}: the same on the {device}, to {error:.0e}")
+    if device != "cpu" and name in ROUNDED:
+        error = distance(outputs(model), wanted)
+        check(error < 0.03, f"{name}: and with the usual kernels, to {error:.0e}")
     check(is_still_quantized(model, path), f"{name}: and holds just the file's quantized bytes")
 
 
 def try_case(case: Case, name: str, turn: int, device: str) -> None:
-    """The cases take turns at plain files, tiled ones, and tiles in memory. Towers come from a base."""
+    """The cases take turns at plain files, and at tiled ones in each layout. Towers come from a base."""
     folder = Path("tiny")
     save(case, build(case), folder)
     layout = ["--layout", "mmq", "--tile-embeddings"] * (turn % 3 > 0)
     path = write("gguf-convert", "tiny.gguf", "--effort", "fast", *MIXED, *layout, folder)
     if "VL" in case.name:
         refused(ggufkit.Error, "vision tower", f"{name} without its base", ggufkit.load_model, path)
-    compare(name, path, device, None if case.outer is None else folder, True if turn % 3 == 2 else None)
+    compare(name, path, device, None if case.outer is None else folder, [None, False, True][turn % 3])
 
 
 def test_uses(device: str) -> None:
@@ -75,6 +87,15 @@ def test_uses(device: str) -> None:
         check(found.dtype == dtype and distance(found, wanted) < 0.2, f"a model runs in {dtype}")
     found = outputs(torch.compile(model, fullgraph=True, backend="aot_eager"))
     check(distance(found, wanted) < 1e-5, "it is compiled whole")
+    if device == "cuda":
+        # With a static cache, transformers compiles the model into CUDA graphs.
+        settings = dict(do_sample=False, max_new_tokens=6, output_logits=True, return_dict_in_generate=True)
+        eager, graphed = (
+            model.generate(torch.tensor([TOKENS], device=device), **settings, cache_implementation=cache)
+            for cache in ("dynamic", "static")
+        )
+        error = distance(torch.stack(graphed.logits), torch.stack(eager.logits))
+        check(error < 2e-2, f"it generates from CUDA graphs, to {error:.0e}")
     refused(
         ValueError,
         "not serializable",
@@ -102,6 +123,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", "GGUF has no pooler")
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
+    torch.backends.cudnn.allow_tf32 = False
     for device in devices():
         for turn, case in enumerate(CASES):
             name = case.name + (f", {case.label}" if case.label else "")

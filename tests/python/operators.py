@@ -8,7 +8,7 @@ import ggufkit
 import torch
 from checks import check, devices, distance, done, refused
 from diffusers import FluxTransformer2DModel, GGUFQuantizationConfig
-from ggufkit import _composed, ops
+from ggufkit import _decoded, ops
 from torch.nn import functional
 
 Q5_1, Q8_0, Q4_K, IQ4_KS, TILED = 7, 8, 12, 144, 1_000_000
@@ -40,15 +40,7 @@ def test_values(device: str, kind: int, dtype: torch.dtype) -> None:
     close(ops.linear(X.view(2, 3, -1), W[1], kind, bias[1]), (product + bias[1]).view(2, 3, -1), "linear")
     close(ops.experts(X, W, kind, ids, bias), routed(X, weights, ids, bias), "experts")
     close(ops.embedding(rows, W[1], kind, dtype), weights[1][rows], "embedding")
-
-    # What a GPU runs in their place works on the CPU too.
-    close(_composed.linear(X, W[1], kind, bias[1], dtype, 0), product + bias[1], "composed linear")
-    close(_composed.decoded_linear(X, W[1], kind, bias[1]), product + bias[1], "decoded linear")
-    for some in slice(2, 4), slice(None):
-        found = _composed.experts(X[some], W, kind, ids[some], bias)
-        close(found, routed(X, weights, ids, bias)[some], f"composed experts, for {len(found)} tokens")
-    wanted = weights[1][(rows - 1).clamp(min=0)] * (rows > 0)[..., None]
-    close(_composed.lookup(rows - 1, W[1], kind, dtype), wanted, "composed embedding")
+    close(_decoded.linear(X, W[1], kind, bias[1]), product + bias[1], "decoded linear")
 
     for name in "ggml_mul_mat_vec", "ggml_mul_mat_vec_a8", "ggml_mul_mat_a8":
         close(getattr(ops, name)(W[1], X, kind, ROWS), product, name)
@@ -80,11 +72,11 @@ def test_many_vectors(device: str) -> None:
     W = ops.encode(torch.randn(1040, 4096, device=device), TILED + Q8_0)
     X, bias = (torch.randn(shape, device=device).bfloat16() for shape in ((2, 128, 4096), (1040,)))
     wanted = functional.linear(X.float(), ops.decode(W, TILED + Q8_0), 50 * bias.float())
-    for function in ops.linear, _composed.decoded_linear:
+    for function in ops.linear, _decoded.linear:
         error = distance(function(X, W, TILED + Q8_0, 50 * bias), wanted)
         check(
             error < 8e-3,
-            f"{device}: {function.__name__} takes many vectors, and more rows than a slab",
+            f"{device}: {function.__module__} takes many vectors, and more rows than a slab",
             error,
         )
 
@@ -131,6 +123,7 @@ def test_graphs(device: str) -> None:
         return X @ ops.ggml_dequantize(W[4], Q4_K, COLS, COLS, X.dtype)
 
     # Inductor would need a C++ compiler, and adds nothing to how an operator is traced.
+    torch._dynamo.reset()
     compiled = torch.compile(block, fullgraph=True, dynamic=True, backend="aot_eager")
     for count in 3, 9:
         inputs = (
