@@ -99,6 +99,9 @@ begin|no line <!-- ggufkit:end
 end begin|line 1: is a mark too many
 begin end begin end|line 3: is a mark too many
 END
+printf '# Mine\r<!-- ggufkit:begin -->\rold\r<!-- ggufkit:end -->\r' >cards/old-mac.md
+card old-mac.md
+refused 'end in CR alone' 'and so are marks on lines that end in CR alone'
 
 # Scores are put into the card's entries, so that this needs no libllama.
 rm -r out

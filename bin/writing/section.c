@@ -1,6 +1,7 @@
 #include "writing/section.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
@@ -20,6 +21,21 @@ static bool is_mark(const char *line, const char *mark)
     }
 }
 
+/* Such a mark would be overlooked, and the card get a second section. */
+static bool has_mark_between_returns(const char *line, const char *end)
+{
+    bool is_found = false;
+
+    while (!is_found && line < end) {
+        char *part = allocated(strndup(line, strcspn(line, "\r\n")));
+
+        is_found = is_mark(part, BEGIN) || is_mark(part, END);
+        line += strlen(part) + 1;
+        free(part);
+    }
+    return is_found;
+}
+
 int find_section(const char *path, const char *text, struct section *out, struct gk_error *err)
 {
     size_t number = 0;
@@ -31,6 +47,8 @@ int find_section(const char *path, const char *text, struct section *out, struct
         next = strchrnul(line, '\n');
         next += *next != '\0';
         number++;
+        if (!begins && !ends && has_mark_between_returns(line, next))
+            return fail(err, GK_EUSAGE, "%s: has lines that end in CR alone; save it with LF or CRLF", path);
         if ((begins && out->start) || (ends && (!out->start || out->end)))
             return fail(err, GK_EUSAGE,
                         "%s: line %zu: is a mark too many; keep one " BEGIN " and then one " END, path,
