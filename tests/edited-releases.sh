@@ -64,6 +64,11 @@ edit --set general.name=again r
 run "$@" --force
 is "$status $(cmp r/sums published/sums)" '0 ' 'and --force undoes an edit'
 
+mkdir lone && gguf-convert -q -t Q8_0 -o lone/m.gguf in.gguf
+edit --set general.name=mended lone/m.gguf
+run gguf-convert -t Q8_0 -o lone/m.gguf in.gguf
+refused 'its key general.name was edited' 'a file that had no stamp keeps its edit too'
+
 start
 printf x | dd of=r/Q8_0/m.gguf bs=1 seek=500001 conv=notrunc status=none
 cp r/Q8_0/m.gguf damaged.gguf

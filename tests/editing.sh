@@ -150,14 +150,17 @@ in_place --json --set-file tokenizer.chat_template=new r
 is "$(json '[.files[].method] | unique')" '["nothing"]' 'a second run finds nothing to do'
 cp r/a.gguf wanted.gguf
 
+# The keys of an edit are noted before it is made.
+all_but_stamp() { find r -type f ! -path 'r/.ggufkit*/a.gguf' | sort | xargs; }
+
 for fault in kill term fills-up no-space bad-read bad-sync bad-bit lost-sector no-tmpfile,fills-up; do
     fresh
     with_faults "$fault" gguf-convert --in-place --set-file tokenizer.chat_template=new r
-    test "$status" -ne 0 && cmp -s in.gguf r/a.gguf && cmp -s in.gguf r/b.gguf && [ "$(find r -type f | wc -l)" = 2 ]
-    verdict $? "after $fault the files are as they were, with nothing beside them" "status $status" "$stderr"
+    test "$status" -ne 0 && cmp -s in.gguf r/a.gguf && cmp -s in.gguf r/b.gguf && [ "$(all_but_stamp)" = 'r/a.gguf r/b.gguf' ]
+    verdict $? "after $fault the files are as they were, with no copy beside them" "status $status" "$stderr"
 done
 with_faults trace gguf-convert -q --in-place --set-file tokenizer.chat_template=new r/a.gguf
-is "$stderr" 'sync-file rename sync-folder ' 'the copy is on the disk before it takes the name'
+is "$stderr" 'sync-file rename sync-file rename sync-folder ' 'the stamp and the copy are on the disk before they are named'
 same_file r/a.gguf wanted.gguf 'and the same command then succeeds'
 with_faults no-space gguf-convert --in-place --set my.small=2 r
 succeeded 'a patch needs no space'
@@ -177,7 +180,7 @@ else
                 run env LD_PRELOAD="$builddir/tests/support/nth-fault.so" CALLS=$calls NTH=$nth \
                     gguf-convert -q --in-place --set "general.name=$value" r/a.gguf
                 { cmp -s r/a.gguf wanted.gguf || { [ "$status" = 2 ] && cmp -s r/a.gguf small.gguf; }; } &&
-                    [ "$(ls -A r)" = a.gguf ] && [ "$status" -le 2 ] && ! matches "$stderr" ^leaked || wrong="$wrong $nth"
+                    [ "$(all_but_stamp)" = r/a.gguf ] && [ "$status" -le 2 ] && ! matches "$stderr" ^leaked || wrong="$wrong $nth"
             done
             is "$wrong" '' "setting '$value': whichever call to $calls fails, the file is the old one or the new"
         done

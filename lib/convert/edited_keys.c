@@ -23,9 +23,14 @@ static bool add_keys(json_t *stamp, const struct gk_plan *edit)
 int gk_note_edited_keys(const struct gk_plan *edit, const char *path, struct gk_error *err)
 {
     json_t *stamp = gk_stamp_load(path);
-    bool is_stamped = json_is_object(stamp);
-    char *text = is_stamped && add_keys(stamp, edit) ? json_dumps(stamp, JSON_COMPACT) : NULL;
-    int status = is_stamped && !text ? gk_fail_memory(err) : 0;
+
+    if (!json_is_object(stamp)) {
+        json_decref(stamp);
+        stamp = json_object();
+    }
+
+    char *text = stamp && add_keys(stamp, edit) ? json_dumps(stamp, JSON_COMPACT) : NULL;
+    int status = text ? 0 : gk_fail_memory(err);
 
     if (text)
         gk_stamp_save(path, text);

@@ -6,7 +6,7 @@
 
 #include "plan/plan.h"
 
-/* Before the file at PATH gets the changes of EDIT. A file without a stamp gets none. */
+/* Before the file at PATH gets the changes of EDIT. A file without a stamp gets one that has only this. */
 int gk_note_edited_keys(const struct gk_plan *edit, const char *path, struct gk_error *err);
 
 /* Fails with GK_EUSAGE if PLAN would undo an edit of EARLIER, which is at PATH. */
