@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -22,6 +23,20 @@
 static size_t size_of(const struct gk_stage *stage)
 {
     return (stage->end - stage->first) * stage->width;
+}
+
+/* Not from malloc, which would keep what is freed for each thread that has ever begun a stage. */
+static uint8_t *map_stage(const struct gk_stage *stage)
+{
+    void *bytes = mmap(NULL, size_of(stage), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static void unmap_stage(const struct gk_stage *stage)
+{
+    if (stage->bytes)
+        munmap(stage->bytes, size_of(stage));
 }
 
 static size_t piece_bytes(const struct gk_stage *stage)
@@ -100,7 +115,7 @@ static uint8_t *reclaim(struct gk_staging *staging, size_t size)
         if (size_of(stage) == size)
             found = stage->bytes;
         else
-            free(stage->bytes);
+            unmap_stage(stage);
         stage->bytes = NULL;
         staging->held_bytes -= size_of(stage);
     }
@@ -117,7 +132,7 @@ static int begin_if_there_is_room(struct gk_staging *staging, struct gk_error *e
     stage->bytes = reclaim(staging, size);
     if (!stage->bytes && staging->held_bytes && staging->held_bytes + size > MOST_HELD_BYTES)
         return 0;
-    if (!stage->bytes && !(stage->bytes = aligned_alloc(STRIP_BYTES, gk_round_up(size, STRIP_BYTES))))
+    if (!stage->bytes && !(stage->bytes = map_stage(stage)))
         return gk_fail_memory(err);
     staging->begun++;
     staging->held_bytes += size;
@@ -210,7 +225,7 @@ void gk_abandon_staging(struct gk_staging *staging)
 void gk_free_staging(struct gk_staging *staging)
 {
     for (size_t i = staging->oldest; i < staging->begun; i++)
-        free(staging->stages[i].bytes);
+        unmap_stage(&staging->stages[i]);
     pthread_cond_destroy(&staging->changed);
     pthread_mutex_destroy(&staging->lock);
 }
