@@ -1,7 +1,7 @@
 # pip installs the package, so it is only distributed.
 EXTRA_DIST += \
 	python/ggufkit/__init__.py \
-	python/ggufkit/_composed.py \
+	python/ggufkit/_decoded.py \
 	python/ggufkit/_diffusers.py \
 	python/ggufkit/_file.py \
 	python/ggufkit/_folder.py \
@@ -9,6 +9,7 @@ EXTRA_DIST += \
 	python/ggufkit/_library.py \
 	python/ggufkit/_quantizing.py \
 	python/ggufkit/_queue.py \
+	python/ggufkit/_reading.py \
 	python/ggufkit/_transformers.py \
 	python/ggufkit/ops.py \
 	python/ggufkit/py.typed \

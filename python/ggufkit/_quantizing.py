@@ -110,6 +110,7 @@ class Filler:
 
     def _decoded(self, ids: Tensor, dtype: torch.dtype) -> Tensor:
         def rows_of(number: int) -> Tensor:
+            self._reader.drop(number)
             values, columns = self._weights.values(number, dtype), self._weights.sources[number].columns()
             return values if _is_in_order(columns) else values[:, columns.argsort()]
 

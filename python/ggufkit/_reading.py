@@ -23,7 +23,17 @@ class Reader:
 
     def take(self, number: int) -> torch.Tensor:
         """As [matrices, rows, bytes]. Nothing is kept, so a source that is taken again is read again."""
-        return self._ahead.pop(number).result() if number in self._ahead else self._read(number)
+        data = self._ahead.pop(number).result() if number in self._ahead else self._read(number)
+
+        # Its memory belongs to another thread's stream, which must not get it back while ours still reads it.
+        if data.is_cuda:
+            data.record_stream(torch.cuda.current_stream(self.device))
+        return data
+
+    def drop(self, number: int) -> None:
+        """For a source that will not be taken after all."""
+        if number in self._ahead:
+            self._ahead.pop(number).cancel()
 
     def _read(self, number: int) -> torch.Tensor:
         return stack_of(self._sources[number].tensor).to(self.device)
