@@ -49,7 +49,7 @@ def compare(name: str, path: Path, device: str, base: Path | None, tiles: bool |
         path, device, dtype=torch.float32, base=base, tiles=tiles, attn_implementation="eager"
     )
 
-    # Some of these random models magnify a GPU's rounding a hundredfold, so it uses kernels that round nothing.
+    # Some of these random models magnify a GPU's rounding greatly, so it uses kernels that round nothing.
     exact = _queue.KERNEL_DMMV if tiles is False else _queue.KERNEL_TILE_FMA
     with mock.patch.object(_queue, "KERNEL_AUTO", _queue.KERNEL_AUTO if device == "cpu" else exact):
         error = distance(outputs(model), wanted)
