@@ -39,6 +39,7 @@ libcore_la_SOURCES += \
 	cuda/multiply/multiply.cu \
 	cuda/multiply/multiply.cuh \
 	cuda/multiply/output.cuh \
+	cuda/multiply/product.cuh \
 	cuda/multiply/routes.cu \
 	cuda/multiply/routes.cuh \
 	cuda/multiply/runs.cuh \

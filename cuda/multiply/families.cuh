@@ -4,7 +4,7 @@
 #ifndef GK_CUDA_MULTIPLY_FAMILIES_CUH
 #define GK_CUDA_MULTIPLY_FAMILIES_CUH
 
-#include "multiply/multiply.cuh"
+#include "multiply/product.cuh"
 
 cudaError_t gk_launch_dmmv(const gpu_product &product, cudaStream_t stream);
 

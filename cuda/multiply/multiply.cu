@@ -1,4 +1,6 @@
 /* Hands a product to its family of kernels. */
+#include "multiply/multiply.cuh"
+
 #include "base/util.h"
 #include "multiply/families.cuh"
 #include "multiply/routes.cuh"

@@ -5,7 +5,7 @@
 #include <cuda_bf16.h>
 
 #include "codec/floats.h"
-#include "multiply/multiply.cuh"
+#include "multiply/product.cuh"
 
 struct product_output {
     void *values;
