@@ -274,22 +274,35 @@ size_t sums_at(const tiled_job &job, unsigned stages)
     return vector_bytes(job) + WARPS * stages * (job.tile_bytes + STAGE_SLACK);
 }
 
+unsigned band_warps_of(const tiled_job &job)
+{
+    return GK_MIN(WARPS, job.steps);
+}
+
 /* For each set. A plain product has a block on each processor, unless it is so large that it needs more.
  * Routed experts cannot start early, and so have two. */
-size_t blocks_for(const tiled_job &job, const gpu_traits &gpu, unsigned band_warps)
+size_t blocks_for(const tiled_job &job, const gpu_traits &gpu)
 {
-    size_t bands = pieces_of(job.rows, GK_TILE_ROWS), least = pieces_of(bands, MOST_SUMS / band_warps);
+    size_t bands = pieces_of(job.rows, GK_TILE_ROWS),
+           least = pieces_of(bands, MOST_SUMS / band_warps_of(job));
     size_t at_once = GK_MAX(2 * (size_t)gpu.processors / job.sets.count, 1);
     size_t blocks = !job.sets.ids.ids && least <= at_once / 2 ? at_once / 2 : gk_round_up(least, at_once);
 
     return GK_MIN(blocks, bands);
 }
 
+size_t sum_bytes_of(const tiled_job &job, const gpu_traits &gpu)
+{
+    size_t most_bands = pieces_of(pieces_of(job.rows, GK_TILE_ROWS), blocks_for(job, gpu));
+
+    return most_bands * band_warps_of(job) * sizeof(band_sums);
+}
+
 } // namespace
 
 bool gk_fits_tiled_one(const tiled_job &job, const gpu_traits &gpu)
 {
-    return sums_at(job, LEAST_ONE_STAGES) + MOST_SUMS * sizeof(band_sums) <= (size_t)gpu.most_shared;
+    return sums_at(job, LEAST_ONE_STAGES) + sum_bytes_of(job, gpu) <= (size_t)gpu.most_shared;
 }
 
 cudaError_t gk_launch_tiled_one(const tiled_job &job, const gpu_traits &gpu, cudaStream_t stream)
@@ -298,11 +311,11 @@ cudaError_t gk_launch_tiled_one(const tiled_job &job, const gpu_traits &gpu, cud
     one_job one;
 
     one.product = job;
-    one.band_warps = GK_MIN(WARPS, job.steps);
+    one.band_warps = band_warps_of(job);
 
     uint32_t bands = (uint32_t)pieces_of(job.rows, GK_TILE_ROWS);
-    size_t blocks = blocks_for(job, gpu, one.band_warps), most_bands = pieces_of(bands, blocks);
-    size_t sum_bytes = most_bands * one.band_warps * sizeof(band_sums);
+    size_t blocks = blocks_for(job, gpu), most_bands = pieces_of(bands, blocks);
+    size_t sum_bytes = sum_bytes_of(job, gpu);
     bool is_long = !job.sets.ids.ids && blocks * job.sets.count <= (size_t)gpu.processors &&
                    most_bands * job.steps >= LONG_BLOCK_TILES;
     bool two_fit =
