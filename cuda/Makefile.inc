@@ -34,6 +34,7 @@ libcore_la_SOURCES += \
 	cuda/multiply/mmq_dp4a.cu \
 	cuda/multiply/mmq_kernel.cuh \
 	cuda/multiply/mmq_narrow.cu \
+	cuda/multiply/mmq_routed.cu \
 	cuda/multiply/mmq_wide.cu \
 	cuda/multiply/mmvq.cu \
 	cuda/multiply/multiply.cu \

@@ -27,6 +27,8 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job job)
     uint32_t group = panel % job.steps * row_threads + within % row_threads;
     float values[GK_GROUP_WEIGHTS] = {}, largest = 0;
     vector_tile tile = job.vectors.await_tile(panel / job.steps);
+    if (__all_sync(ALL_LANES, column >= tile.count))
+        return;
     if (column < tile.count && group < job.row_groups)
         load_activations(values, job.type, job.activations,
                          (size_t)job.vectors.input_of(tile.first + column) * job.row_groups + group);
@@ -48,7 +50,9 @@ __global__ void __launch_bounds__(THREADS) fill_panels(panels_job job)
     if (column >= tile.count)
         return;
 
-    uint8_t *out = job.panels + (size_t)panel * shape.bytes();
+    shape.width = job.vectors.fitted_width(tile);
+
+    uint8_t *out = job.panels + (size_t)panel * job.shape.bytes();
     unsigned slot = (half * shape.runs + run) * shape.width + column;
     ((uint4 *)out)[slot] = make_uint4(words[0], words[1], words[2], words[3]);
     if (half == 0)

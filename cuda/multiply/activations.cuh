@@ -49,7 +49,8 @@ __device__ __forceinline__ void load_activations(float (&values)[GK_GROUP_WEIGHT
  *   scales   f32       [run][vector]
  *   sums     f32       [span of the run][run][vector]    of code * scale; only where weights have an offset
  *
- * Panels follow one another by step, and then by tile of vectors. */
+ * Panels follow one another by step, and then by tile of vectors. A tile of few routes has narrower
+ * panels, but the room of a full one. */
 struct panel_shape {
     unsigned runs, width; /* powers of two */
     scaling weights;

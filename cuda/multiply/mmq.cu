@@ -42,13 +42,13 @@ __global__ void __launch_bounds__(TILE_ROWS) add_partials(mmq_job job)
             job.output.store(place.vectors.first + first + v, row, sums[v] + bias);
 }
 
-/* Routed experts get room for half as many again as their average, while that costs little. */
+/* Routed experts get room for twice their average, since a tile pays only for what it fills. */
 unsigned width_for(const gpu_product &product, unsigned widest)
 {
     size_t vectors = vectors_an_expert(product);
-    unsigned width = NARROWEST;
+    unsigned width = product.top_k ? WIDEST_NARROW : NARROWEST;
 
-    while (width < (product.top_k && width < WIDEST / 2 ? vectors + vectors / 2 : vectors) && width < widest)
+    while (width < (product.top_k ? 2 * vectors : vectors) && width < widest)
         width *= 2;
     return width;
 }
@@ -95,6 +95,8 @@ cudaError_t choose_tiling(const gpu_product &product, tiling *out)
         out->kernel = gk_mmq_dp4a_kernel(shape.weights);
     else if (shape.width <= WIDEST_NARROW)
         out->kernel = gk_mmq_narrow_kernel(shape.weights);
+    else if (product.top_k)
+        out->kernel = gk_mmq_routed_kernel(shape.weights);
     else
         out->kernel = gk_mmq_wide_kernel(shape.weights);
     /* Always the same value, since other threads may be launching this kernel at another width. */

@@ -1,5 +1,5 @@
 /* mmq's kernel. Types that are scaled alike share one, and so do several widths: all threads branch alike,
- * and 12 kernels compile far sooner than the 322 that would give each type and width its own. */
+ * and 16 kernels compile far sooner than the 322 that would give each type and width its own. */
 #ifndef GK_CUDA_MULTIPLY_MMQ_KERNEL_CUH
 #define GK_CUDA_MULTIPLY_MMQ_KERNEL_CUH
 
@@ -50,8 +50,15 @@ __device__ __forceinline__ void for_own_vectors(const float (&accumulators)[STRI
     }
 }
 
+/* A kernel without the narrowest tiles takes no routes, and so need not keep a tile's width in a register. */
+template <unsigned LEAST>
+__device__ __forceinline__ unsigned width_of(const mmq_job &job, const tile_place &place)
+{
+    return LEAST == NARROWEST ? job.vectors.fitted_width(place.vectors) : job.vectors.width;
+}
+
 /* What is opaque here would else be worked out before the steps, and take registers from them. */
-template <unsigned STRIPS>
+template <unsigned LEAST, unsigned STRIPS>
 __device__ __forceinline__ void store_accumulators(const mmq_job &job, const tile_place &place,
                                                    float *partials,
                                                    const float (&accumulators)[STRIPS][2 * QUARTET])
@@ -64,7 +71,7 @@ __device__ __forceinline__ void store_accumulators(const mmq_job &job, const til
 #pragma unroll
     for (unsigned r = 0; r < QUARTET; r++)
         biases[r] = row + 8 * r < place.rows ? to.bias_of(place.vectors.expert, first_row + 8 * r) : 0;
-    for_own_vectors(accumulators, opaque(job.vectors.width), place.vectors.count,
+    for_own_vectors(accumulators, opaque(width_of<LEAST>(job, place)), place.vectors.count,
                     [&](unsigned own, auto sums) {
                         uint32_t vector = partials ? own : job.vectors.output_of(place.vectors.first + own);
 
@@ -82,12 +89,13 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t turn,
     shared_tile<SPANS, OFFSET> tile = { (uint8_t *)shared };
     tile_place place(job, piece.tile);
     uint32_t first = piece.first, end = piece.end;
-    unsigned pieces = panel_shape{ STEP_RUNS, job.vectors.width, { SPANS, OFFSET } }.bytes() / sizeof(uint4);
-    const uint4 *panel = (const uint4 *)job.panels + ((size_t)place.of_vectors * job.steps + first) * pieces;
+    panel_shape own = { STEP_RUNS, width_of<LEAST>(job, place), { SPANS, OFFSET } };
+    unsigned room = panel_shape{ STEP_RUNS, job.vectors.width, own.weights }.bytes() / sizeof(uint4);
+    const uint4 *panel = (const uint4 *)job.panels + ((size_t)place.of_vectors * job.steps + first) * room;
     tile_rows rows = { job.weights +
                            ((size_t)uniform(place.vectors.expert) * job.output.rows + place.first_row) *
                                job.row.bytes,
-                       place.rows - 1, job.row, (uint4 *)tile.panel() + pieces };
+                       place.rows - 1, job.row, (uint4 *)tile.panel() + room };
     float accumulators[MOST / VECTOR_WARPS / STRIP][2 * QUARTET] = {};
 
     rows.prefetch_step(first);
@@ -95,9 +103,9 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t turn,
     rows.start_staging(first);
     end_batch_of_copies();
 #pragma unroll 1
-    for (uint32_t step = first; step < end; step++, panel += pieces) {
+    for (uint32_t step = first; step < end; step++, panel += room) {
 #pragma unroll 1
-        for (unsigned at = threadIdx.x; at < pieces; at += TILE_THREADS)
+        for (unsigned at = threadIdx.x; at < own.bytes() / (unsigned)sizeof(uint4); at += TILE_THREADS)
             copy_to_shared((uint4 *)tile.panel() + at, panel + at);
         end_batch_of_copies();
         await_copies<1>(); /* of this step's weights */
@@ -109,7 +117,7 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t turn,
         end_batch_of_copies();
         await_copies<1>(); /* of the panel */
         __syncthreads();
-        multiply_any<Form, LEAST, MOST>(job.vectors.width, tile, accumulators);
+        multiply_any<Form, LEAST, MOST>(own.width, tile, accumulators);
         __syncthreads();
     }
 
@@ -120,8 +128,8 @@ __device__ __forceinline__ void multiply_tile(const mmq_job &job, uint32_t turn,
     }
 
     bool is_whole = piece.end - piece.first == job.steps;
-    store_accumulators(job, place, is_whole ? nullptr : job.partials_of(blockIdx.x, !piece.first),
-                       accumulators);
+    store_accumulators<LEAST>(job, place, is_whole ? nullptr : job.partials_of(blockIdx.x, !piece.first),
+                              accumulators);
 }
 
 template <template <unsigned> class Form, unsigned LEAST, unsigned MOST, unsigned SPANS, bool OFFSET>

@@ -5,6 +5,8 @@
 namespace
 {
 
+constexpr unsigned MOST_VECTORS = 8;
+
 __host__ __device__ constexpr panel_shape shape_for(gk_type_id type)
 {
     return { WARP, 1, scaling_of(type) };
@@ -90,25 +92,38 @@ __global__ void __launch_bounds__(VECTOR_THREADS, BLOCKS) mmvq(vectors_job job)
 }
 
 template <gk_type_id TYPE, unsigned ROWS, unsigned VECTORS, unsigned BLOCKS>
-cudaError_t launch(const gpu_product &product, cudaStream_t stream)
+cudaError_t launch(const gpu_product &product, const vector_tiling &sorted, cudaStream_t stream)
 {
-    return warp_share<ROWS, VECTORS>::launch(mmvq<TYPE, ROWS, VECTORS, BLOCKS>, product, product.scratch,
-                                             stream);
+    return warp_share<ROWS, VECTORS>::launch(mmvq<TYPE, ROWS, VECTORS, BLOCKS>, product,
+                                             product.scratch + gk_sorting_bytes(product), stream, sorted);
 }
 
 /* More vectors take more rows, which share the loads of their activations. So do routed experts with short
  * rows, whose blocks would else end faster than the GPU can start them. */
-template <gk_type_id TYPE> cudaError_t launch_for(const gpu_product &product, cudaStream_t stream)
+template <gk_type_id TYPE>
+cudaError_t launch_for(const gpu_product &product, const vector_tiling &sorted, cudaStream_t stream)
 {
-    if (product.top_k && product.cols < WARP * GK_ACTIVATION_RUN)
-        return launch<TYPE, 4, 1, 8>(product, stream);
-    return vector_sets(product).batch == 1 ? launch<TYPE, 2, 1, 8>(product, stream)
-                                           : launch<TYPE, 4, 8, 4>(product, stream);
+    if (sorted.is_sorted() || vector_sets(product).batch > 1)
+        return launch<TYPE, 4, MOST_VECTORS, 4>(product, sorted, stream);
+    if (product.top_k && has_short_rows(product))
+        return launch<TYPE, 4, 1, 8>(product, sorted, stream);
+    return launch<TYPE, 2, 1, 8>(product, sorted, stream);
 }
 
-/* A routed vector is rounded once, for all its experts. */
-vector_tiling inputs_of(gpu_product product)
+/* Sorting pays once many routes share an expert. Plain products, and routes that go alone, get no tiling. */
+vector_tiling sorting_of(const gpu_product &product)
 {
+    bool is_shared = product.output_vectors() >= (size_t)product.experts * (has_short_rows(product) ? 2 : 1);
+
+    return product.top_k && is_shared && can_sort(product) ? gk_tile_vectors(product, MOST_VECTORS)
+                                                           : vector_tiling{};
+}
+
+/* Unless routes are sorted, a vector is rounded once for all its experts. */
+vector_tiling inputs_of(gpu_product product, const vector_tiling &sorted)
+{
+    if (sorted.is_sorted())
+        return sorted.singly(product.output_vectors());
     if (product.top_k)
         product.experts = 1, product.top_k = 0;
     return gk_tile_vectors(product, 1);
@@ -120,18 +135,22 @@ size_t gk_mmvq_scratch_bytes(const gpu_product &product)
 {
     panel_shape shape = { WARP, 1, BULKIEST_SCALING };
 
-    return shape.count(product, inputs_of(product)) * shape.bytes();
+    return gk_sorting_bytes(product) +
+           shape.count(product, inputs_of(product, sorting_of(product))) * shape.bytes();
 }
 
 cudaError_t gk_launch_mmvq(const gpu_product &product, cudaStream_t stream)
 {
     gk_type_id type = gk_id_of(product.type);
+    vector_tiling sorted = sorting_of(product);
 
-    RETURN_IF_FAILED(gk_launch_panels(product, inputs_of(product), shape_for(type), product.scratch, stream));
+    RETURN_IF_FAILED(gk_launch_sorting(product, sorted, stream));
+    RETURN_IF_FAILED(gk_launch_panels(product, inputs_of(product, sorted), shape_for(type),
+                                      product.scratch + gk_sorting_bytes(product), stream));
     switch (type) {
 #define CASE(name, ...)  \
     case GK_TYPE_##name: \
-        return launch_for<GK_TYPE_##name>(product, stream);
+        return launch_for<GK_TYPE_##name>(product, sorted, stream);
         GK_QUANTIZED_TYPES(CASE)
     default:
         return cudaErrorInvalidValue;

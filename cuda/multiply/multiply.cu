@@ -8,23 +8,21 @@
 namespace
 {
 
-/* mmq takes about as long over an expert as mmvq does over so many routes. Short rows leave mmvq's lanes
- * idle.
- */
+/* mmq takes about as long over an expert as mmvq does over so many routes. */
 uint32_t most_routes_for_mmvq(const gpu_product &product)
 {
-    return product.cols < 1024 ? 1 : 2;
+    return has_short_rows(product) ? 1 : 5;
 }
 
 gk_kernel kernel_for(const gpu_product &product)
 {
-    bool sorts = product.kernel == GK_KERNEL_MMQ || product.kernel == GK_KERNEL_MMQ_DP4A;
+    bool is_mmq = product.kernel == GK_KERNEL_MMQ || product.kernel == GK_KERNEL_MMQ_DP4A;
 
     if (!product.top_k)
         return gk_chosen_kernel(&product);
     if (product.kernel == GK_KERNEL_AUTO)
-        sorts = vectors_an_expert(product) > most_routes_for_mmvq(product);
-    if (sorts && can_sort(product))
+        is_mmq = vectors_an_expert(product) > most_routes_for_mmvq(product);
+    if (is_mmq && can_sort(product))
         return product.kernel == GK_KERNEL_AUTO ? GK_KERNEL_MMQ : product.kernel;
     return product.kernel == GK_KERNEL_DMMV ? GK_KERNEL_DMMV : GK_KERNEL_MMVQ;
 }

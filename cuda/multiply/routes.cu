@@ -16,7 +16,7 @@ constexpr unsigned AT_ONCE = 8;
 constexpr unsigned CLEARED_ROUTES = 4 * WARPS;
 
 /* Panels follow the tables. No kernel has narrower tiles. */
-constexpr size_t TABLE_ALIGNMENT = 256, LEAST_WIDTH = 16;
+constexpr size_t TABLE_ALIGNMENT = 256, LEAST_WIDTH = 8;
 
 struct sorting_job {
     vector_tiling tiling;
@@ -52,7 +52,7 @@ __device__ __forceinline__ uint32_t running_sum(uint32_t value)
 }
 
 /* One warp does this, and each lane has some experts in a row. Their counts become their first places. */
-__device__ __forceinline__ void cut_tiles(const sorting_job &job, uint32_t *counters)
+__device__ __forceinline__ void cut_tiles(const sorting_job &job, uint32_t *counters, uint32_t *placed)
 {
     uint32_t each = (uint32_t)pieces_of(job.ids.limit, WARP), width = job.tiling.width;
     uint32_t first = threadIdx.x * each, end = min(first + each, job.ids.limit), routes = 0, tiles = 0;
@@ -71,8 +71,10 @@ __device__ __forceinline__ void cut_tiles(const sorting_job &job, uint32_t *coun
         counters[expert] = place;
         place += count;
     }
-    if (threadIdx.x == WARP - 1)
+    if (threadIdx.x == WARP - 1) {
         *job.tiling.sorted_count = tile;
+        *placed = place;
+    }
 }
 
 __device__ __forceinline__ void clear_strays(const sorting_job &job, uint32_t first)
@@ -87,7 +89,7 @@ __device__ __forceinline__ void clear_strays(const sorting_job &job, uint32_t fi
 /* The first block sorts. */
 __global__ void __launch_bounds__(THREADS) sort_routes(sorting_job job)
 {
-    __shared__ uint32_t counters[MOST_SORTED_EXPERTS];
+    __shared__ uint32_t counters[MOST_SORTED_EXPERTS], placed;
 
     for (uint32_t expert = threadIdx.x; expert < job.ids.limit; expert += THREADS)
         counters[expert] = 0;
@@ -98,11 +100,14 @@ __global__ void __launch_bounds__(THREADS) sort_routes(sorting_job job)
     for_own_routes(job, [&](uint32_t, uint32_t expert) { atomicAdd(&counters[expert], 1); });
     __syncthreads();
     if (threadIdx.x < WARP)
-        cut_tiles(job, counters);
+        cut_tiles(job, counters, &placed);
     __syncthreads();
     for_own_routes(job, [&](uint32_t route, uint32_t expert) {
         job.tiling.order[atomicAdd(&counters[expert], 1)] = route;
     });
+    /* No tile has the places that strays leave, but mmvq rounds a vector for each. */
+    for (uint32_t place = placed + threadIdx.x; place < job.routes; place += THREADS)
+        job.tiling.order[place] = 0;
 }
 
 /* Only the last tile of each expert can be short. */

@@ -2,7 +2,7 @@
  *
  * While few routes share an expert, each is a product of its own with one vector, and looks up its id.
  * Otherwise a first kernel sorts the routes by expert, and cuts each expert's into tiles. The kernels for
- * many vectors then take those tiles as they do a plain product's. */
+ * several vectors then take those tiles as they do a plain product's. */
 #ifndef GK_CUDA_MULTIPLY_ROUTES_CUH
 #define GK_CUDA_MULTIPLY_ROUTES_CUH
 
@@ -42,6 +42,9 @@ struct alignas(16) vector_tile {
     uint32_t expert, first, count;
 };
 
+/* Of mmq's tiles. */
+constexpr unsigned NARROWEST = 16;
+
 /* For the second way, and for plain products. */
 struct vector_tiling {
     uint32_t width;
@@ -61,7 +64,7 @@ struct vector_tiling {
     /* This waits for the sorting, if there is any, and must come before the rest. */
     __device__ __forceinline__ uint32_t count() const
     {
-        if (!is_sorted())
+        if (!tiles)
             return most;
         await_earlier_results();
         return *sorted_count;
@@ -69,7 +72,7 @@ struct vector_tiling {
 
     __device__ __forceinline__ vector_tile at(uint32_t index) const
     {
-        if (is_sorted())
+        if (tiles)
             return tiles[index];
 
         uint32_t expert = index / per_expert, vector = index % per_expert * width;
@@ -87,6 +90,11 @@ struct vector_tiling {
         return tile;
     }
 
+    __device__ __forceinline__ unsigned fitted_width(const vector_tile &tile) const
+    {
+        return is_sorted() ? min(width, 1u << (32 - __clz(max(tile.count, NARROWEST) - 1))) : width;
+    }
+
     __device__ __forceinline__ uint32_t output_of(uint32_t number) const
     {
         return is_sorted() ? order[number] : number;
@@ -95,6 +103,12 @@ struct vector_tiling {
     __device__ __forceinline__ uint32_t input_of(uint32_t number) const
     {
         return is_sorted() ? order[number] / top_k : number;
+    }
+
+    /* The same order of ROUTES, with each as a tile. */
+    vector_tiling singly(uint32_t routes) const
+    {
+        return { 1, routes, 1, 1, nullptr, order, nullptr, top_k };
     }
 };
 

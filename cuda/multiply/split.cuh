@@ -85,8 +85,10 @@ using mmq_kernel = void (*)(mmq_job);
 /* Each family of tile kernels is compiled in a file of its own. */
 mmq_kernel gk_mmq_narrow_kernel(scaling weights);
 mmq_kernel gk_mmq_wide_kernel(scaling weights);
+mmq_kernel gk_mmq_routed_kernel(scaling weights);
 mmq_kernel gk_mmq_dp4a_kernel(scaling weights);
 
-constexpr unsigned NARROWEST = VECTOR_WARPS * STRIP, WIDEST_NARROW = 32, WIDEST_DP4A = 64, WIDEST = 128;
+constexpr unsigned WIDEST_NARROW = 32, WIDEST_DP4A = 64, WIDEST = 128;
+static_assert(NARROWEST == VECTOR_WARPS * STRIP, "a strip for each warp");
 
 #endif

@@ -10,6 +10,7 @@ struct vectors_job {
     const uint8_t *weights, *activations;
     product_output output;
     vector_sets sets;
+    vector_tiling sorted; /* if routes are sorted, its tiles stand for the sets */
     gk_type_id activation_type;
     size_t row_bytes;
     uint32_t row_groups, row_blocks, vector_blocks;
@@ -28,10 +29,18 @@ template <unsigned ROWS, unsigned VECTORS> struct warp_share {
         uint32_t vector = blockIdx.x % job.vector_blocks * VECTORS;
 
         first_row = (rows_block % job.row_blocks * VECTOR_WARPS + threadIdx.x / WARP) * ROWS;
-        vectors = VECTORS == 1 ? 1 : min(VECTORS, job.sets.batch - vector);
-        first_input = job.sets.first_input_of(set) + vector;
-        first_output = set * job.sets.batch + vector;
-        expert = job.sets.expert_of(set);
+        if (VECTORS > 1 && job.sorted.is_sorted()) {
+            vector_tile tile = set < job.sorted.count() ? job.sorted.at(set) : vector_tile{ NO_ID, 0, 0 };
+
+            vectors = uniform(tile.count);
+            first_input = first_output = uniform(tile.first);
+            expert = uniform(tile.expert);
+        } else {
+            vectors = VECTORS == 1 ? 1 : min(VECTORS, job.sets.batch - vector);
+            first_input = job.sets.first_input_of(set) + vector;
+            first_output = set * job.sets.batch + vector;
+            expert = job.sets.expert_of(set);
+        }
         row_groups = expert == NO_ID ? 0 : job.row_groups;
 #pragma unroll
         for (unsigned r = 0; r < ROWS; r++)
@@ -60,28 +69,31 @@ template <unsigned ROWS, unsigned VECTORS> struct warp_share {
         for (unsigned apart = COUNT; apart < WARP; apart *= 2)
             sums[0] += __shfl_xor_sync(ALL_LANES, sums[0], apart);
 
-        uint32_t own_row = first_row + mine % ROWS;
+        uint32_t own_row = first_row + mine % ROWS, vector = first_output + mine / ROWS;
         if (lane < vectors * ROWS && own_row < job.output.rows)
-            job.output.store(first_output + mine / ROWS, own_row,
+            job.output.store(VECTORS > 1 ? job.sorted.output_of(vector) : vector, own_row,
                              sums[0] + job.output.bias_of(expert, own_row));
     }
 
     static cudaError_t launch(void (*kernel)(vectors_job), const gpu_product &product,
-                              const uint8_t *activations, cudaStream_t stream)
+                              const uint8_t *activations, cudaStream_t stream,
+                              const vector_tiling &sorted = {})
     {
         vector_sets sets(product);
         vectors_job job = { product.weights,
                             activations,
                             output_of(product),
                             sets,
+                            sorted,
                             gk_id_of(product.activation_type),
                             gk_row_bytes(product.type, product.cols),
                             product.cols / GK_GROUP_WEIGHTS,
                             (uint32_t)pieces_of(product.rows, VECTOR_WARPS * ROWS),
                             (uint32_t)pieces_of(sets.batch, VECTORS) };
+        size_t count = sorted.is_sorted() ? sorted.most : sets.count;
 
-        return launch_chained(kernel, job, (size_t)sets.count * job.row_blocks * job.vector_blocks,
-                              VECTOR_THREADS, 0, stream);
+        return launch_chained(kernel, job, count * job.row_blocks * job.vector_blocks, VECTOR_THREADS, 0,
+                              stream);
     }
 };
 
