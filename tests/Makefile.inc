@@ -22,7 +22,8 @@ tests_engine_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 tests_linear_gpu_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 
 C_TESTS += tests/estimates
-tests_estimates_SOURCES = tests/estimates.c lib/eval/algebra.c lib/eval/divergence.c lib/eval/statistics.c
+tests_estimates_SOURCES = tests/estimates.c lib/eval/algebra.c lib/eval/divergence.c lib/eval/softmax.c \
+	lib/eval/statistics.c
 if LLAMA
 C_TESTS += tests/moments
 endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "eval/algebra.h"
 #include "eval/divergence.h"
 #include "eval/statistics.h"
@@ -22,6 +23,38 @@ static struct gk_error err;
 static float noise(void)
 {
     return synth_weight(&seed) * 41;
+}
+
+/* Counts fall on both sides of a stretch's end. Some tokens are ruled out, and the top one has an equal. */
+static void test_softmax(void)
+{
+    static const uint32_t counts[] = { 3, GK_STRETCH - 1, GK_STRETCH, GK_STRETCH + 1, VOCABULARY };
+    static float logits[VOCABULARY];
+    double worst = 0;
+    bool has_top = true, shows_faults = true;
+
+    for (size_t trial = 0; trial < 4 * GK_COUNT(counts); trial++) {
+        uint32_t count = counts[trial % GK_COUNT(counts)], top = 0;
+        float spread = powf(6, (float)(trial % 4)) / 10;
+        double sum = 0;
+
+        for (uint32_t i = 0; i < count; i++) {
+            logits[i] = i % 7 == 1 ? -INFINITY : 30 + spread * noise();
+            top = logits[i] > logits[top] ? i : top;
+        }
+        logits[count - 1] = logits[top];
+        for (uint32_t i = 0; i < count; i++)
+            sum += exp((double)logits[i] - logits[top]);
+
+        struct gk_softmax softmax = gk_softmax_of(logits, count);
+        double error = fabs(softmax.log_sum - logits[top] - log(sum));
+        worst = error <= worst ? worst : error;
+        has_top &= softmax.top == top && isfinite(error);
+        logits[synth_next(&seed) % count] = trial % 2 ? NAN : INFINITY;
+        shows_faults &= !isfinite(gk_softmax_of(logits, count).log_sum);
+    }
+    ok(has_top && worst < 1e-6, "a softmax has the first of the top tokens, and its sum to %.0e", worst);
+    ok(shows_faults, "one logit that is NaN or infinite shows in the sum");
 }
 
 static double exact_divergence(struct gk_softmax p, struct gk_softmax q)
@@ -138,6 +171,7 @@ static int count_differences(float shift)
 
 int main(void)
 {
+    test_softmax();
     test_divergence(0.01f, 0);
     test_divergence(0.3f, 0);
     test_divergence(3, 0);

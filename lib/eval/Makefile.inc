@@ -48,6 +48,8 @@ libeval_la_SOURCES = \
 	lib/eval/runtime.c \
 	lib/eval/runtime.h \
 	lib/eval/score.c \
+	lib/eval/softmax.c \
+	lib/eval/softmax.h \
 	lib/eval/statistics.c \
 	lib/eval/statistics.h \
 	lib/eval/summary.c \

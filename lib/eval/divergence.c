@@ -7,31 +7,19 @@
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15u
 #define STANDARD_ERRORS 3
 
-struct gk_softmax gk_softmax_of(const float *logits, uint32_t count)
-{
-    struct gk_softmax softmax = { .logits = logits, .count = count };
-    float most = logits[0];
-    double sum = 0;
-
-    for (uint32_t i = 1; i < count; i++)
-        if (logits[i] > most)
-            most = logits[softmax.top = i];
-    for (uint32_t i = 0; i < count; i++)
-        sum += expf(logits[i] - most);
-    softmax.log_sum = most + log(sum);
-    return softmax;
-}
-
 /* The unlikely tokens are laid end to end, and those are kept that lie under the teeth of a comb. */
 void gk_keep_prediction(struct gk_softmax softmax, uint64_t serial, struct gk_prediction *out)
 {
     double to_next_tooth = (double)((serial + 1) * GOLDEN_RATIO) * 0x1p-64 * GK_KEPT_PROBABILITY;
+    float probabilities[GK_STRETCH];
 
     out->top = softmax.top;
     out->count = 0;
     for (uint32_t token = 0; token < softmax.count && out->count < GK_MOST_KEPT; token++) {
-        float log_probability = gk_log_probability(softmax, token), probability = expf(log_probability);
+        if (token % GK_STRETCH == 0)
+            gk_probabilities(softmax, token, probabilities);
 
+        float probability = probabilities[token % GK_STRETCH];
         if (probability < GK_KEPT_PROBABILITY) {
             to_next_tooth -= probability;
             if (to_next_tooth >= 0)
@@ -39,7 +27,7 @@ void gk_keep_prediction(struct gk_softmax softmax, uint64_t serial, struct gk_pr
             to_next_tooth += GK_KEPT_PROBABILITY;
         }
         out->kept[out->count].token = token;
-        out->kept[out->count++].log_probability = log_probability;
+        out->kept[out->count++].log_probability = gk_log_probability(softmax, token);
     }
 }
 

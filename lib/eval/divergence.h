@@ -7,7 +7,7 @@
 #ifndef GK_EVAL_DIVERGENCE_H
 #define GK_EVAL_DIVERGENCE_H
 
-#include <stdint.h>
+#include "eval/softmax.h"
 
 #define GK_MOST_KEPT 8200
 #define GK_KEPT_PROBABILITY (1.0 / 8192)
@@ -19,19 +19,6 @@ struct gk_prediction {
         float log_probability;
     } kept[GK_MOST_KEPT];
 };
-
-struct gk_softmax {
-    const float *logits;
-    uint32_t count, top;
-    double log_sum; /* is not finite if the logits are not numbers */
-};
-
-struct gk_softmax gk_softmax_of(const float *logits, uint32_t count);
-
-static inline float gk_log_probability(struct gk_softmax softmax, uint32_t token)
-{
-    return (float)(softmax.logits[token] - softmax.log_sum);
-}
 
 /* SERIAL chooses the unlikely tokens, and should differ from one prediction to the next. */
 void gk_keep_prediction(struct gk_softmax softmax, uint64_t serial, struct gk_prediction *out);

@@ -22,9 +22,9 @@
 /* Neighbouring tokens share their context, and so much of their error. */
 #define DEPENDENT_TOKENS 32
 
-/* Files that share a GPU take turns, so that they do not all end and then all load at once. With two, one has
- * the GPU while the other's logits are judged. */
-#define TURNS 2
+/* So many files run on a GPU at once, while the later ones load. With two, one has the GPU while the other's
+ * logits are judged. They go in order, since only the end of the oldest lets another begin to load. */
+#define RUNNING_AT_ONCE 2
 
 /* Some back ends do not tell how much of their memory is in use. */
 #define LEAST_OVERHEAD ((uint64_t)2 << 30)
@@ -35,7 +35,7 @@ struct gk_reference {
     enum gk_runtime_kind kind;
     uint32_t width;
     int32_t vocabulary;
-    int record; /* locks on its first bytes are the turns */
+    int record; /* until a file has run, its child locks the byte of its number */
     unsigned passes;
 };
 
@@ -53,7 +53,7 @@ struct pass {
     struct gk_runnable runnable;
     struct gk_corpus *corpus;  /* for the reference */
     struct gk_sample *samples; /* for any other; in shared memory */
-    unsigned turn;
+    unsigned number;
 
     struct gk_runtime runtime;
     FILE *record;
@@ -293,11 +293,18 @@ static int check_comparable(const struct pass *pass, struct gk_error *err)
 }
 
 /* Failing to lock only costs time. */
-static void set_turn(const struct pass *pass, short lock)
+static void lock_number(const struct pass *pass, unsigned number, short lock)
 {
-    if (pass->runtime.gpus[0])
-        fcntl(pass->reference->record, F_SETLKW,
-              &(struct flock){ .l_type = lock, .l_start = pass->turn, .l_len = 1 });
+    fcntl(pass->reference->record, F_SETLKW,
+          &(struct flock){ .l_type = lock, .l_start = number, .l_len = 1 });
+}
+
+static void await_turn(const struct pass *pass)
+{
+    if (!pass->runtime.gpus[0] || pass->number < RUNNING_AT_ONCE)
+        return;
+    lock_number(pass, pass->number - RUNNING_AT_ONCE, F_WRLCK);
+    lock_number(pass, pass->number - RUNNING_AT_ONCE, F_UNLCK);
 }
 
 static int replay_batches(struct pass *pass, struct gk_error *err)
@@ -318,7 +325,7 @@ static int replay_batches(struct pass *pass, struct gk_error *err)
         gk_child_progress(pass->runtime.child, (double)pass->done / (double)samples);
         /* The first batch is mostly setting up, so it needs no turn. */
         if (pass->done < samples)
-            set_turn(pass, F_WRLCK);
+            await_turn(pass);
     }
     return 0;
 }
@@ -327,12 +334,13 @@ static int run_other(struct gk_child *child, void *context, struct gk_error *err
 {
     struct pass *pass = context;
 
+    lock_number(pass, pass->number, F_WRLCK);
     GK_TRY(begin_pass(pass, child, "r", err));
     GK_TRY(check_comparable(pass, err));
 
     int status = replay_batches(pass, err);
-    /* The result may have to wait until an earlier file, which needs this turn, has been heard. */
-    set_turn(pass, F_UNLCK);
+    /* The result may have to wait until an earlier file has been heard. */
+    lock_number(pass, pass->number, F_UNLCK);
     return status;
 }
 
@@ -410,7 +418,7 @@ int gk_scoring_begin(const struct gk_eval_options *options, struct gk_reference 
                                     model,
                                     { .options = &scoring->options,
                                       .reference = reference,
-                                      .turn = reference->passes++ % TURNS,
+                                      .number = reference->passes++,
                                       .samples = gk_shared_alloc(sample_bytes(reference)) },
                                     NULL };
     scoring->options.context = reference->facts.context;
