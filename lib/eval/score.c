@@ -22,9 +22,13 @@
 /* Neighbouring tokens share their context, and so much of their error. */
 #define DEPENDENT_TOKENS 32
 
-/* So many files run on a GPU at once, while the later ones load. With two, one has the GPU while the other's
- * logits are judged. They go in order, since only the end of the oldest lets another begin to load. */
+/* Two files take turns on a GPU: one has it while the other's logits are judged. The later ones load
+ * meanwhile, and follow in order, since only the end of the oldest lets another begin to load.
+ *
+ * Turns are locks on the record's bytes. One stands for the GPU, and a file holds that of its number until it
+ * has run. */
 #define RUNNING_AT_ONCE 2
+#define GPU_BYTE 0
 
 /* Some back ends do not tell how much of their memory is in use. */
 #define LEAST_OVERHEAD ((uint64_t)2 << 30)
@@ -35,7 +39,7 @@ struct gk_reference {
     enum gk_runtime_kind kind;
     uint32_t width;
     int32_t vocabulary;
-    int record; /* until a file has run, its child locks the byte of its number */
+    int record;
     unsigned passes;
 };
 
@@ -53,7 +57,7 @@ struct pass {
     struct gk_runnable runnable;
     struct gk_corpus *corpus;  /* for the reference */
     struct gk_sample *samples; /* for any other; in shared memory */
-    unsigned number;
+    unsigned number;           /* of the file, from 1 */
 
     struct gk_runtime runtime;
     FILE *record;
@@ -293,18 +297,25 @@ static int check_comparable(const struct pass *pass, struct gk_error *err)
 }
 
 /* Failing to lock only costs time. */
-static void lock_number(const struct pass *pass, unsigned number, short lock)
+static void lock_byte(const struct pass *pass, unsigned byte, short lock)
 {
-    fcntl(pass->reference->record, F_SETLKW,
-          &(struct flock){ .l_type = lock, .l_start = number, .l_len = 1 });
+    fcntl(pass->reference->record, F_SETLKW, &(struct flock){ .l_type = lock, .l_start = byte, .l_len = 1 });
 }
 
-static void await_turn(const struct pass *pass)
+/* The first batch is mostly setting up, so it needs no turn. */
+static int run_in_turn(struct pass *pass, struct gk_error *err)
 {
-    if (!pass->runtime.gpus[0] || pass->number < RUNNING_AT_ONCE)
-        return;
-    lock_number(pass, pass->number - RUNNING_AT_ONCE, F_WRLCK);
-    lock_number(pass, pass->number - RUNNING_AT_ONCE, F_UNLCK);
+    if (!pass->runtime.gpus[0] || !pass->done)
+        return run_batch(pass, err);
+    if (pass->number > RUNNING_AT_ONCE) {
+        lock_byte(pass, pass->number - RUNNING_AT_ONCE, F_WRLCK);
+        lock_byte(pass, pass->number - RUNNING_AT_ONCE, F_UNLCK);
+    }
+    lock_byte(pass, GPU_BYTE, F_WRLCK);
+
+    int status = run_batch(pass, err);
+    lock_byte(pass, GPU_BYTE, F_UNLCK);
+    return status;
 }
 
 static int replay_batches(struct pass *pass, struct gk_error *err)
@@ -316,16 +327,13 @@ static int replay_batches(struct pass *pass, struct gk_error *err)
             return gk_fail_errno(err, "cannot read the reference's tokens");
         if (checksum_tokens(&pass->runtime) != pass->checksum)
             return refuse_vocabulary(pass, err);
-        GK_TRY(run_batch(pass, err));
+        GK_TRY(run_in_turn(pass, err));
         if (!transfer_outputs(pass))
             return gk_fail_errno(err, "cannot read the reference's outputs");
         GK_TRY(judge_outputs(pass, err));
         for (size_t i = 0; i < pass->output_count; i++)
             pass->samples[pass->done++] = pass->outputs[i].sample;
         gk_child_progress(pass->runtime.child, (double)pass->done / (double)samples);
-        /* The first batch is mostly setting up, so it needs no turn. */
-        if (pass->done < samples)
-            await_turn(pass);
     }
     return 0;
 }
@@ -334,13 +342,13 @@ static int run_other(struct gk_child *child, void *context, struct gk_error *err
 {
     struct pass *pass = context;
 
-    lock_number(pass, pass->number, F_WRLCK);
+    lock_byte(pass, pass->number, F_WRLCK);
     GK_TRY(begin_pass(pass, child, "r", err));
     GK_TRY(check_comparable(pass, err));
 
     int status = replay_batches(pass, err);
     /* The result may have to wait until an earlier file has been heard. */
-    lock_number(pass, pass->number, F_UNLCK);
+    lock_byte(pass, pass->number, F_UNLCK);
     return status;
 }
 
@@ -418,7 +426,7 @@ int gk_scoring_begin(const struct gk_eval_options *options, struct gk_reference 
                                     model,
                                     { .options = &scoring->options,
                                       .reference = reference,
-                                      .number = reference->passes++,
+                                      .number = ++reference->passes,
                                       .samples = gk_shared_alloc(sample_bytes(reference)) },
                                     NULL };
     scoring->options.context = reference->facts.context;

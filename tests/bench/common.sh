@@ -9,6 +9,9 @@ scratch=$(mktemp -d "${BENCH_DIR:-/dev/shm}/ggufkit-bench.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 2' INT TERM HUP
 
+# llama-perplexity and llama-imatrix load a separate back end only if they are given a device.
+[ -z "${GGML_BACKEND_PATH-}" ] || export LLAMA_ARG_DEVICE="${LLAMA_ARG_DEVICE:-CUDA0}"
+
 # timed LABEL RUNS COMMAND...
 # Prints the median run of a command that writes $scratch/out.gguf, and leaves its time in $seconds.
 timed() {
