@@ -119,6 +119,8 @@ refused 'cannot be made from the input' 'which is kept if it is another'
 convert Q8_0 set.gguf.gz --split-max-tensors 30 in.gguf
 run gguf-convert -t COPY -o merged.gguf --temp-dir spool set-00001-of-00002.gguf.gz
 like "$status $stderr" '^0 .*since it is one of several shards' 'a set of shards is spooled'
+run gguf-verify --temp-dir spool in.gz
+like "$status $stderr" '^0 .*first, since it has to be read out of order' 'a tool that always spools says why too'
 
 { cat in.gguf && printf 'stray'; } >stray.gguf
 gzip -1c stray.gguf >stray.gz

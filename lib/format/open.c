@@ -89,9 +89,10 @@ static int open_model(const char *const *paths, const char *const *locations, si
                                                 .pre_tokenizer = folder->pre_tokenizer,
                                                 .with_projector = folder->with_projector,
                                                 .add_path = add_path } };
-    if (model && may_stream) {
-        model->store.may_stream = count == 1;
-        model->store.spool.why = "only a single GGUF file can be read as it arrives";
+    if (model) {
+        model->store.may_stream = may_stream && count == 1;
+        model->store.spool.why = may_stream ? "only a single GGUF file can be read as it arrives"
+                                            : "it has to be read out of order";
     }
 
     int status = model ? gather(&gathering, paths, locations, count, err) : gk_fail_memory(err);
