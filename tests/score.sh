@@ -52,7 +52,8 @@ tiny-llama 1 | sed 's/<unk>/<other>/' | model padded.gguf
 damage f16.gguf nan.gguf output.weight 'put(0, "\xff\x7f")'
 score --tap --tokens 128 --text a.txt f16.gguf tiled.gguf cut.gguf refused.gguf 'crash #1.gguf' foreign.gguf nan.gguf padded.gguf
 failed '^1\.\.7$' 'bad files are failed checks'
-like "$stdout" '^# tiled.gguf: llama.cpp cannot load it: .*type 10000' "with llama.cpp's reason"
+like "$stdout" '^# refused.gguf: llama.cpp cannot load it: .' "with llama.cpp's reason"
+like "$stdout" '^# tiled.gguf: llama.cpp cannot load its tiles, which gguf-repack' 'which is explained for tiles'
 like "$stdout" '^# cut.gguf: tensor ' 'or ours'
 like "$stdout" '^# crash #1.gguf: llama.cpp crashed \(Aborted\): .*expert' 'a crash has its reason too'
 like "$stdout" '^not ok 4 - crash \\#1.gguf$' 'and a name stays text in TAP'
@@ -62,6 +63,9 @@ is "$(echo "$stdout" | grep '^ok')" 'ok 7 - padded.gguf' 'the last file is still
 alone=$stdout
 score --tap --jobs 4 --tokens 128 --text a.txt f16.gguf tiled.gguf cut.gguf refused.gguf 'crash #1.gguf' foreign.gguf nan.gguf padded.gguf
 is "$stdout" "$alone" 'bad files fail alike when several run at once'
+gguf-convert -q -t Q6_0 --pure -o ik.gguf f16.gguf
+score --tokens 128 --text a.txt f16.gguf ik.gguf
+failed "its types, which are ik_llama.cpp's" "another engine's types are named as the cause"
 score --jobs 0 --text a.txt f16.gguf Q8_0.gguf
 refused '--jobs takes a number' 'no jobs are refused'
 score --tap --text a.txt 'crash #1.gguf' Q8_0.gguf

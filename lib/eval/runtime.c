@@ -191,6 +191,19 @@ static struct llama_context_params context_params(const struct gk_runtime *runti
     return params;
 }
 
+/* llama.cpp's own message has only the number of a type that it does not know. */
+static const char *describe_refusal(const struct gk_model *model)
+{
+    switch (gk_model_engines(model)) {
+    case GK_ENGINE_LOAD_MODEL:
+        return "llama.cpp cannot load its tiles, which gguf-repack --layout gguf undoes";
+    case GK_ENGINE_IK:
+        return "llama.cpp cannot load its types, which are ik_llama.cpp's";
+    default:
+        return "llama.cpp cannot load it";
+    }
+}
+
 int gk_runtime_load(struct gk_runtime *runtime, struct gk_child *child, const struct gk_eval_options *options,
                     const struct gk_runnable *runnable, struct gk_error *err)
 {
@@ -210,7 +223,7 @@ int gk_runtime_load(struct gk_runtime *runtime, struct gk_child *child, const st
     begin_step(runtime);
     runtime->model = llama_model_load_from_splits(runnable->paths, runnable->count, loading);
     if (!runtime->model)
-        return gk_child_fail(child, "llama.cpp cannot load it", err);
+        return gk_child_fail(child, describe_refusal(runnable->model), err);
     runtime->vocab = llama_model_get_vocab(runtime->model);
     if (llama_vocab_type(runtime->vocab) == LLAMA_VOCAB_TYPE_NONE)
         return gk_fail(err, GK_EREJECTED, "%s: has no tokenizer, so it cannot read text", runtime->name);
