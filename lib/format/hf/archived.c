@@ -53,7 +53,7 @@ static int find_end(const struct gk_input *start, const struct gk_open_options *
     if (!gk_is_safetensors(text))
         return 0;
 
-    int status = gk_safetensors_read_whole(&endless, options, &header, err);
+    int status = gk_safetensors_read(&endless, options, &header, err);
     *end = status ? 0 : header.data_end;
     gk_header_free(&header);
     return status;

@@ -62,7 +62,7 @@ int gk_folder_add_shard(struct gk_folder *folder, const char *name, struct gk_mo
     GK_TRY(check_start(found, false, err));
     GK_TRY(gk_input_copy(found, &input, err));
     GK_TRY(gk_model_add_shard(model, input, &shard, err));
-    GK_TRY(gk_safetensors_read_whole(&shard->input, folder->options, &shard->header, err));
+    GK_TRY(gk_safetensors_read(&shard->input, folder->options, &shard->header, err));
     model->tensor_count += shard->header.tensor_count;
     if (model->tensor_count > GK_MAX_TENSORS || model->shard_count > GK_MAX_SHARDS)
         return gk_fail(err, GK_ELIMIT,

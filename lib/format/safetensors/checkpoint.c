@@ -46,7 +46,7 @@ static int add(struct gk_opening *opening, struct gk_input input, struct gk_erro
     if (gk_input_sniff(&input, start, &text, err) == 0 && !gk_is_safetensors(text))
         return add_index(checkpoint, input, err);
     GK_TRY(gk_model_add_shard(model, input, &shard, err));
-    GK_TRY(gk_safetensors_read_whole(&shard->input, opening->options, &shard->header, err));
+    GK_TRY(gk_safetensors_read(&shard->input, opening->options, &shard->header, err));
     model->tensor_count += shard->header.tensor_count;
     if (model->tensor_count > GK_MAX_TENSORS || model->shard_count > GK_MAX_SHARDS)
         return gk_fail(err, GK_ELIMIT,
@@ -184,7 +184,7 @@ const struct gk_format gk_safetensors_format = { .name = "safetensors",
                                                  .extension = ".safetensors",
                                                  .sniff = sniff,
                                                  .sniff_named = sniff_index,
-                                                 .read_header = gk_safetensors_read_whole,
+                                                 .read_header = gk_safetensors_read,
                                                  .state_bytes = sizeof(struct checkpoint),
                                                  .add = add,
                                                  .complete = complete,

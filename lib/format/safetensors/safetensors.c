@@ -209,8 +209,8 @@ static int read_table(struct gk_header *header, json_t *table, struct gk_error *
     return gk_header_check_storage(header, err);
 }
 
-int gk_safetensors_read_whole(const struct gk_input *input, const struct gk_open_options *options,
-                              struct gk_header *header, struct gk_error *err)
+int gk_safetensors_read(const struct gk_input *input, const struct gk_open_options *options,
+                        struct gk_header *header, struct gk_error *err)
 {
     struct gk_reader reader = { 0 };
     uint64_t size;
@@ -236,16 +236,6 @@ int gk_safetensors_check_type(const char *path, const struct gk_tensor *tensor, 
     return tensor->stored_type ? gk_fail(err, GK_EUNSUPPORTED, "%s: tensor %s: GGUF has no type for %s", path,
                                          tensor->name.bytes, tensor->stored_type->name)
                                : 0;
-}
-
-int gk_safetensors_read(const struct gk_input *input, const struct gk_open_options *options,
-                        struct gk_header *header, struct gk_error *err)
-{
-    GK_TRY(gk_safetensors_read_whole(input, options, header, err));
-    gk_metadata_free(&header->metadata);
-    for (size_t i = 0; i < header->tensor_count; i++)
-        GK_TRY(gk_safetensors_check_type(input->path, &header->tensors[i], err));
-    return 0;
 }
 
 static int add_entry(json_t *table, const char *path, const struct gk_metadata *metadata,

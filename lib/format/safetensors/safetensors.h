@@ -8,15 +8,11 @@
 bool gk_is_safetensors(struct gk_text start);
 bool gk_is_safetensors_index(struct gk_text start);
 
-/* As a format's read_header, for the tensors alone. Shapes are turned round, and FP8 tensors get the type
- * BF16, which holds them exactly. */
+/* As a format's read_header. Shapes are turned round, and FP8 tensors get the type BF16, which holds them
+ * exactly. A tensor of a type that GGUF lacks, such as U8, has it as its stored_type, and the second refuses
+ * one. */
 int gk_safetensors_read(const struct gk_input *input, const struct gk_open_options *options,
                         struct gk_header *header, struct gk_error *err);
-
-/* The same with the metadata, and with tensors of a type that GGUF lacks, such as U8. Those have it as their
- * stored_type, and the second refuses one. */
-int gk_safetensors_read_whole(const struct gk_input *input, const struct gk_open_options *options,
-                              struct gk_header *header, struct gk_error *err);
 int gk_safetensors_check_type(const char *path, const struct gk_tensor *tensor, struct gk_error *err);
 
 /* The index as a JSON object of file names by tensor name, to be freed. */
