@@ -147,7 +147,7 @@ void print_common_help(void)
           "      --threads N      threads to use; one a core by default\n"
           "      --member NAME    the model to take from an archive that has several\n"
           "      --arch NAME      read safetensors, as a model of this architecture\n"
-          "      --pre-tokenizer NAME  the name in llama.cpp of a folder's, if it is unknown\n"
+          "      --pre-tokenizer NAME  llama.cpp's name for a folder's pre-tokenizer\n"
           "      --temp-dir DIR   for temporary copies of compressed or piped input\n"
           "      --json           print the result as JSON\n"
           "  -q, --quiet          print no progress or notes\n"

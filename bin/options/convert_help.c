@@ -66,7 +66,7 @@ void print_convert_help(void)
         "      --split-max-tensors N         write shards of at most N tensors\n"
         "      --only-shard K                write only shard K, counting from 1\n"
         "      --resume                      keep the files that this job has finished before\n"
-        "      --set KEY=[TYPE:]VALUE        set a key; only a new one needs a TYPE, such as str or u32[]\n"
+        "      --set KEY=[TYPE:]VALUE        set a key; an unknown one needs a TYPE, such as str or u32[]\n"
         "      --set-file KEY=FILE           set a key to a file's text, such as a chat template\n"
         "      --remove PATTERN              remove the keys that match a shell pattern\n"
         "      --in-place                    change only the keys, of each file or folder that is named\n"
@@ -116,6 +116,6 @@ void print_convert_help(void)
           "  Write two presets from one read, and check them:\n"
           "    gguf-convert -t Q8_0,Q5_K_M --verify -o '{name}-{type}.gguf' model-BF16.gguf\n"
           "\n"
-          "Exit status: 0 fine, 1 --verify failed, 2 trouble. The manual is gguf-convert(1).\n",
+          "Exit status: 0 fine, 1 --verify or --score failed, 2 trouble. The manual is gguf-convert(1).\n",
           stdout);
 }

@@ -96,10 +96,10 @@ static int read_pairs(struct gk_imatrix *imatrix, const struct gk_model *file, s
     for (size_t i = 0; i < file->tensor_count; i++)
         GK_TRY(add_pair(imatrix, file, file->tensors[i], err));
     if (!imatrix->entry_count || file->shard_count > 1)
-        return gk_fail(err, GK_EFORMAT, "%s: is not an imatrix: %s; name a file that llama-imatrix wrote",
-                       imatrix->input.path,
-                       imatrix->entry_count ? "it is split into shards"
-                                            : "no tensor's name ends in " GK_SUMS);
+        return gk_fail(
+            err, GK_EFORMAT, "%s: is not an imatrix: %s; name a file from gguf-calibrate or llama-imatrix",
+            imatrix->input.path,
+            imatrix->entry_count ? "it is split into shards" : "no tensor's name ends in " GK_SUMS);
     read_provenance(imatrix, gk_model_metadata(file));
     return 0;
 }
@@ -123,7 +123,7 @@ static int refuse_legacy(const struct cursor *at, const char *why, struct gk_err
 {
     return gk_fail(err, GK_EFORMAT,
                    "%s: is not an imatrix, or is a damaged one: %s at byte %" PRIu64
-                   "; name a file that llama-imatrix wrote",
+                   "; name a file from gguf-calibrate or llama-imatrix",
                    at->input->path, why, at->position);
 }
 
