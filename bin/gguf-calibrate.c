@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/files.h"
 #include "common/format.h"
 #include "common/json.h"
 #include "common/progress.h"
@@ -198,9 +199,13 @@ int main(int argc, char **argv)
     }
     parse_options(argc, argv, &job);
 
+    struct words new_folders = { 0 };
     int status = open_host(&job.options, &err);
     if (!status)
+        status = make_folders(job.output, &new_folders, &err);
+    if (!status)
         status = job.merge ? merge(&job, &err) : calibrate(&job, &err);
+    remove_empty_folders(&new_folders);
     if (!status)
         status = describe(job.output, &err);
     if (status)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/files.h"
 #include "common/format.h"
 #include "common/progress.h"
 #include "common/words.h"
@@ -79,6 +80,7 @@ struct job {
     bool tap, streams, had_trouble;
     double max_kl, min_cosine; /* NAN unless given */
     const char *card;
+    struct words new_folders; /* for it */
     const char *const *paths; /* that are still to be opened */
     size_t count;
     struct words names; /* from standard input */
@@ -132,14 +134,18 @@ static void parse_options(int argc, char **argv, struct job *job)
 }
 
 /* A mistyped name must not cost the run of the reference. */
-static int check_paths(const struct job *job, struct gk_error *err)
+static int check_paths(struct job *job, struct gk_error *err)
 {
     struct stat file;
 
     for (size_t i = 0; i < job->count; i++)
         if (strcmp(job->paths[i], "-") != 0 && stat(job->paths[i], &file))
             return fail_for_errno(err, job->paths[i]);
-    return job->card ? gk_check_score_card(job->card, job->options.force, job->corpus, err) : 0;
+    if (!job->card)
+        return 0;
+
+    int status = make_folders(job->card, &job->new_folders, err);
+    return status ? status : gk_check_score_card(job->card, job->options.force, job->corpus, err);
 }
 
 static int open_next(struct job *job, struct gk_model **model, struct gk_error *err)
@@ -455,6 +461,7 @@ int main(int argc, char **argv)
     }
     free(job.report.files);
     free_words(&job.names);
+    remove_empty_folders(&job.new_folders);
     gk_reference_free(job.reference);
     gk_corpus_close(job.corpus);
     free_eval_options(&job.options);

@@ -29,6 +29,10 @@ theirs dense.gguf a.txt theirs-a.gguf
 agree a.gguf theirs-a.gguf 1e-4 -1 "the importances are llama-imatrix's"
 calibrate --text a.txt -o again.gguf dense.gguf
 same_file a.gguf again.gguf 'a second run gives the same bytes'
+calibrate --text a.txt -o new/folder/a.gguf dense.gguf
+same_file a.gguf new/folder/a.gguf 'missing folders are created'
+calibrate --text a.txt -o new/other/a.gguf absent.gguf
+is "$status $(ls new)" '2 folder' 'and are removed if the job fails'
 calibrate --json --rank 0 --text a.txt -o plain.gguf dense.gguf
 is "$(json .imatrix.correlated_entries)" 0 '--rank 0 leaves the correlations out'
 agree plain.gguf theirs-a.gguf 1e-4 -1 'and keeps the importances'

@@ -72,6 +72,10 @@ score --tap --text a.txt 'crash #1.gguf' Q8_0.gguf
 refused 'llama.cpp crashed' 'a reference that crashes is trouble'
 score --text a.txt f16.gguf Q8_0.gguf absent.gguf
 refused 'absent.gguf: No such file' 'and so is a mistyped name'
+score --text a.txt --card new/folder/table.md f16.gguf Q8_0.gguf
+like "$(cat new/folder/table.md)" 'Q8_0' "a table's missing folders are created"
+score --text a.txt --card new/other/table.md a.txt Q8_0.gguf
+is "$status $(ls new)" '2 folder' 'and are removed if the job fails'
 
 # Shards and wrapped files.
 gguf-convert -q -t COPY --split-max-tensors 5 -o set.gguf Q4_0.gguf >/dev/null
