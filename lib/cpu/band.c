@@ -5,10 +5,6 @@
 #include "codec/unpack.h"
 #include "cpu/kernels.h"
 
-#ifdef __aarch64__
-#include <arm_neon.h>
-#endif
-
 #define PANEL_ROWS 4u
 #define PANEL_COLS 1024u
 
@@ -19,7 +15,7 @@
 #elif defined(__AVX2__)
 #define LANES 8u
 #define MOST_VECTORS 3u
-#elif defined(__aarch64__)
+#elif defined(GK_NEON)
 #define LANES 4u
 #define MOST_VECTORS 6u
 #else
@@ -40,7 +36,7 @@ GK_CODEC lanes multiply_add(lanes a, lanes b, lanes sum)
     return _mm512_fmadd_ps(a, b, sum);
 #elif defined(__AVX2__)
     return _mm256_fmadd_ps(a, b, sum);
-#elif defined(__aarch64__)
+#elif defined(GK_NEON)
     return vfmaq_f32(sum, a, b);
 #else
     return a * b + sum;
