@@ -30,7 +30,8 @@ static void print_help(void)
         "  -o, --output FILE    the calibration file to write\n"
         "      --merge          add up calibration files and imatrices, and run no model\n"
         "      --merge-lora ADAPTER[:SCALE]  run the model with this adapter merged into it\n"
-        "      --rank N         vectors in each summary of correlations; 0 for a plain imatrix\n",
+        "      --rank N         vectors in each summary of correlations; 0 for a plain imatrix\n"
+        "  -f, --force          replace a file that this tool did not write\n",
         stdout);
     print_eval_help();
     fputs("\n"

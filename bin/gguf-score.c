@@ -6,6 +6,7 @@
 
 #include "common/files.h"
 #include "common/format.h"
+#include "common/model_list.h"
 #include "common/progress.h"
 #include "common/words.h"
 #include "options/eval_options.h"
@@ -40,7 +41,9 @@ static void print_help(void)
           "      --card FILE      write the scores as a Markdown table\n"
           "      --jobs N         files to run at once; by default up to 6 on a GPU, as they fit\n"
           "      --stream         read the files' names from standard input, and answer each in JSON\n"
-          "      --tap            print the result as TAP\n",
+          "      --tap            print the result as TAP\n"
+          "  -f, --force          score a file that is larger than a quantized reference, and let the table\n"
+          "                       replace a file that this tool did not write\n",
           stdout);
     print_eval_help();
     fputs("\n"
@@ -87,6 +90,7 @@ struct job {
 
     struct gk_corpus *corpus;
     struct gk_reference *reference;
+    uint64_t most_bytes; /* in the tensors of a file that is made from it */
     struct score_report report;
 
     long jobs;           /* 0 for as many as fit */
@@ -129,8 +133,6 @@ static void parse_options(int argc, char **argv, struct job *job)
         usage_error("--stream prints JSON as it goes, so it has no --tap or --card");
     if (job->count < (job->streams ? 1 : 2))
         usage_error("name the reference, and then the files to score");
-    if (job->options.force && !job->card)
-        complain("warning: --force changes nothing without --card");
 }
 
 /* A mistyped name must not cost the run of the reference. */
@@ -159,6 +161,23 @@ static int open_next(struct job *job, struct gk_model **model, struct gk_error *
     return status;
 }
 
+static uint64_t tensor_bytes(const struct gk_model *model)
+{
+    const struct gk_tensor *tensor;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        bytes += tensor->bytes;
+    return bytes;
+}
+
+/* A quantized file that comes first may have been put there by a pattern, or by swapped names. */
+static bool is_surely_original(const struct job *job, const struct gk_model *reference)
+{
+    return job->options.force || job->streams || gk_model_file(reference, 0)->folder ||
+           !is_quantized(reference);
+}
+
 static int run_reference(struct job *job, struct gk_error *err)
 {
     struct gk_model *model;
@@ -173,6 +192,7 @@ static int run_reference(struct job *job, struct gk_error *err)
         usage_error("with --stream, name only the reference");
     if (!job->streams && !job->count)
         usage_error("those are all shards of the reference; name a file to score");
+    job->most_bytes = is_surely_original(job, model) ? UINT64_MAX : tensor_bytes(model);
     progress_begin(&progress, job->options.host, "reference", 0);
     status = gk_reference_run(&job->options, model, job->corpus, &job->reference, err);
     progress_end(&progress);
@@ -208,7 +228,15 @@ static void open_run(struct job *job)
         return;
     for (size_t i = 0; gk_model_file(run->model, i); i++)
         file->bytes += gk_model_file(run->model, i)->bytes;
-    warn_of_calibration(job, run->model, file);
+    if (tensor_bytes(run->model) <= job->most_bytes) {
+        warn_of_calibration(job, run->model, file);
+        return;
+    }
+    fail(&run->failure, GK_EREJECTED,
+         "%s: is larger than the reference, which is quantized; name the original first, or add --force",
+         file->path);
+    gk_model_close(run->model);
+    run->model = NULL;
 }
 
 static bool has_room_for_next(const struct job *job)

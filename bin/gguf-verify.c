@@ -152,16 +152,6 @@ static uint64_t model_bytes(const struct gk_model *model)
     return bytes;
 }
 
-static bool is_quantized(const struct gk_model *model)
-{
-    const struct gk_tensor *tensor;
-
-    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
-        if (tensor->type && tensor->type->kind != GK_KIND_FLOAT && tensor->type->kind != GK_KIND_INTEGER)
-            return true;
-    return false;
-}
-
 /* The library refuses the limits that need a reference. These it cannot tell from its defaults. */
 static void warn_of_unused_options(const struct job *job)
 {

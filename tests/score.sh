@@ -42,6 +42,13 @@ like "$stdout" '^Q4_0.gguf and twin.gguf do not differ significantly$' 'the tabl
 score --text a.txt --tokens 64 f16.gguf Q4_0.gguf
 like "$stderr" 'warning: 64 tokens are too few: .* needs about [0-9]+$' 'too little text is warned of, with the amount'
 
+score --json --tokens 64 --text a.txt Q4_0.gguf f16.gguf Q8_0.gguf twin.gguf Q2_K.gguf
+is "$status $(json '[.files[] | .kl_mean != null]')" '1 [false,false,true,true]' 'files larger than a quantized reference fail'
+score --tokens 64 --text a.txt Q4_0.gguf f16.gguf
+failed 'f16.gguf: is larger than the reference.*name the original first' 'since the names may be swapped'
+score --force --tokens 64 --text a.txt Q4_0.gguf f16.gguf
+succeeded 'which --force allows'
+
 # Files that llama.cpp refuses, that crash it, and that cannot be compared.
 gguf-repack -q -o tiled.gguf Q4_0.gguf >/dev/null
 head -c 100000 Q4_0.gguf >cut.gguf

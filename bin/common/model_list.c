@@ -194,3 +194,13 @@ const char *companion_kind(const struct gk_model *model)
            : has_text(model, "general.type", "adapter")      ? "an adapter"
                                                              : NULL;
 }
+
+bool is_quantized(const struct gk_model *model)
+{
+    const struct gk_tensor *tensor;
+
+    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
+        if (tensor->type && tensor->type->kind != GK_KIND_FLOAT && tensor->type->kind != GK_KIND_INTEGER)
+            return true;
+    return false;
+}

@@ -34,5 +34,6 @@ bool next_model(struct model_list *list, struct listed_model *out);
  * "an adapter". NULL for any other model. */
 const char *companion_kind(const struct gk_model *model);
 bool is_imatrix(const struct gk_model *model);
+bool is_quantized(const struct gk_model *model);
 
 #endif

@@ -84,8 +84,7 @@ void print_eval_help(void)
     fputs("      --text FILE      plain text, or JSON Lines of texts or chats; may be repeated\n"
           "      --context N      tokens in a window; 512 by default\n"
           "      --tokens N       stop after this many, such as 128k; all by default\n"
-          "      --gpu-layers N   layers to put on the GPU; all by default\n"
-          "  -f, --force          replace a file that this tool did not write\n",
+          "      --gpu-layers N   layers to put on the GPU; all by default\n",
           stdout);
     print_common_help();
 }

@@ -6,6 +6,7 @@
 
 #include "common/format.h"
 #include "common/json.h"
+#include "common/model_list.h"
 #include "common/progress.h"
 #include "common/tool.h"
 #include "writing/passes.h"
@@ -92,16 +93,6 @@ static int carry_out(struct exporting *job, bool is_strict, struct gk_error *err
     status = gk_export_write(job->folder, job->device, job->writing->flags, err);
     job->seconds = progress_end(&progress);
     return status;
-}
-
-static bool is_quantized(const struct gk_model *model)
-{
-    const struct gk_tensor *tensor;
-
-    for (size_t i = 0; (tensor = gk_model_tensor(model, i)); i++)
-        if (tensor->type && tensor->type->kind != GK_KIND_FLOAT)
-            return true;
-    return false;
 }
 
 int export_model(const struct gk_model *model, const struct gk_export_options *options,
